@@ -19,7 +19,7 @@ class Frozen(BaseModel):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
-        for cached in copy.__dict__.keys() - type(self).model_fields.keys():
+        for cached in copy.__dict__.keys() - self.__pydantic_fields__.keys():
             del copy.__dict__[cached]  # a cached hash would describe the old value
         return copy
 

@@ -2,19 +2,17 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import zstandard
-from sqlalchemy import Connection, Executable, Table
+from sqlalchemy import Connection, Executable, Table, UpdateBase
 from sqlalchemy.exc import DBAPIError
 
 from callaudit.calls.errors import StorageError
-from callaudit.store.engines import Access, backend_for
-
-Values = Mapping[str, Any]
+from callaudit.store.engines import Access, Values, backend_for
 
 
 class Database:
@@ -81,6 +79,8 @@ class Database:
     def run(self, statement: Executable, values: Values | Sequence[Values] | None = None) -> int:
         """Execute a change, and return how many rows it touched."""
         with self.writing() as connection:
+            if isinstance(values, Sequence) and isinstance(statement, UpdateBase):
+                return self.backend.run_many(connection, statement, values)
             return int(connection.execute(statement, values).rowcount)
 
     def insert(self, table: Table, rows: Sequence[Values]) -> None:

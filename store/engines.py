@@ -4,8 +4,9 @@ import os
 import random
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -16,6 +17,7 @@ from sqlalchemy import (
     Connection,
     Engine,
     Table,
+    UpdateBase,
     create_engine,
     event,
     literal,
@@ -27,7 +29,9 @@ from sqlalchemy.exc import ArgumentError
 from callaudit.calls.errors import AuditError, StorageError
 
 WAIT_SECONDS = 60
+_MANY_ROWS = 100
 
+Values = Mapping[str, Any]
 Access = Literal["read", "write", "rows"]
 """`write` excludes all other such writers; `rows` does so only where the engine has no row locks."""
 
@@ -48,6 +52,9 @@ class Backend(Protocol):
 
     def insert(self, table: Table) -> Any:
         """An INSERT that has the `on_conflict_*` methods."""
+
+    def run_many(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
+        """Execute a change once for each row, and return how many rows it touched."""
 
     def explain(self, error: BaseException) -> str:
         """What a driver's error means for the user, and what to do."""
@@ -132,6 +139,15 @@ class SQLite:
 
         return insert(table)
 
+    def run_many(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
+        """The driver takes all our column types as they are, and SQLAlchemy's pass over them doubles the time."""
+        if len(rows) >= _MANY_ROWS:
+            compiled = statement.compile(connection, column_keys=list(rows[0]))
+            names = getattr(compiled, "positiontup", ())
+            if len(names) > 1 and rows[0].keys() >= set(names):
+                return connection.exec_driver_sql(str(compiled), list(map(itemgetter(*names), rows))).rowcount
+        return connection.execute(statement, rows).rowcount
+
     def explain(self, error: BaseException) -> str:
         code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
         if isinstance(error, OSError):
@@ -201,6 +217,9 @@ class PostgreSQL:
         from sqlalchemy.dialects.postgresql import insert
 
         return insert(table)
+
+    def run_many(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
+        return connection.execute(statement, rows).rowcount
 
     def explain(self, error: BaseException) -> str:
         cause = str(error).strip().partition("\n")[0]

@@ -1,6 +1,6 @@
 """Items, whole. Each tool is stored once, however many turns offer it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from callaudit.calls.item import Item, Message
 from callaudit.calls.tool import Tool
 from callaudit.store.database import Database, packed, storable, unpacked
 from callaudit.store.editions import keep_alive
+from callaudit.store.paging import batches
 from callaudit.store.tables import DATASET, ITEM, TOOL, TURN, TURN_TEXT
 
 PAGE = 250
@@ -55,7 +56,7 @@ _at_hand: dict[Database, _AtHand] = {}
 
 @contextmanager
 def items_at_hand(db: Database) -> Iterator[None]:
-    """For work in several passes: the first few thousand items that are written or read stay decoded."""
+    """For work in several passes: the first few thousand items that are read stay decoded."""
     _at_hand[db] = _AtHand()
     try:
         yield
@@ -92,9 +93,7 @@ class ItemWriter:
         if (item.id, item.source) != (named := (storable(item.id), storable(item.source))):
             item = item.replace(id=named[0], source=named[1])  # one spelling, in the index and in the body
         placed = Placed(self.turns, item)
-        body = packed(text := _body(item))
-        if at_hand := _at_hand.get(self._db):
-            at_hand.offer(self._dataset_id, placed, len(text))
+        body = packed(_body(item))
         offered = dump_json([self._tool_versions(turn.tools) for turn in item.turns])
         self._rows[ITEM].append({**self._at(placed.first), "tools": offered, "body": body})
         self._bytes += len(body)
@@ -182,11 +181,13 @@ _TOOLS = select(TOOL.c.version, TOOL.c.body).where(TOOL.c.version.in_(bindparam(
 
 def item_at(db: Database, dataset_id: int, position: int) -> Placed:
     """The item that holds the turn at this position."""
-    return _decoded(db, dataset_id, db.rows(_HOLDING, {"dataset_id": dataset_id, "position": position}))[0]
+    rows = db.rows(_HOLDING, {"dataset_id": dataset_id, "position": position})
+    return _decoder(db, dataset_id, rows)()[0]
 
 
 def item_page(db: Database, dataset_id: int, start: int, most: int = PAGE) -> list[Placed]:
-    return _decoded(db, dataset_id, db.rows(_FROM, {"dataset_id": dataset_id, "start": start, "most": most}))
+    rows = db.rows(_FROM, {"dataset_id": dataset_id, "start": start, "most": most})
+    return _decoder(db, dataset_id, rows)()
 
 
 def item_pages(db: Database, dataset_id: int, start: int = 0) -> Iterator[list[Placed]]:
@@ -203,28 +204,36 @@ def all_items(db: Database, dataset_id: int, start: int = 0) -> Iterator[Placed]
 
 def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iterator[Placed]:
     """The items whose first turns have these positions, in order."""
-    ordered, held = sorted(set(firsts)), _at_hand.get(db, _AtHand()).items
-    for start in range(0, len(ordered), PAGE):
-        page = ordered[start : start + PAGE]
-        if all((dataset_id, first) in held for first in page):
-            yield from (held[dataset_id, first] for first in page)
-        else:
-            yield from _decoded(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": page}))
+    for page in batches(sorted(set(firsts)), PAGE):
+        yield from fetch_items(db, dataset_id, page)()
 
 
-def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[Placed]:
+def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Callable[[], list[Placed]]:
+    """Reads up to a page of items now. The function that it returns decodes them, without the project."""
+    held = _at_hand.get(db, _AtHand()).items
+    if all((dataset_id, first) in held for first in firsts):
+        return lambda: [held[dataset_id, first] for first in firsts]
+    return _decoder(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}))
+
+
+def _decoder(db: Database, dataset_id: int, rows: Sequence[Any]) -> Callable[[], list[Placed]]:
     offered = [load_json(row.tools) for row in rows]
-    tools = _load_tools(db, {version for turns in offered for versions in turns for version in versions})
-    page, at_hand = [], _at_hand.get(db)
-    for (position, _, stored), turns in zip(rows, offered, strict=True):
-        fields = load_json(body := unpacked(stored))
-        for turn, versions in zip(fields["turns"], turns, strict=True):
-            turn["tools"] = [tools[version] for version in versions]
-            _share_arguments(turn["gold"])
-        page.append(Placed(position, Item.model_validate(fields)))
-        if at_hand:
-            at_hand.offer(dataset_id, page[-1], len(body))
-    return page
+    fetched = _fetch_tools(db, {version for turns in offered for versions in turns for version in versions})
+
+    def decoded() -> list[Placed]:
+        tools = {version: _tool(version, found) for version, found in fetched.items()}
+        page, at_hand = [], _at_hand.get(db)
+        for (position, _, stored), turns in zip(rows, offered, strict=True):
+            fields = load_json(body := unpacked(stored))
+            for turn, versions in zip(fields["turns"], turns, strict=True):
+                turn["tools"] = [tools[version] for version in versions]
+                _share_arguments(turn["gold"])
+            page.append(Placed(position, Item.model_validate(fields)))
+            if at_hand:
+                at_hand.offer(dataset_id, page[-1], len(body))
+        return page
+
+    return decoded
 
 
 def _share_arguments(gold: dict[str, Any]) -> None:
@@ -237,12 +246,19 @@ def _share_arguments(gold: dict[str, Any]) -> None:
 _accepted = lru_cache(maxsize=8_192)(Accepted.from_json)
 
 
-def _load_tools(db: Database, versions: Collection[str]) -> dict[str, Tool]:
-    found = {version: tool for version in versions if (tool := _tools.get(version)) is not None}
-    missing = [version for version in versions if version not in found]
+def _fetch_tools(db: Database, versions: Collection[str]) -> dict[str, Tool | str]:
+    """Each tool, or its JSON if it has not been decoded lately."""
+    found: dict[str, Tool | str] = {
+        version: tool for version in versions if (tool := _tools.get(version)) is not None
+    }
     if len(_tools) > _CACHED_TOOLS:
         _tools.clear()
-    for start in range(0, len(missing), 500):
-        for version, body in db.rows(_TOOLS, {"versions": missing[start : start + 500]}):
-            found[version] = _tools[version] = Tool.from_json(body)
+    for missing in batches([version for version in versions if version not in found]):
+        found.update(db.rows(_TOOLS, {"versions": missing}))
+    return found
+
+
+def _tool(version: str, found: Tool | str) -> Tool:
+    if isinstance(found, str):
+        found = _tools[version] = _tools.get(version) or Tool.from_json(found)
     return found

@@ -1,8 +1,9 @@
 """Runs and their predictions."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, select, true
@@ -107,8 +108,17 @@ def _range(run: Run, positions: range) -> dict[str, int]:
 
 
 def predictions(db: Database, run: Run, positions: range) -> dict[int, Prediction]:
+    return fetch_predictions(db, run, positions)()
+
+
+def fetch_predictions(db: Database, run: Run, positions: range) -> Callable[[], dict[int, Prediction]]:
+    """Reads them now. The function that it returns decodes them, without the project."""
+    return partial(_decoded, db.rows(_BODIES, _range(run, positions)))
+
+
+def _decoded(rows: Iterable[Any]) -> dict[int, Prediction]:
     found = {}
-    for position, ruling, body in db.rows(_BODIES, _range(run, positions)):
+    for position, ruling, body in rows:
         fields = load_json(unpacked(body))
         if ruling is not None:
             fields["ruling"] = load_json(ruling)

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from callaudit.audit.importing.update import Carried, carry_decisions, carry_run
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.speech.clips import is_spoken, keep_clips
 from callaudit.audit.team.redesign import carry_design
+from callaudit.audit.triage.arrival import ArrivalLint
 from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
@@ -26,7 +27,7 @@ from callaudit.datasets.files.text import head, plain_name
 from callaudit.datasets.registry import detect_dataset, format_named
 from callaudit.store.database import storable
 from callaudit.store.editions import Dataset, publish, staged_dataset
-from callaudit.store.items import ItemWriter, items_at_hand
+from callaudit.store.items import ItemWriter
 from callaudit.store.sources import CHUNK_BYTES, put_files
 
 
@@ -93,7 +94,7 @@ def import_dataset(
     if result is None:
         replaces = _to_update(project, held, name, _default_name(path)) if update else None
         name = replaces.name if replaces else _free_name(held, name, path, draft, context)
-        with staged_dataset(project.db) as dataset_id, items_at_hand(project.db):
+        with staged_dataset(project.db) as dataset_id:
             dataset = _fill(project, replace(draft, id=dataset_id, name=name), reading, path, progress)
             if is_spoken(dataset):
                 context.warnings += keep_clips(project, dataset, reading.root)
@@ -115,19 +116,21 @@ def _already_held(held: list[Dataset], content: str, name: str | None) -> Import
 
 def _fill(project: Project, dataset: Dataset, reading: Reading, path: Path, progress: Progress) -> Dataset:
     writer = ItemWriter(project.db, dataset.id)
-    for item in reading.items:
-        writer.add(item)
-        if any(said.speech for said in item.messages) and not is_spoken(dataset):
-            dataset = replace(dataset, questions=(*dataset.questions, FAILURE_MODE))
-        if writer.items % 200 == 0:
-            progress(f"Reading {path.name}", writer.turns, None)
-    if not writer.items:
-        raise AuditError(f"{path} holds no item that could be read, so nothing was imported.")
-    writer.flush()
-    chunks = (
-        (storable(file), *chunk) for file in reading.files for chunk in enumerate(_chunks(reading, file))
-    )
-    put_files(project.db, dataset.id, chunks)
+    with closing(ArrivalLint(project, dataset)) as lint:
+        for item in lint.passing(reading.items):
+            writer.add(item)
+            if any(said.speech for said in item.messages) and not is_spoken(dataset):
+                dataset = replace(dataset, questions=(*dataset.questions, FAILURE_MODE))
+            if writer.items % 200 == 0:
+                progress(f"Reading {path.name}", writer.turns, None)
+        if not writer.items:
+            raise AuditError(f"{path} holds no item that could be read, so nothing was imported.")
+        writer.flush()
+        chunks = (
+            (storable(file), *chunk) for file in reading.files for chunk in enumerate(_chunks(reading, file))
+        )
+        put_files(project.db, dataset.id, chunks)
+        lint.finish()
     return replace(dataset, items=writer.items, turns=writer.turns)
 
 

@@ -1,9 +1,11 @@
 """A judge's current verdicts on a run: the stored ones where they still hold, else made by its rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NamedTuple
 
+from callaudit.audit.aside import FEWEST_TURNS, Aside, spare_cores
 from callaudit.audit.judging.judges import IMPORTED, JudgeChoice
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import AuditError, StorageError
@@ -13,13 +15,15 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge
 from callaudit.store.editions import Dataset
-from callaudit.store.items import PAGE, Placed, items_starting
+from callaudit.store.items import PAGE, Placed, fetch_items
 from callaudit.store.paging import batches
-from callaudit.store.runs import Run, prediction_versions, predictions
+from callaudit.store.runs import Run, fetch_predictions, prediction_versions, predictions
 from callaudit.store.turns import TurnEntry, by_item, turn_pages
 from callaudit.store.verdicts import RULES, Ruled, StoredVerdict, put_verdicts, stored_verdicts
 
 Stored = Mapping[tuple[int, str], StoredVerdict]
+_Cases = Callable[[], Iterator[tuple[int, Case]]]
+"""Makes cases, by first position, from rows that have been read already."""
 
 
 class JudgedItem(NamedTuple):
@@ -117,22 +121,42 @@ class Verdicts:
     def _rule(
         self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]
     ) -> dict[int, dict[int, Verdict]]:
-        fresh = {}
-        rows: list[Ruled] = []
-        firsts = list(lacking)
-        for batch in batches(firsts, PAGE):
-            group = list(items_starting(self._db, self.dataset.id, batch))
-            answers = predictions(self._db, self.run, range(group[0].first, group[-1].positions.stop))
-            for placed in group:
-                turns = zip(placed.positions, placed.item.turns, strict=True)
-                golds = [corrected.get(position, turn.gold) for position, turn in turns]
-                inputs = lacking[placed.first]
-                known = {placed.first + number: answers[placed.first + number] for number in inputs.answers}
-                fresh[placed.first] = rule_safely(self.choice.rules, self._case(placed, golds, known))
-                rows += self._ruled(inputs, fresh[placed.first])
+        cores = 1 + min(spare_cores(), sum(len(one.answers) for one in lacking.values()) // FEWEST_TURNS)
+        # Short batches, dealt out in turn, since the cost of an item differs from file to file.
+        dealt = list(batches(list(lacking.values()), min(PAGE, 1 + len(lacking) // (4 * cores))))
+        shares = [self._fetched(dealt[core::cores], corrected) for core in range(cores)]
+        with ExitStack() as stack:
+            asides = [stack.enter_context(Aside(partial(self._rule_all, list(one)))) for one in shares[:-1]]
+            fresh = self._rule_all(shares[-1])
+            for aside in asides:
+                fresh |= aside.result()
+        rows = [row for first, inputs in lacking.items() for row in self._ruled(inputs, fresh[first])]
         with suppress(StorageError):  # a read-only project can still be scored
             put_verdicts(self._db, self.run, self.choice.rules.name, RULES, self.choice.rules.version, rows)
         return fresh
+
+    def _rule_all(self, fetched: Iterable[_Cases]) -> dict[int, dict[int, Verdict]]:
+        return {first: rule_safely(self.choice.rules, case) for cases in fetched for first, case in cases()}
+
+    def _fetched(self, share: Iterable[Sequence[_Inputs]], corrected: Mapping[int, Gold]) -> Iterator[_Cases]:
+        for batch in share:
+            items = fetch_items(self._db, self.dataset.id, [inputs.first for inputs in batch])
+            positions = range(batch[0].first, batch[-1].first + len(batch[-1].golds))
+            yield partial(self._cases, batch, items, fetch_predictions(self._db, self.run, positions), corrected)
+
+    def _cases(
+        self,
+        batch: Sequence[_Inputs],
+        items: Callable[[], Sequence[Placed]],
+        decoded: Callable[[], Mapping[int, Prediction]],
+        corrected: Mapping[int, Gold],
+    ) -> Iterator[tuple[int, Case]]:
+        answers = decoded()
+        for inputs, placed in zip(batch, items(), strict=True):
+            turns = zip(placed.positions, placed.item.turns, strict=True)
+            golds = [corrected.get(position, turn.gold) for position, turn in turns]
+            known = {placed.first + number: answers[placed.first + number] for number in inputs.answers}
+            yield placed.first, self._case(placed, golds, known)
 
     def _case(self, placed: Placed, golds: Sequence[Gold], answers: Mapping[int, Prediction]) -> Case:
         by_number = {position - placed.first: answers[position] for position in sorted(answers)}

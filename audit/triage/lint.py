@@ -1,4 +1,4 @@
-"""Linting a whole dataset: once when it arrives, and again only where people have corrected it."""
+"""Linting a stored dataset: again only where people have corrected it, or when the rules have changed."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -7,6 +7,7 @@ from typing import Any
 from callaudit.audit.judging.scored import GoldChoice
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.gold import Gold
+from callaudit.calls.item import Conventions
 from callaudit.calls.schema import place
 from callaudit.judge.lint.duplicates import Asked, conflict
 from callaudit.judge.lint.rules import VERSION
@@ -56,19 +57,10 @@ class Linter:
             golds = self._golds(placed)
             for position in filter(wanted.__contains__, placed.positions):
                 others = [twins[twin] for twin in self.twins.get(position, ())]
-                doubt = self._doubt(Asked(placed.item, position - placed.first, golds), others)
-                if doubt.findings or doubt.hints:
+                asked = Asked(placed.item, position - placed.first, golds)
+                if doubt := doubt_on(asked, self._dataset.conventions, others):
                     doubts[position] = doubt
         return doubts
-
-    def _doubt(self, turn: Asked, twins: Sequence[Asked]) -> Doubt:
-        from callaudit.judge.lint.checking import examine  # slow to load, and stored findings do without it
-
-        conventions = self._dataset.conventions
-        findings, hints = examine(turn.item, turn.number, conventions, turn.golds)
-        if found := next(filter(None, (conflict(turn, twin, conventions) for twin in twins)), None):
-            findings.append(found)
-        return Doubt([finding.model_dump(exclude_defaults=True) for finding in findings], hints=hints)
 
     def _asked(self, positions: Collection[int]) -> dict[int, Asked]:
         firsts = (turn.first for turn in turns_at(self._db, self._dataset.id, positions).values())
@@ -82,6 +74,17 @@ class Linter:
     def _golds(self, placed: Placed) -> list[Gold]:
         turns = zip(placed.positions, placed.item.turns, strict=True)
         return [self._corrected.get(position, turn.gold) for position, turn in turns]
+
+
+def doubt_on(turn: Asked, conventions: Conventions, twins: Sequence[Asked] = ()) -> Doubt | None:
+    from callaudit.judge.lint.checking import examine  # slow to load, and stored findings do without it
+
+    findings, hints = examine(turn.item, turn.number, conventions, turn.golds)
+    if found := next(filter(None, (conflict(turn, twin, conventions) for twin in twins)), None):
+        findings.append(found)
+    if not findings and not hints:
+        return None
+    return Doubt([finding.model_dump(exclude_defaults=True) for finding in findings], hints=hints)
 
 
 def _twins(turns: Iterable[TurnEntry], corrected: Mapping[int, Gold]) -> dict[int, tuple[int, ...]]:

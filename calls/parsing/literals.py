@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from typing import Any
 
 from callaudit.calls.parsing.arithmetic import computed, expression_tree
@@ -10,6 +11,7 @@ from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, nested_
 WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 
 _JSON = json.JSONDecoder(strict=False)  # models leave raw newlines in strings
+_PLAIN_STRING = re.compile(r"""(['"])[^'"\\]{0,1000}+\1""")
 
 
 def read_literal(text: str) -> Any:
@@ -17,6 +19,8 @@ def read_literal(text: str) -> Any:
     text = text.strip()
     if text in WORDS:
         return WORDS[text]
+    if _PLAIN_STRING.fullmatch(text) and text.isprintable():
+        return text[1:-1]
     try:
         value = _JSON.decode(text)
     except (ValueError, RecursionError):

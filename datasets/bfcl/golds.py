@@ -4,6 +4,7 @@
 keys have alternatives of their own. Patterns go one level deep: whatever lies below is a literal.
 """
 
+from functools import lru_cache
 from typing import Any
 
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
@@ -12,6 +13,8 @@ UNREAD_ARGUMENTS = "(arguments)"
 """The one argument of a call whose arguments are malformed as a whole. It holds them as they were."""
 
 _OMIT = Option(omit=True)
+_SHAREABLE = frozenset({str, int, bool, type(None)})
+"""Not float: as keys of a cache, 0.0 and -0.0 are the same."""
 
 
 class BadRecord(Exception):
@@ -38,6 +41,8 @@ def is_unread(call: GoldCall) -> bool:
 def accepted_from_native(alternatives: Any, *, in_pattern: bool = False) -> Accepted:
     if not isinstance(alternatives, list):
         return _malformed(alternatives)
+    if _SHAREABLE.issuperset(map(type, alternatives)):
+        return _shared(*alternatives)
     return Accepted(options=tuple(_option(value, in_pattern) for value in alternatives))
 
 
@@ -55,6 +60,12 @@ def accepted_to_native(accepted: Accepted, *, in_pattern: bool = False) -> Any:
     if accepted.malformed and len(accepted.options) == 1:
         return accepted.example()
     return [_alternative(option, in_pattern) for option in accepted.options]
+
+
+@lru_cache(maxsize=8_192, typed=True)
+def _shared(*alternatives: str | int | None) -> Accepted:
+    """Most lists of alternatives recur, and looking one up is quicker than building it."""
+    return Accepted(options=tuple(_option(value, False) for value in alternatives))
 
 
 def _malformed(value: Any) -> Accepted:

@@ -55,15 +55,20 @@ class AnchoredJudge(Judge):
         return {number: self.rule_turn(case, number) for number in case.predictions}
 
     def rule_turn(self, case: Case, number: int) -> Verdict:
-        from callaudit.judge.anchored.ruling import unscored
         from callaudit.judge.anchored.turn import plain_verdict
-        from callaudit.judge.speech.failure import with_failure_mode
 
         try:
-            return with_failure_mode(plain_verdict(case, number) or self._matched(case, number), case, number)
+            verdict = plain_verdict(case, number) or self._matched(case, number)
+            if verdict.status != "fail" or not any(said.speech for said in case.item.history(number)):
+                return verdict
+            from callaudit.judge.speech.failure import with_failure_mode
+
+            return with_failure_mode(verdict, case, number)
         except AuditError:
             raise
         except Exception as error:  # our own fault must not count against the model
+            from callaudit.judge.anchored.ruling import unscored
+
             return unscored(f"not checked: {type(error).__name__}: {printable(str(error), 200)}")
 
     def requests(self, case: Case) -> dict[int, list[Message]]:
@@ -82,16 +87,17 @@ class AnchoredJudge(Judge):
         return AnchoredTally(self._mix)
 
     def _matched(self, case: Case, number: int) -> Verdict:
-        from callaudit.judge.anchored.asking import Answers
-        from callaudit.judge.anchored.ruling import unscored
         from callaudit.judge.anchored.turn import TurnRules
-        from callaudit.llm.reply import Failure
 
         rules = TurnRules(case, number)
         rulings: dict[Argument, Difference] = {}
         verdict, asked = rules.apply(rulings)
         if not (self._client and asked):
             return verdict
+        from callaudit.judge.anchored.asking import Answers
+        from callaudit.judge.anchored.ruling import unscored
+        from callaudit.llm.reply import Failure
+
         for _ in range(_MOST_REQUESTS):
             messages = self._questioner.messages(case, number, asked, verdict)
             reply = self._client.ask(

@@ -32,8 +32,7 @@ _LONGEST_NAME = 6
 
 
 def with_failure_mode(verdict: Verdict, case: Case, number: int) -> Verdict:
-    if verdict.status != "fail" or not any(said.speech for said in case.item.history(number)):
-        return verdict
+    """For a fail on a turn whose history holds speech."""
     mode = _mode(verdict, case, number)
     return verdict.replace(answers=verdict.answers | {FAILURE_MODE.name: mode}) if mode else verdict
 

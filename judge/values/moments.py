@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from callaudit.judge.values.numbers import in_digits
@@ -216,10 +216,15 @@ def _prepared(text: str) -> str:
     return in_digits(text)
 
 
+@cache
+def _compiled_phrases() -> list[tuple[re.Pattern[str], Callable[[re.Match[str]], _Fields]]]:
+    return [(re.compile(pattern), read) for pattern, read in _PHRASES]
+
+
 def _phrases(text: str) -> list[tuple[int, int, _Fields]]:
     found = []
-    for pattern, read in _PHRASES:
-        for hit in list(re.finditer(pattern, text)):
+    for pattern, read in _compiled_phrases():
+        for hit in list(pattern.finditer(text)):
             try:
                 found.append((hit.start(), hit.end(), read(hit)))
             except ValueError:
