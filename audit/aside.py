@@ -82,9 +82,9 @@ class Aside(Generic[T]):
     def _answer(self, pipe: int, mask: set[int | signal.Signals]) -> NoReturn:
         try:
             gc.freeze()  # collecting inherited objects would copy every page, and run our finalizers
-            for inherited in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, pipe}:
-                with suppress(OSError):  # the listing's own is closed already
-                    os.close(inherited)
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for inherited in set(map(int, os.listdir("/proc/self/fd"))) - {pipe}:
+                os.dup2(nowhere, inherited)  # so that it holds no lock, and keeps no reader waiting
             for number in signal.valid_signals():
                 if callable(signal.getsignal(number)):
                     signal.signal(number, signal.SIG_DFL)

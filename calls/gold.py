@@ -76,7 +76,9 @@ class Accepted(Frozen):
         return {"malformed": options} if self.malformed else options
 
     def __str__(self) -> str:
-        listed = [*map(str, self.present), *(["omit"] if self.optional else [])]
+        listed = [str(option) for option in self.options if not option.omit]
+        if len(listed) < len(self.options):
+            listed.append("omit")
         return " or ".join(listed) or "(nothing)"
 
 

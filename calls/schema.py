@@ -78,6 +78,8 @@ def json_type(name: str) -> JsonType | None:
 def json_types(schema: Schema) -> tuple[JsonType, ...]:
     """The types that a schema allows. Empty if it allows anything."""
     declared = schema.get("type")
+    if isinstance(declared, str) and "nullable" not in schema and (kind := json_type(declared)):
+        return (kind,)
     found: list[JsonType | None] = []
     if isinstance(declared, str | list):
         names = declared.split("|") if isinstance(declared, str) else declared
@@ -232,7 +234,7 @@ def _mistyped(value: Any, schema: Schema, path: ValuePath) -> Violation | None:
 
 def _outside(value: Any, schema: Schema, path: ValuePath) -> Iterator[Violation]:
     members = [schema["const"]] if "const" in schema else schema.get("enum")
-    if isinstance(members, list) and members and not any(same_value(value, member) for member in members):
+    if isinstance(members, list) and members and not _is_member(value, members):
         message = f"{place(path)} must be one of {choices(map(_brief, members))}, not {_brief(value)}"
         yield Violation(path, "not_in_enum", message, value)
     if type(value) in (int, float):
@@ -243,8 +245,15 @@ def _outside(value: Any, schema: Schema, path: ValuePath) -> Iterator[Violation]
                 yield Violation(path, "out_of_range", message, value)
 
 
+def _is_member(value: Any, members: list[Any]) -> bool:
+    return (type(value) is str and value in members) or any(same_value(value, member) for member in members)
+
+
 def _child(schema: Schema, step: str | int, root: Schema) -> Schema:
-    for candidate in (schema, *(_resolved(branch, root) for branch in _branches(schema))):
+    candidates = [schema]
+    for branch in _branches(schema):
+        candidates.append(_resolved(branch, root))
+    for candidate in candidates:
         if isinstance(step, str):
             found = _properties(candidate).get(step, candidate.get("additionalProperties"))
         else:
@@ -258,6 +267,8 @@ def _child(schema: Schema, step: str | int, root: Schema) -> Schema:
 
 def _resolved(schema: Schema, root: Schema) -> Schema:
     """Follows local `$ref`s, and the one-element `allOf` that pydantic wraps them in."""
+    if "$ref" not in schema and "allOf" not in schema:
+        return schema
     for _ in range(_MOST_REFERENCES):
         reference, wrapped = schema.get("$ref"), schema.get("allOf")
         target: Any = None

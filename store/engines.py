@@ -140,7 +140,7 @@ class SQLite:
         return insert(table)
 
     def run_many(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
-        """The driver takes all our column types as they are, and SQLAlchemy's pass over them doubles the time."""
+        """The driver takes our column types as they are. SQLAlchemy's pass over them doubles the time."""
         if len(rows) >= _MANY_ROWS:
             compiled = statement.compile(connection, column_keys=list(rows[0]))
             names = getattr(compiled, "positiontup", ())

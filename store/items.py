@@ -1,6 +1,6 @@
 """Items, whole. Each tool is stored once, however many turns offer it."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from callaudit.calls.item import Item, Message
 from callaudit.calls.tool import Tool
 from callaudit.store.database import Database, packed, storable, unpacked
 from callaudit.store.editions import keep_alive
-from callaudit.store.paging import batches
+from callaudit.store.paging import Fetched, batches
 from callaudit.store.tables import DATASET, ITEM, TOOL, TURN, TURN_TEXT
 
 PAGE = 250
@@ -182,12 +182,12 @@ _TOOLS = select(TOOL.c.version, TOOL.c.body).where(TOOL.c.version.in_(bindparam(
 def item_at(db: Database, dataset_id: int, position: int) -> Placed:
     """The item that holds the turn at this position."""
     rows = db.rows(_HOLDING, {"dataset_id": dataset_id, "position": position})
-    return _decoder(db, dataset_id, rows)()[0]
+    return _fetched(db, dataset_id, rows).decode()[0]
 
 
 def item_page(db: Database, dataset_id: int, start: int, most: int = PAGE) -> list[Placed]:
     rows = db.rows(_FROM, {"dataset_id": dataset_id, "start": start, "most": most})
-    return _decoder(db, dataset_id, rows)()
+    return _fetched(db, dataset_id, rows).decode()
 
 
 def item_pages(db: Database, dataset_id: int, start: int = 0) -> Iterator[list[Placed]]:
@@ -205,23 +205,23 @@ def all_items(db: Database, dataset_id: int, start: int = 0) -> Iterator[Placed]
 def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iterator[Placed]:
     """The items whose first turns have these positions, in order."""
     for page in batches(sorted(set(firsts)), PAGE):
-        yield from fetch_items(db, dataset_id, page)()
+        yield from fetch_items(db, dataset_id, page).decode()
 
 
-def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Callable[[], list[Placed]]:
-    """Reads up to a page of items now. The function that it returns decodes them, without the project."""
+def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Fetched[list[Placed]]:
+    """Up to a page of items, by their first positions in ascending order."""
     held = _at_hand.get(db, _AtHand()).items
     if all((dataset_id, first) in held for first in firsts):
-        return lambda: [held[dataset_id, first] for first in firsts]
-    return _decoder(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}))
+        return Fetched(lambda: [held[dataset_id, first] for first in firsts], 0)
+    return _fetched(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}))
 
 
-def _decoder(db: Database, dataset_id: int, rows: Sequence[Any]) -> Callable[[], list[Placed]]:
+def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list[Placed]]:
     offered = [load_json(row.tools) for row in rows]
-    fetched = _fetch_tools(db, {version for turns in offered for versions in turns for version in versions})
+    known = _fetch_tools(db, {version for turns in offered for versions in turns for version in versions})
 
     def decoded() -> list[Placed]:
-        tools = {version: _tool(version, found) for version, found in fetched.items()}
+        tools = {version: _tool(version, found) for version, found in known.items()}
         page, at_hand = [], _at_hand.get(db)
         for (position, _, stored), turns in zip(rows, offered, strict=True):
             fields = load_json(body := unpacked(stored))
@@ -233,7 +233,8 @@ def _decoder(db: Database, dataset_id: int, rows: Sequence[Any]) -> Callable[[],
                 at_hand.offer(dataset_id, page[-1], len(body))
         return page
 
-    return decoded
+    tool_bytes = sum(len(found) for found in known.values() if isinstance(found, str))
+    return Fetched(decoded, tool_bytes + sum(len(row.body) for row in rows))
 
 
 def _share_arguments(gold: dict[str, Any]) -> None:

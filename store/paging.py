@@ -1,7 +1,8 @@
 """Keeping each query short. On SQLite, nobody can commit while one runs."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
@@ -12,6 +13,15 @@ AnySelect: TypeAlias = "Select[*tuple[Any, ...]]"
 
 SPAN = 5_000
 """The positions that one query of a scan covers."""
+
+
+@dataclass(frozen=True)
+class Fetched(Generic[T]):
+    """Rows that have been read. Decoding them needs no connection, so another process can do it."""
+
+    decode: Callable[[], T]
+    size: int
+    """The bytes that it holds until then."""
 
 
 def batches(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

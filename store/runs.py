@@ -1,6 +1,6 @@
 """Runs and their predictions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,7 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.store.database import Database, now, packed, unpacked
 from callaudit.store.editions import ABANDONED_AFTER, discard_run, keep_alive, next_id
-from callaudit.store.paging import AnySelect, scan
+from callaudit.store.paging import AnySelect, Fetched, scan
 from callaudit.store.tables import PREDICTION, RUN
 
 
@@ -108,12 +108,12 @@ def _range(run: Run, positions: range) -> dict[str, int]:
 
 
 def predictions(db: Database, run: Run, positions: range) -> dict[int, Prediction]:
-    return fetch_predictions(db, run, positions)()
+    return fetch_predictions(db, run, positions).decode()
 
 
-def fetch_predictions(db: Database, run: Run, positions: range) -> Callable[[], dict[int, Prediction]]:
-    """Reads them now. The function that it returns decodes them, without the project."""
-    return partial(_decoded, db.rows(_BODIES, _range(run, positions)))
+def fetch_predictions(db: Database, run: Run, positions: range) -> Fetched[dict[int, Prediction]]:
+    rows = db.rows(_BODIES, _range(run, positions))
+    return Fetched(partial(_decoded, rows), sum(len(body) for *_, body in rows))
 
 
 def _decoded(rows: Iterable[Any]) -> dict[int, Prediction]:

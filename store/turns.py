@@ -11,10 +11,8 @@ from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import GoldKind
 from callaudit.calls.item import ItemKey
 from callaudit.store.database import Database, storable
-from callaudit.store.paging import batches
+from callaudit.store.paging import SPAN, batches
 from callaudit.store.tables import TURN
-
-_PAGE = 2_000
 
 
 class TurnEntry(NamedTuple):
@@ -102,7 +100,7 @@ def turns_of_item(db: Database, dataset_id: int, item_id: str) -> list[TurnEntry
 def turn_pages(db: Database, dataset_id: int) -> Iterator[list[TurnEntry]]:
     """All turns in order, in pages that hold whole items."""
     start = 0
-    while page := turns_between(db, dataset_id, start, start + _PAGE):
+    while page := turns_between(db, dataset_id, start, start + SPAN):
         start = page[-1].first + page[-1].turn_count
         if start > page[-1].position + 1:
             page += turns_between(db, dataset_id, page[-1].position + 1, start)

@@ -8,7 +8,8 @@ from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.base import Listed
 from callaudit.store.database import Database, storable
 from callaudit.store.editions import Dataset
-from callaudit.store.items import PAGE, all_items, item_page
+from callaudit.store.items import PAGE, item_page, items_starting
+from callaudit.store.paging import batches
 from callaudit.store.turns import TurnEntry, all_turns, turns_of_item
 
 
@@ -70,14 +71,10 @@ class StoredCatalog:
         return self._page[first]
 
     def items(self, source: str | None = None) -> Iterator[Item]:
-        indexes = range(len(self._ids)) if source is None else self._by_source.get(source)
-        if not indexes:
-            return
-        for placed in all_items(self._db, self._dataset.id, self._firsts[indexes[0]]):
-            if placed.first > self._firsts[indexes[-1]]:
-                return
-            if source in (None, placed.item.source):
-                yield placed.item
+        indexes = range(len(self._ids)) if source is None else self._by_source.get(source, ())
+        for page in batches(indexes, PAGE):
+            firsts = [self._firsts[index] for index in page]
+            yield from (placed.item for placed in items_starting(self._db, self._dataset.id, firsts))
 
     def positions(self, key: ItemKey) -> range:
         index = self._index(key)

@@ -1,29 +1,24 @@
 """A judge's current verdicts on a run: the stored ones where they still hold, else made by its rules."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from callaudit.audit.aside import FEWEST_TURNS, Aside, spare_cores
 from callaudit.audit.judging.judges import IMPORTED, JudgeChoice
+from callaudit.audit.judging.ruling import Ruling, rule_safely
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.calls.errors import AuditError, StorageError
+from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
-from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge
 from callaudit.store.editions import Dataset
-from callaudit.store.items import PAGE, Placed, fetch_items
-from callaudit.store.paging import batches
-from callaudit.store.runs import Run, fetch_predictions, prediction_versions, predictions
+from callaudit.store.items import Placed
+from callaudit.store.runs import Run, prediction_versions, predictions
 from callaudit.store.turns import TurnEntry, by_item, turn_pages
 from callaudit.store.verdicts import RULES, Ruled, StoredVerdict, put_verdicts, stored_verdicts
 
 Stored = Mapping[tuple[int, str], StoredVerdict]
-_Cases = Callable[[], Iterator[tuple[int, Case]]]
-"""Makes cases, by first position, from rows that have been read already."""
 
 
 class JudgedItem(NamedTuple):
@@ -48,17 +43,6 @@ class _Inputs(NamedTuple):
         return self.first + (number or 0), f"{scope}:{digest(*self.golds)}", f"{rules}:{answers}"
 
 
-def rule_safely(judge: Judge, case: Case) -> dict[int, Verdict]:
-    """A fault in a judge is not the model's: it leaves the item unscored."""
-    try:
-        return judge.rule(case)
-    except AuditError:
-        raise
-    except Exception as error:
-        reason = f"The {judge.name} judge failed: {type(error).__name__}: {error}"
-        return dict.fromkeys(case.predictions, Verdict(status="unscored", reason=reason[:500]))
-
-
 class Verdicts:
     def __init__(self, project: Project, dataset: Dataset, run: Run, choice: JudgeChoice) -> None:
         self.dataset = dataset
@@ -69,7 +53,9 @@ class Verdicts:
         self._together = choice.rules.rules_turns_together(dataset.conventions)
 
     def case(self, placed: Placed, golds: Sequence[Gold]) -> Case:
-        return self._case(placed, golds, predictions(self._db, self.run, placed.positions))
+        answers = predictions(self._db, self.run, placed.positions)
+        by_number = {position - placed.first: answers[position] for position in sorted(answers)}
+        return Case(placed.item, golds, by_number, self.dataset.conventions)
 
     def of_case(self, placed: Placed, case: Case) -> dict[int, Verdict]:
         """One item's verdicts, without writing anything."""
@@ -121,46 +107,12 @@ class Verdicts:
     def _rule(
         self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]
     ) -> dict[int, dict[int, Verdict]]:
-        cores = 1 + min(spare_cores(), sum(len(one.answers) for one in lacking.values()) // FEWEST_TURNS)
-        # Short batches, dealt out in turn, since the cost of an item differs from file to file.
-        dealt = list(batches(list(lacking.values()), min(PAGE, 1 + len(lacking) // (4 * cores))))
-        shares = [self._fetched(dealt[core::cores], corrected) for core in range(cores)]
-        with ExitStack() as stack:
-            asides = [stack.enter_context(Aside(partial(self._rule_all, list(one)))) for one in shares[:-1]]
-            fresh = self._rule_all(shares[-1])
-            for aside in asides:
-                fresh |= aside.result()
+        wanted = {first: sorted(inputs.answers) for first, inputs in lacking.items()}
+        fresh = Ruling(self._db, self.dataset, self.run, self.choice.rules, corrected).verdicts(wanted)
         rows = [row for first, inputs in lacking.items() for row in self._ruled(inputs, fresh[first])]
         with suppress(StorageError):  # a read-only project can still be scored
             put_verdicts(self._db, self.run, self.choice.rules.name, RULES, self.choice.rules.version, rows)
         return fresh
-
-    def _rule_all(self, fetched: Iterable[_Cases]) -> dict[int, dict[int, Verdict]]:
-        return {first: rule_safely(self.choice.rules, case) for cases in fetched for first, case in cases()}
-
-    def _fetched(self, share: Iterable[Sequence[_Inputs]], corrected: Mapping[int, Gold]) -> Iterator[_Cases]:
-        for batch in share:
-            items = fetch_items(self._db, self.dataset.id, [inputs.first for inputs in batch])
-            positions = range(batch[0].first, batch[-1].first + len(batch[-1].golds))
-            yield partial(self._cases, batch, items, fetch_predictions(self._db, self.run, positions), corrected)
-
-    def _cases(
-        self,
-        batch: Sequence[_Inputs],
-        items: Callable[[], Sequence[Placed]],
-        decoded: Callable[[], Mapping[int, Prediction]],
-        corrected: Mapping[int, Gold],
-    ) -> Iterator[tuple[int, Case]]:
-        answers = decoded()
-        for inputs, placed in zip(batch, items(), strict=True):
-            turns = zip(placed.positions, placed.item.turns, strict=True)
-            golds = [corrected.get(position, turn.gold) for position, turn in turns]
-            known = {placed.first + number: answers[placed.first + number] for number in inputs.answers}
-            yield placed.first, self._case(placed, golds, known)
-
-    def _case(self, placed: Placed, golds: Sequence[Gold], answers: Mapping[int, Prediction]) -> Case:
-        by_number = {position - placed.first: answers[position] for position in sorted(answers)}
-        return Case(placed.item, golds, by_number, self.dataset.conventions)
 
     def _answer_versions(self, positions: range) -> dict[int, str]:
         return prediction_versions(self._db, self.run, positions, self.choice.rules.name == IMPORTED)

@@ -45,7 +45,7 @@ def command(
     with local_path(path) as source:
         # Before the project is opened, so that a wrong path leaves no empty one behind.
         format_name = format_name or detect_dataset(source, bool(columns)).name
-        with Project(db, create=not update) as project, progress_bar() as progress:
+        with Project(db, create=not update) as project, progress_bar(ticking=False) as progress:
             result = import_dataset(
                 project,
                 source,

@@ -36,7 +36,7 @@ def command(
     from callaudit.audit.speech.hearing import note_hearing, stated_hearing
 
     context = read_context(skip_bad, columns)
-    with Project(db) as project, local_path(path) as source, progress_bar() as progress:
+    with Project(db) as project, local_path(path) as source, progress_bar(ticking=False) as progress:
         chosen = project.dataset(dataset)
         hearing = stated_hearing(input_form, condition, recogniser)
         result = import_run(

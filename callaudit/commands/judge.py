@@ -69,7 +69,7 @@ def command(
             if as_json:
                 print_json({"run": judged.name, "estimate": expected.as_json()})
             return
-        with progress_bar() as progress:
+        with progress_bar(ticking=job is not None) as progress:
             stop = until_stopped(lambda: job.run(llm.workers, progress)) if job else None
             if isinstance(stop, KeyboardInterrupt):
                 used = f" Used {client.job.spending}." if client else ""

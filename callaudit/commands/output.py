@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from callaudit.calls.text import counted, printable
 
 _MOST_LISTED = 50
+_REDRAW_SECONDS = 0.1
 _QUOTED_COMMAND = re.compile(r"`[^`\n]+`")
 _TIE = "\0"
 """A space at which no line breaks. Printable text never holds one."""
@@ -100,8 +101,11 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A progress callback that draws on a terminal, and is silent elsewhere."""
+def progress_bar(ticking: bool = True) -> Iterator[Callable[[str, int, int | None], None]]:
+    """A progress callback that draws on a terminal, and is silent elsewhere.
+
+    A clock that ticks between calls needs a thread, and beside a thread no work goes to a spare core.
+    """
     if not sys.stderr.isatty():
         yield lambda step, done, total: None
         return
@@ -114,14 +118,22 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
         MofNCompleteColumn(),
         TimeElapsedColumn(),
     )
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, auto_refresh=ticking, transient=True, redirect_stdout=False
+    ) as bar:
         steps: list[tuple[str, Any]] = []
+        drawn = 0.0
 
         def advance(step: str, done: int, total: int | None) -> None:
+            nonlocal drawn
             if steps and steps[0][0] != step:
                 bar.remove_task(steps.pop()[1])
             if not steps:
                 steps.append((step, bar.add_task(printable(step), total=total)))
             bar.update(steps[0][1], completed=done)
+            if not ticking and (now := bar.get_time()) - drawn > _REDRAW_SECONDS:
+                drawn = now
+                bar.refresh()
 
         yield advance

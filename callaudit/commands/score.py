@@ -43,7 +43,7 @@ def command(
     from callaudit.judge.anchored.tally import read_mix
 
     weights = None if mix is None else read_mix(mix)
-    with Project(db) as project, progress_bar() as progress:
+    with Project(db) as project, progress_bar(ticking=False) as progress:
         chosen = project.dataset(dataset, run)
         # Transcripts have figures of their own, before any model has answered.
         runs = project.runs(chosen) if is_spoken(chosen) and run is None else project.chosen_runs(chosen, run)

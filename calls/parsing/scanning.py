@@ -10,8 +10,9 @@ MAX_LENGTH = 1_000_000
 STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
 _TRIPLE_QUOTED = r'''"""(?:[^\\]|\\.)*?(?:"""|\Z)''' + r"""|'''(?:[^\\]|\\.)*?(?:'''|\Z)"""
 # The comma in `new HashMap<String, Object>()` separates nothing.
-_GENERIC = r"\bnew [\w.]{1,200}+<[\w\s,.?<>\[\]]{0,200}>"
-_TOKEN = re.compile(rf"""{_TRIPLE_QUOTED}|{STRING}|{_GENERIC}|[][(){{}},"'`]""", re.DOTALL)
+_GENERIC = r"n(?<!\wn)ew [\w.]{1,200}+<[\w\s,.?<>\[\]]{0,200}>"
+# Every branch starts with a literal, so that the search can skip all other characters.
+_TOKEN = re.compile("|".join([_TRIPLE_QUOTED, STRING, _GENERIC, *map(re.escape, "[](){},\"'`")]), re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 

@@ -1,6 +1,7 @@
 """What BFCL's ids and file names say: category, release and order."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from callaudit.calls.gold import GoldKind
@@ -18,6 +19,7 @@ _ID = re.compile(r"(.+)_(\d{1,18})(?:-\d+-\d+)?")
 _FILE = re.compile(r"(?:BFCL_(v\d+)_)?(.*?)(?:_result|_score)?(?:\.jsonl?)?", re.DOTALL)
 
 
+@lru_cache(maxsize=256)
 def file_parts(path: Path) -> tuple[str | None, str]:
     """The release and the category in the name of a question, answer, result or score file."""
     named = _FILE.fullmatch(plain_name(path))

@@ -19,6 +19,10 @@ class RunStyle(NamedTuple):
     underscored: bool
 
 
+_Detailed = tuple[Prediction, dict[str, Any]]
+"""With what the line adds to its `extra`."""
+
+
 class _LoggedTurn(NamedTuple):
     steps: list[list[dict[str, Any]]]
     state: dict[str, Any]
@@ -30,11 +34,12 @@ def predictions(line: dict[str, Any], item: Item, turn: int | None, style: RunSt
         read = dict(enumerate(_multi_turn(line, item)))
     else:
         read = {turn or 0: _single_turn(line, item, turn or 0)}
-    for number, prediction in read.items():
-        extra = prediction.extra | ({"underscored": True} if style.underscored else {})
+    styled = {}
+    for number, (prediction, details) in read.items():
+        extra = prediction.extra | details | ({"underscored": True} if style.underscored else {})
         shape = prediction.shape if style.shape == "other" else style.shape
-        read[number] = prediction.model_copy(update={"shape": shape, "extra": extra})
-    return read
+        styled[number] = prediction.model_copy(update={"shape": shape, "extra": extra})
+    return styled
 
 
 def replies_in(result: Any) -> list[Any]:
@@ -48,40 +53,38 @@ def _is_by_turn(result: Any) -> bool:
     return isinstance(result, list) and bool(result) and all(isinstance(turn, list) for turn in result)
 
 
-def _single_turn(line: dict[str, Any], item: Item, number: int) -> Prediction:
+def _single_turn(line: dict[str, Any], item: Item, number: int) -> _Detailed:
     result, tools = line["result"], item.turns[number].tools
     syntax = item.tags.get("syntax", "python")
     if not _is_by_turn(result):
-        return _with_details(read_output(result, syntax, tools), line, None)
+        return read_output(result, syntax, tools), _details(line, None)
     # BFCL Audio runs single turns in steps too, to allow clarification. The first call is the answer.
     outputs = replies_in(result)
     stepped = _with_log(read_steps(outputs, syntax, tools), next(iter(_logged_turns(line)), None))
     calling = [output for output, step in zip(outputs, stepped.steps, strict=True) if step.calls]
     raw = calling[0] if calling else outputs[-1] if outputs else []
-    return _with_details(stepped.replace(raw=raw), line, None, result=result)
+    return stepped.replace(raw=raw), _details(line, None, result=result)
 
 
-def _multi_turn(line: dict[str, Any], item: Item) -> Iterator[Prediction]:
+def _multi_turn(line: dict[str, Any], item: Item) -> Iterator[_Detailed]:
     result = line["result"]
     if not isinstance(result, list):
         failed = Prediction(outcome="failed", text=as_text(result), raw=result, extra={"result_turns": None})
-        yield from [failed] * len(item.turns)
+        yield from [(failed, {})] * len(item.turns)
         return
     logged = _logged_turns(line)
     for number, turn in enumerate(item.turns):
         if number >= len(result):
-            yield Prediction(outcome="failed", text=_NOT_REACHED, extra={"result_turns": len(result)})
+            yield Prediction(outcome="failed", text=_NOT_REACHED, extra={"result_turns": len(result)}), {}
             continue
         outputs = result[number]
         read = read_steps(outputs if isinstance(outputs, list) else [outputs], tools=turn.tools)
         read = _with_log(read.replace(raw=outputs), logged[number] if number < len(logged) else None)
         surplus = {"later_turns": result[number + 1 :]} if len(result) > len(item.turns) == number + 1 else {}
-        yield _with_details(read, line, number, result_turns=len(result), **surplus)
+        yield read, _details(line, number, result_turns=len(result), **surplus)
 
 
-def _with_details(
-    prediction: Prediction, line: dict[str, Any], number: int | None, **more: Any
-) -> Prediction:
+def _details(line: dict[str, Any], number: int | None, **more: Any) -> dict[str, Any]:
     def own(value: Any) -> Any:
         if number is None:
             return value
@@ -92,7 +95,7 @@ def _with_details(
     details = {key: value for key in MEASURES if (value := own(line.get(key))) is not None}
     if reasoning := "\n\n".join(_texts(own(line.get("reasoning_content")))):
         details["reasoning"] = reasoning
-    return prediction.model_copy(update={"extra": prediction.extra | details | more})
+    return details | more
 
 
 def _texts(value: Any) -> list[str]:

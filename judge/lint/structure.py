@@ -28,7 +28,7 @@ from callaudit.judge.lint.subject import Fault, Subject, brief
 from callaudit.judge.values.wording import folded
 
 _VARIABLE = re.compile(r"[A-Za-z_$][\w$.]*(?:\(.*\))?")
-_PLAIN_KEYWORDS = frozenset({"type", "description", "default", "title"})
+_PLAIN_KEYWORDS = frozenset({"type", "description", "default", "title", "enum"})
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool}
 _ONLY_NULL = (Option(),)
 _UNREAD = "(arguments)"
@@ -81,7 +81,13 @@ def _plainly_valid(call: GoldCall, tool: Tool) -> bool:
         for option in accepted.options:
             if name in tool.required if option.omit else type(option.value) is not wanted:
                 return False
+            if "enum" in schema and not (option.omit or _is_listed_text(option.value, schema["enum"])):
+                return False
     return all(name in call.arguments for name in tool.required)
+
+
+def _is_listed_text(value: Any, members: Any) -> bool:
+    return isinstance(value, str) and isinstance(members, list) and value in members
 
 
 def _demanded_nulls(subject: Subject, index: int, tool: Tool) -> Iterator[Fault]:

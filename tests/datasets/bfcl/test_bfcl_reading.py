@@ -23,6 +23,15 @@ def test_alternatives_patterns_and_omission(tmp_path):
     assert pattern["extras"] == Accepted.of({"cot": [True]})  # patterns go one level deep
 
 
+def test_alternatives_that_python_holds_equal_keep_their_own_spelling(tmp_path):
+    spellings = [[1], [True], [1.0], [0], [False], [0.0], [-0.0], [1, ""], [True, ""]]
+    ids = [f"multiple_{number}" for number in range(len(spellings))]
+    answers = [answer(item_id, seats=seats) for item_id, seats in zip(ids, spellings, strict=True)]
+    items = items_of(dataset(tmp_path, "multiple", map(question, ids), answers))
+    read = [calls_to_native(item.turns[0].gold)[0]["ferry.book"]["seats"] for item in items]
+    assert json.dumps(read) == json.dumps(spellings)
+
+
 @pytest.mark.parametrize(
     ("category", "kind"), [("live_irrelevance", "no_call"), ("live_relevance", "any_call")]
 )
