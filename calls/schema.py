@@ -250,10 +250,7 @@ def _is_member(value: Any, members: list[Any]) -> bool:
 
 
 def _child(schema: Schema, step: str | int, root: Schema) -> Schema:
-    candidates = [schema]
-    for branch in _branches(schema):
-        candidates.append(_resolved(branch, root))
-    for candidate in candidates:
+    for candidate in [schema] + [_resolved(branch, root) for branch in _branches(schema)]:
         if isinstance(step, str):
             found = _properties(candidate).get(step, candidate.get("additionalProperties"))
         else:

@@ -52,6 +52,7 @@ def score(
 
     for page in turn_pages(project.db, dataset.id) if runs else ():
         span = range(page[0].position, page[-1].position + 1)
+        progress("Scoring", span.start, dataset.turns)
         tiers = tiers_between(project.db, dataset.id, span) if estimates.started else {}
         for item in zip(*(scoring.stages(page) for scoring in scorings), strict=True):
             turns = item[0].before.turns

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JudgeChoice
-from callaudit.audit.judging.ruling import rule_safely
+from callaudit.audit.judging.rules_alone import rule_safely
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.consensus import SETTLED

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from callaudit.audit.judging.judges import IMPORTED, JudgeChoice
-from callaudit.audit.judging.ruling import Ruling, rule_safely
+from callaudit.audit.judging.rules_alone import RulesAlone, rule_safely
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest
@@ -77,6 +77,7 @@ class Verdicts:
     def items(self, corrected: Mapping[int, Gold], progress: Progress = no_progress) -> Iterator[JudgedItem]:
         """Every item in source order, judged against the source's gold with these corrections by position."""
         for page in turn_pages(self._db, self.dataset.id):
+            progress(f"Judging {self.run.name}", page[0].position, self.dataset.turns)
             yield from self.page(page, corrected)
             progress(f"Judging {self.run.name}", page[-1].position + 1, self.dataset.turns)
 
@@ -108,7 +109,7 @@ class Verdicts:
         self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]
     ) -> dict[int, dict[int, Verdict]]:
         wanted = {first: sorted(inputs.answers) for first, inputs in lacking.items()}
-        fresh = Ruling(self._db, self.dataset, self.run, self.choice.rules, corrected).verdicts(wanted)
+        fresh = RulesAlone(self._db, self.dataset, self.run, self.choice.rules, corrected).verdicts(wanted)
         rows = [row for first, inputs in lacking.items() for row in self._ruled(inputs, fresh[first])]
         with suppress(StorageError):  # a read-only project can still be scored
             put_verdicts(self._db, self.run, self.choice.rules.name, RULES, self.choice.rules.version, rows)

@@ -9,7 +9,7 @@ from typing import Any
 
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, make_judge, note_variant
 from callaudit.audit.judging.response_hook import FileHook
-from callaudit.audit.judging.ruling import rule_safely
+from callaudit.audit.judging.rules_alone import rule_safely
 from callaudit.audit.judging.scored import check_judge_fits
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project, no_progress

@@ -33,6 +33,7 @@ def weigh(project: Project, dataset: Dataset, progress: Progress) -> Sequence[fl
     tools = _Tools()
     for page in turn_pages(db, dataset.id):
         positions = range(page[0].position, page[-1].position + 1)
+        progress("Looking for wrong gold", positions.start, dataset.turns)
         stored = doubts_between(db, dataset.id, positions)
         doubts, own = runs.weighed(page, linter.doubts(page) if linter else stored)
         if doubts != stored:

@@ -42,18 +42,18 @@ def rule_safely(judge: Judge, case: Case) -> dict[int, Verdict]:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class RulesAlone:
     db: Database
     dataset: Dataset
     run: Run
     judge: Judge
-    """Rules alone: on another core there is no LLM, no hook and no project."""
+    """On another core there is no LLM, no hook and no project."""
     corrected: Mapping[int, Gold]
 
     def verdicts(self, wanted: Wanted) -> dict[int, dict[int, Verdict]]:
         """By first position, then by turn number."""
-        spare = sum(map(len, wanted.values())) // FEWEST_TURNS
-        cores = 1 + (spare and min(spare, spare_cores()))
+        worth = sum(map(len, wanted.values())) // FEWEST_TURNS
+        cores = 1 + min(worth, spare_cores()) if worth else 1
         # Short batches, dealt out in turn, since the cost of an item differs from file to file.
         size = PAGE if cores == 1 else min(PAGE, 1 + len(wanted) // (4 * cores))
         dealt = list(batches(list(wanted), size))
