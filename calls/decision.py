@@ -40,6 +40,8 @@ class Decision(Frozen):
     subtype: str = ""
     gold: Gold | None = None
     """The correction."""
+    confirmed: bool = False
+    """The author was told that the correction breaks its schema or the source's format, and kept it."""
     against: str = ORIGINAL
     """The meaning of the gold that this answer holds right, or that an attribution was made against."""
     text: str = ""

@@ -18,6 +18,8 @@ class Label(Frozen):
     """`accept` or `correct`."""
     calls: Any = None
     """With `correct`: calls in the form of `calls.plain`."""
+    confirmed: bool = False
+    """Record a correction although it breaks its schema, or the source's format cannot hold it."""
     run: str | None = None
     attribution: str | None = None
     subtype: str | None = None
