@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
 from callaudit.datasets.files.encoding import detect_encoding
 from callaudit.datasets.files.splice import Edit, Text, splice, spliced
@@ -77,3 +78,12 @@ class SourceFiles:
 def source_records(db: Database, dataset: Dataset, item: Item) -> list[tuple[str, str]]:
     """Each record's file and text."""
     return list(zip((span.path for span in item.spans), SourceFiles(db, dataset).records(item), strict=True))
+
+
+def cannot_hold(dataset: Dataset, item: Item, turn: int, gold: Gold) -> str | None:
+    """Why `export` could not write this gold into the source's own format, as a sentence. None if it can."""
+    from callaudit.datasets.registry import format_named
+
+    if gold.version == item.turns[turn].gold.version:
+        return None
+    return format_named(dataset.format).cannot_hold(item, turn, gold)

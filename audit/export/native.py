@@ -9,7 +9,7 @@ from callaudit.audit.export.folder import SIDE_FOLDER, inside
 from callaudit.audit.export.patch import file_patch
 from callaudit.audit.export.settlement import GoldState, Settlement, is_checked
 from callaudit.audit.project import Progress, Project
-from callaudit.audit.records import SourceFiles
+from callaudit.audit.records import SourceFiles, cannot_hold
 from callaudit.datasets.files.splice import Edit
 from callaudit.datasets.registry import format_named
 from callaudit.store.database import storable
@@ -77,7 +77,7 @@ class NativeWriter:
         for number, position in enumerate(placed.positions):
             if (gold := self._settlement.golds.get(position)) is None:
                 continue
-            if reason := self._format.cannot_hold(item, number, gold):
+            if reason := cannot_hold(self._dataset, item, number, gold):
                 self._written.unwritten[position] = reason
             else:
                 held[number] = gold
