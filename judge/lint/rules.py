@@ -29,6 +29,9 @@ RULES = {
     "wrong_type": Rule("error", _BROKEN, "A value has another type than its schema"),
     "not_in_enum": Rule("error", _BROKEN, "A value is not among those that its schema lists"),
     "out_of_range": Rule("error", _BROKEN, "A number is outside its schema's bounds"),
+    "broken_constraint": Rule(
+        "error", _BROKEN, "A value breaks a pattern, length or other rule of its schema"
+    ),
     "impossible_schema": Rule("error", _POSSIBLE, "A parameter's enum and type allow no value together"),
     "variable_name": Rule("error", _POSSIBLE, "A Java or JavaScript name stands for a value of another type"),
     "contradicted_value": Rule("warning", _LIKELY, "The dialogue gives another value or date"),
@@ -49,7 +52,7 @@ RULES = {
     "single_wording": Rule("warning", _DOUBTFUL, "Free text of the gold's own, in one accepted wording"),
     "overlapping_calls": Rule("warning", _DOUBTFUL, "Two calls of the gold accept the same call"),
     "forgotten_argument": Rule("warning", _DOUBTFUL, "A cumulative call lacks a slot that was filled before"),
-    "not_checked": Rule("warning", _POSSIBLE, "Lint itself failed on this turn"),
+    "not_checked": Rule("warning", _POSSIBLE, "Lint could not check all of this turn"),
     "unlike_examples": Rule("hint", _DOUBTFUL, "A value has another form than its description's examples"),
     "open_wording": Rule("hint", _DOUBTFUL, "A long or composed text, which few would write in the same way"),
     "unused_detail": Rule("hint", _POSSIBLE, "The request states something that the gold leaves out"),
