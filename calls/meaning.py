@@ -20,7 +20,9 @@ def meaning(gold: Gold) -> str:
     for call in gold.calls:
         earlier = sorted({calls[index] for index in call.after})
         calls.append(digest(call.name, _fields(call.arguments), *earlier))
-    return digest(gold.kind, *sorted(calls), _value(sorted(set(gold.acts))), _value(gold.clarifications))
+    return digest(
+        gold.kind, *sorted(calls), value_meaning(sorted(set(gold.acts))), value_meaning(gold.clarifications)
+    )
 
 
 def same_gold(one: Gold, other: Gold) -> bool:
@@ -49,7 +51,7 @@ def same_accepted(one: Accepted, other: Accepted) -> bool:
 
 
 def same_value(one: Any, other: Any) -> bool:
-    return _value(one) == _value(other)
+    return value_meaning(one) == value_meaning(other)
 
 
 def _fields(fields: dict[str, Accepted]) -> str:
@@ -65,14 +67,15 @@ def _option(option: Option) -> str:
         return _fields(option.fields)
     if option.elements is not None:
         return "[" + ",".join(map(_option, option.elements)) + "]"
-    return "omit" if option.omit else _value(option.value)
+    return "omit" if option.omit else value_meaning(option.value)
 
 
-def _value(value: Any) -> str:
+def value_meaning(value: Any) -> str:
+    """A text that is equal for values that mean the same."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{_value(value[key])}" for key in sorted(value)) + "}"
+        return "{" + ",".join(f"{json.dumps(key)}:{value_meaning(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_value, value)) + "]"
+        return "[" + ",".join(map(value_meaning, value)) + "]"
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, str):

@@ -1,18 +1,21 @@
 """Reading tools' schemas, whatever their dialect, and checking values, calls and golds against them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
 
+from callaudit.calls import subschemas
+from callaudit.calls.constraints import CONSTRAINTS, Constraints, PatternTooCostly, is_member
 from callaudit.calls.errors import choices
 from callaudit.calls.gold import Accepted, GoldCall, Option
 from callaudit.calls.item import Conventions
-from callaudit.calls.meaning import same_value
+from callaudit.calls.subschemas import Schema as Schema
+from callaudit.calls.subschemas import as_schema, keyed, listed, names
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 
-Schema = Mapping[str, Any]
 ValuePath = tuple[str | int, ...]
 JsonType = Literal["string", "integer", "number", "boolean", "array", "object", "null"]
 ViolationKind = Literal[
@@ -23,8 +26,9 @@ ViolationKind = Literal[
     "wrong_type",
     "not_in_enum",
     "out_of_range",
+    "broken_constraint",
+    "not_checked",
 ]
-_Field = TypeVar("_Field")
 
 _SPELLINGS: dict[JsonType, str] = {
     "string": "string str char character text",
@@ -35,7 +39,7 @@ _SPELLINGS: dict[JsonType, str] = {
     "object": "object dict dictionary map hashmap hashtable mapping",
     "null": "null none nonetype",
 }
-_TYPES = {name: kind for kind, names in _SPELLINGS.items() for name in names.split()}
+_TYPES = {name: kind for kind, spellings in _SPELLINGS.items() for name in spellings.split()}
 _VALUE_TYPES: dict[type, JsonType] = {
     str: "string",
     bool: "boolean",
@@ -45,14 +49,10 @@ _VALUE_TYPES: dict[type, JsonType] = {
     tuple: "array",
     dict: "object",
 }
-_BOUNDS: dict[str, tuple[str, Callable[[float, float], bool]]] = {
-    "minimum": ("at least", lambda value, bound: value >= bound),
-    "maximum": ("at most", lambda value, bound: value <= bound),
-    "exclusiveMinimum": ("above", lambda value, bound: value > bound),
-    "exclusiveMaximum": ("below", lambda value, bound: value < bound),
-}
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+_COMBINING = frozenset({"anyOf", "oneOf", "not", "if", "dependentSchemas"})
 _STRICT = Conventions()
-_MOST_REFERENCES = 16
+_MOST_CANDIDATES = 64
 
 
 class Violation(NamedTuple):
@@ -82,10 +82,10 @@ def json_types(schema: Schema) -> tuple[JsonType, ...]:
         return (kind,)
     found: list[JsonType | None] = []
     if isinstance(declared, str | list):
-        names = declared.split("|") if isinstance(declared, str) else declared
-        found = [json_type(str(name)) for name in names]
+        spellings = declared.split("|") if isinstance(declared, str) else declared
+        found = [json_type(str(name)) for name in spellings]
     else:
-        for branch in _branches(schema):
+        for branch in listed(schema, "anyOf") or listed(schema, "oneOf"):
             found += json_types(branch) or [None]
     if not found or None in found:
         return ()
@@ -107,193 +107,54 @@ def schema_at(tool: Tool | None, path: Sequence[str | int]) -> Schema:
     """The schema of the value at that path. Empty where the tool says nothing."""
     if tool is None:
         return {}
-    schema = _resolved(tool.parameters, tool.parameters)
+    schema: Schema = tool.parameters
     for step in path:
-        schema = _child(schema, step, tool.parameters)
-    return schema
+        schema = next(_children(schema, step, tool.parameters), {})
+    return subschemas.merged(schema, tool.parameters)
+
+
+def _children(schema: Schema, step: str | int, root: Schema) -> Iterator[Schema]:
+    """The schema of a key or element, or else the one that each branch of a union gives it."""
+    with suppress(PatternTooCostly):
+        own = [child for part in subschemas.parts(schema, root) for child in subschemas.children(part, step)]
+        if own:
+            yield subschemas.all_of(own)
+        else:
+            for branch in subschemas.reachable(schema, root):
+                yield from subschemas.children(branch, step)
 
 
 def value_violations(
     value: Any, tool: Tool, path: Sequence[str | int], conventions: Conventions = _STRICT
 ) -> list[Violation]:
-    """What is wrong with one value, were it to stand at that path."""
-    return list(_Checker(tool, conventions).value(value, schema_at(tool, path), tuple(path)))
+    """What is wrong with one value, were it to stand at that path. Inside a union, any branch will do."""
+    candidates: list[Schema] = [tool.parameters]
+    for step in path:
+        found = {id(one): one for outer in candidates for one in _children(outer, step, tool.parameters)}
+        candidates = list(found.values())
+        if len(candidates) > _MOST_CANDIDATES:
+            return []
+    if value is None and path and isinstance(path[-1], str):
+        required = names(schema_at(tool, path[:-1]).get("required"))
+        if conventions.partial_calls or path[-1] not in required:
+            return []
+    return _Checker(tool, conventions).violations(value, candidates, tuple(path))
 
 
 def call_violations(call: Call, tool: Tool, conventions: Conventions = _STRICT) -> list[Violation]:
-    checker = _Checker(tool, conventions)
-    return list(checker.fields(call.arguments, schema_at(tool, ()), (), checker.value))
+    return _Checker(tool, conventions).violations(call.arguments, [tool.parameters], ())
 
 
 def gold_violations(call: GoldCall, tool: Tool, conventions: Conventions = _STRICT) -> list[Violation]:
     """Every alternative is checked, so one path can have several violations."""
-    checker = _Checker(tool, conventions)
-    return list(checker.patterns(call.arguments, schema_at(tool, ()), ()))
+    pattern = Option.model_construct(fields=call.arguments)
+    return _Checker(tool, conventions).violations(pattern, [tool.parameters], ())
 
 
 def standard_parameters(tool: Tool) -> dict[str, Any]:
     """The tool's parameters in standard JSON Schema, as model providers demand it."""
     schema = _standard(tool.parameters)
     return schema | {"type": "object", "properties": schema.get("properties", {})}
-
-
-class _Checker:
-    def __init__(self, tool: Tool, conventions: Conventions) -> None:
-        self._tool = tool
-        self._conventions = conventions
-
-    def value(self, value: Any, schema: Schema, path: ValuePath) -> Iterator[Violation]:
-        if value == "" and self._conventions.empty_is_unfilled:
-            return
-        if value is None and self._may_be_null(schema, path):
-            return
-        if "type" not in schema and (branches := _branches(schema)):
-            tried = [list(self.value(value, _resolved(b, self._tool.parameters), path)) for b in branches]
-            yield from min(tried, key=lambda found: (len(found), sum(v.kind == "wrong_type" for v in found)))
-        elif mistyped := _mistyped(value, schema, path):
-            yield mistyped
-        elif isinstance(value, dict):
-            yield from self.fields(value, schema, path, self.value)
-        elif isinstance(value, list | tuple):
-            for index, element in enumerate(value):
-                yield from self.value(element, _child(schema, index, self._tool.parameters), (*path, index))
-        else:
-            yield from _outside(value, schema, path)
-
-    def fields(
-        self,
-        fields: Mapping[str, _Field],
-        schema: Schema,
-        path: ValuePath,
-        check: Callable[[_Field, Schema, ValuePath], Iterator[Violation]],
-    ) -> Iterator[Violation]:
-        declared = _properties(schema)
-        # An inner object that declares no keys is a free-form map; a tool that declares none takes none.
-        closed = (bool(declared) or not path) and schema.get("additionalProperties", False) is False
-        for name, field in fields.items():
-            here = (*path, name)
-            if closed and name not in declared:
-                known = f"it has {choices(declared)}" if declared else "it has none"
-                owner = f"key of {place(path)}" if path else f"parameter of {self._tool.name}"
-                yield Violation(here, "unknown_argument", f"{name} is no {owner} ({known})")
-            else:
-                yield from check(field, _child(schema, name, self._tool.parameters), here)
-        for name in self._required(schema):
-            if name not in fields:
-                here = (*path, name)
-                yield Violation(here, "missing_required", f"{place(here)} is required but absent")
-
-    def patterns(
-        self, fields: Mapping[str, Accepted], schema: Schema, path: ValuePath
-    ) -> Iterator[Violation]:
-        yield from self.fields(fields, schema, path, self._accepted)
-        for name in self._required(schema):
-            if name in fields and fields[name].optional:
-                here = (*path, name)
-                yield Violation(here, "omittable_required", f"{place(here)} is required but may be left out")
-
-    def _accepted(self, accepted: Accepted, schema: Schema, path: ValuePath) -> Iterator[Violation]:
-        if not accepted.options:
-            yield Violation(path, "no_alternative", f"{place(path)} accepts no value at all")
-        for option in accepted.present:
-            yield from self._option(option, schema, path)
-
-    def _option(self, option: Option, schema: Schema, path: ValuePath) -> Iterator[Violation]:
-        if option.fields is None and option.elements is None:
-            yield from self.value(option.value, schema, path)
-        elif mistyped := _mistyped(option.example(), schema, path):
-            yield mistyped
-        elif option.fields is not None:
-            yield from self.patterns(option.fields, schema, path)
-        else:
-            for index, element in enumerate(option.elements or ()):
-                yield from self._option(element, _child(schema, index, self._tool.parameters), (*path, index))
-
-    def _required(self, schema: Schema) -> list[str]:
-        return [] if self._conventions.partial_calls else _required(schema)
-
-    def _may_be_null(self, schema: Schema, path: ValuePath) -> bool:
-        """Sources write null for "not given", so it stands wherever a key may be absent."""
-        if schema.get("default", ...) is None:
-            return True
-        key = path[-1] if path else None
-        return isinstance(key, str) and key not in self._required(schema_at(self._tool, path[:-1]))
-
-
-def _mistyped(value: Any, schema: Schema, path: ValuePath) -> Violation | None:
-    allowed, actual = json_types(schema), type_of(value)
-    if not allowed or actual in allowed or (actual == "integer" and "number" in allowed):
-        return None
-    if actual == "number" and "integer" in allowed and value.is_integer():
-        return None
-    wanted = " or ".join(
-        kind if kind == "null" else f"{'an' if kind[0] in 'aio' else 'a'} {kind}" for kind in allowed
-    )
-    return Violation(path, "wrong_type", f"{place(path)} must be {wanted}, not {_brief(value)}", value)
-
-
-def _outside(value: Any, schema: Schema, path: ValuePath) -> Iterator[Violation]:
-    members = [schema["const"]] if "const" in schema else schema.get("enum")
-    if isinstance(members, list) and members and not _is_member(value, members):
-        message = f"{place(path)} must be one of {choices(map(_brief, members))}, not {_brief(value)}"
-        yield Violation(path, "not_in_enum", message, value)
-    if type(value) in (int, float):
-        for keyword, (words, holds) in _BOUNDS.items():
-            bound = schema.get(keyword)
-            if isinstance(bound, int | float) and not isinstance(bound, bool) and not holds(value, bound):
-                message = f"{place(path)} must be {words} {bound}, not {_brief(value)}"
-                yield Violation(path, "out_of_range", message, value)
-
-
-def _is_member(value: Any, members: list[Any]) -> bool:
-    return (type(value) is str and value in members) or any(same_value(value, member) for member in members)
-
-
-def _child(schema: Schema, step: str | int, root: Schema) -> Schema:
-    for candidate in [schema] + [_resolved(branch, root) for branch in _branches(schema)]:
-        if isinstance(step, str):
-            found = _properties(candidate).get(step, candidate.get("additionalProperties"))
-        else:
-            found = candidate.get("prefixItems", candidate.get("items"))
-            if isinstance(found, list):
-                found = found[step] if 0 <= step < len(found) else None
-        if isinstance(found, dict):
-            return _resolved(found, root)
-    return {}
-
-
-def _resolved(schema: Schema, root: Schema) -> Schema:
-    """Follows local `$ref`s, and the one-element `allOf` that pydantic wraps them in."""
-    if "$ref" not in schema and "allOf" not in schema:
-        return schema
-    for _ in range(_MOST_REFERENCES):
-        reference, wrapped = schema.get("$ref"), schema.get("allOf")
-        target: Any = None
-        if isinstance(reference, str) and reference.startswith("#"):
-            target = root
-            for key in reference.split("/")[1:]:
-                target = target.get(key) if isinstance(target, dict) else None
-        elif isinstance(wrapped, list) and len(wrapped) == 1:
-            target = wrapped[0]
-        if not isinstance(target, dict):
-            break
-        schema = target | {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
-    return schema
-
-
-def _branches(schema: Schema) -> list[Schema]:
-    listed = schema.get("anyOf") or schema.get("oneOf")
-    return [branch for branch in listed if isinstance(branch, dict)] if isinstance(listed, list) else []
-
-
-def _properties(schema: Schema) -> Mapping[str, Any]:
-    declared = schema.get("properties")
-    return declared if isinstance(declared, dict) else {}
-
-
-def _required(schema: Schema) -> list[str]:
-    names = schema.get("required")
-    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
 def _standard(schema: Any) -> dict[str, Any]:
@@ -313,15 +174,265 @@ def _standard(schema: Any) -> dict[str, Any]:
             standard[key] = _standard(value)
         elif key == "required":
             if isinstance(value, list):
-                standard[key] = list(dict.fromkeys(_required(schema)))
+                standard[key] = subschemas.required([schema])
         elif key not in ("optional", "nullable"):
             standard[key] = value
     if "array" in json_types(standard):
         items = standard.setdefault("items", {})  # some providers refuse an array without it
-        members = standard.get("enum")
-        if isinstance(members, list) and not any(isinstance(member, list) for member in members):
-            items.setdefault("enum", standard.pop("enum"))  # meant for the elements: no array could equal one
+        if _lists_elements(standard):
+            items.setdefault("enum", standard.pop("enum"))
     return standard
+
+
+def _lists_elements(schema: Schema) -> bool:
+    """Whether an array's `enum` is meant for its elements, since no array could equal a member."""
+    members = schema.get("enum")
+    holds_no_array = isinstance(members, list) and not any(isinstance(one, list) for one in members)
+    return holds_no_array and "array" in json_types(schema)
+
+
+class _Checker:
+    """Walks a value, or a gold's pattern (an `Option`), beside its schema.
+
+    The walk is ours because golds have alternatives and tools have dialects. It also remembers each answer:
+    jsonschema's own takes exponential time in a recursive union.
+    """
+
+    def __init__(self, tool: Tool, conventions: Conventions, literal: bool = False) -> None:
+        self._tool = tool
+        self._root = tool.parameters
+        self._conventions = conventions
+        self._literal = literal
+        """Follow the standard alone: null is a value like any other, and undeclared keys are allowed."""
+        self._known: dict[tuple[int, int, ValuePath], tuple[Any, list[Violation]]] = {}
+        self._joined: dict[frozenset[int], Schema] = {}
+        self._constraints: dict[int, Constraints] = {}
+
+    def violations(self, value: Any, candidates: Sequence[Schema], path: ValuePath) -> list[Violation]:
+        try:
+            return self._best(value, candidates, path)
+        except RecursionError:
+            return [_unchecked(path, "its schema is nested too deeply")]
+
+    def _best(self, value: Any, candidates: Sequence[Schema], path: ValuePath) -> list[Violation]:
+        """The violations of the schema that comes nearest."""
+        tried = []
+        for schema in candidates:
+            if not (found := self._check(value, schema, path)):
+                return []
+            tried.append(found)
+
+        def distance(found: list[Violation]) -> tuple[bool, int, int]:
+            mistyped = [one.path for one in found if one.kind == "wrong_type"]
+            return path in mistyped, len(found), len(mistyped)
+
+        return min(tried, key=distance, default=[])
+
+    def _check(self, value: Any, schema: Schema, path: ValuePath) -> list[Violation]:
+        key = (id(value), id(schema), path)
+        if key not in self._known:
+            # Holding the value keeps its id from being reused. A schema that leads to itself adds nothing.
+            self._known[key] = value, []
+            found: list[Violation] = []
+            try:
+                found += self._against(value, subschemas.parts(schema, self._root), path)
+            except PatternTooCostly as costly:
+                found.append(_unchecked(path, f"the pattern {printable(str(costly), 60)} takes too long"))
+            self._known[key] = value, list({one[:3]: one for one in found}.values())
+        return self._known[key][1]
+
+    def _against(self, value: Any, parts: list[Schema], path: ValuePath) -> Iterator[Violation]:
+        if value == "" and self._conventions.empty_is_unfilled:
+            return
+        if value is None and any(map(self._allows_null, parts)):
+            return
+        for part in parts:
+            if path and (mistyped := _mistyped(value, part, path)):
+                yield mistyped
+                return
+        if isinstance(value, Option) and value.fields is not None:
+            yield from self._object(value.fields, parts, path)
+        elif isinstance(value, dict):
+            yield from self._object(value, parts, path)
+        elif isinstance(value, Option):
+            yield from self._array([_unwrapped(one) for one in value.elements or ()], parts, path)
+        elif isinstance(value, list | tuple):
+            yield from self._array(value, parts, path)
+        for part in parts:
+            yield from self._leaf(value, part, path)
+            if not _COMBINING.isdisjoint(part):
+                yield from self._without_known_keys(self._combined(value, part, path), parts, path)
+
+    def _allows_null(self, schema: Schema) -> bool:
+        return schema.get("nullable") is True or (not self._literal and schema.get("default", ...) is None)
+
+    def _leaf(self, value: Any, schema: Schema, path: ValuePath) -> Iterator[Violation]:
+        if "const" in schema:
+            yield from _unlisted(_example(value), [schema["const"]], path)
+        if isinstance(members := schema.get("enum"), list) and members:
+            if _type_of(value) == "array" and _lists_elements(schema):
+                for index, element in enumerate(_example(value)):
+                    yield from _unlisted(element, members, (*path, index))
+            else:
+                yield from _unlisted(_example(value), members, path)
+        if not CONSTRAINTS.isdisjoint(schema):
+            if id(schema) not in self._constraints:
+                self._constraints[id(schema)] = Constraints(schema)
+            for keyword, demand in dict(self._constraints[id(schema)].broken_by(_example(value))).items():
+                if not (keyword == "minProperties" and self._conventions.partial_calls):
+                    kind: ViolationKind = "out_of_range" if keyword in _BOUNDS else "broken_constraint"
+                    yield _must(printable(demand, 120), value, path, kind)
+
+    def _combined(self, value: Any, schema: Schema, path: ValuePath) -> Iterator[Violation]:
+        for keyword in ("anyOf", "oneOf"):
+            yield from self._best(value, subschemas.branches(schema, keyword, self._root), path)
+        alternatives = listed(schema, "oneOf")
+        if sum(self._fits(value, one, path) for one in alternatives) > 1:
+            yield _must("fit only one of its schema's alternatives", value, path)
+        if isinstance(schema.get("not"), dict) and self._fits(value, schema["not"], path):
+            yield _must(
+                "differ from what its schema rules out" if schema["not"] else "be absent", value, path
+            )
+        if isinstance(schema.get("if"), dict | bool):
+            outcome = "then" if self._fits(value, as_schema(schema["if"]), path) else "else"
+            yield from self._check(value, as_schema(schema.get(outcome)), path)
+        for key, dependent in keyed(schema, "dependentSchemas").items():
+            if _type_of(value) == "object" and key in _example(value):
+                yield from self._check(value, as_schema(dependent), path)
+
+    def _fits(self, value: Any, schema: Schema, path: ValuePath) -> bool:
+        return not self._by_the_letter._check(_example(value), schema, path)
+
+    @cached_property
+    def _by_the_letter(self) -> "_Checker":
+        return self if self._literal else _Checker(self._tool, _STRICT, literal=True)
+
+    def _child(self, parts: list[Schema], step: str | int) -> Schema:
+        found = [child for part in parts for child in subschemas.children(part, step)]
+        if len(found) == 1:
+            return found[0]
+        distinct = {id(child): child for child in found}
+        return self._joined.setdefault(frozenset(distinct), {"allOf": list(distinct.values())})
+
+    def _array(self, elements: Sequence[Any], parts: list[Schema], path: ValuePath) -> Iterator[Violation]:
+        for index, element in enumerate(elements):
+            yield from self._check(element, self._child(parts, index), (*path, index))
+        for part in parts:
+            if isinstance(wanted := part.get("contains"), dict):
+                count = sum(self._fits(one, wanted, (*path, index)) for index, one in enumerate(elements))
+                bounds = {"minimum": part.get("minContains", 1), "maximum": part.get("maxContains")}
+                for _, demand in Constraints(bounds).broken_by(count):
+                    message = f"the elements of {place(path)} that fit `contains` must {demand}, not {count}"
+                    yield Violation(path, "broken_constraint", message)
+
+    def _object(self, fields: Mapping[str, Any], parts: list[Schema], path: ValuePath) -> Iterator[Violation]:
+        required = [] if self._conventions.partial_calls else _demanded(parts, fields)
+        for name, field in fields.items():
+            here = (*path, name)
+            if unknown := self._unknown(name, parts, path):
+                yield unknown
+                continue
+            if isinstance(field, Accepted) and not field.options:
+                yield Violation(here, "no_alternative", f"{place(here)} accepts no value at all")
+            child = self._child(parts, name)
+            for value in map(_unwrapped, field.present) if isinstance(field, Accepted) else [field]:
+                # Sources write null for "not given", so it stands wherever a key may be absent.
+                if value is not None or name in required or self._literal:
+                    yield from self._check(value, child, here)
+            for part in parts:
+                if "propertyNames" in part and not self._fits(name, as_schema(part["propertyNames"]), here):
+                    yield Violation(here, "broken_constraint", f"{place(here)} is a key that is not allowed")
+        for name in required:
+            if name not in fields:
+                here = (*path, name)
+                yield Violation(here, "missing_required", f"{place(here)} is required but absent")
+        for name in subschemas.required(parts) if required else ():
+            if isinstance(field := fields.get(name), Accepted) and field.optional:
+                here = (*path, name)
+                yield Violation(here, "omittable_required", f"{place(here)} is required but may be left out")
+
+    def _unknown(self, name: str, parts: list[Schema], path: ValuePath) -> Violation | None:
+        """Unlike the standard, an object that lists its keys takes no others unless it says so."""
+        forbidding = [part for part in parts if part.get("additionalProperties") is False]
+        if all(subschemas.declared_children(part, name) for part in forbidding):
+            if self._literal or any(subschemas.declared_children(part, name) for part in parts):
+                return None
+            related = list(subschemas.reachable(parts[0], self._root))
+            # An inner object that declares no keys is a free-form map; a tool that declares none takes none.
+            closed = parts[0] is self._root or any(keyed(part, "properties") for part in parts)
+            if not closed or any(self._admits(name, one) for one in related):
+                return None
+        declared = dict.fromkeys(key for part in forbidding or parts for key in keyed(part, "properties"))
+        known = f"it has {choices(declared)}" if declared else "it has none"
+        owner = f"key of {place(path)}" if path else f"parameter of {self._tool.name}"
+        return Violation((*path, name), "unknown_argument", f"{name} is no {owner} ({known})")
+
+    def _admits(self, name: str, schema: Schema) -> bool:
+        others = schema.get("additionalProperties", schema.get("unevaluatedProperties", False))
+        unseen = "$ref" in schema and subschemas.referred(schema, self._root) is None
+        return others is not False or unseen or bool(subschemas.declared_children(schema, name))
+
+    def _without_known_keys(
+        self, found: Iterable[Violation], parts: list[Schema], path: ValuePath
+    ) -> Iterator[Violation]:
+        """A branch need not repeat the keys that are declared around it, or what they hold."""
+        for one in found:
+            key = one.path[len(path)] if one.kind == "unknown_argument" and not self._literal else None
+            if not (isinstance(key, str) and any(self._admits(key, part) for part in parts)):
+                yield one
+
+
+def _demanded(parts: Sequence[Schema], given: Mapping[str, Any]) -> list[str]:
+    """The keys that are required, outright or because another is given."""
+    found = subschemas.required(parts)
+    for part in parts:
+        for keyword in ("dependentRequired", "dependencies"):
+            for key, others in keyed(part, keyword).items():
+                if key in given and (not isinstance(given[key], Accepted) or given[key].present):
+                    found += names(others)
+    return found
+
+
+def _unwrapped(option: Option) -> Any:
+    return option.value if option.fields is None and option.elements is None else option
+
+
+def _example(value: Any) -> Any:
+    return value.example() if isinstance(value, Option) else list(value) if type(value) is tuple else value
+
+
+def _type_of(value: Any) -> JsonType:
+    if isinstance(value, Option):
+        return "array" if value.fields is None else "object"
+    return type_of(value)
+
+
+def _mistyped(value: Any, schema: Schema, path: ValuePath) -> Violation | None:
+    allowed, actual = json_types(schema) if "type" in schema else (), _type_of(value)
+    if not allowed or actual in allowed or (actual == "integer" and "number" in allowed):
+        return None
+    if actual == "number" and "integer" in allowed and value.is_integer():
+        return None
+    wanted = " or ".join(
+        kind if kind == "null" else f"{'an' if kind[0] in 'aio' else 'a'} {kind}" for kind in allowed
+    )
+    return _must(f"be {wanted}", value, path, "wrong_type")
+
+
+def _unlisted(value: Any, members: list[Any], path: ValuePath) -> Iterator[Violation]:
+    if not is_member(value, members):
+        yield _must(f"be one of {choices(map(_brief, members))}", value, path, "not_in_enum")
+
+
+def _must(demand: str, value: Any, path: ValuePath, kind: ViolationKind = "broken_constraint") -> Violation:
+    value = _example(value)
+    return Violation(
+        path, kind, f"{place(path) or 'the arguments'} must {demand}, not {_brief(value)}", value
+    )
+
+
+def _unchecked(path: ValuePath, cause: str) -> Violation:
+    return Violation(path, "not_checked", f"{place(path) or 'the arguments'} could not be checked: {cause}")
 
 
 def _brief(value: Any) -> str:

@@ -165,7 +165,7 @@ def _fix(
         return without if accepted.optional else None
     if found.kind == "omittable_required":
         return edits.set_optional(gold, call, path, False) if accepted.present else None
-    if rule in ("wrong_type", "not_in_enum", "out_of_range", "invalid_default"):
+    if rule in ("wrong_type", "not_in_enum", "out_of_range", "broken_constraint", "invalid_default"):
         mended = _valid_options(accepted, tool, path)
         if mended.options and mended != accepted and (mended.present or rule == "invalid_default"):
             return edits.set_accepted(gold, call, path, mended)

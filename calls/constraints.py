@@ -1,0 +1,148 @@
+"""The keywords of JSON Schema that limit one value, such as `pattern` and `minItems`, checked by jsonschema.
+
+It is given these keywords alone, so it never sees a reference. It is imported only for a schema that has one.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any
+
+from callaudit.calls.meaning import value_meaning
+
+_SECONDS = 0.25
+_SECONDS_AFTER_A_TIMEOUT = 0.005
+_LARGEST_PATTERN = 100_000
+_PATTERN_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
+
+_NUMBER = (int, float)
+_KEYWORDS: dict[str, tuple[tuple[type, ...], str]] = {
+    "minimum": (_NUMBER, "be at least {}"),
+    "maximum": (_NUMBER, "be at most {}"),
+    "exclusiveMinimum": (_NUMBER, "be above {}"),
+    "exclusiveMaximum": (_NUMBER, "be below {}"),
+    "multipleOf": (_NUMBER, "be a multiple of {}"),
+    "pattern": ((str,), "match the pattern {}"),
+    "minLength": (_NUMBER, "have a length of at least {}"),
+    "maxLength": (_NUMBER, "have a length of at most {}"),
+    "minItems": (_NUMBER, "have a length of at least {}"),
+    "maxItems": (_NUMBER, "have a length of at most {}"),
+    "uniqueItems": ((bool,), "repeat no element"),
+    "minProperties": (_NUMBER, "have {} or more keys"),
+    "maxProperties": (_NUMBER, "have {} or fewer keys"),
+}
+"""The types that each keyword's setting may have, and what a value "must" do."""
+CONSTRAINTS = frozenset(_KEYWORDS)
+
+
+class PatternTooCostly(Exception):
+    """Nobody knows whether the text matches. The one argument is the pattern."""
+
+
+class Constraints:
+    """Those of one schema. A keyword with a malformed setting says nothing."""
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        kept = {key: schema[key] for key, (types, _) in _KEYWORDS.items() if type(schema.get(key)) in types}
+        for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+            if schema.get(exclusive) is True and bound in kept:  # as draft 4 and OpenAPI 3.0 write it
+                kept[exclusive] = kept.pop(bound)
+        if not 0 < kept.get("multipleOf", 1) < math.inf:
+            del kept["multipleOf"]
+        self._validator = _validator_class()(kept)
+
+    def broken_by(self, value: Any) -> Iterator[tuple[str, str]]:
+        """Each keyword that the value breaks, with what it must do."""
+        for error in self._validator.iter_errors(value):
+            yield error.validator, _KEYWORDS[error.validator][1].format(error.validator_value)
+
+
+def is_member(value: Any, members: list[Any]) -> bool:
+    """Whether an `enum` lists the value: `1.0` is `1`, and `true` is not."""
+    if isinstance(value, list | dict):
+        return bool(_validator_class()({"enum": members}).is_valid(value))
+    # Most schemas need no more than this, and so need not wait for the import.
+    if isinstance(value, str):
+        return value in members
+    return any(value == one and isinstance(value, bool) == isinstance(one, bool) for one in members)
+
+
+def matches(pattern: str, text: str) -> bool:
+    """A pattern that cannot be read matches everything."""
+    compiled = _compiled(pattern)
+    if compiled is None:
+        return True
+    try:
+        return compiled.regex.search(text, timeout=compiled.seconds) is not None
+    except (TimeoutError, MemoryError):
+        compiled.seconds = _SECONDS_AFTER_A_TIMEOUT  # thousands of items may share it
+        raise PatternTooCostly(pattern) from None
+
+
+@dataclass
+class _Compiled:
+    regex: Any
+    seconds: float = _SECONDS
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> _Compiled | None:
+    import regex
+
+    if _unrolled_size(pattern) > _LARGEST_PATTERN:
+        raise PatternTooCostly(pattern)
+    try:
+        return _Compiled(regex.compile(pattern, cache_pattern=False))
+    except Exception:  # besides its own error, it raises KeyError, ValueError and others
+        return None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """Compiling has no timeout, and copies what is repeated: `(a{9999}){9999}` would fill the memory."""
+    groups, last = [0], 0
+    for token in _PATTERN_TOKEN.finditer(pattern):
+        if token[0] == "(":
+            groups.append(0)
+            continue
+        if token[0] == ")" and len(groups) > 1:
+            last = groups.pop()
+        elif token[0] == "+" or token[1]:
+            last *= int(token[1][:9]) if token[1] else 1
+        else:
+            last = 1
+        groups[-1] += last
+        if groups[-1] > _LARGEST_PATTERN:
+            break
+    return sum(groups)
+
+
+@cache
+def _validator_class() -> Any:
+    from jsonschema import Draft202012Validator, ValidationError, validators
+
+    stock = Draft202012Validator.VALIDATORS
+
+    def pattern(validator: Any, setting: str, value: Any, schema: Any) -> Iterator[Any]:
+        """The stock check has no timeout."""
+        if isinstance(value, str) and not matches(setting, value):
+            yield ValidationError("no match")
+
+    def multiple_of(validator: Any, setting: float, value: Any, schema: Any) -> Iterator[Any]:
+        """In binary floats, 19.99 is no multiple of 0.01."""
+        if type(value) is int or (type(value) is float and math.isfinite(value)):
+            yield from stock["multipleOf"](validator, Fraction(str(setting)), Fraction(str(value)), schema)
+
+    def unique_items(validator: Any, setting: bool, value: Any, schema: Any) -> Iterator[Any]:
+        """The stock check compares each object with each, so it only gets those that are alike."""
+        alike = defaultdict(list)
+        for element in value if isinstance(value, list) else ():
+            alike[value_meaning(element)].append(element)
+        for elements in alike.values():
+            yield from stock["uniqueItems"](validator, setting, elements, schema)
+
+    own = {"pattern": pattern, "multipleOf": multiple_of, "uniqueItems": unique_items}
+    return validators.extend(Draft202012Validator, own)
