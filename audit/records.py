@@ -1,17 +1,23 @@
 """The source files as the project keeps them, and an item's records in them."""
 
 import codecs
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
+from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item
-from callaudit.datasets.files.encoding import detect_encoding
+from callaudit.calls.item import Item, Span
+from callaudit.datasets.files.encoding import byte_order_mark
 from callaudit.datasets.files.splice import Edit, Text, splice, spliced
 from callaudit.datasets.files.text import unpacked
 from callaudit.store.database import Database, storable
 from callaudit.store.editions import Dataset
-from callaudit.store.sources import CHUNK_BYTES, file_bytes, file_chunk, file_chunks
+from callaudit.store.items import all_items
+from callaudit.store.sources import CHUNK_BYTES, file_bytes, file_chunk, file_chunks, stored_encodings
+
+_UNRECORDED = ("utf-8", "gb18030", "cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+"""The codecs of a release that did not record which one it used."""
 
 
 class _ChunkedText:
@@ -38,7 +44,9 @@ class SourceFiles:
         self._db = db
         self._dataset = dataset
         self._chunked = lru_cache(maxsize=64)(self._open)
-        self._whole = lru_cache(maxsize=3)(lambda path: unpacked(file_bytes(db, dataset.id, path)))
+        self._whole = lru_cache(maxsize=3)(
+            lambda path: unpacked(file_bytes(db, dataset.id, path), self.encoding(path))
+        )
 
     def records(self, item: Item) -> list[str]:
         """The text of each of the item's spans."""
@@ -51,18 +59,40 @@ class SourceFiles:
 
     def edited(self, path: str, edits: Iterable[Edit]) -> Iterator[bytes]:
         if (text := self._chunked(path)) is None:
-            yield splice(file_bytes(self._db, self._dataset.id, path), edits)
+            yield splice(file_bytes(self._db, self._dataset.id, path), edits, self.encoding(path))
         else:
             yield text.mark
             yield from spliced(text, edits)
+
+    def encoding(self, path: str) -> str:
+        """The codec that the file was read with, and that its spans depend on."""
+        if self._recorded is not None:
+            return self._recorded.get(path, "utf-8")
+        if self._chunked(path) is not None:
+            return "utf-8"
+        data, spans = file_bytes(self._db, self._dataset.id, path), self._spans[path]
+        return max(_UNRECORDED, key=lambda codec: _whole_records(data, codec, spans))
+
+    @cached_property
+    def _recorded(self) -> dict[str, str] | None:
+        return stored_encodings(self._db, self._dataset.id)
+
+    @cached_property
+    def _spans(self) -> dict[str, list[Span]]:
+        found = defaultdict(list)
+        for placed in all_items(self._db, self._dataset.id):
+            for span in placed.item.spans:
+                if span.text is None:
+                    found[storable(span.path)].append(span)
+        return found
 
     def _text(self, path: str) -> Text:
         chunked = self._chunked(path)
         return self._whole(path) if chunked is None else chunked
 
     def _open(self, path: str) -> _ChunkedText | None:
-        encoding = detect_encoding([file_chunk(self._db, self._dataset.id, path, 0)])
-        if encoding.codec != "utf-8":
+        start, mark = file_chunk(self._db, self._dataset.id, path, 0), byte_order_mark("utf-8")
+        if b"\0" in start or path in (self._recorded or ()):  # UTF-16 can be valid UTF-8 too
             return None
         decoder, size = codecs.getincrementaldecoder("utf-8")(), 0
         try:
@@ -72,7 +102,23 @@ class SourceFiles:
             decoder.decode(b"", final=True)
         except UnicodeDecodeError:
             return None
-        return _ChunkedText(self._db, self._dataset, path, size, encoding.mark)
+        return _ChunkedText(self._db, self._dataset, path, size, mark if start.startswith(mark) else b"")
+
+
+def _whole_records(data: bytes, codec: str, spans: Iterable[Span]) -> int:
+    """How many spans hold a whole row or JSON value in this codec. In a wrong one their offsets slip."""
+    try:
+        text = unpacked(data, codec)
+    except AuditError:
+        return 0
+    count = 0
+    for span in spans:
+        record = text[span.start : span.end]
+        is_row = text[span.start - 1 : span.start] in b"\r\n" and text[span.end : span.end + 1] in b"\r\n"
+        is_value = record[:1] + record[-1:] in (b"{}", b"[]", b'""')
+        is_sound = span.end <= len(text) and record.decode("utf-8", "ignore").encode() == record
+        count += is_sound and (is_row or is_value)
+    return count
 
 
 def source_records(db: Database, dataset: Dataset, item: Item) -> list[tuple[str, str]]:

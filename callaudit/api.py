@@ -1,7 +1,7 @@
 """The Python API. Results are plain dictionaries, or lists of flat ones that `pandas.DataFrame` takes."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -26,6 +26,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
 from callaudit.datasets.answers.labels import read_labels
 from callaudit.datasets.base import ReadContext
+from callaudit.datasets.files.encoding import read_as
 from callaudit.datasets.own.records import explained
 from callaudit.llm.client import Client
 from callaudit.llm.job import Job
@@ -61,17 +62,21 @@ class Audit:
 
     def import_dataset(
         self,
-        path: PathName,
+        path: PathName | Iterable[PathName],
         name: str | None = None,
         *,
         update: bool = False,
         skip_bad: bool = False,
         columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
     ) -> Json:
+        """A list of paths makes one dataset."""
+        paths = [Path(path)] if isinstance(path, str | PathLike) else [Path(each) for each in path]
         context = ReadContext(skip_bad, columns or {})
-        return _warned(
-            import_dataset(self._project, Path(path), name, update=update, context=context).to_json()
-        )
+        with read_as(encoding):
+            return _warned(
+                import_dataset(self._project, paths, name, update=update, context=context).to_json()
+            )
 
     def import_run(
         self,
@@ -81,13 +86,25 @@ class Audit:
         dataset: str | None = None,
         skip_bad: bool = False,
         columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
     ) -> Json:
         chosen, context = self._project.dataset(dataset), ReadContext(skip_bad, columns or {})
-        return _warned(import_run(self._project, chosen, Path(path), run, context=context).to_json())
+        with read_as(encoding):
+            return _warned(import_run(self._project, chosen, Path(path), run, context=context).to_json())
 
-    def import_labels(self, path: PathName, *, dataset: str | None = None, skip_bad: bool = False) -> Json:
-        chosen, context = self._project.dataset(dataset), ReadContext(skip_bad)
-        return _warned(vars(import_labels(self._project, chosen, read_labels(Path(path), context), context)))
+    def import_labels(
+        self,
+        path: PathName,
+        *,
+        dataset: str | None = None,
+        skip_bad: bool = False,
+        columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+    ) -> Json:
+        chosen, context = self._project.dataset(dataset), ReadContext(skip_bad, columns or {})
+        with read_as(encoding):
+            labels = read_labels(Path(path), context)
+            return _warned(vars(import_labels(self._project, chosen, labels, context)))
 
     def decide(
         self,

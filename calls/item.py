@@ -64,6 +64,8 @@ class Item(Frozen):
     """How many earlier items of that file have the same id."""
     messages: tuple[Message, ...] = ()
     turns: tuple[Turn, ...] = Field(min_length=1)
+    format: str = ""
+    """The format of its file, in a dataset that mixes several."""
     tags: dict[str, str] = Field(default_factory=dict)
     """Such as `category`, `language` (en, zh), `syntax` (java, javascript) and `difficulty`."""
     spans: tuple[Span, ...] = ()

@@ -12,6 +12,10 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.question import Question
 
 
+class NothingToAudit(AuditError):
+    """A sound file of a benchmark that holds no gold calls. Among several paths it is passed over."""
+
+
 @dataclass
 class ReadContext:
     """The user's choices for one import, and what the reader has to tell them afterwards."""

@@ -16,6 +16,10 @@ _BUILT_IN = ("own", "confetti", "bfcl", "hammerbench", "complexfuncbench", "logs
 
 
 def format_named(name: str) -> Format:
+    if "+" in name:
+        from callaudit.datasets.several import MixedFormat
+
+        return MixedFormat([format_named(part) for part in name.split("+")])
     for format_ in _each_format():
         if format_.name == name:
             return format_

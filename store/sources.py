@@ -1,11 +1,12 @@
 """The imported files, kept byte for byte."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from sqlalchemy import select
 
 from callaudit.store.database import Database, compressed, unpacked
 from callaudit.store.editions import keep_alive
+from callaudit.store.settings import put_setting, setting
 from callaudit.store.tables import DATASET, SOURCE_CHUNK
 
 CHUNK_BYTES = 1 << 18
@@ -23,6 +24,18 @@ def put_files(db: Database, dataset_id: int, chunks: Iterable[tuple[str, int, by
                 db.insert(SOURCE_CHUNK, rows)
             rows = []
     db.insert(SOURCE_CHUNK, rows)
+
+
+def put_encodings(db: Database, dataset_id: int, encodings: Mapping[str, str]) -> None:
+    """Record the codec of each file, except for those in UTF-8."""
+    others = {path: codec for path, codec in encodings.items() if codec != "utf-8"}
+    put_setting(db, f"encodings:{dataset_id}", others)
+
+
+def stored_encodings(db: Database, dataset_id: int) -> dict[str, str] | None:
+    """None for a dataset from a release that recorded none."""
+    found: dict[str, str] | None = setting(db, f"encodings:{dataset_id}")
+    return found
 
 
 def file_paths(db: Database, dataset_id: int) -> list[str]:

@@ -5,7 +5,7 @@ import itertools
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 from callaudit.audit.importing.ingest_run import RunImported, import_run
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.audit.records import SourceFiles
 from callaudit.audit.speech.clips import is_spoken, keep_clips
 from callaudit.audit.team.redesign import carry_design
 from callaudit.audit.triage.arrival import ArrivalLint
@@ -23,12 +24,12 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Format, ReadContext, Reading
-from callaudit.datasets.files.text import head, plain_name
-from callaudit.datasets.registry import detect_dataset, format_named
+from callaudit.datasets.files.text import encoding_of, head, plain_name
+from callaudit.datasets.several import SeveralPaths, format_of
 from callaudit.store.database import storable
 from callaudit.store.editions import Dataset, publish, staged_dataset
 from callaudit.store.items import ItemWriter
-from callaudit.store.sources import CHUNK_BYTES, put_files
+from callaudit.store.sources import CHUNK_BYTES, put_encodings, put_files, stored_encodings
 
 
 @dataclass
@@ -72,30 +73,42 @@ def local_path(path: str | Path) -> Iterator[Path]:
 
 def import_dataset(
     project: Project,
-    path: Path,
+    paths: Path | Sequence[Path],
     name: str | None = None,
     *,
     update: bool = False,
-    format_name: str | None = None,
+    format_name: str | Format | None = None,
     context: ReadContext | None = None,
     progress: Progress = no_progress,
 ) -> Imported:
     context = context or ReadContext()
     name = name if name is None else checked_name(name, "a dataset")
-    kind = format_named(format_name) if format_name else detect_dataset(path, bool(context.columns))
-    reading = kind.read(path, context)
+    paths = [paths] if isinstance(paths, Path) else paths
+    kind = (
+        format_name
+        if isinstance(format_name, Format)
+        else format_of(paths, format_name, bool(context.columns))
+    )
+    reading = kind.read(paths[0], context)
+    path = reading.root if isinstance(kind, SeveralPaths) else paths[0]
     stamps = _stamps(reading)
     content = _content(reading, context)
     draft = Dataset(
         0, "", kind.name, str(reading.root.resolve()), content, reading.conventions, tuple(reading.questions)
     )
     held = project.datasets()
-    result = _already_held(held, content, name)
+    encodings = {storable(file): encoding_of(reading.root / file) for file in reading.files}
+    same = (one for one in held if one.content == content and name in (None, one.name))
+    result = next(
+        (Imported(one, unchanged=True) for one in same if _was_read_alike(project, one, encodings, update)),
+        None,
+    )
     if result is None:
         replaces = _to_update(project, held, name, _default_name(path)) if update else None
         name = replaces.name if replaces else _free_name(held, name, path, draft, context)
         with staged_dataset(project.db) as dataset_id:
             dataset = _fill(project, replace(draft, id=dataset_id, name=name), reading, path, progress)
+            put_encodings(project.db, dataset_id, encodings)
             if is_spoken(dataset):
                 context.warnings += keep_clips(project, dataset, reading.root)
             if _stamps(reading) != stamps:
@@ -109,9 +122,12 @@ def import_dataset(
     return result
 
 
-def _already_held(held: list[Dataset], content: str, name: str | None) -> Imported | None:
-    same = (dataset for dataset in held if dataset.content == content and name in (None, dataset.name))
-    return next((Imported(dataset, unchanged=True) for dataset in same), None)
+def _was_read_alike(project: Project, dataset: Dataset, encodings: dict[str, str], update: bool) -> bool:
+    """Whether reading the dataset's bytes again would give what it holds."""
+    if update and stored_encodings(project.db, dataset.id) is None:
+        return False  # an earlier release read it, and may have misread it
+    stored = SourceFiles(project.db, dataset)
+    return all(stored.encoding(file) == codec for file, codec in encodings.items())
 
 
 def _fill(project: Project, dataset: Dataset, reading: Reading, path: Path, progress: Progress) -> Dataset:
@@ -139,7 +155,7 @@ def _publish(project: Project, dataset: Dataset, replaces: Dataset | None, progr
     rank_again(project, dataset, progress)
     with project.db.writing():
         rival = next((other for other in project.datasets() if other.name == dataset.name), None)
-        if rival is not None and rival.content == dataset.content:
+        if rival is not None and rival != replaces and rival.content == dataset.content:
             return Imported(rival, unchanged=True)
         if rival != replaces:
             raise AuditError(
@@ -156,9 +172,7 @@ def _import_own_run(
     project: Project, dataset: Dataset, path: Path, kind: Format, context: ReadContext, progress: Progress
 ) -> RunImported:
     own = ReadContext(skip_bad=context.skip_bad, columns=context.columns)
-    imported = import_run(
-        project, dataset, path, "logged", format_name=kind.name, context=own, progress=progress
-    )
+    imported = import_run(project, dataset, path, "logged", format_name=kind, context=own, progress=progress)
     context.warnings += own.warnings
     return imported
 
@@ -210,8 +224,9 @@ def _free_name(held: list[Dataset], name: str | None, path: Path, new: Dataset, 
         return wanted
     if name is not None or taken[wanted].origin == new.origin:
         raise AuditError(
-            f'The project already has a dataset "{wanted}" with other content than {path}. Pass --update to '
-            "replace it and keep the decisions on unchanged turns, or --name to import this beside it."
+            f'The project already has a dataset "{wanted}" with other content or another encoding than '
+            f"{path}. Pass --update to replace it and keep the decisions on unchanged turns, or --name to "
+            "import this beside it."
         )
     free = next(f"{wanted}-{number}" for number in itertools.count(2) if f"{wanted}-{number}" not in taken)
     context.warnings.append(

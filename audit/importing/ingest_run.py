@@ -12,7 +12,7 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted
 from callaudit.calls.verdict import Verdict
-from callaudit.datasets.base import Output, ReadContext
+from callaudit.datasets.base import Format, Output, ReadContext
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
 from callaudit.store.editions import Dataset
@@ -47,13 +47,14 @@ def import_run(
     path: Path,
     name: str,
     *,
-    format_name: str | None = None,
+    format_name: str | Format | None = None,
     context: ReadContext | None = None,
     progress: Progress = no_progress,
 ) -> RunImported:
     context = context or ReadContext()
     name = checked_name(name, "a run")
-    kind = format_named(format_name) if format_name else detect_run(path, bool(context.columns))
+    kind = format_name or detect_run(path, bool(context.columns))
+    kind = format_named(kind) if isinstance(kind, str) else kind
     catalog = StoredCatalog(project.db, dataset)
     with items_at_hand(project.db):
         with runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged:

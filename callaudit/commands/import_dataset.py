@@ -1,10 +1,12 @@
 import shlex
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
-from callaudit.commands.options import AsJson, Columns, Db, SkipBad, SourceFormat, read_context
+from callaudit.commands.options import AsJson, Columns, Db, Encoding, SkipBad, SourceFormat, read_context
 from callaudit.commands.output import print_json, progress_bar, report_problems, say
 
 if TYPE_CHECKING:
@@ -12,7 +14,12 @@ if TYPE_CHECKING:
 
 
 def command(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="A file, a folder, or - for standard input.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...", help="Files or folders, which make one dataset; or - for standard input."
+        ),
+    ],
     name: Annotated[
         str | None, typer.Option("--name", "--dataset", metavar="NAME", help="What to call the dataset.")
     ] = None,
@@ -22,10 +29,11 @@ def command(
     skip_bad: SkipBad = False,
     columns: Columns = None,
     format_name: SourceFormat = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
-    """Read a dataset from a file or folder, detecting its format.
+    """Read a dataset from files or folders, detecting their format.
 
     It reads BFCL and BFCL Audio, HammerBench, CONFETTI and ComplexFuncBench as published; chat logs and
     training sets (OpenAI, Anthropic, Gemini, ShareGPT, LLaMA-Factory, Hermes, xLAM); Inspect logs; Langfuse
@@ -39,19 +47,23 @@ def command(
     """
     from callaudit.audit.importing.ingest import import_dataset, local_path
     from callaudit.audit.project import Project
-    from callaudit.datasets.registry import detect_dataset
+    from callaudit.datasets.files.encoding import read_as
+    from callaudit.datasets.several import format_of
 
     context = read_context(skip_bad, columns)
-    with local_path(path) as source:
+    if "-" in paths and len(paths) > 1:
+        raise AuditError("Standard input cannot be one of several paths. Save it as a file.")
+    with read_as(encoding), ExitStack() as stack:
+        sources = [stack.enter_context(local_path(path)) for path in paths]
         # Before the project is opened, so that a wrong path leaves no empty one behind.
-        format_name = format_name or detect_dataset(source, bool(columns)).name
+        kind = format_of(sources, format_name, bool(columns))
         with Project(db, create=not update) as project, progress_bar(ticking=False) as progress:
             result = import_dataset(
                 project,
-                source,
+                sources,
                 name,
                 update=update,
-                format_name=format_name,
+                format_name=kind,
                 context=context,
                 progress=progress,
             )

@@ -3,7 +3,16 @@ from typing import Annotated
 import typer
 
 from callaudit.calls.text import counted
-from callaudit.commands.options import AsJson, Columns, DatasetName, Db, Rubric, SkipBad, read_context
+from callaudit.commands.options import (
+    AsJson,
+    Columns,
+    DatasetName,
+    Db,
+    Encoding,
+    Rubric,
+    SkipBad,
+    read_context,
+)
 from callaudit.commands.output import print_json, report_problems, say
 
 
@@ -18,6 +27,7 @@ def command(
     rubric: Rubric = None,
     skip_bad: SkipBad = False,
     columns: Columns = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
@@ -33,13 +43,15 @@ def command(
     from callaudit.audit.project import Project
     from callaudit.audit.rubric import set_rubric
     from callaudit.datasets.answers.labels import read_labels
+    from callaudit.datasets.files.encoding import read_as
 
     context = read_context(skip_bad, columns)
     with Project(db) as project, local_path(file) as path:
         chosen = project.dataset(dataset)
         if rubric is not None:
             set_rubric(project, chosen, rubric)
-        result = import_labels(project, chosen, read_labels(path, context), context)
+        with read_as(encoding):
+            result = import_labels(project, chosen, read_labels(path, context), context)
     report_problems(result.warnings, result.skipped)
     if as_json:
         print_json(vars(result))

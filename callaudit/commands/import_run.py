@@ -4,7 +4,16 @@ import typer
 
 from callaudit.calls.text import counted
 from callaudit.commands.hearing import Condition, InputForm, RecogniserName
-from callaudit.commands.options import AsJson, Columns, DatasetName, Db, SkipBad, SourceFormat, read_context
+from callaudit.commands.options import (
+    AsJson,
+    Columns,
+    DatasetName,
+    Db,
+    Encoding,
+    SkipBad,
+    SourceFormat,
+    read_context,
+)
 from callaudit.commands.output import print_json, progress_bar, report_problems, say, warn
 
 
@@ -17,6 +26,7 @@ def command(
     skip_bad: SkipBad = False,
     columns: Columns = None,
     format_name: SourceFormat = None,
+    encoding: Encoding = None,
     input_form: InputForm = None,
     condition: Condition = None,
     recogniser: RecogniserName = None,
@@ -34,9 +44,15 @@ def command(
     from callaudit.audit.importing.ingest_run import import_run
     from callaudit.audit.project import Project
     from callaudit.audit.speech.hearing import note_hearing, stated_hearing
+    from callaudit.datasets.files.encoding import read_as
 
     context = read_context(skip_bad, columns)
-    with Project(db) as project, local_path(path) as source, progress_bar(ticking=False) as progress:
+    with (
+        read_as(encoding),
+        Project(db) as project,
+        local_path(path) as source,
+        progress_bar(ticking=False) as progress,
+    ):
         chosen = project.dataset(dataset)
         hearing = stated_hearing(input_form, condition, recogniser)
         result = import_run(

@@ -63,6 +63,12 @@ Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="OURS=THEIRS", help="For a table: which column is which. Repeat it."),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding", metavar="NAME", help="The text's encoding, such as cp1252. Else it is detected."
+    ),
+]
 SourceFormat = Annotated[
     str | None, typer.Option("--format", metavar="FORMAT", help="The format, if it is not detected.")
 ]

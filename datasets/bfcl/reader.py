@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.errors import choices
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import counted, printable
-from callaudit.datasets.base import ReadContext, Reading
+from callaudit.datasets.base import NothingToAudit, ReadContext, Reading
 from callaudit.datasets.bfcl import categories, layout
 from callaudit.datasets.bfcl.golds import BadRecord
 from callaudit.datasets.bfcl.items import BadAnswer, ItemBuilder
@@ -61,7 +61,7 @@ def without_agentic(path: Path, files: list[Path], context: ReadContext) -> list
     names = choices(sorted({categories.file_parts(file)[1] for file in passed_over}))
     reason = "Agentic and format-sensitivity categories have no gold calls of their own"
     if len(passed_over) == len(files):
-        raise AuditError(f"{path} holds only {names}. {reason}: give another category.")
+        raise NothingToAudit(f"{path} holds only {names}. {reason}: give another category.")
     context.warnings.append(f"Passed over {names}. {reason}.")
     return [file for file in files if file not in passed_over]
 

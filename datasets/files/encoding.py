@@ -1,69 +1,94 @@
-"""Telling a file's text encoding from its bytes."""
+"""A file's text encoding: the one that the user names, or else the one that chardet finds."""
 
 import codecs
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
-# UTF-32 comes first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    ("\ufeff".encode("gb18030"), "gb18030"),
-)
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d\xfe\xff]|[\x80-\xff]{4}")
+from callaudit.calls.errors import AuditError
+from callaudit.calls.text import printable
+
 UNDECODED = re.compile("[\udc80-\udcff]")
 """What stands in the text for a byte that its encoding does not allow."""
 
-
-class Encoding(NamedTuple):
-    codec: str
-    mark: bytes = b""
-
-    @property
-    def errors(self) -> str:
-        """The error handler that keeps damaged text, so that only its own record is refused."""
-        return "surrogatepass" if self.codec.startswith(("utf-16", "utf-32")) else "surrogateescape"
-
-
-def detect_encoding(chunks: Iterable[bytes]) -> Encoding:
-    """UTF-8 unless the bytes show otherwise. The answer does not depend on who reads the file, or when."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    seen_utf8 = False
-    for number, chunk in enumerate(chunks):
-        if number == 0 and (declared := _declared(chunk)):
-            return declared
-        pending = decoder.getstate()[0]
-        try:
-            seen_utf8 |= not decoder.decode(chunk).isascii()
-        except UnicodeDecodeError:
-            return Encoding("utf-8" if seen_utf8 else _legacy_codec(pending + chunk))
-    return Encoding("utf-8")
+_SAMPLE_BYTES = 100_000
+_LONG_ASCII = re.compile(rb"([\t-\r -~]{40})(?:[\t-\r -~]{8})+(?=[\t-\r -~]{40})")
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5hkscs", *(f"cp{page}" for page in range(1250, 1259))),
+    *("euc_jis_2004", "iso2022_jp_2", "koi8-r", "koi8-u", "iso8859-2", "iso8859-5", "mac-roman"),
+)
+"""Unicode, Windows' code pages and the commonest others. Rare ones win on short files by chance."""
+_named: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
-def _declared(start: bytes) -> Encoding | None:
-    for mark, codec in _MARKS:
-        if start.startswith(mark):
-            return Encoding(codec, mark)
-    even, odd = start[0:200:2].count(0), start[1:200:2].count(0)
-    if max(even, odd) > len(start[:200]) / 8 and min(even, odd) <= max(even, odd) / 4:
-        return Encoding("utf-16-be" if even > odd else "utf-16-le")
-    return None
+@contextmanager
+def read_as(name: str | None) -> Iterator[None]:
+    """Within the block, every text file is read in this encoding, also by a format's quick look at it."""
+    try:
+        if name is not None:
+            "a".encode(name, "surrogateescape")
+    except (LookupError, ValueError):
+        raise AuditError(
+            f'"{printable(name or "", 40)}" is no text encoding. Give --encoding a name such as utf-8, '
+            "cp1252, gbk, big5, cp932, euc-jp or cp949."
+        ) from None
+    token = _named.set(name)
+    try:
+        yield
+    finally:
+        _named.reset(token)
 
 
-def _legacy_codec(sample: bytes) -> str:
-    as_utf8 = sample.decode("utf-8", "surrogateescape")
-    damaged = len(UNDECODED.findall(as_utf8))
-    if len(_NOT_ASCII.findall(as_utf8)) >= 3 * damaged:
-        return "utf-8"
-    # Almost any byte pair is valid GBK, so ask that most characters be everyday ones.
-    as_chinese = _NOT_ASCII.findall(sample.decode("gb18030", "replace"))
-    everyday = len("".join(as_chinese).encode("gb2312", "ignore")) // 2
-    flawless = as_chinese[:-1].count("\ufffd") == 0
-    if everyday >= len(as_chinese) * (0.5 if flawless else 0.9):
-        return "gb18030"
-    return "utf-8" if _NOT_WESTERN.search(sample) else "cp1252"
+def named_encoding() -> str | None:
+    return _named.get()
+
+
+def detect_encoding(chunks: Iterable[bytes]) -> str:
+    import chardet
+
+    # chardet weighs the first 16 KB that it gets, so keys and tool schemas must not crowd out people's words.
+    sample = b""
+    for chunk in chunks:
+        if not sample or not chunk.isascii():
+            sample += _LONG_ASCII.sub(rb"\1", chunk)
+        if len(sample) > _SAMPLE_BYTES:
+            break
+    found = chardet.detect(
+        sample,
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_CANDIDATES,
+        compat_names=False,
+        prefer_superset=False,
+    )["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def exact_codec(name: str, start: bytes) -> str:
+    """Python's name for the encoding, with the file's byte order, so that it is written back the same."""
+    codec = codecs.lookup(name).name.removesuffix("-sig")
+    if codec in ("utf-16", "utf-32"):
+        return f"{codec}-be" if start.startswith(byte_order_mark(f"{codec}-be")) else f"{codec}-le"
+    return codec
+
+
+def is_unicode(codec: str) -> bool:
+    return codec.startswith("utf-")
+
+
+def byte_order_mark(codec: str) -> bytes:
+    return "\ufeff".encode(codec, "ignore")
+
+
+def error_handler(codec: str) -> str:
+    """The handler that keeps damaged text, so that only its own record is refused."""
+    return "surrogatepass" if codec.startswith(("utf-16", "utf-32")) else "surrogateescape"
+
+
+def can_encode(text: str, codec: str) -> bool:
+    try:
+        text.encode(codec, error_handler(codec))
+    except UnicodeEncodeError:
+        return False
+    return True

@@ -12,7 +12,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Span
 from callaudit.calls.text import printable, spelled
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.files.encoding import UNDECODED
+from callaudit.datasets.files.encoding import UNDECODED, named_encoding
 from callaudit.datasets.files.members import DECODER, members
 from callaudit.datasets.files.text import (
     MAX_NESTING,
@@ -97,7 +97,7 @@ def peek(path: Path, count: int = 3) -> list[Any]:
     except OSError:
         return []
     identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return list(_peek(path, count, identity)) if path.is_file() else []
+    return list(_peek(path, count, (*identity, named_encoding()))) if path.is_file() else []
 
 
 def peek_objects(path: Path, count: int = 3) -> list[dict[str, Any]]:
@@ -112,7 +112,7 @@ class _Peeking(ReadContext):
 
 
 @lru_cache(maxsize=8)
-def _peek(path: Path, count: int, _identity: tuple[int, ...]) -> tuple[Any, ...]:
+def _peek(path: Path, count: int, _identity: tuple[object, ...]) -> tuple[Any, ...]:
     values = []
     try:
         for record in islice(_Scanner(path, text_chunks(path, glance=True), _Peeking()).records(), count):

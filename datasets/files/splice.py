@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from callaudit.datasets.files.encoding import Encoding
-from callaudit.datasets.files.text import GZIP_MAGIC, unpack, utf8
+from callaudit.datasets.files.encoding import byte_order_mark, can_encode, error_handler, is_unicode
+from callaudit.datasets.files.text import GZIP_MAGIC, unpacked, utf8
 
 _SPACE = b" \t\r\n"
 _PIECE = 1 << 18
@@ -28,14 +28,16 @@ class Text(Protocol):
     def __getitem__(self, part: slice, /) -> bytes: ...
 
 
-def splice(original: bytes, edits: Iterable[tuple[int, int, str | None]]) -> bytes:
+def splice(original: bytes, edits: Iterable[tuple[int, int, str | None]], codec: str = "utf-8") -> bytes:
     """The file with the edits made, in its own encoding and compression. Equal input gives equal bytes."""
-    text, encoding = unpack(original)
+    text = unpacked(original, codec)
     edited = b"".join(spliced(text, edits))
     if edited == text:
         return original
-    data = _encoded(edited.decode("utf-8", "surrogatepass"), encoding, _is_json(text))
-    return _packed(data) if original.startswith(GZIP_MAGIC) else data
+    is_packed = original.startswith(GZIP_MAGIC)
+    plain = gzip.decompress(original) if is_packed else original
+    data = _encoded(edited.decode("utf-8", "surrogatepass"), codec, plain, _is_json(text))
+    return _packed(data) if is_packed else data
 
 
 def spliced(text: Text, edits: Iterable[tuple[int, int, str | None]]) -> Iterator[bytes]:
@@ -101,22 +103,20 @@ def _trim(text: bytearray, trimmed: bytes) -> None:
         del text[-1]
 
 
-def _encoded(text: str, encoding: Encoding, is_json: bool) -> bytes:
-    try:
-        return encoding.mark + text.encode(encoding.codec, encoding.errors)
-    except UnicodeEncodeError:
+def _encoded(text: str, codec: str, original: bytes, is_json: bool) -> bytes:
+    if not can_encode(text, codec):
         if not is_json:
             return text.encode("utf-8-sig", "backslashreplace")
-    escapes = {ord(char): json.dumps(char)[1:-1] for char in set(text) if not _holds(encoding, char)}
-    return encoding.mark + text.translate(escapes).encode(encoding.codec, encoding.errors)
-
-
-def _holds(encoding: Encoding, character: str) -> bool:
-    try:
-        character.encode(encoding.codec, encoding.errors)
-    except UnicodeEncodeError:
-        return False
-    return True
+        text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if not can_encode(c, codec)})
+    errors, mark = error_handler(codec), byte_order_mark(codec)
+    data = (mark if original.startswith(mark) else b"") + text.encode(codec, errors)
+    if is_unicode(codec):
+        return data
+    # CP932 and Big5 have two codes for some characters. A line that is unchanged keeps the ones that it had.
+    kept = {line.decode(codec, errors).encode(codec, errors): line for line in original.splitlines()}
+    return b"".join(
+        kept.get(bare := line.rstrip(b"\r\n"), bare) + line[len(bare) :] for line in data.splitlines(True)
+    )
 
 
 def _packed(data: bytes) -> bytes:

@@ -4,14 +4,26 @@ import codecs
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.text import printable
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.files.encoding import UNDECODED, Encoding, detect_encoding
+from callaudit.datasets.files.encoding import (
+    UNDECODED,
+    byte_order_mark,
+    detect_encoding,
+    error_handler,
+    exact_codec,
+    is_unicode,
+    named_encoding,
+)
 
 MEGABYTE = 1 << 20
 MAX_RECORD_BYTES = 64 * MEGABYTE
@@ -20,8 +32,11 @@ MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 MAX_PACKING_RATIO = 500
 """Applies once a file has unpacked to more than one record may hold."""
 
+_NAME_ENCODING = "Save the file as UTF-8, or name its encoding with --encoding."
+
 GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = MEGABYTE // 4
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\r\n\",;\t]{0,20}")
 
 
 def plain_name(path: Path) -> str:
@@ -46,17 +61,31 @@ def data_files(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.is_file())
 
 
+def encoding_of(path: Path, *, glance: bool = False) -> str:
+    """The codec that a file is read with. A glance judges by its first piece alone."""
+    status = path.stat()
+    identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _encoding_of(path, identity, named_encoding(), glance)
+
+
+@lru_cache(maxsize=256)
+def _encoding_of(path: Path, _identity: tuple[int, ...], named: str | None, glance: bool) -> str:
+    with path.open("rb") as file:
+        name = named or detect_encoding(islice(_byte_chunks(file, str(path)), 1 if glance else None))
+        return exact_codec(name, next(_byte_chunks(file, str(path)), b""))
+
+
 def text_chunks(path: Path, context: ReadContext | None = None, *, glance: bool = False) -> Iterator[str]:
-    """The text in pieces, newlines untouched. A glance judges the encoding by the first piece alone."""
+    """The text in pieces, newlines untouched."""
     try:
+        codec = encoding_of(path, glance=glance)
+        to_tell = None if is_unicode(codec) or named_encoding() else context
         with path.open("rb") as file:
-            chunks = _byte_chunks(file, str(path))
-            encoding = detect_encoding([next(chunks, b"")] if glance else chunks)
-            if context and encoding.codec == "cp1252":
-                warning = f"{path} is not UTF-8, and was read as Windows-1252. Check its accented letters."
-                if warning not in context.warnings:
-                    context.warnings.append(warning)
-            yield from _decoded(_byte_chunks(file, str(path)), encoding, str(path))
+            for text in _decoded(_byte_chunks(file, str(path)), codec, str(path)):
+                if to_tell and (warning := _encoding_warning(path, codec, text)):
+                    to_tell.warnings += [] if warning in to_tell.warnings else [warning]
+                    to_tell = None
+                yield text
     except OSError as error:
         raise AuditError(
             f"{path} cannot be read: {error.strerror or error}. Check the path and its permissions."
@@ -80,7 +109,7 @@ def head(path: Path) -> str:
 
 
 def undecodable(character: str) -> str:
-    return f"the byte 0x{ord(character) & 0xFF:02X} is not valid text. Save the file as UTF-8."
+    return f"the byte 0x{ord(character) & 0xFF:02X} is not valid text. {_NAME_ENCODING}"
 
 
 def utf8(text: str) -> bytes:
@@ -88,15 +117,20 @@ def utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def unpacked(original: bytes) -> bytes:
+def unpacked(original: bytes, codec: str = "utf-8") -> bytes:
     """A file's text as UTF-8 with no byte order mark: what the offsets of a span refer to."""
-    return unpack(original)[0]
+    name = "The source file"
+    return b"".join(map(utf8, _decoded(_byte_chunks(io.BytesIO(original), name), codec, name)))
 
 
-def unpack(original: bytes) -> tuple[bytes, Encoding]:
-    file, name = io.BytesIO(original), "The source file"
-    encoding = detect_encoding(_byte_chunks(file, name))
-    return b"".join(map(utf8, _decoded(_byte_chunks(file, name), encoding, name))), encoding
+def _encoding_warning(path: Path, codec: str, text: str) -> str | None:
+    if not (example := _NOT_ASCII.search(text)):
+        return None
+    before = re.split(r'[\r\n",;\t]', text[max(example.start() - 12, 0) : example.start()])[-1]
+    return (
+        f'{path} is not Unicode, and was read as {codec}: "{printable(before + example[0])}". '
+        "If those letters are wrong, name the encoding with --encoding."
+    )
 
 
 def _is_litter(name: str) -> bool:
@@ -130,15 +164,13 @@ def _byte_chunks(file: BinaryIO, name: str) -> Iterator[bytes]:
         raise AuditError(f"{name} is a damaged or incomplete gzip file ({error}). Copy it again.") from None
 
 
-def _decoded(chunks: Iterable[bytes], encoding: Encoding, name: str) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder(encoding.codec)(encoding.errors)
+def _decoded(chunks: Iterable[bytes], codec: str, name: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(codec)(error_handler(codec))
     try:
         for number, chunk in enumerate(chunks):
-            if text := decoder.decode(chunk if number else chunk[len(encoding.mark) :]):
+            if text := decoder.decode(chunk if number else chunk.removeprefix(byte_order_mark(codec))):
                 yield text
         if text := decoder.decode(b"", final=True):
             yield text
     except UnicodeDecodeError as error:
-        raise AuditError(
-            f"{name} is not valid {encoding.codec.upper()} ({error.reason}). Save it again as UTF-8."
-        ) from None
+        raise AuditError(f"{name} is not valid {codec.upper()} ({error.reason}). {_NAME_ENCODING}") from None

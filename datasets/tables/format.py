@@ -1,5 +1,6 @@
 """Tables as datasets and runs."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.common.gathering import candidates, gathered, numbered
 from callaudit.datasets.common.toolspecs import ToolReader
 from callaudit.datasets.files import parquet
+from callaudit.datasets.files.encoding import can_encode, is_unicode
 from callaudit.datasets.files.records import peek_objects
 from callaudit.datasets.files.restyle import restyle
-from callaudit.datasets.files.text import plain_name
+from callaudit.datasets.files.text import encoding_of, plain_name
 from callaudit.datasets.own.records import Header, gold_to_value, header_from_record
 from callaudit.datasets.tables import workbooks
 from callaudit.datasets.tables.cells import gold_to_cells
@@ -97,9 +99,13 @@ class TableFormat(Format):
                 f'{table.label} has no gold column, so every gold is "not yet known". If it does have one, '
                 "name it with --column gold=NAME."
             )
+        codec = encoding_of(root / source) if self._kind == "text" else "utf-8"
         empty = True
         for item in numbered(read_items(table, source, columns, context), root / source, context):
             empty = False
+            if not is_unicode(codec):
+                for turn in item.turns:
+                    turn.extra[WRITTEN_AS]["codec"] = codec
             yield item
         if empty:
             raise AuditError(f"{table.label} has no rows below its header. Check that it was saved in full.")
@@ -132,8 +138,12 @@ def _checked(table: Table, columns: Columns, *any_of: str) -> dict[str, int]:
     return columns.check(table.names, table.label, *(() if there else any_of[:1]))
 
 
-def _rewritten_row(text: str, new: Gold, delimiter: str, gold: int, arguments: int | None = None) -> str:
+def _rewritten_row(
+    text: str, new: Gold, delimiter: str, gold: int, arguments: int | None = None, codec: str = "utf-8"
+) -> str:
     cells = gold_to_cells(new, cell_of(text, delimiter, gold), arguments is not None)
+    if not can_encode("".join(cells), codec):
+        cells = json.dumps(gold_to_value(new)), ""  # JSON can escape what the file's encoding lacks
     return with_cells(
         text, delimiter, {gold: cells[0]} | ({} if arguments is None else {arguments: cells[1]})
     )

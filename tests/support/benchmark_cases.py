@@ -9,7 +9,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.splice import splice
-from callaudit.datasets.files.text import unpacked
+from callaudit.datasets.files.text import encoding_of, unpacked
 from callaudit.datasets.registry import detect_dataset, detect_run
 from callaudit.judge.base import Case, Scored
 
@@ -42,10 +42,13 @@ class Opened:
     def pairs(self, run):
         return [(item, run[item.key]) for item in self.items if item.key in run]
 
+    def codec(self, name):
+        return encoding_of(self.reading.root / name)
+
     def export(self, folder, corrections=(), dropped=()):
         """Write the files again, given (item, {turn: gold}) pairs and the items to drop."""
         originals = {name: (self.reading.root / name).read_bytes() for name in self.reading.files}
-        texts = {name: unpacked(original) for name, original in originals.items()}
+        texts = {name: unpacked(original, self.codec(name)) for name, original in originals.items()}
         edits = defaultdict(list)
         for item, golds in corrections:
             old = [texts[span.path][span.start : span.end].decode() for span in item.spans]
@@ -53,11 +56,17 @@ class Opened:
                 edits[span.path].append((span.start, span.end, new))
         for span in (span for item in dropped for span in item.spans):
             edits[span.path].append((span.start, span.end, None))
-        save({name: splice(original, edits[name]) for name, original in originals.items()}, folder)
+        save(
+            {name: splice(original, edits[name], self.codec(name)) for name, original in originals.items()},
+            folder,
+        )
         return folder
 
     def records(self, item):
-        texts = {span.path: unpacked((self.reading.root / span.path).read_bytes()) for span in item.spans}
+        texts = {
+            span.path: unpacked((self.reading.root / span.path).read_bytes(), self.codec(span.path))
+            for span in item.spans
+        }
         return [texts[span.path][span.start : span.end] for span in item.spans]
 
     def judged(self, judge, run, corrected=None):

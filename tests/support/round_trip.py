@@ -9,7 +9,7 @@ from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.splice import splice
-from callaudit.datasets.files.text import unpacked
+from callaudit.datasets.files.text import encoding_of, unpacked
 from callaudit.datasets.registry import detect_dataset, detect_run
 
 _AWKWARD = [
@@ -72,13 +72,14 @@ def read_outputs(path, items, context=None):
 def correct(path, item, corrections):
     """Write the corrections into the file, as an export does."""
     original = path.read_bytes()
-    text = unpacked(original)
+    codec = encoding_of(path)
+    text = unpacked(original, codec)
     records = [text[span.start : span.end].decode() for span in item.spans]
     rewritten = detect_dataset(path).rewrite(item, records, corrections)
     edits = [(span.start, span.end, new) for span, new in zip(item.spans, rewritten, strict=True)]
-    path.write_bytes(splice(original, edits))
+    path.write_bytes(splice(original, edits, codec))
 
 
 def records_of(path, items):
-    text = unpacked(path.read_bytes())
+    text = unpacked(path.read_bytes(), encoding_of(path))
     return [[text[span.start : span.end] for span in item.spans] for item in items]

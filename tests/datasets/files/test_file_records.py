@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from callaudit.calls.errors import AuditError
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files import records, text
+from callaudit.datasets.files.encoding import read_as
 from callaudit.datasets.files.records import inner_records, peek, read_objects, read_records
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.splice import splice
-from callaudit.datasets.files.text import read_text, unpacked
+from callaudit.datasets.files.text import encoding_of, read_text, unpacked
 
 VALUES = [{"id": n, "say": f"请帮我订第{n}班渡轮", "more": [1.5, {"a": None}]} for n in range(4)]
 LAYOUTS = {
@@ -66,13 +67,14 @@ def test_a_file_is_read_and_patched_as_it_was_saved(tmp_path, layout, encoding):
     original = save(VALUES)
     read = list(read_records(saved(tmp_path, original), ReadContext()))
     assert [record.value for record in read] == VALUES == peek(tmp_path / "data.json", 9)
-    assert [unpacked(original)[r.start : r.end].decode() for r in read] == [r.text for r in read]
+    codec = encoding_of(tmp_path / "data.json")
+    assert [unpacked(original, codec)[r.start : r.end].decode() for r in read] == [r.text for r in read]
 
     changed = VALUES[1] | {"more": [1.5, {"a": ["改"]}], "new": {"b": 1}}
     edit = (read[1].start, read[1].end, restyle(read[1].text, changed))
-    assert plain(splice(original, [edit])) == plain(save([VALUES[0], changed, *VALUES[2:]]))
+    assert plain(splice(original, [edit], codec)) == plain(save([VALUES[0], changed, *VALUES[2:]]))
     for gone in ({0}, {1}, {3}, {2, 3}, {0, 1, 2, 3}):
-        spliced = splice(original, [(read[n].start, read[n].end, None) for n in gone])
+        spliced = splice(original, [(read[n].start, read[n].end, None) for n in gone], codec)
         assert plain(spliced) == plain(save([value for n, value in enumerate(VALUES) if n not in gone]))
 
 
@@ -119,7 +121,6 @@ def test_records_inside_a_document_have_true_spans(tmp_path):
         (b'{"a": 1,}', "comma before"),
         (b"// exported today", "no comments"),
         (b"404 not found", "not valid JSON"),
-        (b'{"a": "\xff"}', "byte 0xFF"),
         (b"[1]", "expected a JSON object"),
         (b'{"a": ' + b"[" * 101 + b"]" * 101 + b"}", "nested deeper"),
         (b'{"a": ' + b"[" * 100_000, "nested deeper"),
@@ -172,12 +173,12 @@ def test_windows_1252_is_read_with_a_warning_and_kept(tmp_path):
     context = ReadContext()
     (record,) = read_records(saved(tmp_path, original), context)
     assert record.value == {"a": "Besançon, café"}
-    assert "Windows-1252" in context.warnings[0]
-    assert splice(original, [(record.start, record.end, '{"a": "é中"}')]) == b'{"a": "\xe9\\u4e2d"}'
+    assert 'read as cp1252: "Besançon"' in context.warnings[0]
+    assert splice(original, [(record.start, record.end, '{"a": "é中"}')], "cp1252") == b'{"a": "\xe9\\u4e2d"}'
 
 
-def test_one_damaged_byte_does_not_change_the_encoding(tmp_path):
-    with pytest.raises(AuditError, match="line 2: the byte 0xE4"):
+def test_a_byte_that_the_encoding_lacks_is_named(tmp_path):
+    with read_as("utf-8"), pytest.raises(AuditError, match="line 2: the byte 0xE4"):
         read_text(saved(tmp_path, "请帮我订渡轮\n".encode() + b"\xe4a"))
 
 
@@ -185,12 +186,13 @@ def test_one_damaged_byte_does_not_change_the_encoding(tmp_path):
 def test_damage_never_gives_a_traceback_or_a_false_span(tmp_path_factory, layout, at, cut, junk):
     content = LAYOUTS[layout](VALUES).encode()
     content = content[:at] + junk + content[at + cut :]
+    path = saved(tmp_path_factory.mktemp("fuzz"), content)
     try:
-        read = list(read_records(saved(tmp_path_factory.mktemp("fuzz"), content), ReadContext(skip_bad=True)))
+        read = list(read_records(path, ReadContext(skip_bad=True)))
     except AuditError as error:
         assert "data.json" in str(error)
     else:
-        assert all(unpacked(content)[r.start : r.end].decode() == r.text for r in read)
+        assert all(unpacked(content, encoding_of(path))[r.start : r.end].decode() == r.text for r in read)
 
 
 def test_restyle_keeps_the_spelling_of_what_did_not_change():

@@ -53,7 +53,7 @@ TITLED = [["Test cases"], [], *ROWS, [""] * 7]
 SAVED = {
     "t.csv": {},
     "t.tsv": {"delimiter": "\t", "encoding": "utf-16"},
-    "semicolons.csv": {"delimiter": ";", "encoding": "gbk", "rows": TITLED},
+    "semicolons.csv": {"delimiter": ";", "rows": TITLED},
     "quoted.csv": {"quoting": csv.QUOTE_ALL, "encoding": "utf-8-sig", "lineterminator": "\n"},
     "t.jsonl": {},
     "t.xlsx": {"rows": TITLED},
