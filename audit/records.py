@@ -51,7 +51,7 @@ class SourceFiles:
     def records(self, item: Item) -> list[str]:
         """The text of each of the item's spans."""
         return [
-            self._text(storable(span.path))[span.start : span.end].decode("utf-8", "surrogatepass")
+            self.text(storable(span.path))[span.start : span.end].decode("utf-8", "surrogatepass")
             if span.text is None
             else span.text
             for span in item.spans
@@ -86,7 +86,8 @@ class SourceFiles:
                     found[storable(span.path)].append(span)
         return found
 
-    def _text(self, path: str) -> Text:
+    def text(self, path: str) -> Text:
+        """The file as UTF-8, which its spans refer to."""
         chunked = self._chunked(path)
         return self._whole(path) if chunked is None else chunked
 

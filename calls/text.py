@@ -17,6 +17,11 @@ def printable(raw: str, limit: int | None = None) -> str:
     return safe if len(kept) == len(raw) else f"{safe}… {len(raw) - len(kept):,} more characters"
 
 
+def one_line(raw: str) -> str:
+    """As `printable`, but line breaks and tabs are spelled out too: for a name in a row."""
+    return printable(raw.replace("\r", "<U+000D>").replace("\n", "<U+000A>").replace("\t", "<U+0009>"))
+
+
 def spelled(value: Any) -> str:
     """A JSON value on one line, as a person would type it."""
     return _AS_TYPED.encode(value)

@@ -3,9 +3,12 @@
 import sys
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 
 from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.base import Listed
+from callaudit.datasets.common.gathering import plain_id
 from callaudit.store.database import Database, storable
 from callaudit.store.editions import Dataset
 from callaudit.store.items import PAGE, item_page, items_starting
@@ -56,6 +59,8 @@ class StoredCatalog:
 
     def find(self, item_id: str) -> Sequence[tuple[Listed, int | None]]:
         item_id = storable(item_id)
+        if item_id not in self._by_id and item_id not in self._by_record:
+            item_id = self._respelled(item_id)
         if item_id in self._by_id:
             return [(self._listed(index), None) for index in self._named(item_id)]
         return [(self._listed(index), number) for index, number in self._by_record.get(item_id, ())]
@@ -79,6 +84,22 @@ class StoredCatalog:
     def positions(self, key: ItemKey) -> range:
         index = self._index(key)
         return range(self._firsts[index], self._firsts[index] + self._counts[index])
+
+    def _respelled(self, item_id: str) -> str:
+        """The one id that differs from this only as `1.0` does from `1`. Else this id."""
+        plain = plain_id(item_id)
+        if plain in self._by_id or plain in self._by_record:
+            return plain
+        alike = self._by_plain_id.get(plain, ())
+        return next(iter(alike)) if len(alike) == 1 else item_id
+
+    @cached_property
+    def _by_plain_id(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for known in chain(self._by_id, self._by_record):
+            if (plain := plain_id(known)) != known:
+                found.setdefault(plain, set()).add(known)
+        return found
 
     def _index(self, key: ItemKey) -> int:
         return next(index for index in self._named(key.item) if self._listed(index).key == key)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from callaudit.calls.text import counted, printable
+from callaudit.calls.text import counted, one_line, printable
 
 _MOST_LISTED = 50
 _REDRAW_SECONDS = 0.1
@@ -54,7 +54,7 @@ def say_turn(row: Mapping[str, Any], *parts: str | None, margin: str = "") -> No
     item = f"{row['source']}:{row['item']}" if row["item"].isdigit() else row["item"]
     turn = "all turns" if row["turn"] is None else f"turn {row['turn']}"
     said = (" ".join(part.split()) for part in parts if part)
-    say(margin + "  ".join([item, turn, *said]), indent=margin + "    ")
+    say(margin + "  ".join([one_line(item), turn, *said]), indent=margin + "    ")
 
 
 def report_problems(warnings: Sequence[str], skipped: Sequence[str] = ()) -> None:
@@ -65,7 +65,7 @@ def report_problems(warnings: Sequence[str], skipped: Sequence[str] = ()) -> Non
     if skipped:
         warn(f"skipped {counted(len(skipped), 'bad record')}:")
         for message in skipped:
-            print(f"  {printable(message, 500)}", file=sys.stderr)
+            print(f"  {one_line(printable(message, 500))}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
@@ -96,7 +96,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     for index, name in enumerate(header):
         table.add_column(Text(printable(name)), justify="left" if index < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(f"{cell:,}" if type(cell) is int else str(cell))) for cell in row))
+        table.add_row(*(Text(one_line(f"{cell:,}" if type(cell) is int else str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 

@@ -1,5 +1,6 @@
 """Decisions made elsewhere: JSON Lines, a table, or a Label Studio export."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from pydantic import ValidationError
 from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
 from callaudit.calls.plain import calls_to_plain
-from callaudit.calls.text import printable
+from callaudit.calls.text import counted, printable
 from callaudit.datasets.answers import label_studio
+from callaudit.datasets.answers.spellings import tidy_label
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.toolspecs import decoded
 from callaudit.datasets.own.records import explained
@@ -28,8 +30,12 @@ _KNOWN = dict.fromkeys(Label.model_fields, "") | {
 }
 _ADDRESS = ("item", "turn", "source", "occurrence", "run")
 _NAMES = ("annotator", "item")
-_GAPS = ("NA", "NaN", "nan", "#N/A")
-"""How R, pandas and spreadsheets write a blank."""
+_WORDS = ("gold", "attribution", "selection", "adjudication", "confirmed")
+_GAPS = frozenset(("na", "nan", "n/a", "#n/a", "n.a.", "<na>", "null", "\\n", "-", "--", "–", "—"))
+"""How people, R, pandas, databases and spreadsheets write a blank."""
+_SECONDS = re.compile(
+    r"(?:(?:(\d\d?):)?(\d\d?):)?(\d*\.?\d+(?:e[+-]?\d\d?)?|\d+\.) ?(?:s|secs?|seconds?)?", re.I
+)
 _ANSWER_PREFIX = "answers."
 
 
@@ -38,16 +44,22 @@ def read_labels(path: Path, context: ReadContext) -> Iterator[tuple[str, Label]]
     columns = Columns(_KNOWN, context.columns)
     read = _from_label_studio if label_studio.is_export(path) else _from_table
     empty = True
+    untimed: list[str] = []
     for where, fields in read(path, columns, context):
         empty = False
         try:
-            label = _label(fields)
+            label = _label(fields, untimed)
         except AuditError as error:
             context.bad_record(f"{where}: {error}")
         else:
             yield where, label
     if empty and not context.skipped:
         raise AuditError(f"{path} holds no labels. Check that it was saved in full.")
+    if untimed:
+        context.warnings.append(
+            f'{path}: in {counted(len(untimed), "label")} the "seconds" are no time spent '
+            f"({listed(list(dict.fromkeys(untimed)))}), and were left blank."
+        )
 
 
 def _from_table(path: Path, columns: Columns, context: ReadContext) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -102,11 +114,11 @@ def _from_label_studio(
         yield annotation.where, fields | about
 
 
-def _label(cells: dict[str, Any]) -> Label:
+def _label(cells: dict[str, Any], untimed: list[str]) -> Label:
     texts = {
         name: text
         for name, cell in cells.items()
-        if (text := text_of(cell)) and (name in _NAMES or text not in _GAPS)
+        if (text := text_of(cell)) and (name in _NAMES or not _is_gap(name, text))
     }
     for name in _NAMES:
         if name not in texts:
@@ -115,11 +127,11 @@ def _label(cells: dict[str, Any]) -> Label:
             )
     fields: dict[str, Any] = dict(texts)
     fields |= {name: whole_number(texts[name], name) for name in ("turn", "occurrence") if name in texts}
-    fields |= {name: word_in(texts[name]) for name in ("gold", "attribution") if name in texts}
+    fields |= {name: word_in(tidy_label(texts[name])) for name in _WORDS if name in texts}
     if "seconds" in texts:
-        fields["seconds"] = texts["seconds"].replace(",", ".")
-        if "inf" in fields["seconds"].lower():
-            raise AuditError('The "seconds" are infinite. Give the time spent, or leave it blank.')
+        fields["seconds"] = _seconds(texts["seconds"])
+        if fields["seconds"] is None:
+            untimed.append(texts["seconds"])
     if "calls" in texts:
         fields["calls"] = _calls(cells["calls"])
     if "answers" in texts:
@@ -128,6 +140,16 @@ def _label(cells: dict[str, Any]) -> Label:
         return Label.model_validate(fields)
     except ValidationError as error:
         raise explained(error) from None
+
+
+def _is_gap(name: str, text: str) -> bool:
+    return text.lower() in _GAPS or (text == "None" and name not in ("attribution", "calls", "run"))
+
+
+def _seconds(text: str) -> float | None:
+    """A number, or a time such as 1:05. They only serve the figures on speed, so a bad one loses no label."""
+    found = _SECONDS.fullmatch(tidy_label(text).replace(",", ".")) if len(text) < 30 else None
+    return found and 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3])
 
 
 def _calls(cell: Any) -> Any:

@@ -1,58 +1,94 @@
 """Ratings from any study: a long table (item, rater, label), a wide one, or a Label Studio export."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
+from sys import intern
 
 from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.names import Names
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.answers import label_studio
+from callaudit.datasets.answers.spellings import Spellings, label_key
 from callaudit.datasets.base import ReadContext
+from callaudit.datasets.common.gathering import plain_id
 from callaudit.datasets.tables.columns import Columns, listed, simplified
-from callaudit.datasets.tables.rows import Table, open_table, text_of
+from callaudit.datasets.tables.rows import Row, Table, open_table, text_of
 
-_Placed = tuple[str, str, str, int]
+_Address = tuple[str, str, str]
+"""An item as a row names it: its own id, its turn and its dialogue. Any may be blank."""
+_Placed = tuple[_Address, str, str, int]
+"""With the rater, the label as written, and the line."""
 
 _KNOWN = {
     "item": "item_id subject subject_id unit unit_id sample sample_id example example_id task task_id "
     "case case_id doc_id id",
     "rater": "rater_id annotator annotator_id coder coder_id worker worker_id reviewer judge observer",
-    "label": "rating category answer annotation score value code grade",
+    "label": "rating category answer annotation score value code grade verdict judgement judgment",
+    "turn": "turn_id turn_index turn_number",
+    "dialogue": "dialogue_id dialog dialog_id conversation conversation_id conv conv_id chat_id thread "
+    "thread_id episode episode_id cluster cluster_id",
 }
+_ADDRESS = ("item", "turn", "dialogue")
 _RATERS = "raters"
 _SUMMARIES = frozenset(("total", "totals", "sum", "mean", "average", "median", "majority", "consensus"))
 _NOT_RATERS = re.compile("text|query|question|prompt|notes?|comments?|remarks?|source|date|unnamed0")
 _LOOKS_MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "."))
-_WHOLE = re.compile(r"-?\d{1,15}(?:\.0+|\.\d+[eE]\+?\d\d?)")
 _SAMPLE = 200
 _NAME_THEM = "--column item=NAME --column rater=NAME --column label=NAME"
 
 
-def read_ratings(path: Path, context: ReadContext) -> Iterator[tuple[str, str, str]]:
-    """(item, rater, label), each pair of item and rater once. A blank is a missing rating."""
+@dataclass
+class Ratings:
+    rows: list[tuple[str, str, str]]
+    """(item, rater, label), each pair of item and rater once."""
+    dialogues: dict[str, str]
+    """The dialogue of every item. Empty if the table names none."""
+    label: Callable[[str], str]
+    """The spelling that `rows` has for a label that is typed in any way."""
+
+    def __iter__(self) -> Iterator[tuple[str, str, str]]:
+        return iter(self.rows)
+
+
+def read_ratings(path: Path, context: ReadContext) -> Ratings:
+    """A blank is a missing rating. The spellings of one item, one rater or one label are joined."""
     columns = Columns(_KNOWN, context.columns, options=(_RATERS,))
     where: Callable[[int], str]
     if label_studio.is_export(path):
-        ratings, where = _from_label_studio(path, context), lambda count: f"{path}, annotation {count}"
+        found, where = _from_label_studio(path, context), lambda count: f"{path}, annotation {count}"
     else:
         table = open_table(path, columns, context)
-        is_long = _RATERS not in context.columns and columns.find(table.names).keys() & {"rater", "label"}
-        ratings, where = (_long if is_long else _wide)(table, columns, context), table.where
+        first = list(islice(table.rows, _SAMPLE))
+        table = table._replace(rows=chain(first, table.rows))
+        found, where = (
+            (_long if _is_long(table, first, columns) else _wide)(table, columns, context),
+            table.where,
+        )
+    names, addresses = Names(), dict[_Address, _Address]()
+    person = cache(names.spelling)
+    # One object for all of an item's ratings, and for each label, as there may be millions.
+    placed = [
+        (addresses.setdefault(at, at), person(rater), intern(label), line) for at, rater, label, line in found
+    ]
+    if not placed:
+        raise AuditError(f"{path} holds no ratings. It needs rows of item, rater and label.")
+    items, dialogues = _items(path, list(addresses), placed, context)
+    written = Counter(label for _, _, label, _ in placed)
+    spellings = Spellings(written)
+    labels = {label: spellings.label(label) for label in written}
     given: dict[str, dict[str, str]] = defaultdict(dict)
-    labels: dict[str, str] = {}
-    repeats, last = 0, ""
-    for item, rater, written, line in ratings:
-        label = labels.get(written)
-        if label is None:
-            label = labels[written] = _tidy(written)
-        last = last if item == last else item  # one string for all of an item's ratings
-        own = given[rater]
+    rows, repeats = [], 0
+    for address, rater, label, line in placed:
+        item, label, own = items[address], labels[label], given[rater]
         if item not in own:
-            own[last] = label
-            yield last, rater, label
+            own[item] = label
+            rows.append((item, rater, label))
         elif own[item] == label:
             repeats += 1
         else:
@@ -61,46 +97,94 @@ def read_ratings(path: Path, context: ReadContext) -> Iterator[tuple[str, str, s
                 f'{printable(label, 40)}", but gave it "{printable(own[item], 40)}" before. Keep one, or if '
                 f"the columns were misread, pass {_NAME_THEM}."
             )
-    if not given:
-        raise AuditError(f"{path} holds no ratings. It needs rows of item, rater and label.")
     if repeats:
         context.warnings.append(f"{path}: {counted(repeats, 'rating')} stood twice, and counted once.")
-    context.warnings += _doubts(path, set(labels.values()), set(given))
-
-
-def _tidy(label: str) -> str:
-    """A column with gaps turns 1 into 1.0 on its way through pandas."""
-    label = unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label)
-    return str(int(float(label))) if _WHOLE.fullmatch(label) and float(label).is_integer() else label
-
-
-def _doubts(path: Path, labels: set[str], raters: set[str]) -> Iterator[str]:
-    if odd := sorted(label for label in labels if label.lower() in _LOOKS_MISSING):
-        yield (
+    context.warnings += (f"{path}: {remark}" for remark in spellings.remarks())
+    if odd := sorted({label for label in labels.values() if label.lower() in _LOOKS_MISSING}):
+        context.warnings.append(
             f"{path}: {listed(odd)} counted as a label like any other. If it marks a missing rating, leave "
             "those cells blank."
         )
-    for what, names in (("labels", labels), ("raters", raters)):
-        folded = Counter(name.casefold() for name in names)
-        if alike := sorted(name for name in names if folded[name.casefold()] > 1):
-            yield f"{path}: the {what} {listed(alike)} differ only in case, and counted as different ones."
+    return Ratings(rows, dialogues, spellings.label)
+
+
+def _items(
+    path: Path, addresses: list[_Address], placed: list[_Placed], context: ReadContext
+) -> tuple[dict[_Address, str], dict[str, str]]:
+    """The item that each address means, and each item's dialogue."""
+    plain = cache(plain_id)
+    tidied = {at: (plain(at[0]), plain(at[1]), plain(at[2])) for at in addresses}
+    if len(set(tidied.values())) < len(tidied) and _one_rater_has_two(placed, tidied.__getitem__):
+        context.warnings.append(f"{path}: ids such as 1 and 1.0 were kept apart, as one rater rated both.")
+        tidied = {at: at for at in addresses}
+    # A turn is part of the name only where it tells items apart: elsewhere one rater may leave it out.
+    turns = Counter(item for item, turn in {at[:2] for at in tidied.values()} if turn)
+    tidied = {at: (i, turn if turns[i] > 1 or not i else "", d) for at, (i, turn, d) in tidied.items()}
+    homes: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for item, turn, dialogue in tidied.values():
+        homes[item, turn].update(filter(None, [dialogue]))
+    shared = next((key for key, found in homes.items() if len(found) > 1), None)
+    if shared and shared[0]:
+        renamed = ((tidied[at], rater, label, line) for at, rater, label, line in placed)
+        if not all(at[2] for at in addresses) or not _one_rater_has_two(renamed, lambda at: at[:2]):
+            raise AuditError(
+                f"{path} puts the item {printable(shared[0], 40)} in the dialogues "
+                f"{listed(sorted(homes[shared]))}. Give each item an id of its own, and one dialogue."
+            )
+    items, dialogues = {}, {}
+    for address, (item, turn, dialogue) in tidied.items():
+        parts = (dialogue if shared or not item else "", item, turn)  # ids may start again in each dialogue
+        name = items[address] = ", ".join(filter(None, parts))
+        dialogues[name] = dialogue or min(homes[item, turn], default=item if turn else "")
+    if not any(dialogues.values()):
+        return items, {}
+    if alone := [name for name, dialogue in dialogues.items() if not dialogue]:
+        context.warnings.append(
+            f"{path}: {counted(len(alone), 'item')} had no dialogue, and counted as one each."
+        )
+    return items, dialogues | {name: f"item {name}" for name in alone}
+
+
+def _one_rater_has_two(placed: Iterable[_Placed], key: Callable[[_Address], object]) -> bool:
+    """Whether somebody rated two addresses with one key, which shows that they are different items."""
+    seen: dict[tuple[object, str], _Address] = {}
+    return any(seen.setdefault((key(at), rater), at) != at for at, rater, _, _ in placed)
+
+
+def _is_long(table: Table, first: list[Row], columns: Columns) -> bool:
+    """A wide table may call one of its raters `judge` or `verdict`."""
+    found = columns.find(table.names)
+    named = found.keys() & {"rater", "label"}
+    if _RATERS in columns.chosen or not named:
+        return False
+    if len(named) == 2 or named & columns.chosen.keys() or "item" not in found:
+        return True
+    rows = [cells for names, cells, *_ in first if names == table.names]
+    values = {at: {label_key(text_of(cells[at])) for cells in rows} - {""} for at in range(len(table.names))}
+    ids, own = values.pop(found["item"]), values.pop(found[named.pop()])
+    return len(ids) < len(rows) or all(len(own & other) < 2 for other in values.values())
 
 
 def _long(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Placed]:
-    found = columns.check(table.names, table.label, *_KNOWN)
-    first, second, third = (found[name] for name in _KNOWN)
+    is_addressed = columns.find(table.names).keys() & set(_ADDRESS)
+    found = columns.check(table.names, table.label, *(() if is_addressed else ["item"]), "rater", "label")
+    needed = next(name for name in _ADDRESS if name in found)
     is_text = table.kind in ("text", "xlsx")
+    pick = itemgetter(*(found.get(name, -1) for name in _KNOWN))
     for names, cells, line, _ in table.rows:
         if is_text:
-            item, rater, label = cells[first].strip(), cells[second].strip(), cells[third].strip()
+            item, rater, label, turn, dialogue = map(str.strip, pick([*cells, ""]))
         else:
             found = columns.find(names)
-            item, rater, label = (text_of(cells[found[name]]) if name in found else "" for name in _KNOWN)
-        if item and rater and label:
-            yield item, rater, label, line
+            item, rater, label, turn, dialogue = (
+                text_of(cells[found[n]]) if n in found else "" for n in _KNOWN
+            )
+        is_named = item if needed == "item" else turn if needed == "turn" else dialogue
+        if is_named and rater and label:
+            yield (item, turn, dialogue), rater, label, line
         elif label:
             context.bad_record(
-                f"{table.where(line)}: the rating has no {'rater' if item else 'item'}. Add it."
+                f"{table.where(line)}: the rating has no {'rater' if is_named else needed}. Add it."
             )
 
 
@@ -117,8 +201,9 @@ def _wide(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Pla
     )
     first = list(islice(rows, _SAMPLE))
     sample = [[text_of(cells[place]) for cells, _ in first] for place in range(len(table.names))]
-    key = _item_column(table, columns, sample)
-    raters = _rater_columns(table, key, sample, context)
+    found = columns.check(table.names, table.label)
+    key, turn, dialogue = _item_column(table, columns, sample), found.get("turn"), found.get("dialogue")
+    raters = _rater_columns(table, (key, turn, dialogue), sample, context)
     gaps: Counter[str] = Counter()
     for position, (cells, line) in enumerate(chain(first, rows)):
         item = str(position) if key is None else text_of(cells[key])
@@ -128,12 +213,15 @@ def _wide(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Pla
         if item.lower() in _SUMMARIES:
             context.warnings.append(f'{table.where(line)}: passed over the row "{item}", as it is no item.')
             continue
+        turn_text, dialogue_text = (
+            "" if at in (None, key) else text_of(cells[at or 0]) for at in (turn, dialogue)
+        )
         for place, rater in raters:
             label = text_of(cells[place])
             if label.lower() in _LOOKS_MISSING:
                 gaps[label] += 1
             elif label:
-                yield item, rater, label, line
+                yield (item, turn_text, dialogue_text), rater, label, line
     if gaps:
         context.warnings.append(
             f"{table.label}: {counted(gaps.total(), 'cell')} holding {listed(list(gaps))} counted as "
@@ -144,6 +232,11 @@ def _wide(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Pla
 def _item_column(table: Table, columns: Columns, sample: list[list[str]]) -> int | None:
     if "item" in (found := columns.check(table.names, table.label)):
         return found["item"]
+    if "turn" in found:
+        return found["turn"]
+    if found.get("dialogue") == 0:
+        own, others = set(sample[1]) if len(sample) > 3 else set(), set(chain(*sample[2:]))
+        return 1 if len(own) == len(sample[0]) and not own & others else None
     own, others = set(sample[0]) - {""}, set(chain(*sample[1:]))
     if not table.names[0] or (len(own) == len(sample[0]) and not own <= others):
         return 0
@@ -156,14 +249,14 @@ def _item_column(table: Table, columns: Columns, sample: list[list[str]]) -> int
 
 
 def _rater_columns(
-    table: Table, key: int | None, sample: list[list[str]], context: ReadContext
+    table: Table, taken: Sequence[int | None], sample: list[list[str]], context: ReadContext
 ) -> list[tuple[int, str]]:
     if _RATERS in context.columns:
         named = [name.strip() for name in context.columns[_RATERS].split(",")]
         if absent := [name for name in named if name not in table.names]:
             raise AuditError(f"{table.label} has no column {listed(absent)}, only {listed(table.names)}.")
         return [(table.names.index(name), name) for name in named]
-    others = [(place, name) for place, name in enumerate(table.names) if name and place != key]
+    others = [(place, name) for place, name in enumerate(table.names) if name and place not in taken]
     raters = [(place, name) for place, name in others if not _is_no_rater(simplified(name))]
     names = [name for _, name in raters]
     if len(set(names)) < max(2, len(names)):
@@ -171,7 +264,7 @@ def _rater_columns(
             f"{table.label} has the columns {listed(table.names)}. Ratings need item, rater and label, or a "
             "column for each of two or more raters, named differently."
         )
-    values = {name: {_tidy(cell) for cell in sample[place]} - {""} for place, name in raters}
+    values = {name: {label_key(cell) for cell in sample[place]} - {""} for place, name in raters}
     for name, own in values.items():
         rest = Counter(label for other, theirs in values.items() if other != name for label in theirs)
         if own and not own & rest.keys() and (len(own) >= 5 or max(rest.values(), default=0) > 1):
@@ -217,4 +310,4 @@ def _from_label_studio(path: Path, context: ReadContext) -> Iterator[_Placed]:
         if not item or not annotation.annotator:
             context.bad_record(f"{annotation.where}: the annotation has no {'annotator' if item else key}.")
         elif label := "|".join(sorted(each.strip() for each in annotation.answers.get(control or "", ()))):
-            yield item, annotation.annotator, label, count
+            yield (item, "", ""), annotation.annotator, label, count

@@ -1,12 +1,15 @@
 import csv
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from round_trip import write_lines
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
 from callaudit.datasets.answers.labels import read_labels
 from callaudit.datasets.answers.ratings import read_ratings
+from callaudit.datasets.answers.spellings import tidy_label
 from callaudit.datasets.base import ReadContext
 
 CALLS = [{"name": "f", "arguments": {"a": 1}}]
@@ -100,8 +103,10 @@ def test_every_reference_ratings_file_reads_as_it_stands(data):
 
 def test_in_a_long_table_only_a_blank_is_missing(tmp_path):
     ratings, warnings = ratings_in(tmp_path, "item,rater,label\n1,a,NA\n1,b,None\n1,c,\n1,a,NA\n01,a,none\n")
-    assert ratings == [("1", "a", "NA"), ("1", "b", "None"), ("01", "a", "none")]
-    assert "NA counted as a label" in warnings and "stood twice" in warnings and "only in case" in warnings
+    assert ratings == [("1", "a", "NA"), ("1", "b", "None"), ("01", "a", "None")]
+    assert (
+        "NA counted as a label" in warnings and "stood twice" in warnings and '"none" as "None"' in warnings
+    )
 
 
 @pytest.mark.parametrize("header", ["item,ann,bo", ",ann,bo", "Essay,ann,bo"])
@@ -147,3 +152,142 @@ def test_notes_and_totals_are_no_ratings(tmp_path):
 def test_the_gaps_that_r_writes_are_blanks_in_a_labels_table(tmp_path):
     path = written(tmp_path, "annotator,item,gold,calls,run,seconds\nNA,1,accept,NA,NA,NA\n")
     assert labels_in(path) == [Label(annotator="NA", item="1", gold="accept")]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "pass.",
+        "**pass**",
+        "ｐａｓｓ",
+        "**Pass.**",
+        "PASS",
+        "`pass`",
+        "“pass”。",
+        "pa\u200bss\xa0",
+        "- pass",
+        "[pass]",
+    ],
+)
+def test_a_label_is_the_same_however_it_was_typed(tmp_path, typed):
+    ratings, warnings = ratings_in(tmp_path, f"item,rater,label\n1,a,{typed}\n1,b,pass\n1,c,pass\n")
+    assert {label for *_, label in ratings} == {"pass"} and 'as "pass"' in warnings
+
+
+def test_labels_that_differ_stay_apart(tmp_path):
+    labels = [
+        "*",
+        "**",
+        "***",
+        "A",
+        "A*",
+        "A+",
+        "A-",
+        "pass",
+        "pass?",
+        "1.1",
+        "1.10",
+        "-1",
+        "1",
+        "1-2",
+        "+",
+        "-",
+    ]
+    text = "item,rater,label\n" + "".join(f"{n},a,{label}\n" for n, label in enumerate(labels))
+    assert [label for *_, label in ratings_in(tmp_path, text)[0]] == labels
+
+
+@given(st.text("*_.`'\"()-1０aA ｐ", max_size=8))
+def test_a_tidy_label_is_tidy_and_keeps_its_letters(written):
+    label = tidy_label(written)
+    assert tidy_label(label) == label
+    assert sum(map(str.isalpha, label)) == sum(map(str.isalpha, written))
+
+
+def test_a_likely_slip_is_pointed_out(tmp_path):
+    text = "item,a,b\n" + "".join(f"{n},pass,pass\n" for n in range(4)) + "4,fail,passs\n"
+    assert "passs stood once" in ratings_in(tmp_path, text)[1]
+
+
+def test_the_spellings_of_an_item_and_of_a_rater_meet(tmp_path):
+    ratings, _ = ratings_in(tmp_path, "item,rater,label\n1,mei,x\n1.0,bo,x\n1.1,Mei,y\n1.10,ＢＯ,y\n")
+    assert [row[:2] for row in ratings] == [("1", "mei"), ("1", "bo"), ("1.1", "mei"), ("1.10", "bo")]
+
+
+def test_ids_that_one_rater_tells_apart_stay_apart(tmp_path):
+    ratings, warnings = ratings_in(tmp_path, "item,rater,label\n1,a,x\n1.0,a,y\n1.0,b,y\n")
+    assert [item for item, *_ in ratings] == ["1", "1.0", "1.0"] and "kept apart" in warnings
+
+
+def test_a_wide_table_may_call_a_rater_judge(tmp_path):
+    assert ratings_in(tmp_path, "id,human,judge\nx,1,1\ny,2,2\n")[0][1] == ("x", "judge", "1")
+
+
+@pytest.mark.parametrize(
+    ("text", "groups"),
+    [
+        ("item,rater,label\n1,a,x\n1,b,x\n", []),
+        ("Conversation ID,item,rater,label\nd,1,a,x\n,1,b,x\nd,2,a,x\ne,3,a,y\n,4,a,y\n", [2, 1, 1]),
+        ("dialogue,item,rater,label\nd,1,a,x\nd,2,a,x\ne,1,a,y\ne,1,b,y\n", [2, 1]),
+        ("dialogue,turn,rater,label\nd,0,a,x\nd,1,a,x\ne,0,a,y\ne,0.0,b,y\n", [2, 1]),
+        ("item,turn,rater,label\nd,0,a,x\nd,1,a,x\ne,0,a,y\ne,,b,y\n", [2, 1]),
+        ("conversation,rater,label\nd,a,x\nd,b,x\ne,a,y\n", [1, 1]),
+        ("item,dialogue,a,b\n1,d,x,x\n2,d,x,y\n3,e,y,y\n", [2, 1]),
+        ("dialogue,turn,a,b\nd,0,x,x\nd,1,x,y\ne,0,y,y\n", [2, 1]),
+        ("dialogue,a,b\nd,x,x\nd,x,y\ne,y,y\n", [2, 1]),
+    ],
+)
+def test_a_table_may_name_the_dialogue_of_each_item(tmp_path, text, groups):
+    ratings = read_ratings(written(tmp_path, text), ReadContext())
+    dialogues = list(ratings.dialogues.values())
+    assert [dialogues.count(each) for each in dict.fromkeys(dialogues)] == groups
+    assert {rater for _, rater, _ in ratings} == {"a", "b"}
+    assert not groups or ratings.dialogues.keys() == {item for item, *_ in ratings}
+
+
+def test_raters_who_put_an_item_in_different_dialogues_are_refused(tmp_path):
+    with pytest.raises(AuditError, match="puts the item 1 in the dialogues d, e"):
+        ratings_in(tmp_path, "dialogue,item,rater,label\nd,1,a,x\ne,1,b,x\n")
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds", "is_told"),
+    [
+        *((gap, None, False) for gap in ("n/a", "N/A", "-", "None", "null")),
+        *((time, 65, False) for time in ("65 s", "1:05", "0:01:05", "６５", "6.5E+01")),
+        *((other, None, True) for other in ("forgot", "-3", "inf")),
+    ],
+)
+def test_no_label_is_lost_over_its_seconds(tmp_path, cell, seconds, is_told):
+    context = ReadContext()
+    path = written(tmp_path, f"annotator,item,gold,seconds\nmei,1,**Accept.**,{cell}\n")
+    assert labels_in(path, context) == [Label(annotator="mei", item="1", gold="accept", seconds=seconds)]
+    assert bool(context.warnings) == is_told
+
+
+def test_a_label_can_be_confirmed(tmp_path):
+    cells = ["TRUE", "Yes.", "1.0", "no", "FALSE", "", "n/a"]
+    path = written(tmp_path, "annotator,item,confirmed\n" + "".join(f"a,1,{cell}\n" for cell in cells))
+    assert [label.confirmed for label in labels_in(path)] == [True] * 3 + [False] * 4
+
+
+def test_a_spreadsheets_ids_meet_those_of_the_dataset(cli, tmp_path):
+    ids = ["1", "2.0", "3.1", "3.10", "4", "4.0"]
+    cli("import", written(tmp_path, "id,query,gold\n" + "".join(f"{n},Do {n},f()\n" for n in ids)))
+    run = "id,prediction\n1.0,f()\n2,g()\n3.10,f()\n4.0,g()\n3.100,f()\n"
+    assert cli.json("import-run", written(tmp_path, run, "run.csv"), "--run", "m")["left_out"] == 1
+    verdicts = {row["item"]: row["status"] for row in cli.lines("verdicts") if row["status"] != "unscored"}
+    assert verdicts == {"1": "pass", "2.0": "fail", "3.10": "pass", "4.0": "fail"}
+    labels = [{"annotator": "mei", "item": item, "gold": "accept"} for item in (1.0, 2, "3.1")]
+    cli("import-labels", write_lines(tmp_path / "l.jsonl", *labels))
+    assert [row["item"] for row in cli.lines("queue", "--task", "gold", "--order", "source")] == ids[3:]
+
+
+@pytest.mark.parametrize("command", ["queue", "verdicts"])
+def test_an_id_never_breaks_a_row_of_a_listing(cli, tmp_path, command):
+    ids = ["a\nb", "c\r\nd", "e\tf\x1b[2J", "g\u2028h"]
+    rows = [{"id": each, "query": "Hi", "gold": "f()", "prediction": "g()"} for each in ids]
+    cli("import", write_lines(tmp_path / "d.jsonl", *rows))
+    lines = cli(command).out.splitlines()
+    assert len(lines) == 4 and all(line.isprintable() and "<U+" in line for line in lines)
+    assert sorted(row["item"] for row in cli.lines(command)) == ids
