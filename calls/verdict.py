@@ -12,6 +12,8 @@ Attribution = Literal["miss_recall", "parameter_error", "over_recall"]
 ATTRIBUTIONS: tuple[Attribution, ...] = get_args(Attribution)
 """In order of precedence: a failure gets the first that applies."""
 PARAMETER_SUBTYPES = ("temporal", "missing", "value", "extra")
+UNFINISHED = ("not_asked", "incomplete")
+"""The subtypes of a fail in which the model decided nothing: the run stopped first, or it was cut off."""
 
 
 class Evidence(Frozen):

@@ -1,13 +1,17 @@
 """What a judge provides."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from callaudit.calls.gold import Gold, GoldKind
 from callaudit.calls.item import Conventions, Item, ItemKey
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
+from callaudit.judge.version import rules_version
+
+OTHER_TURNS = "other_turns"
+"""In `Verdict.extra`: this verdict rests on the golds and answers of the item's other turns too."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,11 @@ class Case:
     predictions: Mapping[int, Prediction]
     """By turn number. A turn that the run did not answer is absent."""
     conventions: Conventions
+    earlier: Mapping[int, Verdict] = field(default_factory=dict)
+    """What this judge ruled with an LLM's help on the same gold and answers, perhaps under other rules.
+
+    The judge takes the LLM's answers from them, and nothing else. So changed rules cost no request.
+    """
 
 
 class Scored(NamedTuple):
@@ -50,6 +59,9 @@ class Tally:
     def add(self, item: Sequence[Scored]) -> None:
         """Take one item's verdicts, in turn order."""
 
+    def add_unanswered(self, tags: Mapping[str, str]) -> None:
+        """Take an item that the run has no verdict on."""
+
     def figures(self) -> dict[str, Figure]:
         return {}
 
@@ -60,8 +72,12 @@ class Tally:
 
 class Judge:
     name: str
-    version: str
-    """Changes whenever a verdict could, so that stored verdicts are made again."""
+    aids: str = ""
+    """Names all that it uses besides its rules, such as a prompt and a model."""
+
+    @property
+    def version(self) -> str:
+        return f"{rules_version()}+{self.aids}"
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         """A verdict for every predicted turn, or else one `whole_item` verdict under turn 0."""

@@ -15,7 +15,6 @@ _OTHER_GOLD = "The run's verdict was made against another gold: it has been corr
 
 class ImportedJudge(Judge):
     name = "imported"
-    version = "2"
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         verdicts = self._stored(case)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from callaudit.calls.text import counted
-from callaudit.calls.verdict import ATTRIBUTIONS
+from callaudit.calls.verdict import ATTRIBUTIONS, UNFINISHED
 from callaudit.judge.base import Figure, Scored, Tally
 
 MEANS = frozenset(
@@ -13,6 +13,10 @@ MEANS = frozenset(
 )
 """The judges' metrics that are mean scores or counts. All others are fractions."""
 UNATTRIBUTED = "unattributed"
+UNLABELLED = "unlabelled"
+"""In `Verdict.extra`: the reply is right or wrong by its text, which neither a person nor an LLM has read."""
+_WITHOUT_CALL = ("dialog_act", "no_apology")
+"""The subtypes of a fail for what a reply says, though it rightly makes no call."""
 
 # Each rate is one count over another.
 RATES = {
@@ -31,8 +35,10 @@ class _Kind(NamedTuple):
 
     status: str
     attribution: str | None
+    subtype: str | None
     certain: bool
     gold_kind: str
+    unlabelled: bool
 
     def counts_as(self) -> Iterator[str]:
         if self.status == "unscored":
@@ -46,8 +52,12 @@ class _Kind(NamedTuple):
             yield "uncertain"
         if passed or not self.certain:
             yield "may_pass"
+        if self.unlabelled:
+            yield from (UNLABELLED,) if self.gold_kind == "no_call" else (UNLABELLED, "unlabelled_with_call")
         if self.gold_kind == "no_call":
-            yield from ("without_call",) if passed else ("without_call", "triggered")
+            if self.subtype not in UNFINISHED:
+                held_back = passed or self.subtype in _WITHOUT_CALL
+                yield from ("without_call",) if held_back else ("without_call", "triggered")
         elif self.gold_kind != "unknown":
             yield from ("with_call", "recalled" if passed else self.attribution or UNATTRIBUTED)
 
@@ -56,7 +66,7 @@ class SharedTally(Tally):
     """Counts items that are alike, which is quick and keeps each dialogue's turns together for intervals."""
 
     def __init__(self) -> None:
-        self._recent: Counter[tuple[tuple[str, str | None, bool, str], ...]] = Counter()
+        self._recent: Counter[tuple[tuple[str, str | None, str | None, bool, str, bool], ...]] = Counter()
         self._totals: Counter[str] = Counter()
         self._dialogues: dict[str, Counter[tuple[int, int]]] = {name: Counter() for name in RATES}
         self._errors: Counter[tuple[str | None, str | None]] = Counter()
@@ -65,7 +75,17 @@ class SharedTally(Tally):
         kinds = []
         for one in item:
             verdict = one.verdict
-            kinds.append((verdict.status, verdict.attribution, verdict.certain, one.gold_kind))
+            unlabelled = UNLABELLED in verdict.extra
+            kinds.append(
+                (
+                    verdict.status,
+                    verdict.attribution,
+                    verdict.subtype,
+                    verdict.certain,
+                    one.gold_kind,
+                    unlabelled,
+                )
+            )
             if verdict.status == "fail":
                 self._errors[verdict.attribution, verdict.subtype] += 1
         self._recent[tuple(kinds)] += 1
@@ -92,15 +112,26 @@ class SharedTally(Tally):
     def figures(self) -> dict[str, Figure]:
         return {
             name: Figure(None, self.count(whole))
-            if part in ATTRIBUTIONS and self.count(UNATTRIBUTED)
+            if self.withheld(name)
             else Figure.ratio(self.count(part), self.count(whole))
             for name, (part, whole) in RATES.items()
         }
 
+    def withheld(self, rate: str) -> str | None:
+        """Why these verdicts cannot give this rate."""
+        if RATES[rate][0] in ATTRIBUTIONS and (unknown := self.count(UNATTRIBUTED)):
+            return f"No breakdown by cause: this judge gave none for {counted(unknown, 'failure')}."
+        if rate == "accuracy" and (unread := self.count(UNLABELLED)):
+            return (
+                f"No accuracy: it hangs on {counted(unread, 'reply', 'replies')} whose text has no labels. "
+                "Label them, or judge with a model; --judge anchored scores the calls alone."
+            )
+        if rate in ("recall", "miss_recall") and self.count("unlabelled_with_call"):
+            return "No recall or miss_recall: they hang on the text of replies that have no labels."
+        return None
+
     def notes(self) -> list[str]:
-        if not (unknown := self.count(UNATTRIBUTED)):
-            return []
-        return [f"No breakdown by cause: this judge gave none for {counted(unknown, 'failure')}."]
+        return list(dict.fromkeys(filter(None, map(self.withheld, RATES))))
 
     def _sum_up(self) -> None:
         for kinds, items in self._recent.items():

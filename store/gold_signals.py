@@ -8,8 +8,7 @@ from sqlalchemy import bindparam, select
 from callaudit.calls.frozen import dump_json, load_json
 from callaudit.store.database import Database
 from callaudit.store.runs import Run
-from callaudit.store.tables import PREDICTION, TURN, VERDICT
-from callaudit.store.verdicts import RULES
+from callaudit.store.tables import PREDICTION, TURN
 
 
 class Opinion(NamedTuple):
@@ -18,33 +17,12 @@ class Opinion(NamedTuple):
     status: str
 
 
-_CURRENT = select(VERDICT.c.position, VERDICT.c.status).where(
-    VERDICT.c.run_id == bindparam("run"),
-    VERDICT.c.judge == bindparam("judge"),
-    VERDICT.c.variant == bindparam("variant"),
-    VERDICT.c.position >= bindparam("start"),
-    VERDICT.c.position < bindparam("stop"),
-    TURN.c.dataset_id == bindparam("dataset"),
-    TURN.c.position == VERDICT.c.position,
-    TURN.c.gold_version == VERDICT.c.gold_version,
-    PREDICTION.c.run_id == VERDICT.c.run_id,
-    PREDICTION.c.position == VERDICT.c.position,
-    VERDICT.c.basis.endswith(PREDICTION.c.version),
-)
 _RULINGS = select(PREDICTION.c.position, PREDICTION.c.ruling).where(
     PREDICTION.c.run_id == bindparam("run"),
     PREDICTION.c.position >= bindparam("start"),
     PREDICTION.c.position < bindparam("stop"),
     PREDICTION.c.ruling.is_not(None),
 )
-
-
-def stored_opinions(db: Database, run: Run, judge: str, variant: str, positions: range) -> Iterator[Opinion]:
-    """Verdicts on single turns that rest on the source's gold and on the run's present answer."""
-    values = {"run": run.id, "dataset": run.dataset_id, "judge": judge, "variant": variant}
-    label = judge if variant == RULES else f"{judge}:{variant}"
-    for row in db.rows(_CURRENT, values | {"start": positions.start, "stop": positions.stop}):
-        yield Opinion(row.position, label, row.status)
 
 
 def imported_opinions(db: Database, run: Run, positions: range) -> Iterator[Opinion]:

@@ -69,17 +69,28 @@ def variant_settings(run: Run) -> ColumnElement[bool]:
 
 
 def copy_variants(db: Database, source: Run, target: Run, moves: Sequence[tuple[int, int]]) -> None:
-    """Copy what LLMs ruled to another run, each verdict from one position to another."""
+    """Copy what LLMs ruled to another run, each verdict from one position to another.
+
+    The copies name no rules, so the rules are applied again: an item's tags or conventions may have changed.
+    """
     for judge, variant in judges_of(db, source):
         if variant == RULES:  # those cost nothing to make again
             continue
         query = select(VERDICT).filter_by(run_id=source.id, judge=judge, variant=variant)
         for moved in map(dict, batches(moves)):
             rows = db.rows(query.where(VERDICT.c.position.in_(moved)))
-            copies = [row._asdict() | {"run_id": target.id, "position": moved[row.position]} for row in rows]
+            copies = [
+                row._asdict()
+                | {"run_id": target.id, "position": moved[row.position], "basis": _without_rules(row.basis)}
+                for row in rows
+            ]
             db.insert(VERDICT, copies)
     for name, value in db.rows(select(SETTING.c.name, SETTING.c.value).where(variant_settings(source))):
         db.upsert(SETTING, [{"name": name.replace(f":{source.id}:", f":{target.id}:", 1), "value": value}])
+
+
+def _without_rules(basis: str) -> str:
+    return basis[basis.index(":") :]
 
 
 def _distinct(db: Database, column: ColumnElement[str], where: ColumnElement[bool]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge
+from callaudit.judge.failures import not_checked
 from callaudit.store.database import Database
 from callaudit.store.editions import Dataset
 from callaudit.store.items import PAGE, Placed, fetch_items
@@ -37,8 +38,7 @@ def rule_safely(judge: Judge, case: Case) -> dict[int, Verdict]:
     except AuditError:
         raise
     except Exception as error:
-        reason = f"The {judge.name} judge failed: {type(error).__name__}: {error}"
-        return dict.fromkeys(case.predictions, Verdict(status="unscored", reason=reason[:500]))
+        return dict.fromkeys(case.predictions, not_checked(error))
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class RulesAlone:
     judge: Judge
     """On another core there is no LLM, no hook and no project."""
     corrected: Mapping[int, Gold]
+    earlier: Mapping[int, Mapping[int, Verdict]] = field(default_factory=dict)
+    """`Case.earlier`, by an item's first position."""
 
     def verdicts(self, wanted: Wanted) -> dict[int, dict[int, Verdict]]:
         """By first position, then by turn number."""
@@ -82,7 +84,8 @@ class RulesAlone:
             for first, item in batch.items.decode():
                 golds = [self.corrected.get(at, turn.gold) for at, turn in enumerate(item.turns, first)]
                 known = {number: answers[first + number] for number in wanted[first]}
-                found[first] = rule_safely(self.judge, Case(item, golds, known, self.dataset.conventions))
+                case = Case(item, golds, known, self.dataset.conventions, self.earlier.get(first, {}))
+                found[first] = rule_safely(self.judge, case)
         return found
 
 

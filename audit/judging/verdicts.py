@@ -1,7 +1,12 @@
-"""A judge's current verdicts on a run: the stored ones where they still hold, else made by its rules."""
+"""A judge's current verdicts on a run: the stored ones where they still hold, else made by its rules.
+
+A stored verdict names the rules that made it. One that an LLM had a part in is made again under changed rules
+from the LLM's answers that it holds, with no request.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from callaudit.audit.judging.judges import IMPORTED, JudgeChoice
@@ -11,7 +16,9 @@ from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.base import Case, Judge
+from callaudit.judge.base import OTHER_TURNS, Case, Judge
+from callaudit.judge.failures import NOT_CHECKED, details, with_failure
+from callaudit.judge.version import rules_version
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed
 from callaudit.store.runs import Run, prediction_versions, predictions
@@ -19,6 +26,10 @@ from callaudit.store.turns import TurnEntry, by_item, turn_pages
 from callaudit.store.verdicts import RULES, Ruled, StoredVerdict, put_verdicts, stored_verdicts
 
 Stored = Mapping[tuple[int, str], StoredVerdict]
+ByTurn = dict[int, Verdict]
+
+_ORIGINAL = "original"
+"""In a stored verdict's `extra`: the one that the LLM had a part in. Later rules may need all its answers."""
 
 
 class JudgedItem(NamedTuple):
@@ -34,13 +45,26 @@ class _Inputs(NamedTuple):
     golds: Sequence[str]
     answers: Mapping[int, str]
 
-    def slot(self, number: int | None, rules: str, together: bool) -> tuple[int, str, str]:
-        """The position, gold version and basis of a verdict on one turn, or on the whole item."""
+    def slot(self, number: int | None, together: bool) -> tuple[int, str, str]:
+        """The position, gold version and answers' version of a verdict on one turn, or on the whole item."""
         if number is not None and not together:
-            return self.first + number, self.golds[number], f"{rules}:{self.answers[number]}"
+            return self.first + number, self.golds[number], self.answers[number]
         answers = digest(*(f"{turn}:{version}" for turn, version in sorted(self.answers.items())))
         scope = "item" if number is None else "turn"
-        return self.first + (number or 0), f"{scope}:{digest(*self.golds)}", f"{rules}:{answers}"
+        return self.first + (number or 0), f"{scope}:{digest(*self.golds)}", answers
+
+    def with_other_turns(self, rules: str) -> str:
+        """In place of the rules' version, for a verdict that looked at the item's other turns."""
+        return digest(rules, *self.slot(None, together=True)[1:])[:12]
+
+
+class _Found(NamedTuple):
+    """An item's stored verdicts on these golds and answers."""
+
+    verdicts: ByTurn
+    originals: ByTurn
+    outdated: bool
+    """Other rules made some of them."""
 
 
 class Verdicts:
@@ -49,7 +73,7 @@ class Verdicts:
         self.run = run
         self.choice = choice
         self._db = project.db
-        self._rules_version = digest(choice.rules.version)[:12]
+        self._rules_version = digest(rules_version(), choice.rules.aids, dataset.conventions.to_json())[:12]
         self._together = choice.rules.rules_turns_together(dataset.conventions)
 
     def case(self, placed: Placed, golds: Sequence[Gold]) -> Case:
@@ -64,8 +88,17 @@ class Verdicts:
             return {}
         by_rules = self._held(inputs, self._stored(RULES, placed.positions))
         if not _complete(inputs, by_rules):
-            by_rules = rule_safely(self.choice.rules, case)
-        return by_rules | self._held(inputs, self._stored(self.choice.variant or None, placed.positions))
+            by_rules = rule_safely(self.choice.rules, replace(case, earlier={}))
+        found = self._by_model(inputs, self._stored(self.choice.variant or None, placed.positions))
+        if not found.outdated:
+            return by_rules | found.verdicts
+        again = rule_safely(self.choice.rules, replace(case, earlier=found.originals))
+        return by_rules | backed_by_rules(again, by_rules)
+
+    def earlier(self, placed: Placed, case: Case, variant: str) -> ByTurn:
+        """For `Case.earlier`: what was ruled with that LLM's help, under whatever rules."""
+        inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
+        return self._by_model(inputs, self._stored(variant, placed.positions)).originals
 
     def keep(
         self, placed: Placed, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
@@ -99,21 +132,49 @@ class Verdicts:
             if not _complete(inputs, held):
                 lacking[inputs.first] = inputs
         fresh = self._rule(lacking, corrected)
-        by_model = self._stored(self.choice.variant or None, positions)
-        return [
-            JudgedItem(turns, fresh.get(inputs.first, held) | self._held(inputs, by_model))
-            for turns, inputs, held in items
-        ]
+        judged = {inputs.first: fresh.get(inputs.first, held) for _, inputs, held in items}
+        if by_model := self._stored(self.choice.variant or None, positions):
+            judged |= self._with_model([inputs for _, inputs, _ in items], by_model, judged, corrected)
+        return [JudgedItem(turns, judged[inputs.first]) for turns, inputs, _ in items]
 
-    def _rule(
-        self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]
-    ) -> dict[int, dict[int, Verdict]]:
+    def _rule(self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]) -> dict[int, ByTurn]:
         wanted = {first: sorted(inputs.answers) for first, inputs in lacking.items()}
         fresh = RulesAlone(self._db, self.dataset, self.run, self.choice.rules, corrected).verdicts(wanted)
-        rows = [row for first, inputs in lacking.items() for row in self._ruled(inputs, fresh[first])]
-        with suppress(StorageError):  # a read-only project can still be scored
-            put_verdicts(self._db, self.run, self.choice.rules.name, RULES, self.choice.rules.version, rows)
+        self._put(
+            RULES, [row for first, inputs in lacking.items() for row in self._ruled(inputs, fresh[first])]
+        )
         return fresh
+
+    def _with_model(
+        self,
+        items: Sequence[_Inputs],
+        stored: Stored,
+        by_rules: Mapping[int, ByTurn],
+        corrected: Mapping[int, Gold],
+    ) -> dict[int, ByTurn]:
+        found = {inputs.first: self._by_model(inputs, stored) for inputs in items}
+        judged = {first: by_rules[first] | one.verdicts for first, one in found.items() if one.verdicts}
+        outdated = [inputs for inputs in items if found[inputs.first].outdated]
+        earlier = {inputs.first: found[inputs.first].originals for inputs in outdated}
+        again = RulesAlone(self._db, self.dataset, self.run, self.choice.rules, corrected, earlier).verdicts(
+            {inputs.first: sorted(inputs.answers) for inputs in outdated}
+        )
+        rows = []
+        for inputs in outdated:
+            rules, originals = by_rules[inputs.first], earlier[inputs.first]
+            judged[inputs.first] = rules | backed_by_rules(again[inputs.first], rules)
+            kept = {
+                number: _with_original(verdict, originals.get(number, verdict))
+                for number, verdict in again[inputs.first].items()
+                if number in originals or verdict != rules.get(number)
+            }
+            rows += self._ruled(inputs, kept)
+        self._put(self.choice.variant, rows)
+        return judged
+
+    def _put(self, variant: str, rows: Sequence[Ruled]) -> None:
+        with suppress(StorageError):  # a read-only project can still be scored
+            put_verdicts(self._db, self.run, self.choice.rules.name, variant, self.choice.rules.version, rows)
 
     def _answer_versions(self, positions: range) -> dict[int, str]:
         return prediction_versions(self._db, self.run, positions, self.choice.rules.name == IMPORTED)
@@ -127,31 +188,64 @@ class Verdicts:
             return {}
         return stored_verdicts(self._db, self.run, self.choice.rules.name, variant, positions)
 
-    def _held(self, inputs: _Inputs, stored: Stored) -> dict[int, Verdict]:
-        held: dict[int, Verdict] = {}
-        if not stored or not inputs.answers:
-            return held
-        for number in sorted(inputs.answers):
-            if verdict := self._current(inputs, number, stored):
-                held[number] = verdict
-        if not held and (verdict := self._current(inputs, None, stored)):
-            held[0] = verdict
+    def _rows(self, inputs: _Inputs, stored: Stored) -> Iterator[tuple[int, str, bool]]:
+        """The turn and body of each verdict on these golds and answers, and whether these rules made it."""
+        for number in (*sorted(inputs.answers), None) if stored and inputs.answers else ():
+            position, gold_version, answers = inputs.slot(number, self._together)
+            if (row := stored.get((position, gold_version))) is None:
+                continue
+            rules, _, its_answers = row.basis.partition(":")
+            if its_answers == answers:
+                current = rules == self._rules_version or rules == inputs.with_other_turns(
+                    self._rules_version
+                )
+                yield number or 0, row.body, current
+
+    def _held(self, inputs: _Inputs, stored: Stored) -> ByTurn:
+        held: ByTurn = {}
+        for number, body, current in self._rows(inputs, stored):
+            if current:
+                held[number] = Verdict.from_json(body)
+                if len(held) == len(inputs.answers):
+                    break
         return held
 
-    def _current(self, inputs: _Inputs, number: int | None, stored: Stored) -> Verdict | None:
-        position, gold_version, basis = inputs.slot(number, self._rules_version, self._together)
-        row = stored.get((position, gold_version))
-        return Verdict.from_json(row.body) if row is not None and row.basis == basis else None
+    def _by_model(self, inputs: _Inputs, stored: Stored) -> _Found:
+        verdicts, originals, outdated = {}, {}, False
+        for number, body, current in self._rows(inputs, stored):
+            verdicts[number] = originals[number] = verdict = Verdict.from_json(body)
+            if _ORIGINAL in verdict.extra:
+                originals[number] = Verdict.from_json(verdict.extra.pop(_ORIGINAL))
+            outdated |= not current
+        return _Found(verdicts, originals, outdated)
 
     def _ruled(self, inputs: _Inputs, verdicts: Mapping[int, Verdict]) -> list[Ruled]:
-        return [
-            Ruled(
-                *inputs.slot(None if verdict.whole_item else number, self._rules_version, self._together),
-                verdict,
-            )
-            for number, verdict in verdicts.items()
-            if verdict.whole_item or number in inputs.answers
-        ]
+        rows = []
+        for number, verdict in verdicts.items():
+            if NOT_CHECKED not in verdict.extra and (verdict.whole_item or number in inputs.answers):
+                position, gold, answers = inputs.slot(None if verdict.whole_item else number, self._together)
+                rules = self._rules_version
+                if OTHER_TURNS in verdict.extra:
+                    rules = inputs.with_other_turns(rules)
+                rows.append(Ruled(position, gold, f"{rules}:{answers}", verdict))
+        return rows
+
+
+def backed_by_rules(verdicts: ByTurn, by_rules: ByTurn) -> ByTurn:
+    """Where a judge fails only with its LLM, the rules' verdict stands, so that the turn stays scored."""
+    backed = {}
+    for number, verdict in verdicts.items():
+        if NOT_CHECKED not in verdict.extra:
+            backed[number] = verdict
+        elif number in by_rules and NOT_CHECKED not in by_rules[number].extra:
+            backed[number] = with_failure(by_rules[number], details("error", verdict.reason))
+    return backed
+
+
+def _with_original(verdict: Verdict, original: Verdict) -> Verdict:
+    if verdict == original:
+        return verdict
+    return verdict.replace(extra=verdict.extra | {_ORIGINAL: original.to_json()})
 
 
 def _complete(inputs: _Inputs, held: Mapping[int, Verdict]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, make_judge, no
 from callaudit.audit.judging.response_hook import FileHook
 from callaudit.audit.judging.rules_alone import rule_safely
 from callaudit.audit.judging.scored import check_judge_fits
-from callaudit.audit.judging.verdicts import Verdicts
+from callaudit.audit.judging.verdicts import Verdicts, backed_by_rules
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.errors import AuditError, choices
@@ -20,6 +20,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.anchored import AnchoredJudge
 from callaudit.judge.base import Case, Judge
+from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM
 from callaudit.llm.client import Client
 from callaudit.llm.cost import Bill
 from callaudit.llm.job import Job
@@ -34,6 +35,8 @@ from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting
 
 ASKING_JUDGES = (ANCHORED, "hammerbench", "confetti", "complexeval")
+_NAMING_PREFIX = "rules-1+"
+"""Part of the stored hash that finds a variant's name, so it never changes. It is no version of the rules."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Aids:
 
 
 class JudgeJob:
-    """Call `plan`, and then `run`. Only the cache records how far it got, so failures are asked again."""
+    """Call `plan`, and then `run`. What the LLM has answered is not asked again, but failures are."""
 
     def __init__(self, project: Project, dataset: Dataset, run: Run, judge: str, aids: Aids) -> None:
         self.choice = JudgeChoice(make_judge(judge))
@@ -90,6 +93,10 @@ class JudgeJob:
         self._rules = Verdicts(project, dataset, run, self.choice)
         self._corrected = corrections(project.db, dataset.id)
         self._firsts: list[int] = []
+        hook = aids.response_hook
+        self._identity = digest(_NAMING_PREFIX + self._judge.aids, hook.version if hook else "")
+        self._names = f"variant-names:{run.id}:{self._judge.name}"
+        self._known_variant: str | None = (setting(project.db, self._names) or {}).get(self._identity)
 
     def plan(self, progress: Progress = no_progress) -> Bill:
         """Find the items that need more than the rules, and estimate them. Nothing is sent."""
@@ -100,7 +107,8 @@ class JudgeJob:
             asked_before = rehearsal.asked if rehearsal else 0
             # A judge may rule otherwise in its LLM mode even where it asks nothing.
             differs = [
-                rule_safely(judge, case) != self._rules.of_case(placed, case) for case in self._cases(placed)
+                rule_safely(judge, case) != self._rules.of_case(placed, case) or case.earlier
+                for case in self._cases(placed)
             ]
             if any(differs) or aids.response_hook or (rehearsal and rehearsal.asked > asked_before):
                 self._firsts.append(placed.first)
@@ -131,17 +139,22 @@ class JudgeJob:
         original = [turn.gold for turn in placed.item.turns]
         case = self._rules.case(placed, original)
         if case.predictions:
-            yield case
+            yield self._with_earlier(placed, case)
             if any(position in self._corrected for position in placed.positions):
                 golds = [self._corrected.get(placed.first + n, gold) for n, gold in enumerate(original)]
-                yield Case(case.item, golds, case.predictions, case.conventions)
+                yield self._with_earlier(placed, replace(case, golds=golds))
+
+    def _with_earlier(self, placed: Placed, case: Case) -> Case:
+        if self._known_variant is None:
+            return case
+        return replace(case, earlier=self._rules.earlier(placed, case, self._known_variant))
 
     def _key(self, placed: Placed) -> str:
         return f"judge:{self._run.id}:{digest(self._judge.version)}:{placed.first}"
 
     def _rule(self, placed: Placed) -> None:
         for case in self._cases(placed):
-            verdicts = rule_safely(self._judge, case)
+            verdicts = backed_by_rules(rule_safely(self._judge, case), self._rules.of_case(placed, case))
             variant = self._variant()
             held = Verdicts(self._project, self._dataset, self._run, self.choice).of_case(placed, case)
             if changed := {n: verdict for n, verdict in verdicts.items() if verdict != held.get(n)}:
@@ -154,9 +167,7 @@ class JudgeJob:
         """
         if self.choice.variant:
             return self.choice.variant
-        db, label, hook = self._project.db, self._aids.label, self._aids.response_hook
-        version = digest(self._judge.version, hook.version if hook else "")
-        place = f"variant-names:{self._run.id}:{self._judge.name}"
+        db, label, version, place = self._project.db, self._aids.label, self._identity, self._names
         with db.writing():
             names: dict[str, str] = setting(db, place) or {}
             if version not in names:
@@ -176,11 +187,12 @@ class Outcome:
     uncertain: int = 0
     causes: Counter[str] = field(default_factory=Counter)
     """Why verdicts are unscored."""
-    llm_failures: int = 0
+    llm_failures: Counter[str] = field(default_factory=Counter)
+    """Why the LLM failed, where the rules' verdict stands for want of its answer."""
 
     def counts(self) -> dict[str, int]:
         statuses = {status: self.statuses[status] for status in ("pass", "fail", "unscored")}
-        return statuses | {"uncertain": self.uncertain}
+        return statuses | {"uncertain": self.uncertain, "llm_failures": self.llm_failures.total()}
 
 
 def outcome(
@@ -193,7 +205,8 @@ def outcome(
         for verdict in judged.verdicts.values():
             found.statuses[verdict.status] += 1
             found.uncertain += not verdict.certain
-            found.llm_failures += "llm_failure" in verdict.extra
+            if LLM_FAILURE in verdict.extra:
+                found.llm_failures[verdict.extra[LLM_PROBLEM]] += 1
             if verdict.status == "unscored":
                 found.causes[verdict.reason] += 1
     return found
@@ -212,7 +225,7 @@ def ask_judge(
     """The anchored judge's verdict on one turn, with the LLM's help. It blocks, so call it from a thread.
 
     The reply is cached for a later `callaudit judge`, but no verdict is stored: what one annotator chose to
-    ask about must not move the figures. A failed request is an unscored verdict.
+    ask about must not move the figures. A failed request is an AuditError.
     """
     placed = item_at(project.db, dataset.id, position)
     judge = AnchoredJudge(Client(settings, ReplyCache(project.db), job), prompts)
@@ -220,4 +233,7 @@ def ask_judge(
     case = Verdicts(project, dataset, run, JudgeChoice(judge)).case(placed, golds)
     if position - placed.first not in case.predictions:
         raise AuditError(f'The run "{run.name}" has no answer to this turn, so there is nothing to judge.')
-    return judge.rule_turn(case, position - placed.first)
+    verdict = judge.rule_turn(case, position - placed.first)
+    if LLM_FAILURE in verdict.extra:
+        raise AuditError(verdict.extra[LLM_PROBLEM])
+    return verdict

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from callaudit.audit.aside import FEWEST_TURNS, Aside
 from callaudit.audit.project import Project
-from callaudit.audit.triage.lint import Linter, doubt_on, note_current_findings
+from callaudit.audit.triage.current import note_current_findings
+from callaudit.audit.triage.lint import Linter, doubt_on
 from callaudit.calls.item import Conventions, Item
 from callaudit.judge.lint.duplicates import Asked
 from callaudit.store.editions import Dataset

@@ -6,29 +6,20 @@ from typing import Any
 
 from callaudit.audit.judging.scored import GoldChoice
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.triage.current import has_current_findings
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions
 from callaudit.calls.schema import place
 from callaudit.judge.lint.duplicates import Asked, conflict
-from callaudit.judge.lint.rules import VERSION
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed, items_starting
 from callaudit.store.review.outcomes import corrections, dropped_items
 from callaudit.store.review.ranks import Doubt, doubts_between
-from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import TurnEntry, all_turns, turn_pages, turns_at
 
 _FIELD = 1 << 40
 """Room for a position, or for the start of a hash, in a packed sort key."""
 _MOST_TWINS = 4
-
-
-def has_current_findings(project: Project, dataset: Dataset) -> bool:
-    return bool(setting(project.db, f"lint:{dataset.id}") == VERSION)
-
-
-def note_current_findings(project: Project, dataset: Dataset) -> None:
-    put_setting(project.db, f"lint:{dataset.id}", VERSION)
 
 
 class Linter:

@@ -7,15 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JudgeChoice, make_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project
-from callaudit.audit.triage.lint import Linter, has_current_findings, note_current_findings
+from callaudit.audit.triage.current import has_current_findings, note_current_findings
+from callaudit.audit.triage.lint import Linter
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.lint.chances import JUDGES_DISAGREE, either, of_rules, of_tool
 from callaudit.judge.lint.dissent import Dissent, dissent, lone_reason, shared_reason
 from callaudit.store.editions import Dataset
-from callaudit.store.gold_signals import Opinion, imported_opinions, stored_opinions
+from callaudit.store.gold_signals import Opinion, imported_opinions
 from callaudit.store.items import items_starting
 from callaudit.store.review.ranks import Doubt, doubts_between, put_doubts, put_suspicions
-from callaudit.store.runs import predictions
+from callaudit.store.runs import Run, predictions
 from callaudit.store.turns import TurnEntry, turn_pages
 from callaudit.store.verdicts import RULES, judges_of
 
@@ -86,14 +87,7 @@ class _Runs:
         self._verdicts = [
             Verdicts(project, dataset, run, JudgeChoice(make_judge(ANCHORED))) for run in self._runs
         ]
-        self._other_judges = [
-            [
-                judge
-                for judge in judges_of(self._db, run)
-                if judge != (ANCHORED, RULES) and judge[0] != IMPORTED
-            ]
-            for run in self._runs
-        ]
+        self._other_judges = [list(_other_judges(project, dataset, run)) for run in self._runs]
 
     def weighed(
         self, page: Sequence[TurnEntry], linted: Mapping[int, Doubt]
@@ -102,7 +96,7 @@ class _Runs:
         verdicts = self._by_position(page)
         dissents = {position: dissent(by_run) for position, by_run in verdicts.items()}
         reasons = self._reasons(page, dissents)
-        disputes = self._disputes(range(page[0].position, page[-1].position + 1), verdicts)
+        disputes = self._disputes(page, verdicts)
         doubts, scores = {}, {}
         for position in sorted({*linted, *reasons, *disputes}):
             doubt, found = linted.get(position, _NO_DOUBT), dissents.get(position)
@@ -135,10 +129,12 @@ class _Runs:
                     reasons[position] = shared_reason(found, turn.gold, answers[position])
         return reasons
 
-    def _disputes(self, positions: range, verdicts: Mapping[int, Mapping[int, Verdict]]) -> dict[int, str]:
+    def _disputes(
+        self, page: Sequence[TurnEntry], verdicts: Mapping[int, Mapping[int, Verdict]]
+    ) -> dict[int, str]:
         disputes: dict[int, str] = {}
         for index, run in enumerate(self._runs):
-            for position, judge, status in self._opinions(index, positions):
+            for position, judge, status in self._opinions(index, page):
                 ours = verdicts.get(position, {}).get(index)
                 if ours is not None and _OPPOSITE.get(ours.status) == status:
                     told = (
@@ -147,8 +143,21 @@ class _Runs:
                     disputes.setdefault(position, told)
         return disputes
 
-    def _opinions(self, index: int, positions: range) -> Iterator[Opinion]:
-        run = self._runs[index]
-        for judge, variant in self._other_judges[index]:
-            yield from stored_opinions(self._db, run, judge, variant, positions)
-        yield from imported_opinions(self._db, run, positions)
+    def _opinions(self, index: int, page: Sequence[TurnEntry]) -> Iterator[Opinion]:
+        for verdicts in self._other_judges[index]:
+            for turns, by_number in verdicts.page(page, {}):
+                for number, verdict in by_number.items():
+                    if not verdict.whole_item:
+                        yield Opinion(turns[number].position, verdicts.choice.label, verdict.status)
+        yield from imported_opinions(
+            self._db, self._runs[index], range(page[0].position, page[-1].position + 1)
+        )
+
+
+def _other_judges(project: Project, dataset: Dataset, run: Run) -> Iterator[Verdicts]:
+    """Those that have judged the run, a turn at a time."""
+    for name, variant in judges_of(project.db, run):
+        if (name, variant) != (ANCHORED, RULES) and name != IMPORTED:
+            rules = make_judge(name)
+            if not rules.rules_turns_together(dataset.conventions):
+                yield Verdicts(project, dataset, run, JudgeChoice(rules, variant))

@@ -92,7 +92,11 @@ def _report(
     counts = found.counts()
     report_causes("unscored", found.causes)
     if found.llm_failures:
-        warn(f"The model failed on {counted(found.llm_failures, 'verdict')}. Judge again to retry them.")
+        report_causes("without the model's answer", found.llm_failures)
+        warn(
+            f"The model failed on {counted(counts['llm_failures'], 'verdict')}, so the rules decide those. "
+            "Judge again with --model to retry them."
+        )
     if as_json:
         summary = {"run": run, "judge": judge, **counts, "finished": finished}
         print_json(summary | {"spent": spent and spent.as_json()})

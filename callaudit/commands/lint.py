@@ -1,13 +1,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
-from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.calls.text import counted
 from callaudit.commands.options import AsJson, DatasetName, Db, WhichGold
-from callaudit.commands.output import print_json_lines, say, say_turn
+from callaudit.commands.output import print_json_lines, progress_bar, say, say_turn
 
 
 def command(
@@ -30,6 +31,7 @@ def command(
     Example: callaudit lint --strict
     """
     from callaudit.audit.project import Project
+    from callaudit.audit.triage.current import keep_current
     from callaudit.audit.triage.lint import lint_rows
     from callaudit.judge.lint.rules import RULES
 
@@ -43,6 +45,8 @@ def command(
     first: dict[str, dict[str, Any]] = {}
     with Project(db) as project:
         chosen = project.dataset(dataset)
+        with progress_bar() as progress, suppress(StorageError):  # a read-only project is linted in memory
+            keep_current(project, chosen, progress)
         rows = (row for row in lint_rows(project, chosen, gold) if not rule or row["rule"] in rule)
         if as_json:
             print_json_lines(_counting(rows, counts))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import same_value
@@ -35,7 +35,8 @@ QUESTIONS = (
     ),
 )
 
-_PLACES = "places"
+PLACES = "places"
+"""In a prediction's `extra`: for each of its calls, the model's step and the index within it."""
 _ATTRIBUTIONS: dict[str, tuple[Attribution, str]] = {
     "decode_error": ("miss_recall", "unreadable"),
     "func_error": ("miss_recall", "wrong_tool"),
@@ -71,7 +72,7 @@ def spread(steps: Sequence[Step], golds: Sequence[Gold]) -> dict[int, Prediction
             raw=[{"name": call.name, "arguments": call.arguments} for call in calls] or final,
             shape="native",
             steps=(*own, *closing),
-            extra={_PLACES: [list(place) for place in places[turn]]},
+            extra={PLACES: [list(place) for place in places[turn]]},
         )
     return predictions
 
@@ -79,19 +80,40 @@ def spread(steps: Sequence[Step], golds: Sequence[Gold]) -> dict[int, Prediction
 def trajectory(predictions: Mapping[int, Prediction]) -> list[Step]:
     """The model's steps in the order it took them, ending with its reply if it gave one."""
     ordered = [predictions[turn] for turn in sorted(predictions)]
-    if not all(_PLACES in each.extra for each in ordered):
+    if not all(PLACES in each.extra for each in ordered):
         steps = [step for each in ordered for step in each.steps or [Step(calls=each.calls, text=each.text)]]
         return steps[: next((n + 1 for n, step in enumerate(steps) if not step.calls), len(steps))]
     batches: dict[int, dict[int, tuple[Call, tuple[str, ...]]]] = defaultdict(dict)
     for each in ordered:
         made = [(call, step.replies[n : n + 1]) for step in each.steps for n, call in enumerate(step.calls)]
-        for (number, index), entry in zip(each.extra[_PLACES], made, strict=True):
+        for (number, index), entry in zip(each.extra[PLACES], made, strict=True):
             batches[number][index] = entry
     steps = []
     for _, batch in sorted(batches.items()):
         calls, replies = zip(*(batch[index] for index in sorted(batch)), strict=True)
         steps.append(Step(calls=calls, replies=sum(replies, ())))
     return steps + [step for each in ordered for step in each.steps if not step.calls][:1]
+
+
+class Stop(NamedTuple):
+    """Where a run was stopped, as numbers of gold steps."""
+
+    reached: int
+    """The furthest that the model had answered before its last batch of calls."""
+    asked: int
+    """The one that was due at that batch."""
+
+
+def stopping_point(predictions: Mapping[int, Prediction]) -> Stop | None:
+    """None unless these were made by `spread`, from a run that ended before the model's reply."""
+    if any(PLACES not in each.extra for each in predictions.values()):
+        return None
+    if any(not step.calls for each in predictions.values() for step in each.steps):
+        return None
+    places = [(batch, turn) for turn, each in predictions.items() for batch, _ in each.extra[PLACES]]
+    last, furthest = max(places, default=(0, 0))
+    reached = max((turn for batch, turn in places if batch < last), default=-1)
+    return Stop(reached, reached + 1 if furthest > reached else reached)
 
 
 def errors_in(message: Any) -> list[dict[str, Any]]:

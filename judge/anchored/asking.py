@@ -1,8 +1,8 @@
 """Putting the arguments that rules cannot settle to an LLM."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -18,6 +18,15 @@ from callaudit.llm.prompt import fenced, load_prompt, transcript
 
 _LONGEST_WHY = 300
 _LONGEST_RESULT = 4_000
+_BY_LLM = "LLM: "
+_SET_ASIDE = "other_rulings"
+
+
+class Ruling(NamedTuple):
+    """The LLM's answer on one argument."""
+
+    fault: bool
+    why: str
 
 
 class Answer(BaseModel):
@@ -56,14 +65,39 @@ class Answers(BaseModel):
             return None
         return f"there must be exactly one answer to each of the questions 1 to {questions}"
 
-    def rulings(self, asked: Sequence[Argument], doubted: Verdict) -> dict[Argument, Difference]:
-        rulings = {}
-        for answer in self.answers:
-            argument, fault = asked[answer.question - 1], answer.verdict == "mismatch"
-            subtype = next(found.subtype for found in _doubts(doubted, argument))
-            why = printable(" ".join(answer.why.split())) or answer.verdict
-            rulings[argument] = Difference(f"LLM: {why}", fault, True, subtype or "value", (argument.name,))
-        return rulings
+    def rulings(self, asked: Sequence[Argument]) -> dict[Argument, Ruling]:
+        return {
+            asked[answer.question - 1]: Ruling(
+                answer.verdict == "mismatch", printable(" ".join(answer.why.split())) or answer.verdict
+            )
+            for answer in self.answers
+        }
+
+
+def differences(rulings: Mapping[Argument, Ruling], doubted: Verdict) -> dict[Argument, Difference]:
+    found = {}
+    for argument, (fault, why) in rulings.items():
+        subtype = next(doubt.subtype for doubt in _doubts(doubted, argument))
+        found[argument] = Difference(f"{_BY_LLM}{why}", fault, True, subtype or "value", (argument.name,))
+    return found
+
+
+def recorded(verdict: Verdict) -> dict[Argument, Ruling]:
+    """The LLM's rulings that a verdict holds."""
+    rulings = {Argument(*row[:3]): Ruling(*row[3:]) for row in verdict.extra.get(_SET_ASIDE, ())}
+    for found in verdict.evidence:
+        gold, predicted, why = found.gold_call, found.predicted_call, found.message.removeprefix(_BY_LLM)
+        if why != found.message and gold is not None and predicted is not None:
+            unexcused = why if found.certain else why.rpartition(", but ")[0]
+            rulings[Argument(gold, predicted, str(found.path[0]))] = Ruling(found.fault, unexcused)
+    return rulings
+
+
+def set_aside(rulings: Mapping[Argument, Ruling], verdict: Verdict) -> dict[str, Any]:
+    """For `Verdict.extra`: the rulings that its evidence lacks, such as those on calls no longer paired."""
+    shown = recorded(verdict)
+    rest = [[*argument, *ruling] for argument, ruling in sorted(rulings.items()) if argument not in shown]
+    return {_SET_ASIDE: rest} if rest else {}
 
 
 class Questioner:

@@ -1,6 +1,6 @@
 """The judge itself: rules for every turn, then an LLM for what they leave open.
 
-The rules are imported when they first run: a screen that shows stored verdicts needs only `version`.
+The rules are imported when they first run: a screen that shows stored verdicts does without them.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Conventions, Message
-from callaudit.calls.text import printable
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.anchored.tally import DEFAULT_MIX, AnchoredTally, shares
 from callaudit.judge.base import Case, Judge, Tally
+from callaudit.judge.failures import failure_details, not_checked, still_unanswered
 
 if TYPE_CHECKING:
     from callaudit.judge.anchored.asking import Questioner
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from callaudit.judge.anchored.matching import Argument
     from callaudit.llm.client import Client
 
-RULES_VERSION = "rules-1"
-"""Raise it with any change here or in `judge.values` that can alter a verdict."""
 _MOST_REQUESTS = 4
 """For one turn. A mismatch can make another matching the best, whose arguments are then asked about."""
 
@@ -42,8 +40,8 @@ class AnchoredJudge(Judge):
         self._client = client
         self._prompts = prompts
         self._mix = shares(DEFAULT_MIX if mix is None else mix)
-        llm = (self._questioner.prompt.version, client.identity) if client else ()
-        self.version = "+".join((RULES_VERSION, *llm))
+        if client:
+            self.aids = f"{self._questioner.prompt.version}+{client.identity}"
 
     @cached_property
     def _questioner(self) -> Questioner:
@@ -66,10 +64,8 @@ class AnchoredJudge(Judge):
             return with_failure_mode(verdict, case, number)
         except AuditError:
             raise
-        except Exception as error:  # our own fault must not count against the model
-            from callaudit.judge.anchored.ruling import unscored
-
-            return unscored(f"not checked: {type(error).__name__}: {printable(str(error), 200)}")
+        except Exception as error:
+            return not_checked(error)
 
     def requests(self, case: Case) -> dict[int, list[Message]]:
         """The first request for each turn that would go to an LLM. Nothing is sent."""
@@ -89,25 +85,31 @@ class AnchoredJudge(Judge):
     def _matched(self, case: Case, number: int) -> Verdict:
         from callaudit.judge.anchored.turn import TurnRules
 
-        rules = TurnRules(case, number)
-        rulings: dict[Argument, Difference] = {}
-        verdict, asked = rules.apply(rulings)
-        if not (self._client and asked):
+        rules, earlier = TurnRules(case, number), case.earlier.get(number)
+        verdict, asked = rules.apply({})
+        if not (asked and (self._client or earlier)):
             return verdict
-        from callaudit.judge.anchored.asking import Answers
-        from callaudit.judge.anchored.ruling import unscored
+        from callaudit.judge.anchored.asking import Answers, differences, recorded, set_aside
         from callaudit.llm.reply import Failure
 
-        for _ in range(_MOST_REQUESTS):
-            messages = self._questioner.messages(case, number, asked, verdict)
-            reply = self._client.ask(
-                messages, Answers, check=partial(Answers.objection, questions=len(asked))
-            )
-            if isinstance(reply, Failure):
-                failed = unscored(str(reply), llm_failure=reply.kind, reply=reply.text)
-                return failed.replace(evidence=verdict.evidence, pairs=verdict.pairs)
-            rulings |= reply.rulings(asked, verdict)
-            verdict, asked = rules.apply(rulings)
-            if not asked:
+        known = recorded(earlier) if earlier else {}
+        found: dict[Argument, Difference] = {}
+        failure, requests = dict[str, str](), 0
+        while asked and not failure:
+            if answered := {argument: known[argument] for argument in asked if argument in known}:
+                found |= differences(answered, verdict)
+                verdict, asked = rules.apply(found)
+            elif self._client is None:
+                failure = still_unanswered(earlier)
+            elif (requests := requests + 1) > _MOST_REQUESTS:
                 break
-        return verdict.replace(extra={"llm": self._client.model})
+            else:
+                messages = self._questioner.messages(case, number, asked, verdict)
+                check = partial(Answers.objection, questions=len(asked))
+                reply = self._client.ask(messages, Answers, check=check)
+                if isinstance(reply, Failure):
+                    failure = failure_details(reply)
+                else:
+                    known |= reply.rulings(asked)
+        model = self._client.model if self._client else case.earlier[number].extra.get("llm")
+        return verdict.replace(extra=verdict.extra | {"llm": model} | set_aside(known, verdict) | failure)

@@ -6,9 +6,13 @@ Rules see calls, not effects, so such faults stay faults but are not certain.
 import re
 from collections.abc import Sequence
 
+from callaudit.calls.official.complexeval import PLACES, stopping_point
+from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Evidence
 from callaudit.judge.anchored.slot import name_words
 from callaudit.judge.base import Case
+
+NOT_ASKED = "the run was stopped before this was asked"
 
 _WRITING = re.compile(
     r"\b(?:add|book|buy|cancel|create|delete|edit|fill|fund|mkdir|move|mv|pay|place|post|purchase|register"
@@ -18,7 +22,27 @@ _READING = re.compile(r"\b(?:get|list|search|find|view|show|display|read|check|r
 _REFUSAL = re.compile(r"""\s*(?:\{\s*["']error["']\s*:\s*["'{]|error\b)""", re.IGNORECASE)
 
 
+def is_on_policy(prediction: Prediction) -> bool:
+    return bool(prediction.steps) or PLACES in prediction.extra
+
+
+def allow_for_stopping(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
+    """The calls that were still to come when a run was stopped are not misses."""
+    stop = stopping_point(case.predictions)
+    if stop is None or number < stop.reached:
+        return list(evidence)
+    absent = ("missing_call", "no_call") if number > stop.asked else ("missing_call",)
+    return [
+        found.replace(message=NOT_ASKED, subtype="not_asked", certain=False)
+        if found.subtype in absent
+        else found
+        for found in evidence
+    ]
+
+
 def allow_for_effects(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
+    if not case.predictions[number].steps:
+        return list(evidence)
     route = _Route(case, number)
     allowed = []
     for found in evidence:

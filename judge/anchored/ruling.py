@@ -5,7 +5,14 @@ from functools import lru_cache
 
 from callaudit.calls.schema import place
 from callaudit.calls.text import printable
-from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES, Attribution, Evidence, Verdict
+from callaudit.calls.verdict import (
+    ATTRIBUTIONS,
+    PARAMETER_SUBTYPES,
+    UNFINISHED,
+    Attribution,
+    Evidence,
+    Verdict,
+)
 
 _SUBTYPES: dict[Attribution, tuple[str, ...]] = {
     "miss_recall": ("no_call", "unreadable", "wrong_tool", "missing_call", "order"),
@@ -30,6 +37,16 @@ def conclude(evidence: Sequence[Evidence], pairs: Sequence[tuple[int, int]] = ()
                 evidence=(chief, *rest),
                 pairs=tuple(pairs),
             )
+    if unfinished := next((found for found in evidence if found.subtype in UNFINISHED), None):
+        return Verdict(
+            status="fail",
+            attribution="miss_recall",
+            subtype=unfinished.subtype,
+            certain=False,
+            reason=unfinished.message,
+            evidence=tuple(evidence),
+            pairs=tuple(pairs),
+        )
     return Verdict(status="pass", evidence=tuple(evidence), pairs=tuple(pairs))
 
 
@@ -38,5 +55,5 @@ def passed_in_order(calls: int) -> Verdict:
     return Verdict(status="pass", pairs=tuple((index, index) for index in range(calls)))
 
 
-def unscored(reason: str, **extra: str) -> Verdict:
-    return Verdict(status="unscored", reason=reason, extra=extra)
+def unscored(reason: str) -> Verdict:
+    return Verdict(status="unscored", reason=reason)

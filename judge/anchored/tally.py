@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.text import counted
-from callaudit.calls.verdict import PARAMETER_SUBTYPES
+from callaudit.calls.verdict import PARAMETER_SUBTYPES, UNFINISHED
 from callaudit.judge.base import Figure, Scored, Tally
 
 DEFAULT_MIX = {"easy": 40.0, "medium": 40.0, "hard": 20.0}
@@ -97,12 +97,14 @@ def _events(scored: Scored) -> list[str]:
     verdict = scored.verdict
     passed = verdict.status == "pass"
     if scored.gold_kind == "no_call":
+        if verdict.subtype in UNFINISHED:
+            return ["scored"]
         return ["scored", "negative", *(("passed", "decided") if passed else ("triggered",))]
     events = ["scored", "positive"]
     events += ("passed", "recalled") if passed else (verdict.attribution or "",)
     if verdict.attribution == "parameter_error":
         events.append(verdict.subtype or "")
-    if verdict.subtype != "no_call":
+    if verdict.subtype not in ("no_call", *UNFINISHED):
         events += ("decided", "called")
         if verdict.attribution != "miss_recall" or verdict.subtype == "order":
             events.append("right_tools")

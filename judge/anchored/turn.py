@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
+from callaudit.calls.gold import Gold
+from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import printable
 from callaudit.calls.verdict import Evidence, Verdict
 from callaudit.judge.anchored.arguments import plainly_accepts
 from callaudit.judge.anchored.difference import Difference, shortened
 from callaudit.judge.anchored.matching import Argument, Matcher, Matching
-from callaudit.judge.anchored.on_policy import allow_for_effects
+from callaudit.judge.anchored.on_policy import NOT_ASKED, allow_for_effects, allow_for_stopping, is_on_policy
+from callaudit.judge.anchored.restated import allow_for_restating
 from callaudit.judge.anchored.ruling import conclude, passed_in_order, unscored
-from callaudit.judge.base import Case
+from callaudit.judge.base import OTHER_TURNS, Case
 
 _LONGEST_CAUSE = 200
 
@@ -17,14 +20,16 @@ _LONGEST_CAUSE = 200
 def plain_verdict(case: Case, number: int) -> Verdict | None:
     """The verdict, where it needs no matching of calls."""
     gold, prediction = case.golds[number], case.predictions[number]
-    if prediction.outcome == "failed":
+    reached = prediction.extra.get("result_turns")
+    stopped = isinstance(reached, int) and number >= reached
+    if prediction.outcome == "failed" and not stopped:
         return unscored(f"the request failed: {printable(prediction.text, _LONGEST_CAUSE) or 'no answer'}")
     if gold.kind == "unknown":
         return unscored("the gold is not yet known")
+    if prediction.outcome == "failed":
+        return conclude([Evidence(message=NOT_ASKED, subtype="not_asked", certain=False)])
     if prediction.outcome == "unreadable":
-        attempt = Evidence(message="an attempt to call that cannot be read", subtype="unreadable")
-        verdict = conclude([attempt])
-        return verdict.replace(attribution="over_recall") if gold.kind == "no_call" else verdict
+        return _unreadable(gold, prediction)
     if gold.kind == "any_call":
         if prediction.calls:
             return passed_in_order(0)
@@ -32,6 +37,16 @@ def plain_verdict(case: Case, number: int) -> Verdict | None:
     if len(gold.calls) == len(prediction.calls) and all(map(plainly_accepts, gold.calls, prediction.calls)):
         return passed_in_order(len(gold.calls))
     return None
+
+
+def _unreadable(gold: Gold, prediction: Prediction) -> Verdict:
+    if prediction.extra.get("incomplete"):
+        message = "an incomplete answer: it is cut off inside its reasoning"
+        return conclude([Evidence(message=message, subtype="incomplete", certain=False)])
+    certain = not prediction.extra.get("doubtful")
+    message = f"{'an' if certain else 'what may be an'} attempt to call that cannot be read"
+    verdict = conclude([Evidence(message=message, subtype="unreadable", certain=certain)])
+    return verdict.replace(attribution="over_recall") if gold.kind == "no_call" else verdict
 
 
 class TurnRules:
@@ -44,11 +59,20 @@ class TurnRules:
 
     def apply(self, rulings: Mapping[Argument, Difference]) -> tuple[Verdict, list[Argument]]:
         """The verdict given those rulings, and the arguments on which a further ruling could change it."""
+        case, number = self._case, self._number
         matching = self._matcher.match(rulings)
+        matching = matching._replace(
+            differences={
+                pair: allow_for_restating(case, number, pair, found)
+                for pair, found in matching.differences.items()
+            }
+        )
         evidence = [*self._calls(matching), *_arguments(matching)]
-        if self._case.predictions[self._number].steps:
-            evidence = allow_for_effects(evidence, self._case, self._number)
+        if on_policy := is_on_policy(case.predictions[number]):
+            evidence = allow_for_effects(allow_for_stopping(evidence, case, number), case, number)
         verdict = conclude(evidence, list(matching.differences))
+        if on_policy and verdict.status == "fail" and len(case.golds) > 1:
+            verdict = verdict.replace(extra={OTHER_TURNS: True})
         in_doubt = not verdict.certain and verdict.attribution == "parameter_error"
         return verdict, _open_arguments(matching) if in_doubt else []
 

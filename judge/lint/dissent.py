@@ -9,7 +9,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.schema import place
 from callaudit.calls.text import printable
-from callaudit.calls.verdict import Evidence, Verdict
+from callaudit.calls.verdict import UNFINISHED, Evidence, Verdict
 from callaudit.judge.lint.chances import either
 from callaudit.judge.lint.subject import brief
 
@@ -46,11 +46,15 @@ class Dissent(NamedTuple):
 
 def dissent(verdicts: Mapping[int, Verdict]) -> Dissent:
     """From the anchored judge's verdicts on one turn, by run."""
-    scored = {run: verdict for run, verdict in verdicts.items() if verdict.status != "unscored"}
+    scored = {
+        run: verdict
+        for run, verdict in verdicts.items()
+        if verdict.status != "unscored" and verdict.subtype not in UNFINISHED
+    }
     objections: dict[object, dict[int, Evidence]] = defaultdict(dict)
     for run, verdict in scored.items():
         for found in verdict.evidence:
-            if found.subtype != "unreadable":
+            if found.subtype not in ("unreadable", *UNFINISHED):
                 objections[found.gold_call, found.path, found.message.casefold()].setdefault(run, found)
     failed = sum(verdict.status == "fail" for verdict in scored.values())
     matched = sum(verdict.status == "pass" and not verdict.evidence for verdict in scored.values())

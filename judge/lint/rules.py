@@ -6,9 +6,6 @@ numbers in a few classes, chosen by reasoning and not fitted.
 
 from typing import Literal, NamedTuple
 
-VERSION = "1"
-"""Raise it with any change that can alter a finding, so that stored findings are made again."""
-
 _BROKEN, _LIKELY, _DOUBTFUL, _POSSIBLE, _FAINT = 0.9, 0.5, 0.3, 0.1, 0.05
 
 
@@ -29,9 +26,7 @@ RULES = {
     "wrong_type": Rule("error", _BROKEN, "A value has another type than its schema"),
     "not_in_enum": Rule("error", _BROKEN, "A value is not among those that its schema lists"),
     "out_of_range": Rule("error", _BROKEN, "A number is outside its schema's bounds"),
-    "broken_constraint": Rule(
-        "error", _BROKEN, "A value breaks a pattern, length or other rule of its schema"
-    ),
+    "broken_constraint": Rule("error", _BROKEN, "A value breaks its schema's pattern, length or the like"),
     "impossible_schema": Rule("error", _POSSIBLE, "A parameter's enum and type allow no value together"),
     "variable_name": Rule("error", _POSSIBLE, "A Java or JavaScript name stands for a value of another type"),
     "contradicted_value": Rule("warning", _LIKELY, "The dialogue gives another value or date"),

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from callaudit.calls.verdict import Verdict
 from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Failure
 
@@ -36,12 +35,3 @@ class Asker:
         """Each field is fenced off as data, in tags of its own name."""
         messages = self.prompts[prompt].messages(**{name: fenced(name, text) for name, text in data.items()})
         return self.client.ask(messages, shape, check=check)
-
-
-def failure_details(failure: Failure) -> dict[str, str]:
-    """For `Verdict.extra`: a later job asks again where it finds these."""
-    return {"llm_failure": failure.kind, "reply": failure.text}
-
-
-def failed(failure: Failure) -> Verdict:
-    return Verdict(status="unscored", reason=str(failure), extra=failure_details(failure))

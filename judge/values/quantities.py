@@ -103,6 +103,11 @@ def read_quantity(text: str) -> Quantity | None:
     return Quantity(amount, parts[0].dimension, amount)
 
 
+def quantities_in(text: str) -> list[Quantity]:
+    """Each number of a text that a unit follows."""
+    return [_quantity(hit) for hit in _PART.finditer(re.sub(r"(?<=\d)点(?=\d)", ".", in_digits(text)))]
+
+
 def _quantity(hit: re.Match[str]) -> Quantity:
     dimension, size = _UNITS[hit[2]]
     return Quantity(Decimal(hit[1]) * size, dimension, Decimal(hit[1]))

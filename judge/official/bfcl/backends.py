@@ -63,6 +63,8 @@ class Session:
         try:
             with _own_precision():
                 return _reply_text(self._result(method, arguments))
+        except (ImportError, MemoryError):  # this machine's fault, not the call's
+            raise
         except Exception as error:  # the backends check little, so a wrong argument can raise anything
             return f"{EXECUTION_ERROR}{error}"
 

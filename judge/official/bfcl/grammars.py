@@ -27,7 +27,13 @@ def first_call(source: str, syntax: str) -> SourceCall | None:
     if len(source) > MAX_SOURCE:
         raise CallSyntaxError(f"the call is longer than {MAX_SOURCE:,} characters")
     encoded = source.encode()
-    root = _parsed(encoded, syntax)
+    try:
+        root = _parsed(encoded, syntax)
+    except Exception as error:  # no text causes this, yet the decoder blames a ValueError on the model
+        raise RuntimeError(
+            f"the {syntax} grammar cannot be used ({error}). "
+            f"Run `pip install --upgrade tree-sitter tree-sitter-{syntax}`."
+        ) from error
     if root is None or (root.has_error and any(node.is_error for node in _descendants(root))):
         raise CallSyntaxError(f"it is not valid {'Java' if syntax == 'java' else 'JavaScript'}")
     return _java_call(root, source) if syntax == "java" else _javascript_call(root, encoded)

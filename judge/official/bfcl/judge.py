@@ -1,5 +1,6 @@
 """The `bfcl` judge."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,12 +8,14 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Conventions
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
+from callaudit.judge.failures import NOT_CHECKED
 from callaudit.judge.official.bfcl.backends import Backends, needs_backends
 from callaudit.judge.official.bfcl.leaderboard import Leaderboard
 from callaudit.judge.official.bfcl.multi_turn import rule_conversation, rule_incomplete, unscored
 from callaudit.judge.official.bfcl.single_turn import Question, rule_reply
+from callaudit.judge.version import library_version
 
-_RULES_VERSION = "1"
+_LIBRARIES = ("tree-sitter", "tree-sitter-java", "tree-sitter-javascript", "mpmath")
 _LATEST = "v4"
 _ONLY_A_SCORE = "The run holds a score for this item but no output. Import its result files too."
 
@@ -25,7 +28,9 @@ class BfclJudge(Judge):
         wheels = {release: find_wheel(release) for release in ("v3", "v4")}
         self._backends = {release: Backends(wheel) for release, wheel in wheels.items() if wheel}
         # Items that were unscored for want of a wheel are judged again once it is there.
-        self.version = "+".join([_RULES_VERSION, *self._backends])
+        held = [wheel.name for wheel in wheels.values() if wheel]
+        python = f"{sys.version_info.major}.{sys.version_info.minor}"  # its parser reads the calls
+        self.aids = "+".join([python, *map(library_version, _LIBRARIES), *held])
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         if needs_backends(case.item):
@@ -60,4 +65,4 @@ class BfclJudge(Judge):
         try:
             return rule_incomplete(case) or rule_conversation(case, self._backends[release], release)
         except AuditError as error:
-            return unscored(str(error))
+            return unscored(str(error)).replace(extra={NOT_CHECKED: True})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,8 @@ from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
-from callaudit.judge.official.asking import Asker, Equivalence, failure_details
+from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM, failure_details, still_unanswered
+from callaudit.judge.official.asking import Asker, Equivalence
 from callaudit.judge.official.complexeval.compare import Comparer, NotChecked, ResponseHook, Strict
 from callaudit.judge.official.complexeval.replay import Replay
 from callaudit.judge.official.complexeval.tally import ComplexEvalTally
@@ -28,7 +29,9 @@ from callaudit.llm.reply import Failure
 if TYPE_CHECKING:
     from callaudit.llm.client import Client
 
-_RULES_VERSION = "rules-1"
+_AIDS = "aids"
+"""In `Verdict.extra`: the strict arguments that were given, and the answers of the LLM and the hook."""
+_UNRECORDED = "The run was stopped at calls that were not recorded, and this gold has calls left."
 _LONGEST_RESULT = 4_000
 """Of a tool result shown for the LLM match. The correctness score sees results whole."""
 
@@ -52,18 +55,18 @@ class ComplexEvalJudge(Judge):
     ) -> None:
         self._llm = Asker(client, __package__, ["match", *SCORES], prompts) if client else None
         self._hook, self._strict = response_hook, strict
-        parts = [_RULES_VERSION, *([self._llm.version] if self._llm else [])]
+        parts = [self._llm.version] if self._llm else []
         if response_hook:
             named = response_hook if hasattr(response_hook, "__qualname__") else type(response_hook)
             parts.append(f"hook-{named.__module__}.{named.__qualname__}")
         if strict is not None:
             parts.append(f"strict-{content_digest({name: sorted(strict[name]) for name in sorted(strict)})}")
-        self.version = "+".join(parts)
+        self.aids = "+".join(parts)
 
     def replay(self, item: Item, golds: Sequence[Gold] | None = None) -> Replay:
         """A replay that matches calls as this judge does. Its `answer` may raise `NotChecked`."""
         ask = partial(_equivalent, self._llm, item) if self._llm else None
-        return Replay(item, golds, Comparer(self._strict, self._hook, ask))
+        return Replay(item, golds, Comparer(self._strict, self._hook, ask, stops_on_failure=True))
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         if not case.predictions:
@@ -71,7 +74,7 @@ class ComplexEvalJudge(Judge):
         try:
             return {0: self._ruled(case)}
         except NotChecked as cause:
-            return {0: Verdict(status="unscored", whole_item=True, reason=str(cause), extra=cause.details)}
+            return {0: Verdict(status="unscored", whole_item=True, reason=str(cause))}
 
     def tally(self, conventions: Conventions) -> Tally:
         return ComplexEvalTally(
@@ -82,22 +85,71 @@ class ComplexEvalJudge(Judge):
 
     def _ruled(self, case: Case) -> Verdict:
         _check_scorable(case)
-        replay, steps = self.replay(case.item, case.golds), trajectory(case.predictions)
-        for step in steps:
-            if step.calls:
-                replay.answer(step.calls, step.replies)
-        refused = _refused_step(case.predictions)
-        if refused == "func_hallucination" and replay.expects_calls and not replay.ended:
-            raise NotChecked(
-                "The run was stopped at calls that were not recorded, and this gold has calls left."
-            )
-        if refused:
-            replay.refuse("A call names a function that is not on offer, or its arguments are not JSON.")
-        if not self._llm:
-            return replay.verdict()
-        scores, details = _scores(self._llm, case, steps[-1]) if steps and not steps[-1].calls else (None, {})
+        earlier = case.earlier.get(0)
+        comparer = self._comparer(case, earlier)
+        replay, steps = _replayed(case, comparer)
+        extra: dict[str, Any] = {}
+        if self.aids or earlier:
+            called = {call.name for gold in case.golds for call in gold.calls}
+            strict = comparer.strict and {
+                name: sorted(comparer.strict.get(name, ())) for name in sorted(called)
+            }
+            extra[_AIDS] = {"strict": strict, "answers": comparer.answers}
+        scores = None
+        if self._llm or (earlier and _asks_llm(earlier)):
+            extra["llm"] = self._llm.client.model if self._llm else case.earlier[0].extra.get("llm")
+            if steps and not steps[-1].calls:
+                scores, failure = _scores(self._llm, case, steps[-1])
+                extra |= failure
+        extra |= comparer.failure
+        if (
+            earlier
+            and not self.aids
+            and comparer.doubted
+            and (earlier.certain or LLM_FAILURE in earlier.extra)
+        ):
+            extra |= still_unanswered(earlier)
         verdict = replay.verdict(scores)
-        return verdict.replace(extra=verdict.extra | {"llm": self._llm.client.model} | details)
+        if _refused_step(case.predictions) == "func_hallucination" and verdict.error_type == "decode_error":
+            verdict = verdict.replace(certain=False, reason=_UNRECORDED)
+        return verdict.replace(extra=verdict.extra | extra)
+
+    def _comparer(self, case: Case, earlier: Verdict | None) -> Comparer:
+        held = earlier.extra.get(_AIDS, {}) if earlier else {}
+        answers = dict(held.get("answers", {}))
+        if self.aids or earlier is None:
+            ask = partial(_equivalent, self._llm, case.item) if self._llm else None
+            return Comparer(self._strict, self._hook, ask, answers)
+        return Comparer(held.get("strict"), answers=answers if held else _implied_answers(case, earlier))
+
+
+def _replayed(case: Case, comparer: Comparer) -> tuple[Replay, list[Step]]:
+    replay, steps = Replay(case.item, case.golds, comparer), trajectory(case.predictions)
+    for step in steps:
+        if step.calls:
+            replay.answer(step.calls, step.replies)
+    if _refused_step(case.predictions):
+        replay.refuse("A call names a function that is not on offer, or its arguments are not JSON.")
+    return replay, steps
+
+
+def _asks_llm(earlier: Verdict) -> bool:
+    return "llm" in earlier.extra or (LLM_FAILURE in earlier.extra and _AIDS not in earlier.extra)
+
+
+def _implied_answers(case: Case, earlier: Verdict) -> dict[str, bool]:
+    """For a verdict that lists no answers: some matches and then mismatches, if these rules then give it."""
+    calls = sum(len(each.calls) for each in case.predictions.values())
+    for matches in range(calls + 1):
+        comparer = Comparer(ask=partial(_next, iter([True] * matches), False if _asks_llm(earlier) else None))
+        found = _replayed(case, comparer)[0].verdict().extra
+        if all(found[name] == earlier.extra.get(name) for name in ("message", "count_dict")):
+            return comparer.answers
+    return {}
+
+
+def _next(answers: Iterator[bool], rest: bool | None, gold: Call, call: Call) -> bool | None:
+    return next(answers, rest)
 
 
 def _check_scorable(case: Case) -> None:
@@ -140,7 +192,7 @@ def _equivalent(llm: Asker, item: Item, gold: Call, call: Call) -> bool:
     return answer.equivalent
 
 
-def _scores(llm: Asker, case: Case, last: Step) -> tuple[dict[str, Any], dict[str, str]]:
+def _scores(llm: Asker | None, case: Case, last: Step) -> tuple[dict[str, Any], dict[str, str]]:
     """A result's `resp_eval`, where -1 is a failure of the LLM and -2 an empty reply; and that failure."""
     if not last.text.strip():
         return {key: {"score": -2, "reason": "The reply is empty."} for key in SCORES.values()}, {}
@@ -150,9 +202,14 @@ def _scores(llm: Asker, case: Case, last: Step) -> tuple[dict[str, Any], dict[st
         "reply": last.text,
     }
     scores, details = {}, dict[str, str]()
+    earlier = case.earlier.get(0)
     for name, key in SCORES.items():
-        answer = llm.ask(name, Score, None, **data)
-        if isinstance(answer, Failure):
+        if earlier and name in earlier.measures:
+            scores[key] = earlier.extra["resp_eval"][key]
+        elif llm is None:
+            details = still_unanswered(earlier)
+            scores[key] = {"score": -1, "reason": details[LLM_PROBLEM]}
+        elif isinstance(answer := llm.ask(name, Score, None, **data), Failure):
             scores[key], details = {"score": -1, "reason": str(answer)}, failure_details(answer)
         else:
             scores[key] = {"score": answer.score, "reason": printable(answer.reason, 600)}

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.frozen import content_digest
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
+from callaudit.judge.failures import details
 
 Strict = Mapping[str, Collection[str]]
 """For each function, the arguments that must equal the gold's."""
@@ -32,7 +34,7 @@ class Fault(NamedTuple):
 
 
 class NotChecked(Exception):
-    """A step of the comparison could not be made, so the item has no score."""
+    """A step of the comparison could not be made."""
 
     def __init__(self, reason: str, details: Mapping[str, str] | None = None) -> None:
         super().__init__(reason)
@@ -41,13 +43,17 @@ class NotChecked(Exception):
 
 @dataclass
 class Comparer:
-    """For one item. `doubted` records that a call failed for want of an LLM to ask."""
+    """For one item. `doubted` records that a call failed for want of an answer from an LLM or the hook."""
 
     strict: Strict | None = None
     respond: ResponseHook | None = None
-    ask: Callable[[Call, Call], bool] | None = None
+    ask: Callable[[Call, Call], bool | None] | None = None
+    answers: dict[str, bool] = field(default_factory=dict)
+    """What the LLM and the hook have said, by a hash of the two calls. They are not asked twice."""
+    stops_on_failure: bool = False
+    """Whether a failure of either is raised. If not, it is kept in `failure` and the rules decide."""
     doubted: bool = False
-    matched_by: list[str] = field(default_factory=list)
+    failure: Mapping[str, str] = field(default_factory=dict)
 
     def fault(self, gold: Call, call: Call, *, same_response: bool = False) -> Fault | None:
         if call.name != gold.name:
@@ -58,18 +64,34 @@ class Comparer:
             return None
         if hard := [name for name in differing if self._is_strict(gold, name)]:
             return _about(hard[0], call)
-        if same_response or self._same_response(gold, call):
-            self.matched_by.append("response")
+        if same_response or self._matches(gold, call):
             return None
-        if self.ask and self.ask(gold, call):
-            self.matched_by.append("llm")
-            return None
-        self.doubted |= self.ask is None
         if differing:
             return _about(differing[0], call)
         return Fault(
             "param_hallucination", f"{call.name} has {surplus[0]}, which the gold lacks.", surplus[0]
         )
+
+    def _matches(self, gold: Call, call: Call) -> bool:
+        key = content_digest([gold.name, gold.arguments, call.arguments])
+        if key in self.answers:
+            return self.answers[key]
+        by_hook = self._tried(self._same_response, gold, call)
+        answer = by_hook or (self._tried(self.ask, gold, call) if self.ask else None)
+        if answer or None not in (by_hook, answer):
+            self.answers[key] = bool(answer)
+        else:
+            self.doubted = True
+        return bool(answer)
+
+    def _tried(self, test: Callable[[Call, Call], bool | None], gold: Call, call: Call) -> bool | None:
+        try:
+            return test(gold, call)
+        except NotChecked as cause:
+            if self.stops_on_failure:
+                raise
+            self.failure = cause.details
+            return None
 
     def _is_strict(self, gold: Call, name: str) -> bool:
         if self.strict is not None:
@@ -85,7 +107,8 @@ class Comparer:
         except AuditError:
             raise
         except Exception as error:  # the user's code, which may fail in any way
-            raise NotChecked(f"The response hook failed: {printable(repr(error), 200)}") from error
+            problem = f"The response hook failed: {printable(repr(error), 200)}"
+            raise NotChecked(problem, details("hook", problem)) from error
 
 
 def format_error(call: Call, tool: Tool) -> str | None:

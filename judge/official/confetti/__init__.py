@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING
 from callaudit.calls.item import Conventions
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
-from callaudit.judge.official.asking import Asker, failure_details
+from callaudit.judge.official.asking import Asker
 from callaudit.judge.official.confetti.acts import rule_acts
 from callaudit.judge.official.confetti.calls import rule_calls
 from callaudit.judge.official.confetti.tally import ConfettiTally
 from callaudit.judge.official.confetti.validity import validity
-from callaudit.llm.reply import Failure
 
 if TYPE_CHECKING:
     from callaudit.llm.client import Client
-
-_RULES_VERSION = "rules-1"
 
 
 class ConfettiJudge(Judge):
@@ -26,7 +23,7 @@ class ConfettiJudge(Judge):
 
     def __init__(self, client: Client | None = None, prompts: Path | None = None) -> None:
         self._llm = Asker(client, __package__, ["acts", "validity"], prompts) if client else None
-        self.version = f"{_RULES_VERSION}+{self._llm.version}" if self._llm else _RULES_VERSION
+        self.aids = self._llm.version if self._llm else ""
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         return {number: self._turn(case, number) for number in case.predictions}
@@ -49,7 +46,5 @@ class ConfettiJudge(Judge):
                 "chain": turn.extra["chain"],
                 "chain_length": float(turn.tags["chain_length"]),
             }
-        support = validity(case, number, self._llm)
-        if isinstance(support, Failure):  # the ruling on the call does not depend on it
-            return verdict.replace(measures=measures, extra=failure_details(support))
-        return verdict.replace(measures=measures | support)
+        support, extra = validity(case, number, self._llm)
+        return verdict.replace(measures=measures | support, extra=extra)

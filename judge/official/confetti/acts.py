@@ -5,10 +5,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from callaudit.calls.item import Turn
 from callaudit.calls.official.confetti import ACTS, CALLING, REPLY_ACTS
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case
-from callaudit.judge.official.asking import Asker, failed
+from callaudit.judge.failures import failure_details, still_unanswered, with_failure
+from callaudit.judge.metrics import UNLABELLED
+from callaudit.judge.official.asking import Asker
+from callaudit.judge.values.wording import folded
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
@@ -28,13 +32,28 @@ def rule_acts(case: Case, number: int, llm: Asker | None) -> Verdict:
     calling = [CALLING] if prediction.outcome != "no_call" else []
     if not prediction.text.strip():
         return _compared(gold, calling)
+    if not calling and _is_golds_reply(case.item.turns[number], prediction.text):
+        return _compared(gold, [act for act in gold if act != CALLING])
+    earlier = case.earlier.get(number)
+    if earlier and "llm" in earlier.extra:
+        labels = [act for act in earlier.answers[REPLY_ACTS.name].split("|") if act != CALLING]
+        return _compared(gold, [*calling, *labels]).replace(extra={"llm": earlier.extra["llm"]})
     if llm is None:
-        return _unlabelled(gold, calling)
+        verdict = _unlabelled(gold, calling)
+        if earlier:
+            return with_failure(verdict, still_unanswered(earlier))
+        return verdict if verdict.certain else verdict.replace(extra={UNLABELLED: True})
     spoken = (said for said in case.item.history(number) if said.role != "tool")
     answer = llm.ask("acts", SpokenActs, dialogue=transcript(spoken), reply=prediction.text)
     if isinstance(answer, Failure):
-        return failed(answer)
+        return with_failure(_unlabelled(gold, calling), failure_details(answer))
     return _compared(gold, [*calling, *answer.acts]).replace(extra={"llm": llm.client.model})
+
+
+def _is_golds_reply(turn: Turn, text: str) -> bool:
+    """The gold's acts are the labels of the gold's own reply."""
+    own = turn.extra.get("reply") if turn.gold.kind == "no_call" else None
+    return isinstance(own, str) and folded(own) == folded(text)
 
 
 def _compared(gold: Collection[str], labels: Collection[str]) -> Verdict:
@@ -56,9 +75,9 @@ def _unlabelled(gold: Collection[str], calling: Collection[str]) -> Verdict:
         reason = (
             "It calls a tool where the gold does not." if calling else "It calls no tool, and the gold does."
         )
-    return _failing(Verdict(status="fail", measures={"acts_unlabelled": 1}), gold, calling).replace(
-        certain=certain, reason=reason
-    )
+    measures = _compared(gold, calling).measures | {"acts_right": 0, "acts_exact": 0, "acts_unlabelled": 1}
+    verdict = Verdict(status="fail", certain=certain, reason=reason, measures=measures)
+    return _failing(verdict, gold, calling)
 
 
 def _failing(verdict: Verdict, wanted: Collection[str], given: Collection[str]) -> Verdict:

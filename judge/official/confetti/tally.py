@@ -1,12 +1,13 @@
 """Our metrics for CONFETTI, whose authors released no scorer."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from callaudit.calls.official.confetti import ACTS
+from callaudit.calls.official.confetti import ACTS, CALLING
 from callaudit.calls.text import counted
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Figure, Scored, Tally
+from callaudit.judge.failures import LLM_FAILURE
 
 
 class ConfettiTally(Tally):
@@ -21,6 +22,9 @@ class ConfettiTally(Tally):
                 self._sums[name] += amount
             self._sums["call_turns"] += "ast_soft" in measures
             self._sums["act_turns"] += "acts_right" in measures
+            if "acts_unlabelled" in measures and LLM_FAILURE not in verdict.extra:
+                self._sums["unread"] += 1
+                self._sums["unread_and_deciding"] += not verdict.certain
             for act in ACTS:
                 self._sums[f"both:{act}"] += f"gold:{act}" in measures and f"given:{act}" in measures
             if measures.get("chain_length", 0) > 1:
@@ -46,8 +50,19 @@ class ConfettiTally(Tally):
             ratios[f"{act}_precision"] = (f"both:{act}", f"given:{act}")
             ratios[f"{act}_recall"] = (f"both:{act}", f"gold:{act}")
         figures = {name: Figure.ratio(sums[part], int(sums[whole])) for name, (part, whole) in ratios.items()}
+        figures |= {name: Figure(None, figures[name].denominator) for name in self._unknown()}
+        may_be_valid = sums["values_supported"] + sums["values_undecided"]
+        figures["parameter_validity_if_uncertain_pass"] = Figure.ratio(may_be_valid, int(sums["values"]))
         f1 = Figure.ratio(2 * sums["exact_calls"], int(sums["predicted_calls"] + sums["gold_calls"]))
         return figures | {"call_f1": f1}
+
+    def _unknown(self) -> Iterator[str]:
+        """The figures that the labels of the unread replies would change."""
+        if self._sums["unread_and_deciding"]:
+            yield from ("dialog_act_accuracy", "dialog_act_exact")
+        if self._sums["unread"]:
+            yield "dialog_act_overlap"
+            yield from (f"{act}_{rate}" for act in ACTS if act != CALLING for rate in ("precision", "recall"))
 
     def notes(self) -> list[str]:
         notes = [
@@ -59,9 +74,9 @@ class ConfettiTally(Tally):
                 f"parameter_validity is a lower bound: rules cannot decide {counted(undecided, 'value')}. "
                 "Judge with a model to decide them."
             )
-        if unlabelled := int(self._sums["acts_unlabelled"]):
+        if unread := int(self._sums["unread"]):
             notes.append(
-                f"The dialog-act figures leave out {counted(unlabelled, 'reply', 'replies')} whose text "
-                "has no labels, so they describe mostly calls. Label the replies, or judge with a model."
+                f"Dialog-act figures are withheld where they hang on {counted(unread, 'reply', 'replies')} "
+                "whose text has no labels. Label the replies, or judge with a model."
             )
         return notes

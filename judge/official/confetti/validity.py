@@ -1,6 +1,6 @@
-"""Parameter validity: how many predicted values the history and the schema support."""
+"""Parameter validity: how many predicted values the history and the schema support for their parameter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -8,12 +8,20 @@ from pydantic import BaseModel, ConfigDict
 from callaudit.calls.schema import schema_at, value_violations
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
+from callaudit.calls.verdict import Verdict
+from callaudit.judge.anchored.slot import name_words
 from callaudit.judge.base import Case
+from callaudit.judge.failures import failure_details, still_unanswered
 from callaudit.judge.official.asking import Asker
 from callaudit.judge.official.confetti.soft import equal_values, words
 from callaudit.judge.official.nearest import nearest_call
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
+
+_ANSWERS = "supported"
+_VAGUE_NAMES = frozenset(("name", "id", "value", "type", "code", "number", "title", "text", "to", "from"))
+"""They do not say what a value is for."""
+_LINKS = (" ", " is ", " of ", " 是 ", " 为 ")
 
 
 class Support(BaseModel):
@@ -22,36 +30,64 @@ class Support(BaseModel):
     supported: list[bool]
 
 
-def validity(case: Case, number: int, llm: Asker | None) -> dict[str, float] | Failure:
-    """The measures of one turn: none if its question is missing, since nothing could then be found in it."""
-    history = case.item.history(number)
+def validity(case: Case, number: int, llm: Asker | None) -> tuple[dict[str, float], dict[str, Any]]:
+    """One turn's measures and `extra`: none if its question is missing, as nothing could be found in it."""
+    history, calls = case.item.history(number), case.predictions[number].calls
     if not any(said.role == "user" for said in history):
-        return {}
+        return {}, {}
     dialogue = transcript(history)
-    said = f" {' '.join(words(dialogue))} "
-    values = [(call, name) for call in case.predictions[number].calls for name in call.arguments]
-    rulings = [_by_rule(case, number, call, name, said) for call, name in values]
-    asked = [value for value, ruling in zip(values, rulings, strict=True) if ruling is None]
-    measures = {"values": float(len(values)), "values_supported": float(rulings.count(True))}
-    if not asked or llm is None:
-        return measures | {"values_undecided": len(asked)}
+    said = _spaced(dialogue)
+    values = {f"{n}:{name}": (call, name) for n, call in enumerate(calls) for name in call.arguments}
+    rulings = {key: _by_rule(case, number, *value, said) for key, value in values.items()}
+    undecided = {key: values[key] for key, ruling in rulings.items() if ruling is None}
+    supported, earlier = sum(map(bool, rulings.values())), case.earlier.get(number)
+    answers = _recorded(earlier, undecided, supported, said) if earlier else {}
+    asked = {key: value for key, value in undecided.items() if key not in answers}
+    extra: dict[str, Any] = {}
+    if asked and llm:
 
-    def miscounted(answer: Support) -> str | None:
-        return None if len(answer.supported) == len(asked) else f"there must be exactly {len(asked)} answers"
+        def miscounted(answer: Support) -> str | None:
+            count = len(asked)
+            return None if len(answer.supported) == count else f"there must be exactly {count} answers"
 
-    listed = "\n".join(_question(case, number, call, name) for call, name in asked)
-    answer = llm.ask("validity", Support, miscounted, dialogue=dialogue, values=listed)
-    if isinstance(answer, Failure):
-        return answer
-    return measures | {"values_supported": measures["values_supported"] + sum(answer.supported)}
+        listed = "\n".join(_question(case, number, call, name) for call, name in asked.values())
+        answer = llm.ask("validity", Support, miscounted, dialogue=dialogue, values=listed)
+        if isinstance(answer, Failure):
+            extra |= failure_details(answer)
+        else:
+            answers |= zip(asked, answer.supported, strict=True)
+    elif asked and earlier:
+        extra |= still_unanswered(earlier)
+    measures = {
+        "values": float(len(values)),
+        "values_supported": float(supported + sum(answers.get(key, False) for key in undecided)),
+        "values_undecided": float(len(undecided.keys() - answers.keys())),
+    }
+    return measures, extra | ({_ANSWERS: answers} if answers else {})
+
+
+def _recorded(
+    earlier: Verdict, undecided: Mapping[str, tuple[Call, str]], supported: int, said: str
+) -> dict[str, bool]:
+    """The LLM's answers in an earlier verdict, by call and parameter."""
+    if "values_undecided" in earlier.measures or "values_supported" not in earlier.measures:
+        return dict(earlier.extra.get(_ANSWERS, {}))
+    # It holds only a sum, in which every value that the dialogue mentions counts.
+    asked = [
+        key
+        for key, (call, name) in undecided.items()
+        if not all(_spaced(str(leaf)) in said for leaf in _leaves(call.arguments[name]))
+    ]
+    agreed = earlier.measures["values_supported"] - supported - (len(undecided) - len(asked))
+    return dict.fromkeys(asked, agreed > 0) if agreed in (0, len(asked)) else {}
 
 
 def _by_rule(case: Case, number: int, call: Call, name: str, said: str) -> bool | None:
     value, tool = call.arguments[name], case.item.tool(number, call.name)
-    for wanted in case.golds[number].calls:
-        expected = nearest_call(wanted, call).arguments
-        if wanted.name == call.name and name in expected and equal_values(expected[name], value):
-            return True
+    golds = [nearest_call(wanted, call) for wanted in case.golds[number].calls if wanted.name == call.name]
+    expected = [gold.arguments[name] for gold in golds if name in gold.arguments]
+    if any(equal_values(one, value) for one in expected):
+        return True
     if case.item.turns[number].tools and (
         tool is None or name not in tool.properties or value_violations(value, tool, (name,))
     ):
@@ -59,8 +95,24 @@ def _by_rule(case: Case, number: int, call: Call, name: str, said: str) -> bool 
     schema = schema_at(tool, (name,))
     if "default" in schema and equal_values(schema["default"], value):
         return True
-    phrases = [" ".join(words(str(leaf))) for leaf in _leaves(value)]
-    return True if phrases and all(phrase and f" {phrase} " in said for phrase in phrases) else None
+    # Where the gold has another value, this one may have been given for another thing of the same kind.
+    return True if not expected and _given_for(name, value, said) else None
+
+
+def _given_for(name: str, value: Any, said: str) -> bool:
+    """Whether the dialogue puts the parameter's name beside the value: "3 days", "employee_id": 7."""
+    label = _spaced(name_words(name)).strip()
+    phrases = [_spaced(str(leaf)).strip() for leaf in _leaves(value)]
+    if not label or label in _VAGUE_NAMES or not phrases or not all(phrases):
+        return False
+    phrase = " ".join(phrases)
+    forms = [f" {label}{link}{phrase} " for link in _LINKS]
+    counts = phrase[0].isdigit() and label.endswith("s")
+    return any(form in said for form in (*forms, *([f" {phrase} {label} "] if counts else [])))
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words(text.replace('_', ' ')))} "
 
 
 def _leaves(value: Any) -> Iterator[Any]:

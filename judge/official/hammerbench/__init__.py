@@ -18,7 +18,8 @@ from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
-from callaudit.judge.official.asking import Asker, Equivalence, failed
+from callaudit.judge.failures import failure_details, still_unanswered, with_failure
+from callaudit.judge.official.asking import Asker, Equivalence
 from callaudit.judge.official.hammerbench.rouge import arguments_match, as_strings
 from callaudit.judge.official.hammerbench.tally import REFUSAL, HammerBenchTally, in_dialogue
 from callaudit.judge.official.nearest import nearest_call
@@ -28,15 +29,13 @@ from callaudit.llm.reply import Failure
 if TYPE_CHECKING:
     from callaudit.llm.client import Client
 
-_RULES_VERSION = "rules-1"
-
 
 class HammerBenchJudge(Judge):
     name = "hammerbench"
 
     def __init__(self, client: Client | None = None, prompts: Path | None = None) -> None:
         self._llm = Asker(client, __package__, ["arguments"], prompts) if client else None
-        self.version = f"{_RULES_VERSION}+{self._llm.version}" if self._llm else _RULES_VERSION
+        self.aids = self._llm.version if self._llm else ""
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         return in_dialogue({n: self._snapshot(case, n) for n in case.predictions}, len(case.item.turns))
@@ -62,32 +61,40 @@ class HammerBenchJudge(Judge):
         label = nearest_call(gold.calls[0], call)
         if call is None:
             return snapshot_verdict(label, prediction, match=False)
-        if self._llm:
-            return self._asked(self._llm, case, number, label, call)
-        match = arguments_match(label.arguments, call.arguments, language)
-        verdict = snapshot_verdict(label, prediction, match=match)
-        if not match and same_names(label, call):
-            evidence = tuple(each.replace(certain=False) for each in verdict.evidence)
-            return verdict.replace(certain=False, evidence=evidence)
-        return verdict
+        if self._llm or case.earlier:
+            return self._asked(case, number, label, call, language)
+        return _by_rouge(label, call, prediction, language)
 
-    def _asked(self, llm: Asker, case: Case, number: int, label: Call, call: Call) -> Verdict:
-        prediction = case.predictions[number]
+    def _asked(self, case: Case, number: int, label: Call, call: Call, language: str) -> Verdict:
+        prediction, earlier = case.predictions[number], case.earlier.get(number)
         if not same_names(label, call) or as_strings(label.arguments) == as_strings(call.arguments):
             return snapshot_verdict(label, prediction, match=same_names(label, call))
-        answer = llm.ask(
-            "arguments",
-            Equivalence,
-            dialogue=transcript(said for said in case.item.history(number) if not said.calls),
-            gold=spelled(label.arguments),
-            predicted=spelled(call.arguments),
-        )
-        if isinstance(answer, Failure):
-            return failed(answer)
-        verdict = snapshot_verdict(label, prediction, match=answer.equivalent)
-        return verdict.replace(
-            reason=printable(answer.why, 300) or verdict.reason, extra={"llm": llm.client.model}
-        )
+        if earlier and "llm" in earlier.extra:
+            match, why, model = bool(earlier.measures["match"]), earlier.reason, earlier.extra["llm"]
+        elif self._llm is None:
+            return with_failure(_by_rouge(label, call, prediction, language), still_unanswered(earlier))
+        else:
+            answer = self._llm.ask(
+                "arguments",
+                Equivalence,
+                dialogue=transcript(said for said in case.item.history(number) if not said.calls),
+                gold=spelled(label.arguments),
+                predicted=spelled(call.arguments),
+            )
+            if isinstance(answer, Failure):
+                return with_failure(_by_rouge(label, call, prediction, language), failure_details(answer))
+            match, why, model = answer.equivalent, printable(answer.why, 300), self._llm.client.model
+        verdict = snapshot_verdict(label, prediction, match=match)
+        return verdict.replace(reason=why or verdict.reason, extra={"llm": model})
+
+
+def _by_rouge(label: Call, call: Call, prediction: Prediction, language: str) -> Verdict:
+    match = arguments_match(label.arguments, call.arguments, language)
+    verdict = snapshot_verdict(label, prediction, match=match)
+    if not match and same_names(label, call):
+        evidence = tuple(each.replace(certain=False) for each in verdict.evidence)
+        return verdict.replace(certain=False, evidence=evidence)
+    return verdict
 
 
 def _declined(prediction: Prediction, withheld: object, language: str) -> Verdict:

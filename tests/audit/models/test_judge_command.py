@@ -40,17 +40,19 @@ def test_only_uncertain_turns_are_asked_and_only_once(cli, server):
     assert len(server.requests) == 4
 
 
-def test_failures_are_unscored_and_asked_again_next_time(cli, server):
+def test_failures_keep_the_rules_verdict_and_are_asked_again_next_time(cli, server):
     replies = {1: status(500), 2: hang(), 3: say("There is too little here to decide."), 4: ruling("match")}
     server.script(status(429, retry_after=0))
     server.respond = lambda body: replies[station(body)]
     result = cli("judge", *server.options, "--retries", 1, "--timeout", 1)
     assert "failed on 3 verdicts" in result.err
-    assert statuses(cli) == ["pass", "unscored", "unscored", "unscored", "pass"]
+    assert statuses(cli) == ["pass", "fail?", "fail?", "fail?", "pass"]
+    assert cli.json("score")["runs"]["m"]["metrics"]["accuracy"] == 2 / 5
+    assert cli.json("judge")["llm_failures"] == 3
 
     server.requests.clear()
     server.respond = ruling("mismatch")
-    assert cli.json("judge", *server.options)["unscored"] == 0
+    assert cli.json("judge", *server.options)["llm_failures"] == 0
     assert sorted(map(station, server.requests)) == [1, 2, 3]
 
 

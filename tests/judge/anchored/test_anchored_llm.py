@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
-from anchored_cases import call, case, expect, summary
+from anchored_cases import call, case, expect, summary, tool
 from loopback_llm import say, status
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.verdict import Verdict
 from callaudit.judge.anchored import AnchoredJudge
 
 GOLD = expect(call("weather", city="New York", days=3))
@@ -59,6 +61,30 @@ def test_after_a_mismatch_the_other_matching_is_tried(server):
     assert (ruling.status, ruling.pairs) == ("pass", ((0, 1), (1, 0)))
 
 
+@pytest.mark.parametrize("second", ["match", "mismatch"])
+def test_a_verdict_holds_all_the_answers_that_it_rests_on(server, second):
+    gold = expect(call("go", to="New York"), call("go", to="Los Angeles"))
+    asked = case(gold, [call("go", to="LA"), call("go", to="NYC")])
+    server.script(answers("mismatch", "mismatch"), answers(second, second))
+    ruling = ruled(server, asked)
+    stored = Verdict.from_json(ruling.to_json())
+    assert ruling.certain and AnchoredJudge().rule(replace(asked, earlier={0: stored}))[0] == ruling
+
+
+def test_an_earlier_answer_yields_to_a_certain_rule_and_a_new_question_is_counted(server):
+    server.script(answers("match"))
+    earlier = {0: ruled(server)}
+    listed = tool("weather", city={"type": "string", "enum": ["New York", "NYC"]})
+    certain = replace(case(GOLD, ALIAS.predictions[0].calls, [listed]), earlier=earlier)
+    assert summary(AnchoredJudge().rule(certain)[0]) == ("fail", "parameter_error", "value", True)
+
+    wider = replace(case(GOLD, [call("weather", city="NYC", days="a few")]), earlier=earlier)
+    assert AnchoredJudge().rule(wider)[0].extra["llm_failure"] == "not_sent"
+    server.script(answers("match"))
+    assert ruled(server, wider).status == "pass"
+    assert [question["parameter"] for question in questions(server.requests[1])] == ["days"]
+
+
 def test_a_fenced_reply_is_read_at_the_first_try(server):
     server.script(say('```json\n{"verdict": "match"}\n```'))
     assert ruled(server).status == "pass"
@@ -75,10 +101,11 @@ def test_a_fenced_reply_is_read_at_the_first_try(server):
         ('{"answers": [{"question": 2, "verdict": "match"}]}', "stop", "invalid"),
     ],
 )
-def test_a_bad_reply_is_retried_then_unscored_with_its_text(server, text, finish, kind):
+def test_a_bad_reply_is_retried_and_then_the_rules_verdict_stands(server, text, finish, kind):
     server.respond = lambda body: say(text, finish=finish)
     ruling = ruled(server)
-    assert (ruling.status, ruling.extra) == ("unscored", {"llm_failure": kind, "reply": text})
+    assert ruling.replace(extra={}) == AnchoredJudge().rule(ALIAS)[0]
+    assert (ruling.certain, ruling.extra["llm_failure"], ruling.extra["reply"]) == (False, kind, text)
     assert len(server.requests) > 1
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from benchmark_cases import LOOKUP, MONDAY, TUESDAY, Opened, save, save_lines, steps, tour, tours_record
@@ -6,10 +7,12 @@ from loopback_llm import LoopbackLLM, say
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
+from callaudit.calls.item import Conventions
 from callaudit.calls.official.complexeval import errors_in, spread
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.tool import Call
 from callaudit.datasets.complexfuncbench.results import result_files
+from callaudit.judge.base import Case
 from callaudit.judge.imported import ImportedJudge
 from callaudit.judge.official.complexeval import ComplexEvalJudge
 from callaudit.judge.official.complexeval.compare import load_strict
@@ -93,10 +96,11 @@ def test_a_wrong_date_is_certain_and_a_rewording_is_not(opened, tmp_path):
         load_strict(tmp_path / "tours.jsonl")
 
 
-def test_a_failing_hook_or_request_is_unscored(opened):
+def test_a_failing_hook_leaves_the_rules_verdict_and_a_failed_request_is_unscored(opened):
     run = run_of(opened.items[0], [LOOKUP], [MONDAY, REWORDED])
     verdict = verdict_of(opened, ComplexEvalJudge(response_hook=lambda call: 1 / 0), run)
-    assert verdict.status == "unscored" and "ZeroDivisionError" in verdict.reason
+    assert (verdict.status, verdict.certain, verdict.extra["llm_failure"]) == ("fail", False, "hook")
+    assert "ZeroDivisionError" in verdict.extra["llm_problem"]
     failed = {opened.items[0].key: {0: Prediction(outcome="failed", text="Timed out.")}}
     assert verdict_of(opened, ComplexEvalJudge(), failed).status == "unscored"
 
@@ -122,6 +126,23 @@ def test_a_step_that_the_result_does_not_record_still_counts(opened, tmp_path):
     assert verdict_of(opened, ComplexEvalJudge(), run).error_type == "func_hallucination"
 
 
+def test_a_failed_item_stays_scored_when_its_gold_gains_a_call(opened, tmp_path):
+    run = result_run(opened, tmp_path, [MONDAY, TUESDAY], message={"error_type": "func_hallucination"})
+    longer = {"Attraction-0": {1: Gold.of(calls([MONDAY, TUESDAY, tour("2025-03-05")]))}}
+    verdict = verdict_of(opened, ComplexEvalJudge(), run, longer)
+    assert (verdict.status, verdict.certain) == ("fail", False)
+
+
+@pytest.mark.parametrize(
+    "aids", [{"response_hook": lambda call: call.arguments["day"]}, {"strict": {"Search_Tours": ["topic"]}}]
+)
+def test_a_verdict_holds_what_its_aids_said(opened, aids):
+    item = opened.items[0]
+    case = Case(item, opened.golds[0], run_of(item, [LOOKUP], [MONDAY, REWORDED])[item.key], Conventions())
+    aided = ComplexEvalJudge(**aids).rule(case)
+    assert aided[0].certain and ComplexEvalJudge().rule(replace(case, earlier=aided)) == aided
+
+
 def test_turn_by_turn_predictions_are_replayed_in_order(opened):
     turns = {n: Prediction(outcome="calls", calls=each.example()) for n, each in enumerate(opened.golds[0])}
     key = opened.items[0].key
@@ -136,7 +157,8 @@ def test_the_llm_matches_calls_and_scores_the_reply(opened, tmp_path):
         server.script(say({"equivalent": True}), say({"reason": "All.", "score": 2}))
         verdict = verdict_of(opened, judge, run)
         assert "Tuesday's" in server.requests[2]["messages"][-1]["content"]
-        assert verdict_of(opened, judge, run).status == "unscored"
+        failed = verdict_of(opened, judge, run)
+    assert (failed.status, failed.certain, failed.extra["llm_failure"]) == ("fail", False, "empty")
     assert (verdict.status, verdict.answers) == ("pass", {"completeness": "2"})
     ((item, turns),) = opened.pairs(run)
     files = result_files([(item, turns | {0: turns[0].replace(ruling=verdict)})])

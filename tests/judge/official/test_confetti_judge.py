@@ -1,9 +1,11 @@
 import pytest
+from anchored_cases import call, case, expect
 from benchmark_cases import Opened, confetti_files
 from loopback_llm import LoopbackLLM, say
 
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.tool import Call
+from callaudit.judge.metrics import SharedTally
 from callaudit.judge.official.confetti import ConfettiJudge
 from callaudit.judge.official.confetti.soft import value_score
 
@@ -76,7 +78,7 @@ def test_the_figures_and_their_denominators(opened):
             2: reply(text="Which?", acts=["agent_seek_information", "agent_inform_user"]),
             3: reply(FIND),
         },
-        second: {0: reply(text="No."), 1: reply(reserve(book="Z-1", days=3)), 2: reply(text="Which?")},
+        second: {0: reply(text="No."), 1: reply(reserve(book="Z-1", days=3)), 2: reply(text="Which  one?")},
     }
     judge = ConfettiJudge()
     tally = opened.tally(judge, opened.judged(judge, run))
@@ -86,14 +88,60 @@ def test_the_figures_and_their_denominators(opened):
         "call_f1": (4 / 7, 7),
         "chain_success": (1 / 2, 2),
         "parameter_validity": (3 / 5, 5),
-        "dialog_act_accuracy": (1 / 2, 2),
-        "dialog_act_exact": (0, 2),
-        "dialog_act_overlap": (1, 2),
+        "dialog_act_accuracy": (2 / 3, 3),
+        "dialog_act_exact": (1 / 3, 3),
+        "dialog_act_overlap": (1, 3),
         "agent_inform_user_precision": (0, 1),
     }
     assert {name: tally.figures()[name] for name in expected} == expected
     notes = " ".join(tally.notes())
-    assert all(part in notes for part in ("figures are ours", "cannot decide 1 value", "leave out 1 reply"))
+    assert all(part in notes for part in ("figures are ours", "cannot decide 1 value"))
+
+
+def act_figures(opened, holding_back, calling):
+    """Of a run that gives the first reply where the gold only talks, and the second where it calls."""
+    judge, shared = ConfettiJudge(), SharedTally()
+    judged = opened.judged(judge, {item.key: {2: holding_back, 3: calling} for item in opened.items})
+    for item in judged:
+        shared.add(item)
+    figures = shared.figures() | opened.tally(judge, judged).figures()
+    return [figures[name].value for name in ("accuracy", "over_recall", "dialog_act_accuracy")]
+
+
+@pytest.mark.parametrize(
+    ("holding_back", "calling", "expected"),
+    [
+        (reply(text="Which one?"), reply(FIND), [1, 0, 1]),
+        (reply(FIND), reply(FIND), [0.5, 1, 0.5]),
+        (reply(FIND), reply(text="Turnips."), [0, 1, 0]),
+        (reply(text="Turnips.", acts=["agent_other"]), reply(FIND), [0.5, 0, 0.5]),
+        (reply(text="What is its title?"), reply(FIND), [None, 0, None]),
+    ],
+)
+def test_no_reply_leaves_a_figure_and_none_that_holds_back_is_over_recall(
+    opened, holding_back, calling, expected
+):
+    assert act_figures(opened, holding_back, calling) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "given", "supported"),
+    [
+        ("Who works in Tromsø?", {"name": "Tromsø"}, 0),
+        ("Who works in Tromsø?", {"manager": "Tromsø"}, 0),
+        ("The office name is Tromsø.", {"name": "Tromsø"}, 0),
+        ("Look on floor 4.", {"days": 4}, 0),
+        ("Look at the last 4 days.", {"days": 4}, 1),
+        ('{"team_id": "T-4"}', {"teamId": "T-4"}, 1),
+        ("Her manager is Ida Berg.", {"manager": "Ida Berg"}, 1),
+        ("The old office is Oslo, but she moved.", {"office": "Oslo"}, 0),
+        ("Who works up north?", {"office": "Tromsø"}, 1),
+    ],
+)
+def test_a_value_is_supported_only_for_what_it_was_given_for(said, given, supported):
+    asked = case(expect(call("staff", office="Tromsø")), [call("staff", **given)], said=said)
+    measures = ConfettiJudge().rule(asked)[0].measures
+    assert (measures["values_supported"], measures["values_undecided"]) == (supported, 1 - supported)
 
 
 def test_validity_is_not_guessed_without_the_question(tmp_path):
@@ -109,7 +157,11 @@ def test_the_llm_labels_replies_and_decides_support(opened):
         server.script(say({"acts": ["agent_seek_information"]}), say({"supported": [True]}))
         labelled = verdict_on(opened, 2, asking, judge)
         assert verdict_on(opened, 1, reply(reserve(book="B7")), judge).measures["values_supported"] == 1
-        assert verdict_on(opened, 2, asking, judge).status == "unscored"
+        failed = verdict_on(opened, 2, asking, judge)
+        undecided = verdict_on(opened, 1, reply(reserve(book="B7")), judge)
+    assert (failed.status, failed.certain, failed.extra["llm_failure"]) == ("fail", False, "invalid")
+    assert (undecided.measures["values"], undecided.measures["values_supported"]) == (1, 0)
+    assert undecided.extra["llm_failure"] == "invalid"
     assert (labelled.status, labelled.answers) == ("pass", {"dialog_acts": "agent_seek_information"})
 
 

@@ -164,7 +164,7 @@ def test_routing_follows_the_first_snapshot_when_later_verdicts_are_older(ferry)
     assert opened.figures(judge, [[original[0], *corrected[1:]]]) == opened.figures(judge, [original])
 
 
-def test_the_llm_settles_values_and_its_failure_is_unscored(ferry):
+def test_the_llm_settles_values_and_its_failure_leaves_the_rules_verdict(ferry):
     opened, run = ferry
     with LoopbackLLM() as server:
         judge = HammerBenchJudge(server.client(retries=0))
@@ -173,9 +173,10 @@ def test_the_llm_settles_values_and_its_failure_is_unscored(ferry):
         assert len(server.requests) == 1 and "the Kiel terminal" in str(server.requests[0]["messages"])
         server.respond = lambda body: say("There is too little here to decide.")
         judged = opened.judged(judge, run)
-    assert judged[0][1].verdict.status == "unscored"
+    assert judged[0][1].verdict.extra["llm_failure"] == "invalid"
+    assert outcomes(judged) == [("pass", True), ("fail", False), ("fail", True)]
     figures = opened.tally(judge, judged).figures()
-    assert (figures["args_acc"], figures["success_rate"]) == ((0.5, 2), (None, 0))
+    assert (figures["args_acc"], figures["success_rate"]) == ((1 / 3, 3), (0, 1))
     assert judge.version != HammerBenchJudge().version
 
 
