@@ -2,17 +2,17 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import zstandard
 from sqlalchemy import Connection, Executable, Table, UpdateBase
 from sqlalchemy.exc import DBAPIError
 
 from callaudit.calls.errors import StorageError
-from callaudit.store.engines import Access, Values, backend_for
+from callaudit.store.engines import Access, Values, backend_for, wait_for_lock
 
 
 class Database:
@@ -28,47 +28,18 @@ class Database:
 
     def writing(self) -> Any:
         """All or nothing, and durable once the outermost block ends."""
-        return self._transaction("write")
+        return _Transaction(self, "write")
 
     def locking_rows(self) -> Any:
         """A write that guards itself with row locks, and so need not wait for other writers on a server."""
-        return self._transaction("rows")
+        return _Transaction(self, "rows")
 
     def reading(self) -> Any:
         """Several queries that see one state."""
-        return self._transaction("read")
-
-    @contextmanager
-    def _transaction(self, access: Access) -> Iterator[Connection]:
-        write = access != "read"
-        if (outer := getattr(self._open, "connection", None)) is not None:
-            if write and not self._open.write:
-                raise RuntimeError("a write cannot begin inside a read")
-            yield outer
-            return
-        turn = self.backend.write_turn() if write else nullcontext()
-        with self._explained(), turn, self.backend.engine.connect() as connection:
-            self.backend.begin(connection, access)
-            self._open.connection, self._open.write = connection, write
-            try:
-                yield connection
-                connection.commit()
-            finally:
-                self._open.connection = None
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (DBAPIError, OSError) as error:
-            cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
-            raise StorageError(f"{self.label}: {self.backend.explain(cause)}") from error
+        return _Transaction(self, "read")
 
     def rows(self, query: Executable, values: Values | None = None) -> Sequence[Any]:
-        connection: Connection | None = getattr(self._open, "connection", None)
-        if connection is not None:
-            return connection.execute(query, values).all()
-        with self._explained(), self.backend.engine.connect() as connection:
+        with _Transaction(self, None) as connection:
             return connection.execute(query, values).all()
 
     def value(self, query: Executable, values: Values | None = None) -> Any:
@@ -98,6 +69,91 @@ class Database:
             key = [column.name for column in table.primary_key]
             changed = {name: insert.excluded[name] for name in rows[0] if name not in key}
             self.run(insert.on_conflict_do_update(index_elements=key, set_=changed), rows)
+
+
+class _Transaction:
+    """Holds a connection and the writers' lock for one block, or joins the block that is open in this thread.
+
+    Ctrl-C can strike between any two steps, and the code that then cleans up writes too. So this is no
+    generator: one that is left suspended keeps its locks for as long as the traceback lives.
+    """
+
+    def __init__(self, db: Database, access: Access | None) -> None:
+        """Without `access` nothing is begun, which is enough for a single query."""
+        self._db, self._access = db, access
+        self._writes = access in ("write", "rows")
+        self._joined = False
+        self._lock: BinaryIO | None = None
+        self._connection: Connection | None = None
+        self._driver: Any = None
+
+    def __enter__(self) -> Connection:
+        db = self._db
+        outer: Connection | None = getattr(db._open, "connection", None)
+        if outer is not None:
+            if self._writes and not db._open.write:
+                raise RuntimeError("a write cannot begin inside a read")
+            self._joined = True
+            return outer
+        try:
+            if self._writes and (lock := db.backend.lock_file()):
+                self._lock = lock
+                wait_for_lock(lock, db.label)
+            self._connection = connection = db.backend.engine.connect()
+            self._driver = connection.connection.dbapi_connection
+            if self._access:
+                db.backend.begin(connection, self._access)
+            db._open.connection, db._open.write = connection, self._writes
+            return connection
+        except BaseException as error:
+            self._fail(error)
+            raise
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if self._joined:
+            return
+        if error is None:
+            try:
+                if self._access and self._connection:
+                    self._connection.commit()
+                self._release()
+            except BaseException as late:
+                self._fail(late)
+                raise
+        else:
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        masked = isinstance(error, AssertionError) and isinstance(error.__context__, KeyboardInterrupt)
+        try:
+            if masked or isinstance(error, KeyboardInterrupt):
+                self._drop_connection()
+        finally:
+            self._release()
+        if masked:  # by one of SQLAlchemy's checks of its own state
+            raise KeyboardInterrupt from None
+        if isinstance(error, DBAPIError | OSError):
+            cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
+            raise StorageError(f"{self._db.label}: {self._db.backend.explain(cause)}") from error
+
+    def _drop_connection(self) -> None:
+        """When it is stopped in mid-step, SQLAlchemy may not know that a transaction is still open."""
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(Exception):
+                connection.invalidate()
+        if self._driver is not None:
+            self._driver.close()
+        self._db.backend.engine.dispose()
+
+    def _release(self) -> None:
+        self._db._open.connection = None
+        try:
+            if self._connection is not None:
+                self._connection.close()
+        finally:
+            if self._lock is not None:
+                self._lock.close()
 
 
 def now() -> int:

@@ -2,13 +2,15 @@
 
 import os
 import random
+import sqlite3
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+import weakref
+from collections.abc import Mapping, Sequence
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, BinaryIO, Literal, Protocol
 
 from sqlalchemy import (
     URL,
@@ -42,8 +44,8 @@ class Backend(Protocol):
     path: Path | None
     engine: Engine
 
-    def write_turn(self) -> Any:
-        """A context that waits until this writer may begin."""
+    def lock_file(self) -> BinaryIO | None:
+        """The file on which writers queue, if there is one. Closing it frees the lock."""
 
     def begin(self, connection: Connection, access: Access) -> None: ...
 
@@ -75,17 +77,55 @@ def backend_for(target: str | Path) -> Backend:
     raise AuditError(f"{url.drivername}:// is not supported. Give a file's path or a postgresql:// URL.")
 
 
+def wait_for_lock(lock: BinaryIO, label: str) -> None:
+    import fcntl
+
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise StorageError(f"{label}: {_BUSY}") from None
+            time.sleep(random.uniform(0.001, 0.004))
+        except OSError:
+            return  # this file system has no such locks; SQLite's own still hold
+
+
+class _SQLiteConnection(sqlite3.Connection):
+    """Closes its cursors with itself.
+
+    SQLite keeps a closed connection's transaction and locks until its last statement is gone, and after
+    Ctrl-C the traceback holds a cursor with one.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._cursors: weakref.WeakSet[sqlite3.Cursor] = weakref.WeakSet()
+
+    def cursor(self, *arguments: Any, **options: Any) -> Any:
+        cursor = super().cursor(*arguments, **options)
+        self._cursors.add(cursor)
+        return cursor
+
+    def close(self) -> None:
+        while self._cursors:
+            self._cursors.pop().close()
+        super().close()
+
+
 class SQLite:
     """Uses the rollback journal: WAL can lose commits before SQLite 3.51.3, and fails on network drives."""
 
     def __init__(self, path: Path) -> None:
         self.path: Path | None = path
         self.label = str(path)
-        resolved = path.resolve()
+        self._file = resolved = path.resolve()
         self._lock_path = resolved.with_name(f"{resolved.name}.lock")
         self.engine = create_engine(
             URL.create("sqlite", database=str(resolved)),
-            connect_args={"timeout": WAIT_SECONDS, "check_same_thread": False},
+            connect_args={"timeout": WAIT_SECONDS, "check_same_thread": False, "factory": _SQLiteConnection},
             max_overflow=-1,
             hide_parameters=True,
         )
@@ -98,35 +138,20 @@ class SQLite:
         connection.execute("PRAGMA fullfsync=ON")
         connection.execute("PRAGMA cache_size=-32000")  # a spilled cache locks readers out until the commit
 
-    @contextmanager
-    def write_turn(self) -> Iterator[None]:
+    def lock_file(self) -> BinaryIO | None:
         """SQLite's own waiting backs off so far that one writer among many can starve."""
         if sys.platform == "win32":
-            yield
-            return
-        import fcntl
-
+            return None
+        mode = self._file.stat().st_mode & 0o666 if self._file.exists() else 0o666
         try:
-            lock = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o666)
+            return open(self._lock_path, "ab", buffering=0, opener=partial(os.open, mode=mode))
         except PermissionError:
             if not self._lock_path.exists():
                 raise
-            lock = os.open(self._lock_path, os.O_RDONLY)  # a colleague's account made it
         try:
-            deadline = time.monotonic() + WAIT_SECONDS
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    if time.monotonic() > deadline:
-                        raise StorageError(f"{self.label}: {_BUSY}") from None
-                    time.sleep(random.uniform(0.001, 0.004))
-                except OSError:
-                    break  # this file system has no such locks; SQLite's own still hold
-            yield
-        finally:
-            os.close(lock)
+            return open(self._lock_path, "rb", buffering=0)  # a colleague's account made it
+        except PermissionError:
+            return None  # while the project was private; SQLite's own locks still hold
 
     def begin(self, connection: Connection, access: Access) -> None:
         connection.exec_driver_sql("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
@@ -152,9 +177,12 @@ class SQLite:
         code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
         if isinstance(error, OSError):
             return f"{error.strerror}. Check the disk's free space, and that you may write to this folder."
+        if str(error).startswith("Could not decode to UTF-8"):  # the driver gives this no code
+            return DAMAGED
         return _SQLITE_CAUSES.get(code) or f"{error}. Check the project with `callaudit doctor`."
 
 
+DAMAGED = "the project file is damaged. Restore a backup, or copy it again from where it came."
 _BUSY = f"another process has held the project for {WAIT_SECONDS} s. Let it finish or end it, then try again."
 _SQLITE_CAUSES = {
     "BUSY": _BUSY,
@@ -162,8 +190,8 @@ _SQLITE_CAUSES = {
     "IOERR": "the disk reported an error. Check its free space and its connection, then try again.",
     "READONLY": "the project is read only. Make the file and its folder writable, or `callaudit copy` it.",
     "CANTOPEN": "the file cannot be opened. Check that its folder exists and that you may write to it.",
-    "NOTADB": "this file is no callaudit project. Name another with --db.",
-    "CORRUPT": "the project file is damaged. Run `callaudit doctor`, and restore a backup.",
+    "NOTADB": "this file is no callaudit project, or is damaged. Name another, or a backup, with --db.",
+    "CORRUPT": DAMAGED,
 }
 
 
@@ -204,8 +232,8 @@ class PostgreSQL:
                 "PostgreSQL needs a driver: install callaudit with its `postgres` extra."
             ) from None
 
-    def write_turn(self) -> Any:
-        return nullcontext()
+    def lock_file(self) -> BinaryIO | None:
+        return None
 
     def begin(self, connection: Connection, access: Access) -> None:
         connection.exec_driver_sql(_BEGIN[access])
@@ -223,4 +251,6 @@ class PostgreSQL:
 
     def explain(self, error: BaseException) -> str:
         cause = str(error).strip().partition("\n")[0]
+        if getattr(error, "sqlstate", None) == "42501":
+            return f"{cause}. Check that --as is your role's name, and ask the owner for the role's grants."
         return f"{cause}. Check the server and the URL, then try again."
