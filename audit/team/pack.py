@@ -61,7 +61,7 @@ def pack(
     _check_target(project, path, overwrite)
     run = run or next(iter(project.runs(dataset)), None)
     turns = open_turns(project, dataset, annotator, run, "both", "balanced")
-    with new_file(path) as draft:
+    with new_file(path, project.db) as draft:
         with Project(draft, create=True) as small, small.db.writing():
             if not (share := _share(turns, limit)):
                 raise AuditError(f"Nothing is left for {annotator} in {dataset.name}. See `callaudit plan`.")

@@ -35,7 +35,7 @@ def upgrade(db: Database, revision: str, scripts: Path = SCRIPTS) -> Path | None
         if stored_revision(db) == known.get_current_head():
             return None
         backup = backup_path(db, f"format-{revision}")
-        with new_file(backup) as draft:
+        with new_file(backup, db) as draft:
             _save_as_it_is(db, connection, draft)
         command.upgrade(alembic_config(scripts, connection), "head")
     return backup

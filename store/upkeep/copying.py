@@ -38,11 +38,12 @@ def backup_path(db: Database, kind: str) -> Path:
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """A file to fill, which takes its name only once it is whole."""
+def new_file(path: Path, source: Database) -> Iterator[Path]:
+    """A file to fill from that project, which takes its name only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
+        _create_as_private(draft, source, path)
         yield draft
         if path.exists() and path.stat().st_size:
             raise AuditError(f"{path} appeared meanwhile, and was left alone. Name a new file.")
@@ -50,6 +51,21 @@ def new_file(path: Path) -> Iterator[Path]:
     finally:
         for suffix in ("", ".lock", "-journal"):
             draft.with_name(draft.name + suffix).unlink(missing_ok=True)
+
+
+def _create_as_private(draft: Path, source: Database, replaced: Path) -> None:
+    """An empty file that is no more readable than the project, or than the file that it will replace.
+
+    SQLite gives its journal the same mode. A server's project is behind a login, so its copy is private.
+    """
+    mode = 0o666 if source.backend.path else 0o600
+    models = [file.stat() for file in (source.backend.path, replaced) if file and file.exists()]
+    for model in models:
+        mode &= model.st_mode | 0o600
+    draft.touch(mode, exist_ok=False)
+    if not mode & 0o004 and any(model.st_gid != draft.stat().st_gid for model in models):
+        draft.unlink()  # its group is other people, who could keep it open through a chmod
+        draft.touch(0o600, exist_ok=False)
 
 
 def row_pages(db: Database, table: Table, where: ColumnElement[bool] | None = None) -> Iterator[list[Any]]:
@@ -71,7 +87,7 @@ def copy_project(source: Database, target: str | Path) -> str:
         elif path.exists() and (path.is_dir() or path.stat().st_size):
             raise AuditError(f"{path} already exists, and a copy overwrites nothing. Name a new file.")
         else:
-            with new_file(path) as draft, closing(Database(draft)) as copy:
+            with new_file(path, source) as draft, closing(Database(draft)) as copy:
                 _copy(source, copy)
         return destination.label
 

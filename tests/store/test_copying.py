@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -5,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from command_line import CommandLine, write_lines
 from small_project import item
+from sqlalchemy import Engine, event
 
 from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
@@ -77,20 +79,71 @@ def test_a_lost_connection_saves_nothing_and_the_next_try_reconnects(worked_in, 
         assert desk.reload(sheet).notes == ["kept"]
 
 
-def test_the_documented_policy_binds_names_to_database_roles(worked_in, postgres):
+def test_the_documented_roles_can_review_in_their_own_name_only(worked_in, postgres):
     import psycopg
 
     worked_in("copy", postgres)
     manual = (Path(__file__).parents[2] / "docs" / "projects.md").read_text("utf-8")
-    schema = role = postgres.rpartition("=")[2]
+    recipe = manual.partition("```sql")[2].partition("```")[0]
+    schema, address = postgres.rpartition("=")[2], urlsplit(postgres)
+    role = f"mei_{schema}"  # roles are shared by all tests on the server
+    for written, ours in {"public": schema, "annotators": f"all_{schema}", '"mei"': role}.items():
+        recipe = recipe.replace(written, ours)
     with psycopg.connect(postgres, autocommit=True) as owner:
-        owner.execute(f"CREATE ROLE {role} LOGIN PASSWORD '{urlsplit(postgres).password}'")
-        owner.execute(f"GRANT USAGE ON SCHEMA {schema} TO {role}")
-        owner.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {role}")
-        owner.execute(manual.partition("```sql")[2].partition("```")[0])
-    with Project(postgres.replace(f"//{urlsplit(postgres).username}:", f"//{role}:")) as project:
+        owner.execute(recipe)
+    as_role = postgres.replace(f"{address.username}:{address.password}", f"{role}:choose%20one")
+    with Project(as_role) as project:
         own, other = (Desk(project, project.dataset("demo"), name) for name in (role, "somebody"))
+        own.keep_draft(own.sheet(5), "half")
         own.accept(own.next_open())
         with pytest.raises(StorageError, match="row-level security"):
             other.accept(other.next_open())
         assert (own.progress[0], other.progress[0]) == (1, 0)
+    for command in ("status", "score", "agree", "lint", "queue"):
+        CommandLine(as_role)(command, "--dataset", "demo")
+    with psycopg.connect(as_role, autocommit=True) as annotator:
+        for change in ("DELETE FROM decision", "UPDATE decision SET body = ''", "DELETE FROM item"):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                annotator.execute(change)
+
+
+@pytest.fixture
+def modes_seen(tmp_path, monkeypatch):
+    """The mode of every file that lies in `copies` at any commit, under a umask that hides nothing."""
+    seen = {}
+
+    def look(_):
+        seen.update((file.name, file.stat().st_mode & 0o777) for file in tmp_path.glob("copies/*"))
+
+    monkeypatch.chdir(tmp_path)
+    umask = os.umask(0)
+    event.listen(Engine, "commit", look)
+    yield seen
+    event.remove(Engine, "commit", look)
+    os.umask(umask)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+@pytest.mark.parametrize(
+    "command", [("backup",), ("copy",), ("pack", "--for", "a", "--dataset", "demo", "--out")]
+)
+def test_a_copy_is_at_no_moment_more_readable_than_the_project(worked_in, modes_seen, mode, command):
+    os.chmod(worked_in.db, mode)
+    worked_in(*command, "copies/new.db")
+    assert any(name.endswith("-journal") for name in modes_seen)
+    assert {*modes_seen.values(), os.stat("copies/new.db").st_mode & 0o777} == {mode}
+
+
+def test_a_copy_is_private_if_its_group_would_be_another(worked_in, modes_seen):
+    if os.geteuid():
+        pytest.skip("only root can give a file to any group")
+    os.chown(worked_in.db, -1, os.getegid() + 1)
+    os.chmod(worked_in.db, 0o660)
+    worked_in("backup", "copies/new.db")
+    assert set(modes_seen.values()) == {0o600}
+
+
+def test_a_copy_of_a_server_is_private(worked_in, postgres, modes_seen):
+    worked_in("copy", postgres)
+    CommandLine(postgres)("backup", "copies/new.db")
+    assert set(modes_seen.values()) == {0o600}

@@ -26,10 +26,12 @@ def test_a_migration_makes_a_backup_first(cli, db, tmp_path, monkeypatch):
     set_up(cli, tmp_path)
     label(cli, tmp_path, accept("a", 0))
     made = decision_ids(db)
+    for project in tmp_path.glob("audit.db"):
+        project.chmod(0o600)
     with closing(Database(db)) as database:
         backup = upgrade(database, REVISION, scripts_with_a_next_format(tmp_path))
         assert stored_revision(database) == "next"
-    assert decision_ids(backup) == made
+    assert decision_ids(backup) == made and backup.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.sqlite
