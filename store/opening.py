@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
-from sqlalchemy import Column, MetaData, String, Table, inspect, select
+from sqlalchemy import Column, MetaData, String, Table, inspect, select, text
 from sqlmodel import SQLModel
 
-from callaudit.calls.errors import AuditError
+from callaudit.calls.errors import AuditError, StorageError
 from callaudit.store.database import Database
+from callaudit.store.engines import DAMAGED
 from callaudit.store.tables import REVISION, SETTING
 
 # Alembic's own table, so that a new project is stamped without the cost of importing Alembic.
 VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
+_CHECKED_WHOLE = 16 << 20
+"""Bytes. Looking through a larger file would delay every command."""
 
 
 class NoProject(AuditError):
@@ -32,6 +35,8 @@ def _prepare(db: Database, create: bool) -> None:
     if path is not None and path.is_dir():
         raise AuditError(f"{path} is a folder. Give --db a file, such as {path / 'audit.db'}.")
     absent = path is not None and not path.exists()
+    if path is not None and not absent:
+        _check_whole(db, path)
     revision = None if absent else stored_revision(db)
     if revision is None and not create:
         raise NoProject(
@@ -44,6 +49,16 @@ def _prepare(db: Database, create: bool) -> None:
         from callaudit.store.migrations.upgrade import upgrade
 
         upgrade(db, revision)
+
+
+def _check_whole(db: Database, path: Path) -> None:
+    """SQLite reads a last page that is cut short as if it ended in zeros, and notices other damage late."""
+    with db.reading():
+        pages, page_size = (db.value(text(f"PRAGMA {name}")) for name in ("page_count", "page_size"))
+        size = path.stat().st_size
+        cut_short = size % page_size and (size < pages * page_size or not pages)
+        if cut_short or (size <= _CHECKED_WHOLE and db.value(text("PRAGMA quick_check(1)")) != "ok"):
+            raise StorageError(f"{db.label}: {DAMAGED}")
 
 
 def stored_revision(db: Database) -> str | None:

@@ -30,4 +30,5 @@ def command(
         for check in found:
             say(f"{_MARKS[check.status]} {check.subject}: {check.message}", indent=" " * 8)
     if problems:
-        raise AuditError(f"{problems[0].message} If the project is damaged, go on from its latest backup.")
+        advice = "" if "backup" in problems[0].message else " If the project is damaged, restore a backup."
+        raise AuditError(problems[0].message + advice)

@@ -2,19 +2,39 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import func, select, text
+from sqlalchemy import Table, func, select, text
 
 from callaudit.calls.errors import StorageError
+from callaudit.calls.frozen import load_json
 from callaudit.calls.text import counted
 from callaudit.store import tables
-from callaudit.store.database import Database
-from callaudit.store.editions import Dataset
+from callaudit.store.database import Database, unpacked
+from callaudit.store.editions import Dataset, datasets
+from callaudit.store.engines import DAMAGED
 from callaudit.store.items import item_pages
 from callaudit.store.paging import batches
 from callaudit.store.review import decisions
 from callaudit.store.review.outcomes import all_answers, all_outcomes
 from callaudit.store.runs import predictions, runs
 from callaudit.store.sources import file_chunks, file_paths
+from callaudit.store.upkeep.copying import row_pages
+
+_UNREAD = "is damaged, and cannot be read"
+_JSON_COLUMNS = frozenset(
+    {
+        "body",
+        "value",
+        "conventions",
+        "questions",
+        "details",
+        "tools",
+        "tags",
+        "ruling",
+        "gold",
+        "findings",
+        "reasons",
+    }
+)
 
 
 def engine_version(db: Database) -> str:
@@ -24,18 +44,42 @@ def engine_version(db: Database) -> str:
 
 
 def file_faults(db: Database) -> Iterator[str]:
-    """What SQLite finds wrong, a table at a time so that others can commit in between."""
+    if db.backend.path is not None and db.value(text("PRAGMA journal_mode")) == "wal":
+        yield "Another program switched it to WAL, which can lose commits. `callaudit copy` it to a new file."
+    yield from _damage(db)
+
+
+def _damage(db: Database) -> Iterator[str]:
+    """A table at a time, so that others can commit in between."""
     if db.backend.path is None:
         return
-    if db.value(text("PRAGMA journal_mode")) == "wal":
-        yield "Another program switched it to WAL, which can lose commits. `callaudit copy` it to a new file."
-    for name in tables.DATASET.metadata.tables:
+    for name, table in tables.DATASET.metadata.tables.items():
         try:
             found = db.value(text(f"PRAGMA integrity_check({name})"))
         except StorageError as error:
             found = str(error.__cause__ and getattr(error.__cause__, "orig", None))
         if found != "ok":
             yield f"The table {name} is damaged: {' '.join(found.split())[:200]}"
+        elif not _reads_whole(db, table):
+            yield f"The table {name} is damaged: a row cannot be read."
+
+
+def _reads_whole(db: Database, table: Table) -> bool:
+    """SQLite checks how rows are kept, but not what they hold."""
+    columns = [] if table is tables.MODEL_REPLY else _JSON_COLUMNS.intersection(table.c.keys())
+    try:
+        for row in (row for page in row_pages(db, table) for row in page):
+            for stored in filter(None, (row[name] for name in columns)):
+                load_json(unpacked(stored) if isinstance(stored, bytes) else stored)
+    except (StorageError, ValueError, TypeError):
+        return False
+    return True
+
+
+def refuse_if_damaged(db: Database) -> None:
+    """For after an error that nobody expected, in case damage is its cause."""
+    if any(_damage(db)) or any(_UNREAD in fault for one in datasets(db) for fault in dataset_faults(db, one)):
+        raise StorageError(f"{db.label}: {DAMAGED}")
 
 
 def write_fault(db: Database) -> str | None:
@@ -67,7 +111,7 @@ def dataset_faults(db: Database, dataset: Dataset) -> Iterator[str]:
                 "the decisions. Run `callaudit doctor --repair`."
             )
     except (StorageError, ValueError, KeyError) as error:
-        yield f"Part of {dataset.name} cannot be read: {str(error).splitlines()[0]}"
+        yield f"Part of {dataset.name} {_UNREAD}: {str(error).splitlines()[0]}"
 
 
 def _stale_turns(db: Database, dataset: Dataset) -> int:

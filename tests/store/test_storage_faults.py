@@ -103,11 +103,33 @@ def test_a_file_that_is_no_project_is_left_alone(cli, db, tmp_path, monkeypatch,
     assert project.read_bytes() == before
 
 
-def test_a_damaged_project_is_named_as_such(cli, tmp_path):
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        lambda whole: whole[:-3],
+        lambda whole: whole[:20_000],
+        lambda whole: whole[:1],
+        lambda whole: bytes(100) + whole[100:],
+        lambda whole: whole[:-4096] + bytes(4096),
+    ],
+)
+def test_every_command_names_a_damaged_project_and_leaves_it_alone(cli, tmp_path, damaged):
+    source = set_up(cli, tmp_path)
+    project = tmp_path / "audit.db"
+    project.write_bytes(left := damaged(project.read_bytes()))
+    commands = ["status", "score", "lint", "queue", "agree", "backup", "doctor"]
+    for command in (*zip(commands), ("export", "--out", tmp_path / "out"), ("import", source)):
+        assert "is damaged" in cli.refused(*command)
+    assert project.read_bytes() == left
+
+
+@pytest.mark.parametrize("garbled", [b'{"name"?"weather.get"', b'{"name":"\xffeather.get"'])
+def test_damage_inside_a_row_is_named_when_it_is_met(cli, tmp_path, garbled):
     set_up(cli, tmp_path)
     project = tmp_path / "audit.db"
-    project.write_bytes(project.read_bytes()[:20_000])
-    assert "damaged" in cli.refused("score") and "damaged" in cli.refused("doctor")
+    project.write_bytes(project.read_bytes().replace(b'{"name":"weather.get"', garbled))
+    assert "is damaged" in cli.refused("export", "--out", tmp_path / "out", "--format", "bfcl")
+    assert "is damaged" in cli.attempt("doctor").out
 
 
 def test_doctor_finds_and_mends_states_that_do_not_follow_from_the_decisions(cli, db, tmp_path):
