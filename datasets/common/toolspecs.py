@@ -107,11 +107,12 @@ def _is_bare_map(schema: dict[str, Any]) -> bool:
 def _object_schema(parameters: dict[str, Any], required: Any) -> dict[str, Any]:
     if not isinstance(required, list):
         flagged = any(isinstance(schema.get("required"), bool) for schema in parameters.values())
-        required = [
-            name
-            for name, schema in parameters.items()
-            if (schema.get("required") is True if flagged else _is_needed(schema))
-        ]
+        if flagged:
+            required = [name for name, schema in parameters.items() if schema.get("required") is True]
+        else:
+            # xLAM marks the optional ones. A tool that marks none does not say which are required.
+            unmarked = [name for name, schema in parameters.items() if not _is_optional(schema)]
+            required = unmarked if len(unmarked) < len(parameters) else []
     properties = {
         name: {key: value for key, value in schema.items() if key != "required" or isinstance(value, list)}
         for name, schema in parameters.items()
@@ -119,8 +120,8 @@ def _object_schema(parameters: dict[str, Any], required: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required}
 
 
-def _is_needed(schema: dict[str, Any]) -> bool:
-    return "default" not in schema and "optional" not in str(schema.get("type")).lower()
+def _is_optional(schema: dict[str, Any]) -> bool:
+    return "default" in schema or "optional" in str(schema.get("type")).lower()
 
 
 def _lower_types(schema: Any) -> Any:

@@ -14,8 +14,8 @@ TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 THOUGHT = re.compile(r"\A\s*(?:<think>.*?</think>|<scratch_pad>.*?</scratch_pad>)\s*", re.DOTALL)
 
 _WRAPPERS = ("function", "functionCall", "function_call", "toolUse", "tool_call", "custom")
-_NAMES = ("name", "function", "toolName", "tool_name")
-_ARGUMENTS = ("arguments", "args", "input", "parameters")
+_NAMES = ("name", "function", "toolName", "tool_name", "function_name", "tool", "api", "api_name")
+_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input", "tool_args")
 _IDS = ("call_id", "toolCallId", "tool_call_id", "toolUseId", "id")
 _QUOTED_ARGUMENTS = re.compile(r"""("arguments"\s*:\s*)'(.*)'(\s*\}\s*)\Z""", re.DOTALL)
 _LONGEST_LITERAL = 100_000
@@ -62,6 +62,18 @@ def read_call(entry: Any) -> Logged:
         id=None if identifier is None else str(identifier),
     )
     return Logged(call, None if readable else spelled(entry))
+
+
+def spelled_calls(value: Any) -> list[Logged] | None:
+    """The calls of a value that is plainly calls, each with a name and arguments. None for any other data."""
+    value = loosely(value)
+    entries = value if isinstance(value, list) else [value]
+    if not all(isinstance(entry, dict) and _inner(entry).keys() & set(_ARGUMENTS) for entry in entries):
+        return None
+    if any("description" in _inner(entry) and "parameters" in _inner(entry) for entry in entries):
+        return None  # a tool's description
+    calls = [read_call(entry) for entry in entries]
+    return calls if all(logged.unreadable is None for logged in calls) else None
 
 
 def read_calls(value: Any) -> list[Logged]:

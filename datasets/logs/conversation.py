@@ -2,9 +2,11 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
+from callaudit.calls.finish import CAUSES
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Span, Turn
@@ -14,7 +16,15 @@ from callaudit.calls.verdict import Verdict
 from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.logs.messages import Said, Style, is_silent
 
+NO_GOLD = {
+    "unreadable": "had a call that cannot be read",
+    "unfinished": "had a reply that failed, was blocked or was cut off",
+    "failed": "came from an episode that the file marks as failed",
+}
+"""Keys of a turn's provenance that say why its logged reply is no gold."""
+
 _OPEN_CONVERSATIONS = 2000
+_UNIQUE_ID = 12
 
 
 @dataclass
@@ -32,8 +42,16 @@ class Conversation:
     response_id: str | None = None
     previous_id: str | None = None
     ruling: Verdict | None = None
-    failure: str | None = None
-    """Why the last request got no response."""
+    expected: list[Said] | None = None
+    """Where the record lists the right calls beside its request: the dialogue with those as its reply."""
+    trace: str | None = None
+    """The id of its trace, which does not keep a later trace from continuing it."""
+    is_repeat: bool = False
+    """Another conversation of the file holds its replies."""
+
+    def mark_failed(self, mark: str | None) -> None:
+        for said in self.said if mark else ():
+            said.failed = said.failed or mark
 
     @property
     def name(self) -> str:
@@ -51,12 +69,18 @@ def reviewed(said: Sequence[Said]) -> list[int]:
         for index, reply in enumerate(said)
         if reply.role == "assistant"
         and not reply.context_only
-        and (
-            reply.calls
-            or (index > 0 and said[index - 1].role == "user")
-            or (0 < index == len(said) - 1 and said[index - 1].role != "assistant" and is_silent(reply))
-        )
+        and (reply.calls or reply.is_target or reply.finish == "broken_call" or _declines(said, index))
     ]
+
+
+def _declines(said: Sequence[Said], index: int) -> bool:
+    """Whether a reply without calls stands where one could have been made, and does not just announce it."""
+    reply, before = said[index], said[index - 1].role if index else "assistant"
+    if before == "user":
+        following = (said[place] for place in range(index + 1, len(said)))
+        return not any(each.calls for each in takewhile(lambda each: each.role == "assistant", following))
+    is_last = index == len(said) - 1
+    return is_last and before != "assistant" and is_silent(reply) and not reply.is_missing
 
 
 def results_of(said: Sequence[Said]) -> dict[int, tuple[int, int]]:
@@ -94,6 +118,8 @@ def to_messages(said: Sequence[Said], turn_at: Mapping[int, int]) -> Iterator[Me
 
 def to_item(conversation: Conversation, source: str) -> Item | None:
     """None if there is nothing in it to review."""
+    if conversation.expected:
+        conversation = replace(conversation, said=conversation.expected, style=None)
     said = conversation.said
     places = reviewed(said)
     messages = to_messages(said, {place: number for number, place in enumerate(places)})
@@ -118,7 +144,15 @@ def _turn(conversation: Conversation, place: int) -> Turn:
     provenance: dict[str, Any] = {"origin": "logged"} | ({"model": reply.model} if reply.model else {})
     gold = Gold.of(logged.call for logged in reply.calls)
     if unreadable := [logged.unreadable for logged in reply.calls if logged.unreadable is not None]:
-        gold, provenance["unreadable"] = Gold(kind="unknown"), "\n".join(unreadable)
+        provenance["unreadable"] = "\n".join(unreadable)
+    elif reply.finish == "broken_call":
+        provenance["unreadable"] = reply.error or f"{CAUSES[reply.finish]}."
+    elif reply.finish != "finished":
+        provenance["unfinished"] = reply.error or reply.finish.replace("_", " ")
+    elif reply.failed:
+        provenance["failed"] = reply.failed
+    if provenance.keys() & NO_GOLD.keys():
+        gold = Gold(kind="unknown")
     return Turn(
         end=place,
         gold=gold,
@@ -132,6 +166,7 @@ def joined(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
     """Each request repeats the dialogue so far: make one conversation of those that continue each other."""
     waiting: OrderedDict[int, tuple[Conversation, list[str]]] = OrderedDict()
     ends: dict[str, list[int]] = {}
+    repeats = _Repeats()
 
     def unlist(number: int) -> None:
         for mark in waiting[number][1]:
@@ -140,15 +175,21 @@ def joined(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
                 del ends[mark]
 
     for count, later in enumerate(conversations):
-        marks = _marks(later.said) if later.is_exchange else []
+        joins = later.is_exchange and not later.expected
+        marks = dialogue_marks(later.said) if joins else []
         repeated = next((n for n in range(len(marks) - 1, 0, -1) if marks[n - 1] in ends), 0)
         link = marks[repeated - 1] if repeated else f"id {later.previous_id}"
+        continues = joins and link in ends and later.id in (None, waiting[ends[link][0]][0].id)
+        if joins:
+            repeats.mark(later, repeated if continues else 0)
+        # A request without a whole reply may be sent again, or the dialogue may go on from that reply.
+        listed = marks[-2:] if marks and later.said[-1].is_missing else marks[-1:]
+        listed += [f"id {later.response_id}"] if later.response_id else []
         number = count
-        if later.is_exchange and link in ends and later.id in (None, waiting[ends[link][0]][0].id):
+        if continues:
             number = ends[link][0]
             unlist(number)
             later = extended(waiting[number][0], later, repeated)
-        listed = [*marks[-1:], *([f"id {later.response_id}"] if later.response_id else [])]
         waiting[number] = (later, listed)
         for mark in listed:
             ends.setdefault(mark, []).append(number)
@@ -161,17 +202,58 @@ def joined(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
     yield from (conversation for conversation, _ in waiting.values())
 
 
+class _Repeats:
+    """Keeps a reply from becoming a turn twice where requests overlap but do not continue each other.
+
+    A history may be shortened or handed to another agent, and a log may list its newest request first.
+    """
+
+    def __init__(self) -> None:
+        self._answered: set[str] = set()
+        self._only_in_history: set[str] = set()
+
+    def mark(self, conversation: Conversation, start: int) -> None:
+        heard = ""
+        for index, said in enumerate(conversation.said):
+            heard = digest(heard, said.text.strip()) if said.role == "user" else heard
+            if index < start or said.role != "assistant" or said.context_only or said.is_missing:
+                continue
+            body = _body(said)
+            keys = {digest(place, body) for place in (heard, *provider_ids(said)[:1])}
+            said.context_only = bool(keys & self._only_in_history)
+            if said.answered:
+                self._only_in_history -= keys
+                self._answered |= keys
+            elif keys & self._answered:
+                said.context_only = True
+            else:
+                self._only_in_history |= keys
+            conversation.is_repeat = conversation.is_repeat or said.context_only
+
+
+def provider_ids(said: Said) -> list[str]:
+    """The ids that tell these calls wherever they stand. A short one, such as call_0, does not."""
+    return [each.call.id for each in said.calls if each.call.id and len(each.call.id) >= _UNIQUE_ID]
+
+
 def extended(earlier: Conversation, later: Conversation, repeated: int) -> Conversation:
+    if repeated == len(later.said) - 1 and earlier.said[-1].is_missing:
+        earlier.said.pop()  # this is the same request again
+    if repeated and later.said[0].failed:
+        earlier.mark_failed(later.said[0].failed)
     earlier.said += [said for said in later.said[repeated:] if repeated or said.role != "system"]
     earlier.spans += later.spans
-    earlier.response_id, earlier.failure = later.response_id, later.failure
+    earlier.response_id = later.response_id
     return earlier
 
 
-def _marks(messages: Sequence[Said]) -> list[str]:
+def dialogue_marks(messages: Sequence[Said]) -> list[str]:
     """A hash of the dialogue up to each message. Call ids are left out: clients add their own."""
     marks = [""]
     for said in messages:
-        body = meaning(Gold.of(logged.call for logged in said.calls)) if said.calls else said.text.strip()
-        marks.append(digest(marks[-1], said.role, "" if said.role == "system" else body))
+        marks.append(digest(marks[-1], said.role, "" if said.role == "system" else _body(said)))
     return marks[1:]
+
+
+def _body(said: Said) -> str:
+    return meaning(Gold.of(logged.call for logged in said.calls)) if said.calls else said.text.strip()

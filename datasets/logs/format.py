@@ -1,6 +1,6 @@
 """Files and folders of logs, as a dataset of draft gold or as a run."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -16,12 +16,16 @@ from callaudit.datasets.common.gathering import candidates, gathered, numbered
 from callaudit.datasets.common.toolspecs import ToolReader
 from callaudit.datasets.files import parquet
 from callaudit.datasets.files.records import Record, inner_records, peek, read_records
-from callaudit.datasets.logs import inspect_logs, rewrite, traces
-from callaudit.datasets.logs.conversation import Conversation, joined, to_item
+from callaudit.datasets.logs import inspect_logs, rewrite, spans, traces
+from callaudit.datasets.logs.conversation import NO_GOLD, Conversation, joined, to_item
+from callaudit.datasets.logs.endings import failure_mark
 from callaudit.datasets.logs.records import dialect_of, read_conversation
 from callaudit.datasets.logs.runs import RunJoiner
 
 _ODD_SHAPE = (TypeError, AttributeError, ValueError, LookupError, RecursionError)
+
+Traces = dict[str, tuple[str, list[spans.Observation]]]
+"""By a trace's id: the first file that holds any of it, and its spans."""
 
 
 def kind_of(file: Path) -> str | None:
@@ -48,7 +52,7 @@ def _record_kind(record: Any) -> str | None:
     if inspect_logs.is_log(record):
         return "inspect"
     key = _wrapper_key(record)
-    return traces.tracer_of(record) or dialect_of(record[key][0] if key else record)
+    return spans.tracer_of(record) or dialect_of(record[key][0] if key else record)
 
 
 def _wrapper_key(record: Any) -> str | None:
@@ -72,7 +76,8 @@ def _parquet_kind(file: Path) -> str | None:
 def _is_dialogue(records: Sequence[Any]) -> bool:
     """The file is one conversation, with a record for each message."""
     roles = [each.get("role") or each.get("from") if isinstance(each, dict) else None for each in records]
-    return any(role in ("user", "human", "system") for role in roles) and not any(map(dialect_of, records))
+    has_opening = any(str(role).lower() in ("user", "human", "system") for role in roles)
+    return has_opening and not any(map(dialect_of, records))
 
 
 class LogFormat(Format):
@@ -95,8 +100,8 @@ class LogFormat(Format):
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
         root, files = gathered(path, kind_of, context)
         joiner = RunJoiner(catalog, context)
-        for source in files:
-            for conversation in _File(root, source, ToolReader(), context).conversations():
+        for _, conversations in _each_file(root, files, context):
+            for conversation in conversations:
                 yield from joiner.outputs(conversation)
         yield from joiner.finish()
 
@@ -104,19 +109,20 @@ class LogFormat(Format):
         return super().cannot_hold(item, turn, gold) or rewrite.cannot_hold(item, turn, gold)
 
     def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
-        return [rewrite.rewrite(records[0], golds)]
+        return [rewrite.rewrite(item, records[0], golds)]
 
 
 def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -> Iterator[Item]:
-    read_tools = ToolReader()
     seen: Counter[str] = Counter()
-    for source in files:
-        conversations = _File(root, source, read_tools, context).conversations()
+    examples: dict[str, str] = {}
+    for source, conversations in _each_file(root, files, context):
         for item in numbered(_reviewable(conversations, root, source, context), root / source, context):
             for turn in item.turns:
                 seen["calls"] += bool(turn.gold.calls)
                 seen["open"] += turn.gold.kind == "unknown"
-                seen["unreadable"] += "unreadable" in turn.provenance
+                for cause in turn.provenance.keys() & NO_GOLD.keys():
+                    seen[cause] += 1
+                    examples.setdefault(cause, f"item {item.id}, {turn.provenance[cause]}")
                 seen["tools"] += bool(turn.tools)
                 seen["unasked"] += turn.end == 0
             yield item
@@ -125,11 +131,11 @@ def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -
             f"{path} holds no tool calls, so there is nothing to audit. Check that the log records the "
             "content of messages."
         )
-    if not (seen["calls"] or seen["unreadable"]):
+    if not (seen["calls"] or examples):
         context.warnings.append(f"{path} holds no tool calls.")
-    if seen["unreadable"]:
+    for cause, example in examples.items():
         context.warnings.append(
-            f"{counted(seen['unreadable'], 'turn')} in {path} had a call that cannot be read. "
+            f"{counted(seen[cause], 'turn')} in {path} {NO_GOLD[cause]} ({printable(example, 120)}). "
             'Their gold is "not yet known".'
         )
     if seen["unasked"]:
@@ -146,7 +152,7 @@ def _reviewable(
     for conversation in conversations:
         if item := to_item(conversation, source):
             yield item
-        else:
+        elif not conversation.is_repeat:
             empty.append(printable(conversation.name, 40))
     if empty:
         context.warnings.append(
@@ -155,10 +161,46 @@ def _reviewable(
         )
 
 
+def _each_file(
+    root: Path, files: Sequence[str], context: ReadContext
+) -> Iterator[tuple[str, Iterator[Conversation]]]:
+    """Files of traces are read together, since a trace's spans and log records may lie in several."""
+    read_tools = ToolReader()
+    observed: Traces = {}
+    opened = {source: _File(root, source, read_tools, context, observed) for source in files}
+    held = {
+        source: list(file.conversations())
+        for source, file in opened.items()
+        if kind_of(file.path) in ("otel", "langfuse")
+    }
+
+    def traced() -> None:
+        sources = {trace: source for trace, (source, _) in observed.items()}
+        by_time = sorted(observed.items(), key=lambda entry: min(each.time for each in entry[1][1]))
+        requests = (
+            each for name, (source, trace) in by_time for each in opened[source].requests(name, trace)
+        )
+        places = {trace: place for place, trace in enumerate(sources)}
+        for each in sorted(traces.across_traces(requests), key=lambda each: places[str(each.trace)]):
+            held.setdefault(sources[str(each.trace)], []).append(each)
+        observed.clear()
+
+    def conversations(source: str) -> Iterator[Conversation]:
+        if source not in held:
+            yield from opened[source].conversations()
+            traced()
+        yield from held.pop(source, ())
+
+    traced()
+    return ((source, conversations(source)) for source in files)
+
+
 class _File:
-    def __init__(self, root: Path, source: str, read_tools: ToolReader, context: ReadContext) -> None:
+    def __init__(
+        self, root: Path, source: str, read_tools: ToolReader, context: ReadContext, observed: Traces
+    ) -> None:
         self.path, self.source = root / source, source
-        self.read_tools, self.context = read_tools, context
+        self.read_tools, self.context, self.observed = read_tools, context, observed
 
     def conversations(self) -> Iterator[Conversation]:
         if inspect_logs.is_archive(self.path):
@@ -190,7 +232,6 @@ class _File:
                 yield inspect_logs.read_sample(sample, self.read_tools)
 
     def _records(self) -> Iterator[Conversation]:
-        observed: dict[str, list[traces.Observation]] = defaultdict(list)
         messages: list[Record] = []
         is_dialogue = _is_dialogue(peek(self.path))
         for record in read_records(self.path, self.context):
@@ -198,33 +239,32 @@ class _File:
                 listed = record.value.get("samples")
                 samples = enumerate(listed if isinstance(listed, list) else (), 1)
                 yield from self._samples((f"{self.path}, sample {n}", sample) for n, sample in samples)
-            elif traces.tracer_of(record.value):
+            elif spans.tracer_of(record.value):
                 with self._reading(record.where):
-                    for each in traces.observations(record.value):
-                        observed[each.trace].append(each)
+                    for each in spans.observations(record.value):
+                        self.observed.setdefault(each.trace, (self.source, []))[1].append(each)
             elif is_dialogue:
                 messages.append(record)
             elif not record.position and (key := _wrapper_key(record.value)):
                 for inner in inner_records(record, key):
-                    yield from self._conversation(inner.value, [inner])
+                    yield from self._conversation(inner.value, [inner], failure_mark(record.value))
             else:
                 yield from self._conversation(record.value, [record])
         if messages:
             yield from self._conversation([record.value for record in messages], messages)
-        yield from self._traces(observed)
 
-    def _conversation(self, value: Any, records: Sequence[Record]) -> Iterator[Conversation]:
+    def _conversation(
+        self, value: Any, records: Sequence[Record], failed: str | None = None
+    ) -> Iterator[Conversation]:
         with self._reading(records[0].where):
             conversation = read_conversation(value, self.read_tools)
             conversation.position = records[0].position
+            conversation.mark_failed(failed)
             conversation.spans = [record.span(self.source) for record in records]
             yield conversation
 
-    def _traces(self, observed: Mapping[str, list[traces.Observation]]) -> Iterator[Conversation]:
-        for name, trace in observed.items():
-            with self._reading(f"{self.path}, trace {printable(name, 60)}"):
-                found = traces.conversations_of(trace, self.read_tools) or [Conversation([])]
-                for number, conversation in enumerate(found):
-                    conversation.id = f"{name}_{number}" if number else name
-                    conversation.is_exchange, conversation.response_id = False, None
-                    yield conversation
+    def requests(self, name: str, trace: list[spans.Observation]) -> Iterator[Conversation]:
+        with self._reading(f"{self.path}, trace {printable(name, 60)}"):
+            for conversation in traces.conversations_of(trace, self.read_tools) or [Conversation([])]:
+                conversation.trace = name
+                yield conversation

@@ -17,8 +17,10 @@ from callaudit.datasets.common.toolspecs import ToolReader
 from callaudit.datasets.files.records import nested_too_deep
 from callaudit.datasets.files.text import MAX_NESTING, MAX_RECORD_BYTES, MEGABYTE
 from callaudit.datasets.logs.conversation import Conversation
+from callaudit.datasets.logs.endings import failure_mark, message_of, reasons_in
 from callaudit.datasets.logs.messages import read_messages
-from callaudit.datasets.logs.records import read_reply
+from callaudit.datasets.logs.prompts import find_written_calls
+from callaudit.datasets.logs.replies import end_reply, read_reply
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -88,31 +90,54 @@ def _unpack_zstandard(path: Path, member: zipfile.ZipInfo) -> bytes:
 
 def read_sample(sample: dict[str, Any], read_tools: ToolReader) -> Conversation:
     attachments = sample.get("attachments") or {}
-    said = read_messages(_resolved(sample.get("messages") or sample.get("input"), attachments))
-    if said and said[-1].role == "user" and sample.get("output"):
-        said += read_reply(_resolved(sample["output"], attachments))
+    listed = sample.get("messages")
+    said = read_messages(_resolved(listed or sample.get("input"), attachments))
     events = sample.get("events") or (sample.get("transcript") or {}).get("events") or ()
     requests = [event for event in events if event.get("event") == "model" and event.get("role") != "grader"]
     offered = [read_tools(_resolved(event.get("tools"), attachments)) for event in requests]
-    by_reply = {_reply_id(event): (event, tools) for event, tools in zip(requests, offered, strict=True)}
+    by_reply = {
+        (_choice(event).get("message") or {}).get("id"): (event, tools)
+        for event, tools in zip(requests, offered, strict=True)
+    }
     for reply in said:
-        listed = sample.get("messages")
         identifier = listed[reply.places[0]].get("id") if listed and reply.role == "assistant" else None
         if identifier and identifier in by_reply:
             event, reply.tools = by_reply[identifier]
             reply.model = event.get("model")
-    epoch = sample.get("epoch", 1)
-    return Conversation(
+            end_reply(reply, list(reasons_in(_choice(event))))
+    if said and said[-1].role == "assistant":
+        end_reply(said[-1], list(reasons_in(_choice(sample))))
+    elif said and sample.get("error"):
+        said += read_reply(None, error=sample["error"])
+    elif said and said[-1].role == "user" and sample.get("output"):
+        said += read_reply(_resolved(sample["output"], attachments))
+    epoch, tools = sample.get("epoch", 1), next(filter(None, offered), ())
+    find_written_calls(said, tools)
+    conversation = Conversation(
         said,
-        next(filter(None, offered), ()),
+        tools,
         id=f"{sample.get('id')}" + ("" if epoch == 1 else f"_epoch_{epoch}"),
         ruling=_ruling(sample.get("scores") or {}),
     )
+    conversation.mark_failed(_failure_mark(sample))
+    return conversation
 
 
-def _reply_id(event: dict[str, Any]) -> Any:
-    choices = (event.get("output") or {}).get("choices") or [{}]
-    return (choices[0].get("message") or {}).get("id")
+def _choice(holder: dict[str, Any]) -> dict[str, Any]:
+    choices: list[dict[str, Any]] = (holder.get("output") or {}).get("choices") or [{}]
+    return choices[0]
+
+
+def _failure_mark(sample: dict[str, Any]) -> str | None:
+    """An error, a limit that stopped the sample, or a failing grade. Not every scorer's 0 is one."""
+    for key in ("error", "limit"):
+        if sample.get(key):
+            return printable(f"{key}: {message_of(sample[key])}", 80)
+    for scorer, score in (sample.get("scores") or {}).items():
+        value = score.get("value")
+        if value in ("I", "N") or value is False or failure_mark(value) or failure_mark({scorer: value}):
+            return printable(f"{scorer}: {message_of(value)}", 80)
+    return None
 
 
 def _resolved(value: Any, attachments: dict[str, Any]) -> Any:

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.finish import Finish, finish_of
 from callaudit.calls.item import Role
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.common.toolspecs import decoded
+from callaudit.datasets.common.values import objects_in
 from callaudit.datasets.logs.calls import (
     THOUGHT,
     Logged,
@@ -22,6 +24,7 @@ from callaudit.datasets.logs.calls import (
     read_calls,
     tagged_calls,
 )
+from callaudit.datasets.logs.endings import reasons_in
 
 Style = Literal["tool_calls", "function_call", "parts", "message", "tags", "other"]
 """Where a reply keeps its calls: under those keys, among its parts, as messages of their own, or in text."""
@@ -72,16 +75,30 @@ class Said:
     """For a result that is one part of such a message."""
     context_only: bool = False
     """Marked as no training target."""
+    is_target: bool = False
+    """Given as the right answer, so it is a turn wherever it stands."""
     answered: bool = False
     """The response to a logged request, as against the history sent with it."""
     tools: tuple[Tool, ...] | None = None
     model: str | None = None
+    written: str | None = None
+    """The whole text of a reply whose calls were read from its text."""
+    finish: Finish = "finished"
+    error: str | None = None
+    """What the log gives in place of this reply."""
+    failed: str | None = None
+    """The mark by which the file says that this message's episode failed."""
+
+    @property
+    def is_missing(self) -> bool:
+        """The request got no whole reply, so it may have been sent again."""
+        return self.finish not in ("finished", "broken_call") and not self.calls
 
 
 def read_messages(listed: Any, default_role: Role = "user") -> list[Said]:
     read: list[Said] = []
     for place, message in enumerate(listed if isinstance(listed, list) else [listed]):
-        for said in _read(message, default_role):
+        for said in _read(_with_tool_role(message, read), default_role):
             said.places = [place]
             if read and _continues(read[-1], said):
                 last = read[-1]
@@ -91,6 +108,35 @@ def read_messages(listed: Any, default_role: Role = "user") -> list[Said]:
             else:
                 read.append(said)
     return read
+
+
+def merged(messages: list[Said]) -> list[Said]:
+    """Neighbouring assistant messages as one reply: tracers give its reasoning and each call their own."""
+    found: list[Said] = []
+    for said in messages:
+        if found and found[-1].role == said.role == "assistant":
+            last = found[-1]
+            last.text = "\n".join(filter(None, (last.text, said.text)))
+            last.calls, last.written = last.calls + said.calls, None
+            last.finish = said.finish if last.finish == "finished" else last.finish
+        else:
+            found.append(said)
+    return found
+
+
+def _with_tool_role(message: Any, earlier: list[Said]) -> Any:
+    """LangChain's tracers put a message's name, or the id of the call that it answers, for its role."""
+    role = message.get("role") if isinstance(message, dict) else None
+    if not isinstance(role, str) or role_word(message) in _ROLES or is_call_message(message):
+        return message
+    if message.get("tool_calls"):
+        return message | {"role": "assistant"}
+    calls = next((said.calls for said in reversed(earlier) if said.role != "tool"), [])
+    if any(role == logged.call.id for logged in calls):
+        return message | {"role": "tool", "tool_call_id": role}
+    if "tool_call_id" in message or any(role == logged.call.name for logged in calls):
+        return message | {"role": "tool", "name": role}
+    return message
 
 
 def _continues(last: Said, said: Said) -> bool:
@@ -127,9 +173,9 @@ def _read(message: Any, default_role: Role) -> Iterator[Said]:
         if message is not None:
             yield from _with_text(Said(default_role, text_of(message)))
         return
-    message = unwrapped(message)
+    choice, message = message, unwrapped(message)
     word = role_word(message)
-    context_only = message.get("weight") == 0 or message.get("loss") is False
+    context_only = message.get("weight") == 0 or message.get("loss") is False or _is_users_call(message)
     if is_call_message(message):
         key = holder_of_text(message)
         calls = read_calls(message[key]) if key else [read_call(message)]
@@ -141,6 +187,8 @@ def _read(message: Any, default_role: Role) -> Iterator[Said]:
     elif word in _ROLES or not word:
         for said in _spoken(message, _ROLES.get(word, default_role)):
             said.context_only = context_only
+            if said.role == "assistant":
+                said.finish = finish_of(*reasons_in(choice), *reasons_in(message))
             yield said
     elif word in ("text", "input_text", "output_text"):
         yield Said(default_role, text_of([message]))
@@ -149,6 +197,11 @@ def _read(message: Any, default_role: Role) -> Iterator[Said]:
             f'A message has the unknown role "{printable(word, 40)}". Use system, user, assistant or tool.'
         )
     # Other typed items, such as reasoning and a provider's own searches, are not part of the dialogue.
+
+
+def _is_users_call(message: dict[str, Any]) -> bool:
+    """A simulated user may have tools of their own."""
+    return any(call.get("requestor") == "user" for call in objects_in(message.get("tool_calls")))
 
 
 def is_call_message(message: dict[str, Any]) -> bool:
@@ -203,6 +256,10 @@ def _add_calls(said: Said, message: dict[str, Any], parts: list[Any]) -> None:
         said.style = "parts" if parts is first_of(message, CONTENT_KEYS) else "other"
     elif listed := message.get("toolCalls") or (isinstance(more, dict) and more.get("tool_calls")):
         said.calls, said.style = read_calls(listed), "other"
+    if invalid := objects_in(message.get("invalid_tool_calls")):  # LangChain keeps broken calls apart
+        readable = [logged for logged in said.calls if logged.unreadable is None]
+        said.calls = readable + [Logged(read_call(entry).call, spelled(entry)) for entry in invalid]
+        said.style = "other"
     if said.calls:
         said.role = "assistant"
 
@@ -213,7 +270,7 @@ def _with_text(said: Said) -> Iterator[Said]:
         if "<tool_call>" in said.text:
             prose, said.calls = tagged_calls(said.text)
             if said.calls:
-                said.text, said.style = prose, "tags"
+                said.written, said.text, said.style = said.text, prose, "tags"
         elif _GLAIVE_CALL in said.text:
             prose, _, call = said.text.removesuffix("<|endoftext|>").partition(_GLAIVE_CALL)
             said.text, said.calls, said.style = prose.strip(), read_calls(call.strip()), "other"

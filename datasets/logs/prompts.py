@@ -9,13 +9,13 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.parsing import read_output
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.toolspecs import ToolReader
-from callaudit.datasets.logs.calls import THOUGHT, Logged, loosely
+from callaudit.datasets.logs.calls import THOUGHT, Logged, loosely, spelled_calls
 from callaudit.datasets.logs.messages import Said
 
 _TOOL_TAGS = re.compile(r"<tools>(.*?)</tools>", re.DOTALL)
 _GLAIVE_TOOL = re.compile(r"^\{$.*?^\}$", re.DOTALL | re.MULTILINE)
 _TOOL_LIST = re.compile(r'\[\s*\{\s*"(?:name|type)"')
-_CALL_OPENINGS = ("[", "{", "<|python_tag|>", "<function", "```")
+_JSON_IN_TAGS = re.compile(r"<tool_call>(?:\s|\\n)*[{\[]")
 
 
 def tools_if_any(listed: Any, read_tools: ToolReader) -> tuple[Tool, ...]:
@@ -50,19 +50,29 @@ def _lists_in(prompt: str) -> Iterator[Any]:
 
 
 def find_written_calls(said: Sequence[Said], tools: Sequence[Tool]) -> None:
-    """Mark the replies that are calls to offered tools in call syntax or JSON, so none passes for prose."""
+    """Mark the replies whose text is a call or an attempt at one, so that none passes for prose."""
     names = {tool.name for tool in tools}
     for reply in said:
-        if not names or reply.role != "assistant" or reply.calls:
+        if reply.role != "assistant":
             continue
-        text = THOUGHT.sub("", reply.text).strip()
-        named = text.removeprefix("[").partition("(")[0]
-        if not text.startswith(_CALL_OPENINGS) and named not in names:
-            continue
-        calls = read_output(text, tools=tools).calls
-        if any(call.name in names for call in calls):
-            reply.calls = [Logged(call) for call in calls]
-        elif named in names and "(" in text:
-            reply.calls = [Logged(Call(name=named), text)]
-        if reply.calls:
-            reply.text, reply.style = "", "other"
+        if reply.written and tools and not _JSON_IN_TAGS.search(reply.written):
+            typed = read_output(reply.written, tools=tools).calls  # these tags give no types of their own
+            reply.calls = [Logged(call) for call in typed] or reply.calls
+        elif not reply.calls and reply.text and (calls := _written_calls(reply.text, tools, names)):
+            reply.calls, reply.written, reply.text, reply.style = calls, reply.text, "", "other"
+
+
+def _written_calls(whole: str, tools: Sequence[Tool], names: set[str]) -> list[Logged]:
+    read = read_output(whole, tools=tools)
+    text = THOUGHT.sub("", whole).strip()
+    if any(call.name in names for call in read.calls):
+        return [Logged(call) for call in read.calls]
+    # Where no offered tool is named, code and JSON in a reply are calls only if they can be nothing else.
+    if text.startswith(("[", "{")) and (calls := spelled_calls(text)):
+        return calls
+    is_marked = read.shape not in ("call_syntax", "json_text")
+    if read.calls and (is_marked or (read.shape == "call_syntax" and text.startswith("["))):
+        return [Logged(call) for call in read.calls]
+    if read.outcome == "unreadable" and (is_marked or any(name in text for name in names)):
+        return [Logged(Call(name="?"), whole)]
+    return []

@@ -1,26 +1,45 @@
 """Records that hold one conversation: a training example, or a request with its response."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.tool import Tool
 from callaudit.datasets.common.toolspecs import ToolReader, decoded
-from callaudit.datasets.logs.calls import first_of, read_calls
+from callaudit.datasets.common.values import objects_in
+from callaudit.datasets.logs.calls import Logged, first_of, loosely, read_calls, spelled_calls
 from callaudit.datasets.logs.conversation import Conversation
-from callaudit.datasets.logs.messages import Said, Style, read_messages, text_of, unwrapped
+from callaudit.datasets.logs.endings import error_in, failure_mark, reasons_in
+from callaudit.datasets.logs.messages import Said, Style, is_silent, merged, read_messages, text_of, unwrapped
 from callaudit.datasets.logs.prompts import find_written_calls, prompted_tools, tools_if_any
-from callaudit.datasets.logs.streams import assembled
+from callaudit.datasets.logs.replies import body_of, end_reply, read_reply
 
 MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents", "input")
-_REQUESTS = ("request", "request_body", "body", "params", "kwargs")
-_RESPONSES = ("response", "response_body", "result", "completion", "output", "preferred_output", "chosen")
+_REQUESTS = ("request", "request_body", "body", "params", "kwargs", "responses_create_params", "modelInput")
+_RESPONSES = (
+    "response",
+    "response_body",
+    "result",
+    "completion",
+    "output",
+    "preferred_output",
+    "chosen",
+    "modelOutput",
+)
 _SYSTEMS = ("system", "systemInstruction", "system_instruction", "instructions")
 _TOOLS = ("tools", "functions", "available_tools", "toolConfig")
 _EXPECTED = frozenset(
     {"gold", "expected", "expected_calls", "expected_tool_calls", "ground_truth", "answers"}
 )
+_EXPECTED_CALLS = re.compile(r"(expected|gold|golden|ground_truth|reference|target|answers?)(_\w+)?")
+_NAMES_CALLS = re.compile("call|tool|answers|action|ground_truth")
+"""Under such a key, an empty list means that nothing should be called."""
 _TAGS = ("category", "subcategory", "language", "difficulty", "domain")
+
+_GEMINI = frozenset({"candidates", "promptFeedback", "prompt_feedback"})
 
 _SPEAKER = re.compile(r"^(SYSTEM|USER|ASSISTANT|TOOL|FUNCTION RESPONSE):[ \t]*", re.MULTILINE)
 _CHATML = re.compile(r"<\|im_start\|>(\w+)\n(.*?)(?:<\|im_end\|>|\Z)", re.DOTALL)
@@ -36,7 +55,7 @@ def request_of(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def response_of(record: dict[str, Any]) -> Any:
-    if record.keys() & {"choices", "candidates"} or record.get("object") == "response":
+    if record.keys() & {"choices", *_GEMINI} or record.get("object") == "response":
         return record
     if record.get("type") == "message" and record.get("role") == "assistant":
         return record
@@ -75,7 +94,9 @@ def read_conversation(record: Any, read_tools: ToolReader) -> Conversation:
     if not isinstance(record, dict):
         raise AuditError('The record is not an object. Write it as {"messages": [...], "tools": [...]}.')
     conversation = _xlam(record, read_tools) if is_xlam(record) else _chat(record, read_tools)
-    identifier = first_of(record, ("custom_id", "key") if conversation.is_exchange else ("id", "custom_id"))
+    identifier = first_of(
+        record, ("custom_id", "key", "recordId") if conversation.is_exchange else ("id", "custom_id")
+    )
     if (
         identifier is None
         and conversation.is_exchange
@@ -84,13 +105,28 @@ def read_conversation(record: Any, read_tools: ToolReader) -> Conversation:
         identifier = record.get("id")
     conversation.id = str(identifier) if isinstance(identifier, str | int) else None
     conversation.tags = {name: record[name] for name in _TAGS if isinstance(record.get(name), str)}
+    if not is_xlam(record) and (calls := _expected(record)) is not None:
+        asked = list(takewhile(lambda said: not said.answered, conversation.said))
+        if asked and asked[-1].role != "assistant":
+            history = [replace(said, context_only=True) for said in asked]
+            conversation.expected = [*history, Said("assistant", calls=calls, is_target=True)]
+    # A request that got an error is no failed episode: the replies before it stand, and it may be sent again.
+    is_error = conversation.is_exchange and conversation.said[-1].error
+    conversation.mark_failed(failure_mark(record, rewards_only=bool(is_error)))
     return conversation
 
 
 def _xlam(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
-    said = [Said("user", text_of(record["query"]))]
+    query = loosely(record["query"])
+    if isinstance(query, list) and any(each.keys() & {"role", "from"} for each in objects_in(query)):
+        said = read_messages(query)
+        for message in said:
+            message.context_only = True  # only `answers` is gold
+    else:
+        said = [Said("user", text_of(record["query"]))]
     if record["answers"] is not None:
-        said.append(Said("assistant", calls=read_calls(record["answers"]) if record["answers"] else []))
+        calls = read_calls(record["answers"]) if record["answers"] else []
+        said.append(Said("assistant", calls=calls, is_target=True))
     return Conversation(said, read_tools(record["tools"]), style="message")
 
 
@@ -98,9 +134,8 @@ def _chat(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
     request, response = request_of(record), response_of(record)
     key = messages_key(request)
     listed = _listed(request[key]) if key else transcript_of(request)
-    if response is None and record.get("error") and (request is not record or not listed):
-        response = {"error": record["error"]}
-    if not listed and response is None:
+    error = error_in(record)
+    if not listed and response is None and not error:
         raise AuditError('The record holds no conversation. Give it "messages".')
     config = request.get("config") if isinstance(request.get("config"), dict) else {}
     settings = {**(config or {}), **request}
@@ -109,18 +144,37 @@ def _chat(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
     if system and not (said and said[0].role == "system"):
         said.insert(0, Said("system", system))
     tools = read_tools(first_of(settings, _TOOLS)) or prompted_tools(said, read_tools)
-    find_written_calls(said, tools)
-    if said and said[-1].role == "assistant" and not _is_envelope(response):
-        response = None  # the dialogue is complete, and this is some other field of that name
-    if response is None:
+    is_complete = bool(said) and said[-1].role == "assistant"
+    if is_complete and not _is_envelope(response):
+        response = None  # this is some other field of that name
+    # A record's `status` may be a grade, which says nothing of how the reply ended.
+    reasons = list(reasons_in({name: value for name, value in record.items() if name != "status"}))
+    is_unanswered = error and (request is not record or all(each.role != "assistant" for each in said))
+    if response is None and not is_unanswered:
+        find_written_calls(said, tools)
+        if is_complete:
+            end_reply(said[-1], reasons)
         in_place = request is record and key is not None and isinstance(request[key], list)
         in_place = in_place and all(isinstance(each, dict) and unwrapped(each) is each for each in listed)
         return Conversation(said, tools, style=_style(record, said) if in_place else None)
-    return exchange(said, response, tools, request)
+    conversation = exchange(said, response, tools, request, reasons, None if response else error)
+    last = conversation.said[-1]
+    if error and last.role == "assistant" and (is_silent(last) or not _is_envelope(response)):
+        end_reply(last, [], error)  # the words that a logger had gathered when the request broke off
+    return conversation
+
+
+def _expected(record: dict[str, Any]) -> list[Logged] | None:
+    """The calls that a test case lists beside its request."""
+    for key in filter(_EXPECTED_CALLS.fullmatch, record):
+        calls = spelled_calls(record[key])
+        if calls or (calls is not None and _NAMES_CALLS.search(key)):
+            return calls
+    return None
 
 
 def _is_envelope(response: Any) -> bool:
-    body = assembled(_body(response))
+    body = body_of(response)
     return isinstance(body, dict) and bool(body.keys() & {"choices", "candidates", "role", "object"})
 
 
@@ -130,16 +184,21 @@ def _listed(messages: Any) -> Any:
 
 
 def exchange(
-    said: list[Said], response: Any, tools: tuple[Tool, ...], request: dict[str, Any]
+    said: list[Said],
+    response: Any,
+    tools: tuple[Tool, ...],
+    request: dict[str, Any],
+    reasons: Sequence[Any] = (),
+    error: Any = None,
 ) -> Conversation:
-    response = assembled(_body(response))
-    details = response if isinstance(response, dict) else {}
+    """A request's messages with its response. `reasons` and `error` are what the logger noted beside them."""
+    body = body_of(response)
+    details = body if isinstance(body, dict) else {}
     model = first_of(details, ("model", "modelVersion", "model_version")) or request.get("model")
-    replies = read_reply(response)
+    said, replies = merged(said), read_reply(response, reasons, error)
     if not tools and details.get("object") == "response":  # it repeats those of its request
         tools = tools_if_any(details.get("tools"), ToolReader())
-    find_written_calls(replies, tools)
-    error = None if replies else details.get("error")
+    find_written_calls([*said, *replies], tools)
     for reply in replies:
         reply.answered, reply.model = True, model if isinstance(model, str) else None
     for message in (*said, *replies):
@@ -149,39 +208,9 @@ def exchange(
         [*said, *replies],
         tools,
         is_exchange=True,
-        failure=(text_of(error.get("message") if isinstance(error, dict) else None) or text_of(error))
-        or None,
         response_id=details["id"] if isinstance(details.get("id"), str) else None,
         previous_id=previous if isinstance(previous, str) else None,
     )
-
-
-def _body(response: Any) -> Any:
-    while isinstance(response, dict) and "role" not in response:
-        inner = decoded(first_of(response, ("body", "parsed_body", "response", "message")))
-        if not isinstance(inner, dict):
-            return response.get("body") or response  # a body of text or a list is a stream
-        response = inner
-    return response
-
-
-def read_reply(response: Any) -> list[Said]:
-    """The messages of a response. Of several choices, the first."""
-    if isinstance(response, list) and response and all(map(_is_bare_call, response)):
-        return [Said("assistant", calls=read_calls(response), style="other")]
-    if isinstance(response, dict) and "role" not in response:
-        for key in ("choices", "candidates", "generations"):
-            if isinstance(response.get(key), list):
-                return read_reply(response[key][:1])
-        if inner := first_of(response, ("output", "messages")):
-            return read_reply(inner)
-        if response.get("error") or response.get("type") in ("errored", "expired", "canceled"):
-            return []
-    return read_messages(response, "assistant")
-
-
-def _is_bare_call(entry: Any) -> bool:
-    return isinstance(entry, dict) and "role" not in entry and bool(entry.keys() & {"toolName", "function"})
 
 
 def _style(record: dict[str, Any], said: list[Said]) -> Style:
@@ -206,14 +235,15 @@ def dialect_of(record: Any) -> str | None:
         return None
     if is_xlam(record):
         return "xlam"
-    request, response = request_of(record), _body(response_of(record))
+    request, response = request_of(record), body_of(response_of(record))
     key = messages_key(request)
     listed = _listed(request[key]) if key else transcript_of(request)
     details = response if isinstance(response, dict) else {}
     messages = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    if record.keys() & _EXPECTED and not any(each.get("role") == "assistant" for each in messages[-1:]):
+    is_answered = any(each.get("role") == "assistant" for each in messages[-1:])
+    if request is record and record.keys() & _EXPECTED and not is_answered:
         return None  # a table of test cases
-    if key == "contents" or "candidates" in details or any("parts" in each for each in messages[:1]):
+    if key == "contents" or details.keys() & _GEMINI or any("parts" in each for each in messages[:1]):
         return "gemini"
     if details.get("type") == "message" or ("custom_id" in record and "result" in record):
         return "anthropic"
@@ -221,7 +251,10 @@ def dialect_of(record: Any) -> str | None:
         return "openai-responses"
     if not any(each.keys() & {"role", "from", "type", "kwargs"} for each in messages):
         is_completion = isinstance(details.get("choices"), list) and "object" in details
-        return "openai" if is_completion or {"custom_id", "response"} <= record.keys() else None
+        is_batch = "custom_id" in record and record.keys() & {"response", "error"}
+        return (
+            "openai" if is_completion or is_batch else "gemini" if record.keys() == {"key", "error"} else None
+        )
     return _chat_dialect(request, messages) if key else "hermes"
 
 

@@ -12,7 +12,7 @@ from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls
 from callaudit.datasets.common.toolspecs import ToolReader, decoded
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.logs.calls import THOUGHT, holder_of_text, loosely, patched, tags
-from callaudit.datasets.logs.conversation import results_of, reviewed
+from callaudit.datasets.logs.conversation import results_of
 from callaudit.datasets.logs.messages import (
     CONTENT_KEYS,
     RESPONSE,
@@ -50,12 +50,15 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
         return f"A function_call message holds one call. {_CONVERT}"
     is_last = turn.end >= len(item.messages) - 1
     follows_other = turn.end > 0 and item.messages[turn.end - 1].role != "assistant"
-    if not gold.calls and turn.gold.kind != "no_call" and not (is_last and follows_other):
+    is_words = turn.gold.kind == "no_call" or (
+        turn.provenance.keys() & {"failed", "unfinished"} and not item.messages[turn.end].calls
+    )
+    if not gold.calls and not is_words and not (is_last and follows_other):
         return f"The rest of this conversation builds on the call, so it cannot be taken out. {_CONVERT}"
     return None
 
 
-def rewrite(text: str, golds: Mapping[int, Gold]) -> str:
+def rewrite(item: Item, text: str, golds: Mapping[int, Gold]) -> str:
     record = load_json(text)
     if is_xlam(record):
         old = read_conversation(record, ToolReader()).said[-1]
@@ -65,14 +68,15 @@ def rewrite(text: str, golds: Mapping[int, Gold]) -> str:
     conversation = read_conversation(record, ToolReader())
     said, dialect = conversation.said, dialect_of(record)
     listed = record[messages_key(record)]
-    places = reviewed(said)
-    if not places:
+    places = [turn.end for turn in item.turns]
+    if places[-1] == len(said):
         said.append(Said("assistant", places=[len(listed)]))
         listed.append(_blank(listed[-1], dialect))
-        places = [len(said) - 1]
     results = results_of(said)
     for number in sorted(golds, reverse=True):  # from the end, so that earlier places stay true
         reply, calls = said[places[number]], golds[number].example()
+        if reply.style == "other":  # an earlier release took these calls for words
+            reply.calls, reply.style = [], None
         if not calls and not reply.calls:
             continue
         own = {call: said[index] for index, (place, call) in results.items() if place == places[number]}

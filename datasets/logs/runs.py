@@ -6,9 +6,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from callaudit.calls.errors import choices
+from callaudit.calls.finish import with_finish
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import ItemKey
-from callaudit.calls.parsing import api_name, restore_names
+from callaudit.calls.parsing import api_name, read_output, restore_names
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Tool
@@ -24,14 +25,20 @@ class _Target(NamedTuple):
     """The number of replies since the user last spoke, to the turn that stands there."""
 
 
-def _position(history: Iterable[tuple[str, str]]) -> tuple[str, int]:
-    """All that the user has said, and the number of replies since."""
-    heard, replies = "", 0
-    for role, text in history:
+def _positions(history: Iterable[tuple[str, str, bool]]) -> list[tuple[str, int]]:
+    """Before each message and after the last: all that the user has said, and the number of replies since.
+
+    Words that only announce a call are part of its reply.
+    """
+    heard, replies, has_spoken = "", 0, False
+    found = [(heard, replies)]
+    for role, text, has_calls in history:
         if role == "user":
             heard, replies = digest(heard, " ".join(text.split())), 0
-        replies += role == "assistant"
-    return heard, replies
+        replies += has_calls or (role == "tool" and has_spoken)
+        has_spoken = role == "assistant" and not has_calls
+        found.append((heard, replies))
+    return found
 
 
 class RunJoiner:
@@ -40,34 +47,41 @@ class RunJoiner:
         self._context = context
         self._taken: set[tuple[ItemKey, int]] = set()
         self._repeats: list[str] = []
-        self._failures: list[tuple[list[_Target], int, str]] = []
+        self._failures: list[tuple[list[_Target], int, Prediction]] = []
         self._targets: dict[str, list[_Target]] = defaultdict(list)
         named: dict[tuple[str, ...], tuple[Tool, ...]] = {}
         for item in catalog.items():
             for number, turn in enumerate(item.turns):
-                heard, step = _position((said.role, said.content) for said in item.history(number))
+                heard, step = _positions((m.role, m.content, bool(m.calls)) for m in item.history(number))[-1]
                 targets = self._targets[heard]
                 if not targets or targets[-1].key != item.key:
                     names = tuple(tool.name for tool in turn.tools)
                     if names not in named:  # only the names are needed, and a dataset may be huge
                         named[names] = tuple(Tool(name=name) for name in names)
                     targets.append(_Target(item.key, named[names], {}))
-                targets[-1].turns.setdefault(step, number)
+                earlier = targets[-1].turns.setdefault(step, number)
+                if turn.gold.calls and item.turns[earlier].gold.kind == "no_call":
+                    targets[-1].turns[step] = number
 
     def outputs(self, conversation: Conversation) -> Iterator[Output]:
         said = conversation.said
-        only_responses = conversation.failure or any(message.answered for message in said)
+        only_responses = any(message.answered for message in said)
+        positions = _positions((message.role, message.text, bool(message.calls)) for message in said)
         groups: dict[str, dict[int, int]] = defaultdict(dict)
+        missing: list[int] = []
         for index, reply in enumerate(said):
             if reply.role == "assistant" and (reply.answered if only_responses else not reply.context_only):
-                heard, step = _position((message.role, message.text) for message in said[:index])
-                groups[heard][step] = index
+                if reply.is_missing:
+                    missing.append(index)
+                else:
+                    heard, step = positions[index]
+                    groups[heard][step] = index
         ruling, known, fresh = conversation.ruling, False, False
-        if conversation.failure:
-            heard, step = _position((message.role, message.text) for message in said)
+        for index in missing:
+            heard, step = positions[index]
             targets = self._candidates(conversation, heard, step, alone=not groups)
-            self._failures.append((targets, step, conversation.failure))
-            known = fresh = bool(targets)
+            self._failures.append((targets, step, _ended(Prediction(outcome="no_call"), said[index])))
+            known = fresh = known or bool(targets)
         for heard, steps in groups.items():
             targets = self._candidates(conversation, heard, min(steps), alone=len(groups) == 1)
             known = known or bool(targets)
@@ -78,6 +92,9 @@ class RunJoiner:
                 if step in steps and (target.key, number) not in self._taken:
                     later = [place for n, place in steps.items() if n > step == max(target.turns)]
                     prediction = _prediction(said, [steps[step], *later], target.tools)
+                    if not prediction.steps:
+                        prediction = self._from_text(said[steps[step]], target, number) or prediction
+                    prediction = _ended(prediction, said[steps[step]])
                     self._taken.add((target.key, number))
                     yield Output(target.key, number, prediction.replace(ruling=None if number else ruling))
                     fresh = True
@@ -88,17 +105,27 @@ class RunJoiner:
 
     def finish(self) -> Iterator[Output]:
         """The requests that failed, where no later one for the same turn succeeded."""
-        for targets, step, cause in self._failures:
+        for targets, step, prediction in self._failures:
             places = ((each.key, each.turns[step]) for each in targets if step in each.turns)
             if place := next((place for place in places if place not in self._taken), None):
                 self._taken.add(place)
-                yield Output(*place, Prediction(outcome="failed", text=cause))
+                yield Output(*place, prediction)
         if self._repeats:
             names = choices((printable(name, 40) for name in self._repeats), 5)
             self._context.warnings.append(
                 f"Passed over {counted(len(self._repeats), 'conversation')} with no reply to a turn that "
                 f"still lacked one: {names}. The first reply to each turn was kept."
             )
+
+    def _from_text(self, reply: Said, target: _Target, number: int) -> Prediction | None:
+        """The calls in a reply's text, read with the dataset's tools, which the log may lack."""
+        text = reply.written if reply.calls else reply.text
+        if not text or read_output(text, tools=target.tools).outcome in ("no_call", "failed"):
+            return None
+        item = self._catalog.load(target.key)
+        read = read_output(text, item.tags.get("syntax", "python"), item.turns[number].tools)
+        is_worse = not read.calls and any(logged.unreadable is None for logged in reply.calls)
+        return None if is_worse else read.replace(shape="other")
 
     def _is_free(self, target: _Target, steps: dict[int, int]) -> bool:
         return any(step in steps and (target.key, n) not in self._taken for step, n in target.turns.items())
@@ -142,6 +169,15 @@ def _prediction(said: Sequence[Said], places: Sequence[int], tools: Sequence[Too
         text=replies[0].text,
         steps=tuple(steps) if len(steps) > 1 else (),
     )
+
+
+def _ended(prediction: Prediction, reply: Said) -> Prediction:
+    if reply.finish == "finished":
+        return prediction
+    ended = with_finish(prediction.replace(text=prediction.text or reply.text), reply.finish)
+    if reply.error and ended.outcome == "failed":
+        return ended.replace(text=reply.error)
+    return ended.replace(raw=reply.error) if ended.outcome == "unreadable" and not ended.raw else ended
 
 
 def _is_result(said: Said) -> bool:

@@ -1,254 +1,211 @@
-"""Langfuse and OpenTelemetry traces. A trace's model calls, in order of time, make its conversations."""
+"""The conversations in Langfuse and OpenTelemetry traces, made of their model calls in order of time."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import fields
 from typing import Any
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.text import printable
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.toolspecs import ToolReader, decoded
-from callaudit.datasets.common.values import objects_in
 from callaudit.datasets.logs.calls import Logged, first_of, loosely
-from callaudit.datasets.logs.conversation import Conversation, extended, joined
-from callaudit.datasets.logs.messages import Said, read_messages, text_of
-from callaudit.datasets.logs.prompts import tools_if_any
+from callaudit.datasets.logs.conversation import Conversation, dialogue_marks, extended, joined, provider_ids
+from callaudit.datasets.logs.messages import Said, is_silent, read_messages, text_of
+from callaudit.datasets.logs.prompts import prompted_tools, tools_if_any
 from callaudit.datasets.logs.records import exchange, messages_key, request_of
+from callaudit.datasets.logs.replies import reasons_of
+from callaudit.datasets.logs.spans import Fields, Observation, as_object
 
-Fields = dict[str, Any]
-
-_TRACE_IDS = ("traceId", "trace_id", "traceID")
-_TIMES = ("startTimeUnixNano", "start_time_unix_nano", "timeUnixNano", "startTime", "start_time", "timestamp")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-_INPUTS = ("gen_ai.input.messages", "ai.prompt.messages", "llm.input_messages", "gen_ai.prompt")
-_OUTPUTS = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
-_TOOL_LISTS = (
-    "gen_ai.tool.definitions",
-    "llm.tools",
-    "llm.request.functions",
-    "ai.prompt.tools",
-    "model_request_parameters",
-)
-_SUMMARISING = ("invoke_agent", "invoke_workflow", "create_agent", "AGENT", "CHAIN")
+
+Exchanges = list[tuple[Observation, Conversation]]
 
 
-@dataclass
-class Observation:
-    """One span, in either tracer's terms."""
+class _Tree:
+    """A trace's spans in order of time. A span and its log records, or two copies of it, are one."""
 
-    trace: str
-    time: str
-    kind: str
-    """`model`, `tool`, or `other` for what only repeats its children."""
-    name: str = ""
-    input: Any = None
-    output: Any = None
-    tools: Any = None
-    system: Any = None
-    model: Any = None
-    events: list[Fields] = field(default_factory=list)
+    def __init__(self, observed: list[Observation]) -> None:
+        self.spans: list[Observation] = []
+        self._by_id: dict[str, Observation] = {}
+        for each in sorted(observed, key=lambda each: each.time):
+            first = self._by_id.setdefault(each.id, each) if each.id else each
+            if first is each:
+                self.spans.append(each)
+                continue
+            first.kind = each.kind if first.kind == "model" else first.kind
+            first.events += each.events if each.events != first.events else []
+            first.reasons += each.reasons
+            for name in (field.name for field in fields(Observation)):
+                setattr(first, name, getattr(first, name) or getattr(each, name))
 
+    def ancestors(self, span: Observation) -> Iterator[Observation]:
+        passed = {span.id}
+        while span.parent in self._by_id and span.parent not in passed:
+            passed.add(span.parent)
+            span = self._by_id[span.parent]
+            yield span
 
-def tracer_of(record: Any) -> str | None:
-    if not isinstance(record, dict):
+    def failure_mark(self, span: Observation) -> str | None:
+        """A failing score on it or above it, or an error that ended its agent or its whole trace."""
+        for each in (span, *self.ancestors(span)):
+            is_outermost = each.parent not in self._by_id or each.parent.startswith("trace ")
+            if each.error and each.kind != "tool" and (is_outermost or each.kind == "agent"):
+                return printable(f"error: {each.error}", 80)
+            if each.failed and each.kind != "tool":
+                return each.failed
         return None
-    if isinstance(page := record.get("data"), list) and page:
-        return tracer_of(page[0])
-    if record.keys() & {"resourceSpans", "resourceLogs", "resource_spans", "batches"}:
-        return "otel"
-    if isinstance(record.get("observations"), list) and record.keys() & {"trace", "id"}:
-        return "langfuse"
-    if record.keys() & {"traceId", "trace_id"} and {"type", "input"} <= record.keys():
-        return "langfuse"
-    if {"projectId", "input", "output"} <= record.keys():
-        return "langfuse"
-    has_trace = record.keys() & {*_TRACE_IDS, "context"} and isinstance(record.get("attributes"), dict | list)
-    return "otel" if has_trace else None
 
 
-def observations(record: Fields) -> Iterator[Observation]:
-    if isinstance(record.get("data"), list):
-        for each in objects_in(record["data"]):
-            yield from observations(each)
-    elif tracer_of(record) == "otel":
-        for span in _spans(record):
-            yield _from_span(span)
-    elif "observations" in record:
-        trace = record["trace"] if isinstance(record.get("trace"), dict) else record
-        yield _from_langfuse(trace, str(trace.get("id")))
-        for each in objects_in(record["observations"]):
-            yield _from_langfuse(each, str(trace.get("id")))
-    else:
-        yield _from_langfuse(record, str(first_of(record, (*_TRACE_IDS, "id"))))
-
-
-def _object(value: Any) -> Fields:
-    value = decoded(value)
-    return value if isinstance(value, dict) else {}
-
-
-def _time(record: Fields) -> str:
-    return str(first_of(record, _TIMES) or "").zfill(20)
-
-
-def _from_langfuse(record: Fields, trace: str) -> Observation:
-    metadata = _object(record.get("metadata"))
-    known = _from_attributes(_object(metadata.get("attributes")), trace, _time(record))
-    kinds = {"GENERATION": "model", "TOOL": "tool"}
-    defined = _object(record.get("toolDefinitions"))
-    named = [{"name": name} | _object(spec) for name, spec in defined.items()]
-    return Observation(
-        trace,
-        known.time,
-        kinds.get(str(record.get("type")), "other"),
-        name=known.name or str(record.get("name") or ""),
-        input=known.input or decoded(record.get("input")),
-        output=known.output or decoded(record.get("output")),
-        tools=known.tools or metadata.get("tools") or named,
-        system=known.system,
-        model=record.get("model") or known.model,
-    )
-
-
-def _spans(record: Fields) -> Iterator[Fields]:
-    resources = first_of(record, ("resourceSpans", "resourceLogs", "resource_spans", "batches"))
-    if resources is None:
-        yield record
-    for resource in objects_in(resources):
-        for scope in objects_in(first_of(resource, ("scopeSpans", "scopeLogs", "scope_spans"))):
-            yield from objects_in(first_of(scope, ("spans", "logRecords")))
-
-
-def _plain(value: Any) -> Any:
-    """OTLP's typed values as JSON."""
-    if isinstance(value, list):
-        return {str(each.get("key")): _plain(each.get("value")) for each in objects_in(value)}
-    if not isinstance(value, dict) or len(value) != 1:
-        return value
-    [(kind, inner)] = value.items()
-    if kind == "arrayValue":
-        return [_plain(each) for each in _object(inner).get("values", ())]
-    if kind == "kvlistValue":
-        return _plain(_object(inner).get("values", []))
-    if kind == "intValue":
-        return int(inner)
-    return inner if kind in ("stringValue", "string_value", "boolValue", "doubleValue") else value
-
-
-def _from_span(span: Fields) -> Observation:
-    attributes = _object(_plain(span.get("attributes")))
-    events = []
-    for event in [*objects_in(span.get("events")), *([span] if "body" in span else [])]:
-        fields = _object(_plain(event.get("attributes")))
-        name = first_of(event, ("eventName", "name")) or fields.get("event.name")
-        body = _object(_plain(event.get("body"))) or _object(fields.get("gen_ai.event.content")) or fields
-        events.append(body | {"event.name": name})
-        attributes = fields | attributes
-    trace = first_of(span, _TRACE_IDS) or _object(span.get("context")).get("trace_id")
-    found = _from_attributes(attributes, str(trace), _time(span))
-    found.events = [*objects_in(decoded(attributes.get("events"))), *events]
-    return found
-
-
-def _from_attributes(attributes: Fields, trace: str, time: str) -> Observation:
-    operation = first_of(attributes, ("gen_ai.operation.name", "openinference.span.kind"))
-    if operation in ("execute_tool", "TOOL"):
-        return Observation(
-            trace,
-            time,
-            "tool",
-            name=str(first_of(attributes, ("gen_ai.tool.name", "tool.name")) or ""),
-            input=first_of(attributes, ("gen_ai.tool.call.arguments", "input.value")),
-            output=first_of(attributes, ("gen_ai.tool.call.result", "output.value")),
-        )
-    output = _gathered(attributes, _OUTPUTS)
-    if output is None and attributes.keys() & {"ai.response.toolCalls", "ai.response.text"}:
-        calls = decoded(attributes.get("ai.response.toolCalls"))
-        output = {"role": "assistant", "content": attributes.get("ai.response.text"), "toolCalls": calls}
-    return Observation(
-        trace,
-        time,
-        "other" if operation in _SUMMARISING else "model",
-        input=_gathered(attributes, _INPUTS),
-        output=output,
-        tools=_gathered(attributes, _TOOL_LISTS),
-        system=decoded(attributes.get("gen_ai.system_instructions")),
-        model=first_of(attributes, ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")),
-    )
-
-
-def _gathered(attributes: Fields, names: Iterable[str]) -> Any:
-    """An attribute's JSON, or the list that was flattened into `name.0.role`, `name.0.content` and so on."""
-    for name in names:
-        if attributes.get(name):
-            return decoded(attributes[name])
-        tree: Fields = {}
-        for key in (key for key in attributes if key.startswith(f"{name}.")):
-            *steps, last = key.removeprefix(f"{name}.").split(".")
-            branch = tree
-            for step in steps:
-                if not isinstance(branch.get(step), dict):
-                    branch[step] = {}
-                branch = branch[step]
-            branch[last] = attributes[key]
-        if isinstance(listed := _with_lists(tree), list):
-            return listed
-    return None
-
-
-def _with_lists(tree: Any) -> Any:
-    if not isinstance(tree, dict):
-        return tree
-    if indexes := sorted((key for key in tree if key.isdecimal()), key=int):
-        return [_with_lists(tree[key]) for key in indexes]
-    if tree.keys() in ({"tool"}, {"message_content"}):  # OpenInference's wrappers
-        return _with_lists(*tree.values())
-    return tree.get("json_schema") or {key: _with_lists(value) for key, value in tree.items()}
-
-
-def conversations_of(trace: list[Observation], read_tools: ToolReader) -> list[Conversation]:
-    """Parents repeat their children's calls, so they are read only where no model call shows any."""
-    trace = sorted(trace, key=lambda each: each.time)
-    exchanges = [_exchange(each, read_tools) for each in trace if each.kind == "model"]
-    exchanges += _from_events([event for each in trace for event in each.events])
-    found = _continued(joined(each for each in exchanges if each.said))
+def conversations_of(observed: list[Observation], read_tools: ToolReader) -> list[Conversation]:
+    """One trace's requests. Parents repeat their children, so they count only if no request shows a call."""
+    tree = _Tree(observed)
+    requests = _without_repeats(tree, _requests(tree.spans, read_tools))
+    for span, conversation in requests:
+        mark = tree.failure_mark(span)
+        for said in conversation.said:
+            said.failed = mark if said.answered else None
+    found = _continued(conversation for _, conversation in requests)
+    around = [each for each in tree.spans if each.kind in ("agent", "other")]
     if any(each.has_calls for each in found):
-        prompts = {text_of(each.system) for each in trace if each.kind == "other"} - {""}
+        prompts = {text_of(each.system) for each in around} - {""}
         for each in found:
             if len(prompts) == 1 and each.said[0].role != "system":  # only the agent's span has it
                 each.said.insert(0, Said("system", min(prompts)))
-        return [each for each in found if each.has_calls or each.tools]
-    parents = [_parent(each, read_tools) for each in trace if each.kind == "other"]
-    if calling := next((each for each in parents if each.has_calls), None):
-        return [calling]
-    executed = [each for each in trace if each.kind == "tool" and each.name]
-    return [_from_executions(executed, [*found, *parents])] if executed else found
+        return found
+    parents = [(each, _parent(each, read_tools)) for each in around]
+    executed = [each for each in tree.spans if each.kind == "tool" and each.name]
+    if calling := next((pair for pair in parents if pair[1].has_calls), None):
+        span, whole = calling
+    elif executed:
+        span, whole = executed[0], _from_executions(executed, [*found, *(each for _, each in parents)])
+    else:
+        return found
+    whole.is_exchange = False
+    whole.mark_failed(tree.failure_mark(span))
+    return [whole]
 
 
-def _exchange(observed: Observation, read_tools: ToolReader) -> Conversation:
-    request = request_of(observed.input) if isinstance(observed.input, dict) else {}
-    key = messages_key(request)
-    listed = decoded(request[key]) if key else observed.input
+def across_traces(requests: Iterable[Conversation]) -> Iterator[Conversation]:
+    """The conversations of several traces' requests. In a session, each trace repeats those before it."""
+    found: dict[str | None, list[Conversation]] = defaultdict(list)
+    for conversation in joined(_once(requests)):
+        found[conversation.trace].append(conversation)
+    for trace, conversations in found.items():
+        # Beside an agent's calls, a request without tools is other work, such as writing a title.
+        calling = [each for each in conversations if each.has_calls or each.tools]
+        for number, each in enumerate(calling if any(each.has_calls for each in calling) else conversations):
+            each.id = f"{trace}_{number}" if number else trace
+            yield each
+
+
+def _once(requests: Iterable[Conversation]) -> Iterator[Conversation]:
+    """Two tracers may record one request, each in a trace of its own. The provider's call ids show it."""
+    seen: set[tuple[str, ...]] = set()
+    for each in requests:
+        if ids := [one for said in each.said for one in provider_ids(said)]:
+            key = (dialogue_marks(each.said)[-1], *ids)
+            if key in seen:
+                continue
+            seen.add(key)
+        yield each
+
+
+def _requests(spans: list[Observation], read_tools: ToolReader) -> Exchanges:
+    found: Exchanges = []
+    sent: list[Fields] = []
+    for span in (each for each in spans if each.kind == "model"):
+        if span.input and span.output:
+            found.append((span, _exchange(span, span.input, span.output, read_tools)))
+            continue
+        # Older conventions log an event for each message sent, and one for the reply.
+        sent, count = [] if span.id else sent, len(found)
+        for event in span.events:
+            name = str(event.get("event.name"))
+            if name in _MESSAGE_EVENTS:
+                sent.append({"role": _MESSAGE_EVENTS[name]} | event)
+            elif name == "gen_ai.choice" and not event.get("index"):
+                found.append((span, _exchange(span, sent or span.input, _chosen(event), read_tools)))
+                sent = []
+        asked = span.input or (sent if span.id else None)
+        if len(found) == count and (asked or span.output):
+            found.append((span, _exchange(span, asked, span.output, read_tools)))
+    return [(span, conversation) for span, conversation in found if conversation.said]
+
+
+def _chosen(event: Fields) -> Fields:
+    message = decoded(event.get("message"))
+    reply = message if isinstance(message, dict) else {"content": message} if message else {}
+    return {"role": "assistant"} | {key: event[key] for key in event if key != "message"} | reply
+
+
+def _without_repeats(tree: _Tree, requests: Exchanges) -> Exchanges:
+    """One for each request that was sent. A framework and its client library may both record it."""
+    below: dict[int, list[Conversation]] = defaultdict(list)
+    for span, conversation in requests:
+        for ancestor in tree.ancestors(span):
+            if ancestor.kind == "tool":  # a model that a tool asks does other work
+                break
+            below[id(ancestor)].append(conversation)
+    repeated: set[int] = set()
+    for span, outer in requests:
+        if not (inner := [each for each in below[id(span)] if each.said[-1].answered]):
+            continue
+        if _calls_made([outer]) <= _calls_made(inner):
+            repeated.add(id(outer))
+            for each in inner:
+                _lend_tools(outer, each)
+        else:
+            repeated |= {id(each) for each in inner if is_silent(each.said[-1])}
+    kept: dict[tuple[Any, ...], tuple[Observation, Conversation]] = {}
+    for span, each in requests:
+        if id(each) not in repeated:
+            ids = [logged.call.id for said in each.said for logged in said.calls]
+            first = kept.setdefault((dialogue_marks(each.said)[-1], *ids), (span, each))
+            _lend_tools(each, first[1])
+    return list(kept.values())
+
+
+def _calls_made(conversations: list[Conversation]) -> Counter[str]:
+    replies = (said for each in conversations for said in each.said if said.answered)
+    return Counter(logged.call.name for said in replies for logged in said.calls)
+
+
+def _lend_tools(lender: Conversation, borrower: Conversation) -> None:
+    if not borrower.tools:
+        borrower.tools = lender.tools
+        for said in borrower.said:
+            said.tools = lender.tools
+
+
+def _exchange(observed: Observation, asked: Any, output: Any, read_tools: ToolReader) -> Conversation:
+    request = request_of(asked) if isinstance(asked, dict) else {}
+    key = messages_key(request) or ("prompt" if request.get("prompt") else None)
+    listed = decoded(request[key]) if key else asked
     listed = listed if isinstance(listed, list) else [listed]
     offered = [each["content"] for each in listed if _describes_tool(each)]
     said = read_messages([each for each in listed if not _describes_tool(each)])
-    config = _object(request.get("config"))
-    system = text_of(observed.system or first_of(config | request, ("system", "system_instruction")))
-    if system and not any(message.role == "system" for message in said):
+    config = as_object(request.get("config"))
+    given = first_of(config | request, ("system", "system_instruction", "instructions"))
+    if (system := text_of(observed.system or given)) and not any(each.role == "system" for each in said):
         said.insert(0, Said("system", system))
     lists = (
         request.get("tools"),
         config.get("tools"),
         observed.tools,
         offered,
-        _object(observed.output).get("tools"),
+        as_object(output).get("tools"),
     )
     tools = next(filter(None, (tools_if_any(listed, read_tools) for listed in lists)), ())
-    return exchange(said, observed.output, tools, {"model": observed.model})
+    tools = tools or prompted_tools(said, read_tools)
+    reasons = [*observed.reasons, *reasons_of(as_object(observed.response))]
+    settings = request | {"model": observed.model}
+    return exchange(said, output or None, tools, settings, reasons, observed.error)
 
 
 def _parent(observed: Observation, read_tools: ToolReader) -> Conversation:
     try:
-        conversation = _exchange(observed, read_tools)
+        conversation = _exchange(observed, observed.input, observed.output, read_tools)
     except AuditError:  # its input and output may be any data of the application's
         return Conversation([])
     replies = [said for said in conversation.said if said.answered]
@@ -265,31 +222,21 @@ def _describes_tool(message: Any) -> bool:
     return isinstance(content, dict) and bool(content.keys() & {"function", "input_schema", "parameters"})
 
 
-def _from_events(events: list[Fields]) -> list[Conversation]:
-    """Older conventions log an event for each message sent, and one for the reply."""
-    found: list[Conversation] = []
-    sent: list[Fields] = []
-    for event in events:
-        name = str(event.get("event.name"))
-        if name in _MESSAGE_EVENTS:
-            sent.append({"role": _MESSAGE_EVENTS[name]} | event)
-        elif name == "gen_ai.choice" and not event.get("index"):
-            reply = {"role": "assistant"} | (_object(event.get("message")) or event)
-            found.append(exchange(read_messages(sent), reply, (), {}))
-            sent = []
-    return found
-
-
-def _continued(conversations: Iterable[Conversation]) -> list[Conversation]:
+def _continued(requests: Iterable[Conversation]) -> list[Conversation]:
     """Where the provider keeps the history, a request holds only the results of the last calls."""
     found: list[Conversation] = []
-    for later in conversations:
-        opening = next((said.role for said in later.said if said.role != "system"), None)
-        if found and opening == "tool":
-            extended(found[-1], later, 0)
+    for later in requests:
+        opening = next((said for said in later.said if said.role != "system"), None)
+        if found and opening and opening.role == "tool":
+            callers = (each for each in reversed(found) if _made_call(each, opening.call_id))
+            extended(next(callers, found[-1]), later, 0)
         else:
             found.append(later)
     return found
+
+
+def _made_call(conversation: Conversation, call_id: str | None) -> bool:
+    return any(logged.call.id == call_id for logged in conversation.said[-1].calls)
 
 
 def _from_executions(executed: list[Observation], others: list[Conversation]) -> Conversation:

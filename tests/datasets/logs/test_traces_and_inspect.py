@@ -141,7 +141,12 @@ def zstandard_archive(path, data):
 def test_an_inspect_log_with_zstandard_members(tmp_path):
     path = zstandard_archive(tmp_path / "log.eval", json.dumps(SAMPLE).encode())
     [item] = read_items(path)
-    assert (item.id, str(item.turns[0].gold), item.turns[0].tools[0].name) == ("7", OSLO, "weather")
+    assert (item.id, str(item.turns[0].gold), item.turns[0].tools[0].name) == (
+        "7",
+        "not yet known",
+        "weather",
+    )
+    assert (str(item.messages[1].calls[0]), item.turns[0].provenance["failed"]) == (OSLO, "match: I")
     assert [said.content for said in item.messages] == [ASK, "", "timed out"]
     ruling = read_outputs(path, [item])[0].prediction.ruling
     assert (ruling.status, ruling.whole_item) == ("fail", True)
