@@ -50,7 +50,7 @@ def read_call(entry: Any) -> Logged:
         return Logged(Call(name="?"), entry if isinstance(entry, str) else spelled(entry))
     inner = _inner(entry)
     name = next((inner[key] for key in _NAMES if isinstance(inner.get(key), str)), "")
-    identifier = first_of(entry, _IDS) or first_of(inner, _IDS)
+    identifier = next(filter(None, (first_of(layer, _IDS) for layer in _layers(entry))), None)
     written = first_of(inner, _ARGUMENTS)
     arguments = {} if written is None or not str(written).strip() else loosely(written)
     if entry.get("type") in ("custom", "custom_tool_call"):  # such a tool takes free text
@@ -132,6 +132,10 @@ def holder_of_text(entry: dict[str, Any]) -> str | None:
     )
 
 
-def _inner(entry: dict[str, Any]) -> dict[str, Any]:
+def _layers(entry: dict[str, Any]) -> list[dict[str, Any]]:
     wrapped = next((entry[key] for key in _WRAPPERS if isinstance(entry.get(key), dict)), None)
-    return entry if wrapped is None else _inner(wrapped)
+    return [entry] if wrapped is None else [entry, *_layers(wrapped)]
+
+
+def _inner(entry: dict[str, Any]) -> dict[str, Any]:
+    return _layers(entry)[-1]
