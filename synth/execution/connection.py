@@ -6,7 +6,7 @@ import logging
 import os
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import AsyncExitStack, suppress
 from typing import Any, TextIO
@@ -58,7 +58,7 @@ class Connection:
             status, text = pending.result(seconds + _CLOSING_SECONDS)
         except (CancelledError, RuntimeError, TimeoutError):  # the connection ended under the call
             status, text = self._lost()
-        return Execution(call=call, status=status, text=self.server.hide_secrets(text)[:LONGEST_RESULT])
+        return Execution(call=call, status=status, text=self.server.secrets.hide(text)[:LONGEST_RESULT])
 
     def close(self) -> None:
         self.alive = False
@@ -124,30 +124,19 @@ class Connection:
 
     async def _listed(self, client: Client) -> dict[str, Tool]:
         tools: dict[str, Tool] = {}
-        cursor = None
-        for _ in range(_MOST_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            for tool in page.tools:
-                tools[tool.name] = Tool(
-                    name=tool.name,
-                    description=self._cleaned(tool.description or "").strip(),
-                    parameters=self._cleaned(tool.input_schema),
-                    read_only=tool.annotations.read_only_hint if tool.annotations else None,
-                    extra={"server": self.server.name},
-                )
-            if not (cursor := page.next_cursor):
-                break
+        async for tool in _pages(client):
+            description, schema = self.server.secrets.hide_in_tool(tool.description or "", tool.input_schema)
+            tools[tool.name] = Tool(
+                name=tool.name,
+                description=description.strip(),
+                parameters=schema,
+                read_only=tool.annotations.read_only_hint if tool.annotations else None,
+                extra={"server": self.server.name},
+            )
         return tools
 
-    def _cleaned(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._cleaned(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [self._cleaned(inner) for inner in value]
-        return self.server.hide_secrets(value) if isinstance(value, str) else value
-
     def _unreachable(self, error: BaseException, log: TextIO, start_seconds: float) -> Unreachable:
-        hide = self.server.hide_secrets
+        hide = self.server.secrets.hide
         cause = f"no answer within {start_seconds:g} s" if isinstance(error, TimeoutError) else _cause(error)
         with open(log.fileno(), "rb", closefd=False) as written:
             written.seek(max(0, os.fstat(log.fileno()).st_size - _LOG_TAIL))
@@ -158,6 +147,25 @@ class Connection:
             f'The server "{self.server.name}" cannot be reached: {printable(hide(cause), 300).rstrip(".")}.'
             f"{last} Check its {part} in the --mcp file."
         )
+
+
+async def _pages(client: Client) -> AsyncIterator[types.Tool]:
+    """A cursor is opaque, so an empty one is followed too. Some servers mean "no more" by it, though."""
+    cursor: str | None = None
+    followed = {cursor}
+    for _ in range(_MOST_PAGES):
+        try:
+            page = await client.list_tools(cursor=cursor)
+        except MCPError as error:
+            if cursor == "" and error.code == types.INVALID_PARAMS:
+                return
+            raise
+        for tool in page.tools:
+            yield tool
+        if (cursor := page.next_cursor) in followed:
+            return
+        followed.add(cursor)
+    raise AuditError(f"its list of tools has more than {_MOST_PAGES:,} pages")
 
 
 def _cause(error: BaseException) -> str:

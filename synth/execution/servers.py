@@ -4,16 +4,15 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import content_digest
 from callaudit.calls.text import printable
+from callaudit.synth.execution.secrets import Secrets
 
 EXAMPLE = "example"
 """Stands in place of a file for the server that comes with callaudit."""
@@ -21,52 +20,20 @@ EXAMPLE = "example"
 _SHAPE = 'Write it as {"mcpServers": {"NAME": {"command": "...", "args": []}}}, or with "url" for HTTP.'
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _COMMENT_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
-_SECRET_NAME = re.compile("key|token|secret|pass|auth|cookie|credential", re.IGNORECASE)
-_LOGIN = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
-_SHORTEST_SECRET = 4
-_LONGEST_SETTING = 7
-"""Under a harmless name, a value this short is a setting such as `info`. Hiding it would garble results."""
 
 
 @dataclass(frozen=True, repr=False)
 class Server:
     name: str
     identity: str
-    """A hash of which server this is. A new key leaves it as it is."""
+    """A hash of which server this is, and how it is set up. A new key leaves it as it is."""
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     cwd: str | None = None
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
-
-    def hide_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[hidden]")
-        return text
-
-    @cached_property
-    def _secrets(self) -> list[str]:
-        found = {value.strip() for value in self._private() if len(value.strip()) >= _SHORTEST_SECRET}
-        escaped = {json.dumps(value, ensure_ascii=plain)[1:-1] for value in found for plain in (True, False)}
-        return sorted(found | escaped, key=len, reverse=True)
-
-    def _private(self) -> Iterator[str]:
-        address = urlsplit(self.url)
-        for name, value in (*self.env.items(), *self.headers.items(), *parse_qsl(address.query)):
-            if _SECRET_NAME.search(name) or len(value) > _LONGEST_SETTING:
-                yield value
-        yield from (value.partition(" ")[2] for value in self.headers.values())  # after "Bearer"
-        yield from (part for part in address.path.split("/") if len(part) >= 20)
-        for before, argument in zip(("", *self.args), self.args, strict=False):
-            flag, _, value = argument.partition("=")
-            if before.startswith("-") and "=" not in before and _SECRET_NAME.search(before):
-                yield argument
-            elif _SECRET_NAME.search(flag):
-                yield value
-        for text in (self.url, *self.args, *self.env.values()):
-            for password in _LOGIN.findall(text):
-                yield from (password, unquote(password))
+    secrets: Secrets = field(default_factory=Secrets)
 
 
 def read_servers(source: str | Path) -> list[Server]:
@@ -117,21 +84,26 @@ def _server(name: str, entry: dict[str, Any]) -> Server:
         raise AuditError("the SSE transport is not supported. Give its streamable HTTP address, often /mcp.")
     if bool(url) == bool(entry.get("command")):
         raise AuditError(f'it needs either "command" or "url". {_SHAPE}')
+    secrets = Secrets()
     if url:
-        url = _text(url, "url")
-        identity = content_digest([name, _public_address(url)])
-        return Server(name, identity, url=url, headers=_table(entry, "headers"))
+        url, headers = _text(url, "url", secrets), _table(entry, "headers", secrets)
+        address = _public_address(url)
+        secrets.add_address(url)
+        options = secrets.public([*parse_qsl(urlsplit(url).query), *headers.items()])
+        return Server(
+            name, content_digest([name, address, *options]), url=url, headers=headers, secrets=secrets
+        )
     listed = entry.get("args") or []
     if not isinstance(listed, list):
         raise AuditError('"args" must be a list, such as ["-m", "my_server"].')
-    return Server(
-        name,
-        content_digest([name, entry["command"], listed]),
-        command=os.path.expanduser(_text(entry["command"], "command")),
-        args=tuple(_text(argument, "args") for argument in listed),
-        env=_table(entry, "env"),
-        cwd=os.path.expanduser(_text(entry["cwd"], "cwd")) if entry.get("cwd") else None,
-    )
+    command = _text(entry["command"], "command", secrets)
+    args = [_text(argument, "args", secrets) for argument in listed]
+    env = _table(entry, "env", secrets)
+    cwd = os.path.expanduser(_text(entry["cwd"], "cwd", secrets)) if entry.get("cwd") else None
+    secrets.add_arguments(args)
+    options = secrets.public([*env.items(), *([("cwd", cwd)] if cwd else [])])
+    identity = content_digest([name, command, [*map(secrets.without_keys, args)], *options])
+    return Server(name, identity, os.path.expanduser(command), tuple(args), env, cwd, secrets=secrets)
 
 
 def _public_address(url: str) -> str:
@@ -144,14 +116,17 @@ def _public_address(url: str) -> str:
     raise AuditError('"url" is no web address. Write it like http://127.0.0.1:8000/mcp.')
 
 
-def _table(entry: dict[str, Any], key: str) -> dict[str, str]:
+def _table(entry: dict[str, Any], key: str, secrets: Secrets) -> dict[str, str]:
     table = entry.get(key) or {}
     if not isinstance(table, dict):
         raise AuditError(f'"{key}" must be an object of names and values.')
-    return {name: _text(value, key) for name, value in table.items()}
+    values = {name: _text(value, key, secrets) for name, value in table.items()}
+    for name, value in values.items():
+        secrets.add(name, value)
+    return values
 
 
-def _text(value: Any, key: str) -> str:
+def _text(value: Any, key: str, secrets: Secrets) -> str:
     """With `${NAME}` and `${NAME:-default}` filled in from the environment."""
     if value is None or isinstance(value, dict | list):
         raise AuditError(f'"{key}" holds a value that is not text. Put it in quotes.')
@@ -160,6 +135,7 @@ def _text(value: Any, key: str) -> str:
         found = os.environ.get(hit[1], hit[2])
         if found is None:
             raise AuditError(f'"{key}" uses the variable {hit[1]}, which is not set. Export it first.')
+        secrets.add_if_named(hit[1], found)
         return found
 
     return _VARIABLE.sub(filled, value if isinstance(value, str) else json.dumps(value))

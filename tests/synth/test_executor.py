@@ -192,4 +192,105 @@ def test_secrets_are_hidden_wherever_the_entry_holds_them_and_settings_are_not(t
         "env": {"LEVEL": "info", "PASS": 'fo"urth'},
     }
     [server] = read_servers(written(tmp_path, {"mine": entry}))
-    assert server.hide_secrets('info first second th@ird fo\\"urth') == "info" + " [hidden]" * 4
+    assert server.secrets.hide('info first second th@ird fo\\"urth') == "info" + " [hidden]" * 4
+
+
+def server_with(folder, **entry):
+    [server] = read_servers(
+        written(folder, {"mine": entry if "url" in entry else {"command": "run"} | entry})
+    )
+    return server
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "hidden"),
+    [
+        ("STAGE", "development", False),
+        ("ZONE", "America/New_York", False),
+        ("MODEL", "gpt-4o-mini", False),
+        ("AUTH_MODE", "oauth", False),
+        ("AUTHOR", "Lindgren", False),
+        ("MAX_TOKENS", "4096", False),
+        ("SHOP_URL", "https://shop.example.org/api/v2", False),
+        ("PGPASSWORD", "letmein", True),
+        ("DB_PW", "letmein", True),
+        ("SHOP", "sk-live-abcdef", True),
+        ("SHOP", "Zq81xTTm0a7Lr", True),
+        ("HOOK_URL", "https://example.org/T01/Zq81xTTm0a7Lr", True),
+    ],
+)
+def test_a_setting_is_told_from_a_secret(tmp_path, name, value, hidden):
+    shown = server_with(tmp_path, env={name: value}).secrets.hide(f"It is {value}.")
+    assert shown == f"It is {'[hidden]' if hidden else value}."
+
+
+def test_a_schema_stays_whole_but_for_its_secrets(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEAM_TOKEN", "plainword")
+    env = {"STAGE": "development", "PASSWORD": "postgres", "BOARD": "b7f31c09e2", "LOGIN": "${TEAM_TOKEN}"}
+    secrets = server_with(tmp_path, env=env | {"PASS": "string"}).secrets
+    choices = (["development", "test"], ["postgres", "mysql"], ["b7f31c09e2", "a1"])
+    whole = {str(n): {"type": "string", "enum": enum, "default": enum[0]} for n, enum in enumerate(choices)}
+    schema = {"properties": whole | {"login": {"default": "plainword"}}}
+    assert secrets.hide_in_tool("On postgres, as plainword", schema) == (
+        "On postgres, as [hidden]",
+        {"properties": whole | {"login": {"default": "[hidden]"}}},
+    )
+    assert secrets.hide("password=postgres") == "password=[hidden]"
+
+
+def test_a_server_is_known_by_its_settings_and_not_by_its_keys(tmp_path, monkeypatch):
+    def identity(**entry):
+        return server_with(tmp_path, **entry).identity
+
+    def by_variable(value):
+        monkeypatch.setenv("SHOP_DB", value)
+        return identity(args=["${SHOP_DB}"])
+
+    web = "http://127.0.0.1:1/mcp"
+    different = [
+        *(identity(env={"DB": db}) for db in ("a", "b", "7c1e55d0aa", "7c1e55d0ab")),
+        *(identity(env={"DB": f"postgres://me:word@db/{db}"}) for db in "ab"),
+        *(identity(cwd=folder) for folder in "ab"),
+        *(identity(url=f"{web}?shop={shop}") for shop in "ab"),
+        *(identity(url=web, headers={"X-Shop": shop}) for shop in "ab"),
+        *map(by_variable, "ab"),
+    ]
+    assert len(set(different)) == len(different)
+    for entry in (
+        lambda key: {"env": {"SHOP_KEY": key, "DB": f"postgres://me:{key}@db/a"}, "args": ["--token", key]},
+        lambda key: {"url": f"{web}?token={key}", "headers": {"Authorization": f"Bearer {key}"}},
+    ):
+        assert identity(**entry("first")) == identity(**entry("second"))
+
+
+PAGED_SERVER = """
+import json, sys
+pages = json.loads(sys.argv[1])
+for line in sys.stdin:
+    asked = json.loads(line)
+    answer = {"error": {"code": -32601, "message": "unknown"}}
+    if asked["method"] == "initialize":
+        about = {"name": "paged", "version": "1"}
+        answer = {"result": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": about}}
+    elif asked["method"] == "tools/list":
+        answer = {"error": {"code": -32602, "message": "bad cursor"}}
+        if page := pages.get(asked.get("params", {}).get("cursor", "start")):
+            tool = {"name": page[0], "inputSchema": {"type": "object"}}
+            answer = {"result": {"tools": [tool], "nextCursor": page[1]}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("pages", "names"),
+    [
+        ({"start": ["a", ""], "": ["b", "last"], "last": ["c", None]}, "abc"),
+        ({"start": ["a", "next"], "next": ["b", ""], "": ["a", "next"]}, "ab"),
+        ({"start": ["a", ""]}, "a"),
+    ],
+)
+def test_an_empty_cursor_is_followed_unless_it_means_the_end(tmp_path, pages, names):
+    server = server_with(tmp_path, command=sys.executable, args=["-c", PAGED_SERVER, json.dumps(pages)])
+    with Executor([server]) as executor:
+        assert [tool.name for tool in executor.tools()] == list(names)
