@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from callaudit.audit.construction.attached import attach_proposal, proposals_in
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.triage.current import keep_current
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.question import GOLD
@@ -57,6 +58,7 @@ class ProposeJob:
         self._dataset = dataset
         self._proposer = proposer
         self._firsts: dict[int, list[int]] = {}
+        keep_current(project, dataset)
         self._choose(which, limit)
         proposer.epoch = setting(self._db, _EPOCH) or 0
 
