@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -13,6 +12,7 @@ from callaudit.calls.item import Message
 from callaudit.calls.tool import Tool
 from callaudit.llm.cache import Cache, Claims
 from callaudit.llm.cost import Bill, Usage
+from callaudit.llm.dialect import offering
 from callaudit.llm.job import Job
 from callaudit.llm.provider import Provider
 from callaudit.llm.redaction import redacted
@@ -29,7 +29,6 @@ TOKEN_LIMITS = (2_048, 4_096, 8_192)
 """Without --max-tokens: the limit of the first try, and of those after a reply that was cut off."""
 _SLOWEST_SPEECH = 5
 """Characters a second."""
-_NO_SCHEMAS = re.compile("response_format|json_schema|structured output", re.IGNORECASE)
 
 
 class Client:
@@ -43,7 +42,6 @@ class Client:
         self._provider = Provider(settings)
         self._sender = Sender(settings, self._provider, self.job)
         self._limits = TOKEN_LIMITS if settings.max_tokens is None else (settings.max_tokens,) * 3
-        self._takes_schemas = True
 
     def rehearsal(self) -> "Rehearsal":
         return Rehearsal(self.settings, self._cache)
@@ -61,7 +59,7 @@ class Client:
         names, clips = ToolNames.of(tools, messages), audio or {}
         request = self._request(wire_messages(messages, names, clips), temperature)
         if tools:
-            request["tools"] = wire_tools(tools, names)
+            request |= offering(wire_tools(tools, names), self.model)
         written = wire_messages(messages, names, {}) if clips else request["messages"]
         size = input_size([written, request.get("tools")], clips.values())
 
@@ -76,8 +74,11 @@ class Client:
                 reply = longer
             return reply if isinstance(reply, Failure) else reply.to_json()
 
-        def read(stored: str) -> Reply:
-            return with_calls(Reply.from_json(stored), names)
+        def read(stored: str) -> Reply | Failure:
+            reply = Reply.from_json(stored)
+            if not (reply.finish_reason or reply.text or reply.raw_calls or reply.cut_off):
+                return Failure("empty", "The stored reply is empty, and does not say why.")
+            return with_calls(reply, names)
 
         key = self._key("chat", request, self.settings.max_tokens, trial)
         return self._answer(key, fetch, read, partial(self._likely, size))
@@ -103,7 +104,7 @@ class Client:
             failure, cuts = None, 0
             for _ in self._limits:
                 request, size = prepare("" if failure is None else failure.message)
-                reply = self._complete_in_shape(request, size, self._limits[cuts], shape)
+                reply = self._complete(request, size, self._limits[cuts], response_format=shape)
                 if isinstance(reply, Failure):
                     if failure is not None and reply.kind == "refused":
                         break  # the model has no room for more
@@ -170,18 +171,6 @@ class Client:
         attempt = partial(self._provider.complete, sendable | more | {"max_tokens": limit})
         price = self._provider.price(size.has_audio)
         return self._sender.send(attempt, price.of(size.most, limit) if price else None)
-
-    def _complete_in_shape(
-        self, request: dict[str, Any], size: InputSize, limit: int, shape: type[Shape]
-    ) -> Reply | Failure:
-        if self._takes_schemas:
-            reply = self._complete(request, size, limit, response_format=shape)
-            if not (
-                isinstance(reply, Failure) and reply.kind == "refused" and _NO_SCHEMAS.search(str(reply))
-            ):
-                return reply
-            self._takes_schemas = False  # the prompt states the schema too
-        return self._complete(request, size, limit)
 
     def _answer(
         self,

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from callaudit.calls.text import printable
+from callaudit.llm.cost import Usage
 from callaudit.llm.redaction import redacted
 from callaudit.llm.reply import Failure, FailureKind, JobStopped
 from callaudit.llm.settings import ModelSettings
@@ -24,6 +25,29 @@ _BAD_MODEL = re.compile(
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low", re.IGNORECASE)
+_MODERATED = re.compile(
+    r"moderation|flagged|guardrail|content[ _]?(?:filter|policy|management|violat)|usage (?:polic|guideline)"
+    r"|inappropriate content|data_inspection_failed|content exists risk",
+    re.IGNORECASE,
+)
+_NO_ACCESS = re.compile(
+    r"key|token|credential|auth|permission|access|account|country|region|credit|billing", re.IGNORECASE
+)
+_DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(?:(\d+)h)?(?:(\d+)m)?(\d+(?:\.\d+)?)(m?s)")
+_DAILY_QUOTA = re.compile(r"quotaId\W+\w*PerDay")
+
+
+class Unanswered(Exception):
+    """A response with a good status and no reply in it. It is billed all the same."""
+
+    def __init__(self, what: str, usage: Usage | None = None, blocked: bool = False) -> None:
+        super().__init__(what)
+        self.usage = usage or Usage()
+        self.blocked = blocked
+
+
+class Reworded(Exception):
+    """The server refused the form of a request, and the next try will have another."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +55,16 @@ class Fault:
     failure: Failure
     retry_after: float | None = None
     unreachable: bool = False
+    about_prompt: bool = False
+    """The prompt is blocked or too long, which says nothing against the model's settings."""
 
     @property
     def passing(self) -> bool:
         return self.failure.kind != "refused"
 
 
-def diagnose(error: BaseException, settings: ModelSettings, key_variable: str) -> Fault | JobStopped:
-    causes = list(_causes(error))
+def diagnose(error: BaseException, settings: ModelSettings, key_advice: str) -> Fault | JobStopped:
+    causes = list(causes_of(error))
     classes = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     status = getattr(error, "status_code", None)
     # Cut after redaction: half a key would not be recognised.
@@ -46,18 +72,26 @@ def diagnose(error: BaseException, settings: ModelSettings, key_variable: str) -
     details = " ".join([str(error), *(str(getattr(cause, "code", "")) for cause in causes)])
     who = f"{settings.model} at {settings.server}" if settings.server else settings.model
 
-    def fault(kind: FailureKind, what: str, wait: float | None = None, unreachable: bool = False) -> Fault:
-        return Fault(Failure(kind, f"{who} {what} ({said})."), wait, unreachable)
+    def fault(kind: FailureKind, what: str, wait: float | None = None, **more: bool) -> Fault:
+        return Fault(Failure(kind, f"{who} {what} ({said})."), wait, **more)
 
-    if status in (401, 403) or _BAD_KEY.search(details):
-        return JobStopped(f"{who} did not accept the key ({said}). Set {key_variable} to a valid one.")
+    if isinstance(error, Unanswered):
+        failure = Failure("refused" if error.blocked else "server", f"{who} {said}.")
+        return Fault(failure, about_prompt=error.blocked)
+    # These come first, as they may quote the prompt.
+    if status in (400, 403, 451) and _MODERATED.search(details):
+        return fault("refused", "blocked the prompt", about_prompt=True)
+    if "ContextWindowExceededError" in classes:
+        return fault("refused", "refused the request", about_prompt=True)
+    # Any other 403 may be a filter's answer to this one prompt.
+    if status == 401 or _BAD_KEY.search(details) or (status == 403 and _NO_ACCESS.search(said)):
+        return JobStopped(f"{who} did not accept the key ({said}). {key_advice}")
     if status == 402 or _NO_CREDIT.search(details):
         return JobStopped(
             f"The account for {who} has no credit ({said}). Add some, and run the command again."
         )
-    if status in (404, 405) or _BAD_MODEL.search(details):
-        address = ", and --api-base, which usually ends in /v1" if settings.server else ""
-        return JobStopped(f"{who} was not found ({said}). Check the name in --model{address}.")
+    if status in (404, 405) or is_unknown_model(details):
+        return JobStopped(f"{who} was not found ({said}). {_name_advice(settings)}")
     if "ImportError" in classes:
         return JobStopped(f"{who} needs a package that is not installed ({said}). Install it with pip.")
     if classes & {"ConnectError", "ConnectTimeout"}:
@@ -66,6 +100,8 @@ def diagnose(error: BaseException, settings: ModelSettings, key_variable: str) -
         return Fault(
             Failure("timeout", f"{who} gave no answer within --timeout {settings.timeout:g} seconds.")
         )
+    if status == 429 and _DAILY_QUOTA.search(details):
+        return JobStopped(f"{who} has used its quota for the day ({said}). Run the command again tomorrow.")
     wait = _retry_after(causes)
     if wait is not None and wait > _LONGEST_PAUSE:
         return JobStopped(f"{who} asks for a pause of {wait / 60:,.0f} minutes. Run the command again then.")
@@ -76,7 +112,20 @@ def diagnose(error: BaseException, settings: ModelSettings, key_variable: str) -
     return fault("server", "failed", wait)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def is_unknown_model(said: str) -> bool:
+    return bool(_BAD_MODEL.search(said))
+
+
+def _name_advice(settings: ModelSettings) -> str:
+    if not settings.server:
+        return "Check the name in --model."
+    advice = "Check the name in --model, and the server's address, which usually ends in /v1."
+    if "/" in settings.model and not settings.model.startswith("openai/"):
+        advice += f" If the server knows the model by that whole name, write --model openai/{settings.model}."
+    return advice
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -90,6 +139,10 @@ def _retry_after(causes: list[BaseException]) -> float | None:
         headers = getattr(cause, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
         if value := headers.get("retry-after"):
             return _seconds(value)
+    for cause in causes:  # Gemini says it in the body alone
+        if found := _DELAY.search(str(cause)):
+            hours, minutes, rest = (float(part or 0) for part in found.groups()[:3])
+            return hours * 3600 + minutes * 60 + rest / (1000 if found[4] == "ms" else 1)
     return None
 
 

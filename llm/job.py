@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from callaudit.calls.errors import AuditError
 from callaudit.llm.cost import Bill, Usage, dollars
-from callaudit.llm.reply import CostCapReached, JobStopped
+from callaudit.llm.reply import CostCapReached, Failure, JobStopped
 
 
 class Job:
@@ -21,6 +21,10 @@ class Job:
         """Called from the signal handler at the first Ctrl-C."""
         self.spending = Bill()
         self.stopped: JobStopped | None = None
+        self.answered = False
+        """Whether any request that was sent got a reply."""
+        self.last_failure: Failure | None = None
+        """Other than for what a prompt holds."""
         self._changed = threading.Condition()
         self._charged = 0.0
         self._reserved: list[float] = []
@@ -35,6 +39,11 @@ class Job:
     def check(self) -> None:
         if self.stopped is not None:
             raise type(self.stopped)(str(self.stopped))
+
+    def check_answered(self) -> None:
+        """For the end of a job, which is no success if all its requests failed."""
+        if self.last_failure is not None and not self.answered:
+            raise JobStopped(f"Every request failed. The last: {self.last_failure}")
 
     def wait(self, seconds: float) -> None:
         """Sleep, unless the job stops meanwhile."""

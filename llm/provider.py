@@ -1,56 +1,39 @@
 """One attempt at one request, through litellm."""
 
-import logging
 import os
-import threading
-import warnings
-from functools import cache, cached_property
-from typing import Any
+from contextlib import suppress
+from copy import deepcopy
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from callaudit.llm.address import SELF_HOSTED, is_providers_own
 from callaudit.llm.cost import Usage
+from callaudit.llm.dialect import Dialect
+from callaudit.llm.faults import Reworded, Unanswered
+from callaudit.llm.library import load_litellm, provider_of
+from callaudit.llm.redaction import redacted
 from callaudit.llm.reply import Audio, JobStopped, Reply
+from callaudit.llm.response import RawResponse
 from callaudit.llm.settings import ModelSettings, Price
 
-_LOADING = threading.Lock()
-_OFFLINE = {
-    # Otherwise importing litellm reads a .env file, and fetches prices, headers and tokenizers.
-    "LITELLM_MODE": "PRODUCTION",
-    "LITELLM_OFFLINE_MODE": "True",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
-    "LITELLM_LOCAL_BLOG_POSTS": "True",
-    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
-    "LITELLM_TELEMETRY_DISABLED": "true",
-}
+_NO_KEY = "none"
+"""Sent in place of a key. Given none at all, litellm looks for one itself, at last in OPENAI_API_KEY."""
+_SIGNING_IN = ("chatgpt", "github_copilot", "oci", "sagemaker", "sap", "vertex_ai", "watsonx")
+"""Providers for which litellm sends the user's login, whatever key it is given."""
 
 
-def load_litellm() -> Any:
-    """It takes seconds to import, so only a request that is really sent or priced pays for it."""
-    with _LOADING:
-        return _import_litellm()
+class _Usual(NamedTuple):
+    """What litellm chooses for a model by itself, as far as it tells."""
 
-
-@cache
-def _import_litellm() -> Any:
-    for name, value in _OFFLINE.items():
-        os.environ.setdefault(name, value)
-    import litellm
-
-    litellm.disable_hf_tokenizer_download = True
-    litellm.suppress_debug_info = True
-    logging.getLogger("LiteLLM").disabled = True  # its log quotes providers' errors unredacted
-    warnings.filterwarnings("ignore", message="Items? .* `ReadOnly` qualifier")  # about its own types
-    return litellm
-
-
-class BadResponse(Exception):
-    """A response with a good status and nothing in it."""
+    provider: str
+    key: str | None = None
+    server: str | None = None
 
 
 class Provider:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
+        self._dialect = Dialect(settings)
 
     @cached_property
     def _route(self) -> tuple[str, str]:
@@ -61,18 +44,37 @@ class Provider:
             return prefix, rest
         if self._settings.api_base:
             return "openai", model  # what vLLM, llama.cpp and most gateways speak
-        try:
-            name, provider, *_ = litellm.get_llm_provider(model)
-        except litellm.BadRequestError:
-            raise JobStopped(
-                f"--model {model} names no provider that litellm knows. Write provider/name, such as "
-                "openai/gpt-4o; for a server of your own, add --api-base URL."
-            ) from None
-        return provider, name
+        return provider_of(model)
+
+    @cached_property
+    def _usual(self) -> _Usual:
+        litellm, (provider, name) = load_litellm(), self._route
+        if not provider.startswith(_SIGNING_IN):  # asking would start the login
+            with suppress(litellm.BadRequestError):  # a provider without a usual server
+                return _Usual(*litellm.get_llm_provider(f"{provider}/{name}")[1:])
+        return _Usual(provider)
+
+    @cached_property
+    def _is_elsewhere(self) -> bool:
+        """Whether --api-base is a server that the provider's key must not reach."""
+        server = self._settings.api_base
+        return server is not None and not is_providers_own(server, self._route[0], self._usual.server)
 
     @property
-    def key_variable(self) -> str:
-        return self._settings.api_key_env or f"{self._route[0].upper()}_API_KEY"
+    def _key_variable(self) -> str:
+        provider = self._route[0].removeprefix("text-completion-").removeprefix("aiohttp_")
+        return self._settings.api_key_env or f"{provider.removesuffix('_chat').upper()}_API_KEY"
+
+    @property
+    def key_advice(self) -> str:
+        """What to do when the key is refused."""
+        if self._is_elsewhere and not self._settings.api_key_env:
+            return (
+                f"None was sent, as {self._key_variable} goes only to its own provider. Name the variable "
+                "with this server's key in --api-key-env. A model at a second server can be written "
+                "hosted_vllm/NAME, which takes HOSTED_VLLM_API_KEY."
+            )
+        return f"Set {self._key_variable} to a valid one."
 
     @cached_property
     def _listing(self) -> dict[str, Any]:
@@ -105,63 +107,92 @@ class Provider:
     def connection(self) -> dict[str, Any]:
         settings = self._settings
         provider, name = self._route
-        key = os.environ.get(self.key_variable, "").strip()
+        # In both cases litellm would turn to OpenAI, with this provider's key.
+        no_server = provider in SELF_HOSTED and not (settings.servers or self._usual.server)
+        if no_server or (self._usual.provider == "openai" != provider and not settings.api_base):
+            raise JobStopped(f"--model {settings.model} needs its server. Add --api-base URL.")
+        return {
+            "model": f"{provider}/{name}",
+            "api_base": settings.api_base,
+            "api_key": self._key(),
+            "timeout": settings.timeout,
+            "max_retries": 0,
+        }
+
+    def _key(self) -> str | None:
+        """None leaves it to litellm, which knows the provider's other variables and ways to sign in."""
+        settings, provider = self._settings, self._route[0]
+        if self._is_elsewhere and not settings.api_key_env:
+            if provider.startswith(_SIGNING_IN):
+                raise JobStopped(
+                    f"Your login for {provider} would go to {settings.server}, which is not its server. "
+                    f"If you mean that, give the address in {provider.upper()}_API_BASE too."
+                )
+            return _NO_KEY
+        key = os.environ.get(self._key_variable, "").strip()
         if settings.api_key_env and not key:
             # The value is not quoted, in case it is the key itself.
             raise JobStopped(
                 "--api-key-env names no variable that is set. Export the key, and give that name."
             )
         if not (key.isascii() and key.isprintable()):
-            raise JobStopped(f"The key in {self.key_variable} has characters that no key has. Copy it again.")
-        if not key and provider == "openai" and settings.api_base:
-            key = "none"  # local servers need no key, but OpenAI's client insists on one
-        return {
-            "model": f"{provider}/{name}",
-            "api_base": settings.api_base,
-            "api_key": key or None,
-            "timeout": settings.timeout,
-            "max_retries": 0,
-        }
+            raise JobStopped(
+                f"The key in {self._key_variable} has characters that no key has. Copy it again."
+            )
+        if key or provider.startswith(_SIGNING_IN):
+            return key or None
+        if provider == "openai":
+            return _NO_KEY if settings.servers else None  # local servers need none, but the client insists
+        if provider in ("azure_ai", "cometapi"):  # litellm finds their other credentials later
+            return None
+        if provider in SELF_HOSTED or provider in load_litellm().openai_compatible_providers:
+            return self._usual.key or _NO_KEY
+        return None
 
     def complete(self, request: dict[str, Any]) -> tuple[Reply, Usage]:
         # Reasoning models refuse a temperature, which may go; without its tools a request would be another.
         kept = {"allowed_openai_params": ["tools"]} if "tools" in request else {}
-        response = load_litellm().completion(**self.connection(), **request, **kept, drop_params=True)
-        if not response.choices:
-            raise BadResponse("the response holds no reply")
-        choice, usage = response.choices[0], self._usage(response)
-        if choice.finish_reason == "content_filter":
-            raise load_litellm().ContentPolicyViolationError("its content filter withheld the reply", "", "")
-        calls = [call.function for call in choice.message.tool_calls or ()]
-        reply = Reply(
-            text=choice.message.content or "",
-            raw_calls=tuple((call.name or "", call.arguments or "") for call in calls),
-            cut_off=choice.finish_reason == "length",
-            reasoning=getattr(choice.message, "reasoning_content", None) or "",
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-        )
-        return reply, usage
+        connection, sent, raw = self.connection(), self._dialect.worded(request), RawResponse()
+        try:
+            options = connection | deepcopy(sent) | kept  # litellm alters what it is given
+            response = load_litellm().completion(**options, drop_params=True, logger_fn=raw.keep)
+        except Exception as error:
+            usage = self._usage(*raw.tokens)
+            if (written := raw.broken_call(error, usage)) is not None:
+                reply = Reply(
+                    raw_calls=(("", redacted(written, self._settings)),),
+                    input_tokens=usage.input_tokens,
+                    output_tokens=usage.output_tokens,
+                )
+                return reply, usage
+            if any(raw.tokens):
+                raise Unanswered(f"did not finish the reply ({error})", usage) from error
+            self._dialect.learn(error)
+            if self._dialect.worded(request) != sent:  # another thread may have learnt it meanwhile
+                raise Reworded from error
+            raise
+        counts = getattr(response, "usage", None)
+        read, wrote = (getattr(counts, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
+        usage = self._usage(read, wrote, response._hidden_params.get("response_cost"))
+        return raw.reply(response, usage), usage
 
     def speak(self, text: str, voice: str) -> Audio:
         response = load_litellm().speech(**self.connection(), input=text, voice=voice, response_format="wav")
         if not response.content.startswith(b"RIFF"):
-            raise BadResponse("the response is no WAV clip")
+            raise Unanswered("failed (the response is no WAV clip)")
         return Audio(response.content)
 
     def transcribe(self, audio: Audio, language: str | None) -> str:
         clip = (f"clip.{audio.format}", audio.data, f"audio/{audio.format}")
         text = load_litellm().transcription(**self.connection(), file=clip, language=language).text
         if not isinstance(text, str):
-            raise BadResponse("the response holds no transcript")
+            raise Unanswered("failed (the response holds no transcript)")
         return text
 
-    def _usage(self, response: Any) -> Usage:
-        counts = getattr(response, "usage", None)
-        read, written = (getattr(counts, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
+    def _usage(self, read: int, written: int, listed_cost: float | None = None) -> Usage:
         price = self.price()
         if not read and price != (0, 0):
             return Usage(read, written)  # the server did not count
         # litellm's own figure knows of discounts, audio and long contexts.
-        reported = None if self._settings.price else response._hidden_params.get("response_cost")
+        reported = None if self._settings.price else listed_cost
         return Usage(read, written, reported or (price.of(read, written) if price else None))

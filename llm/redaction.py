@@ -29,10 +29,10 @@ def _secrets(settings: ModelSettings) -> Iterator[str]:
         is_key = name == settings.api_key_env or name.endswith("API_KEY")
         if is_key or (_SECRET_NAME.search(name) and len(value) >= 8):
             yield value
-    address = urlsplit(settings.api_base or "")
-    if address.username is not None:
-        secret = address.password or address.username
-        login = f"{unquote(address.username)}:{unquote(address.password or '')}"
-        yield from (secret, unquote(secret), base64.b64encode(login.encode()).decode())
-    yield from (value for _, value in parse_qsl(address.query))
-    yield from (part for part in address.path.split("/") if len(part) >= 20)
+    for address in map(urlsplit, settings.servers):
+        if address.username is not None:
+            secret = address.password or address.username
+            login = f"{unquote(address.username)}:{unquote(address.password or '')}"
+            yield from (secret, unquote(secret), base64.b64encode(login.encode()).decode())
+        yield from (value for _, value in parse_qsl(address.query))
+        yield from (part for part in address.path.split("/") if len(part) >= 20)

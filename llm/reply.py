@@ -15,8 +15,10 @@ class Reply(Frozen):
     calls: tuple[Call, ...] = ()
     """The native tool calls that could be read, under the tools' own names."""
     raw_calls: tuple[tuple[str, str], ...] = ()
-    """Every native tool call as it was sent: name, and arguments as text."""
+    """Every native tool call as it was sent: name, and arguments as text. A broken one has no name."""
     cut_off: bool = False
+    finish_reason: str = ""
+    """In the provider's own word."""
     reasoning: str = ""
     input_tokens: int = 0
     output_tokens: int = 0

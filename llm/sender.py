@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from callaudit.llm.cost import Usage
-from callaudit.llm.faults import Fault, diagnose
+from callaudit.llm.faults import Fault, Reworded, Unanswered, diagnose
 from callaudit.llm.job import Job, Pace
 from callaudit.llm.provider import Provider
 from callaudit.llm.reply import Failure, JobStopped
@@ -37,8 +37,11 @@ class Sender:
             outcome = self._try(attempt, most_cost)
             if not isinstance(outcome, Fault):
                 self._failures_in_a_row = 0
+                self._job.answered = True
                 return outcome
             fault = outcome
+            if not fault.about_prompt:
+                self._job.last_failure = fault.failure
             if not fault.passing:
                 return fault.failure
             if fault.retry_after is not None:
@@ -49,26 +52,32 @@ class Sender:
         return self._give_up(fault)
 
     def _try(self, attempt: Callable[[], tuple[Answer, Usage]], most_cost: float | None) -> Answer | Fault:
-        self._pace.wait_for_turn()
-        self._job.reserve(most_cost or 0.0)
-        usage = Usage(cost=0.0 if most_cost == 0 else None)
-        try:
-            answer, usage = attempt()
-        except Exception as error:  # litellm lets errors of many libraries through
-            fault = diagnose(error, self._settings, self._provider.key_variable)
-            if isinstance(fault, JobStopped) or fault.failure.kind != "timeout":
-                usage = Usage(cost=0.0)  # errors are not billed, but a reply that came too late may be
-            if isinstance(fault, JobStopped):
-                raise self._job.stop(fault) from None
-            return fault
-        finally:
-            self._job.settle(most_cost or 0.0, usage)
-        return answer
+        while True:
+            self._pace.wait_for_turn()
+            self._job.reserve(most_cost or 0.0)
+            usage = Usage(cost=0.0 if most_cost == 0 else None)
+            try:
+                answer, usage = attempt()
+            except Reworded:
+                usage = Usage(cost=0.0)
+                continue
+            except Exception as error:  # litellm lets errors of many libraries through
+                fault = diagnose(error, self._settings, self._provider.key_advice)
+                if isinstance(error, Unanswered):
+                    usage = error.usage
+                elif isinstance(fault, JobStopped) or fault.failure.kind != "timeout":
+                    usage = Usage(cost=0.0)  # errors are not billed, but a reply that came too late may be
+                if isinstance(fault, JobStopped):
+                    raise self._job.stop(fault) from None
+                return fault
+            finally:
+                self._job.settle(most_cost or 0.0, usage)
+            return answer
 
     def _give_up(self, fault: Fault) -> Failure:
         self._failures_in_a_row += 1
         if fault.unreachable:
-            fix = "Start the server, or correct --api-base" if self._settings.server else "Check the network"
+            fix = "Start the server, or correct its address" if self._settings.server else "Check the network"
             raise JobStopped(f"{fault.failure} {fix}, and run the command again.")
         if self._failures_in_a_row >= FAILURES_IN_A_ROW:
             raise JobStopped(

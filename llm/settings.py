@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import content_digest
+from callaudit.llm.address import address_hash, is_web_address, origin, servers_in_environment
+from callaudit.llm.library import provider_of
 
 
 class Price(NamedTuple):
@@ -39,7 +41,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         if not self.model.strip():
             raise AuditError("--model is empty. Name one as provider/name, such as openai/gpt-4o.")
-        if self.api_base is not None and not _is_web_address(self.api_base):
+        if self.api_base is not None and not is_web_address(self.api_base):
             raise AuditError("--api-base is no web address. Write it like http://127.0.0.1:8080/v1.")
         limits = {"--max-tokens": self.max_tokens, "--timeout": self.timeout, "--per-minute": self.per_minute}
         for flag, limit in limits.items():
@@ -50,29 +52,26 @@ class ModelSettings:
             if not 0 <= amount < math.inf:
                 raise AuditError(f"{flag} is {amount:g}. Give 0 or more.")
 
-    @property
-    def server(self) -> str | None:
-        """The scheme and host alone: the rest of an address may hold a key."""
-        if self.api_base is None:
-            return None
-        parts = urlsplit(self.api_base)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    @cached_property
+    def servers(self) -> list[str]:
+        """--api-base, or else what the provider's variables give. Empty for the provider's usual server."""
+        if self.api_base is not None:
+            return [self.api_base]
+        if not servers_in_environment(""):  # finding the provider of a bare name is slow
+            return []
+        prefix, _, rest = self.model.partition("/")
+        return servers_in_environment(prefix if rest else provider_of(self.model)[0])
 
     @property
+    def server(self) -> str | None:
+        """For messages."""
+        return " or ".join(dict.fromkeys(map(origin, self.servers))) or None
+
+    @cached_property
     def address(self) -> str:
-        """A hash of who answers. A new key or password leaves it as it is."""
-        path = urlsplit(self.api_base or "").path.rstrip("/")
-        return content_digest([self.model, self.server, path])
+        return address_hash(self.model, self.servers)
 
     @property
     def identity(self) -> str:
         """A hash of all the settings that can change an answer."""
         return content_digest([self.address, float(self.temperature), self.max_tokens])
-
-
-def _is_web_address(text: str) -> bool:
-    try:
-        parts = urlsplit(text)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

@@ -17,6 +17,12 @@ _LONGEST_NAME = 64
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
+class OwnMessage(Message):
+    """An earlier reply of the model that is asked. DeepSeek and others want its reasoning back."""
+
+    reasoning: str = ""
+
+
 class ToolNames:
     """A name that every provider accepts for each of ours, and never the same one for two."""
 
@@ -85,6 +91,8 @@ def wire_messages(
             wired.append({"role": "assistant", "content": message.content or None, "tool_calls": calls})
         else:
             wired.append({"role": message.role, "content": _content(message.content, audio.get(index))})
+        if isinstance(message, OwnMessage) and message.reasoning:
+            wired[-1]["reasoning_content"] = message.reasoning
     answer_the_rest()
     return wired
 

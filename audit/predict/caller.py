@@ -14,7 +14,7 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.llm.client import Client
 from callaudit.llm.prompt import load_prompts
 from callaudit.llm.reply import Audio, Failure, Reply
-from callaudit.llm.wire import ToolNames
+from callaudit.llm.wire import OwnMessage, ToolNames
 
 Calling = Literal["native", "prompt"]
 
@@ -72,7 +72,10 @@ class Caller:
         """The model's reply as it stands in its later history."""
         if not self._native and isinstance(prediction.raw, str):
             return Message(role="assistant", content=prediction.raw.rpartition("</think>")[2].strip())
-        return Message(role="assistant", content=prediction.text, calls=prediction.calls)
+        reasoning = prediction.extra.get("reasoning", "") if self._native else ""
+        return OwnMessage(
+            role="assistant", content=prediction.text, calls=prediction.calls, reasoning=reasoning
+        )
 
     def _system(self, tools: Sequence[Tool], syntax: str) -> str:
         listed = "" if self._native else "\n".join(map(_described, tools))
@@ -142,7 +145,10 @@ def _native(reply: Reply, names: ToolNames, tools: Sequence[Tool], syntax: str) 
     """`raw` is what BFCL's harness stores, which has underscores for dots."""
     raw = [{names.restored(name).replace(".", "_"): text or "{}"} for name, text in reply.raw_calls]
     if reply.unreadable:
-        problem = "a call has no name, or its arguments are not a JSON object"
+        named = all(name for name, _ in reply.raw_calls)
+        problem = (
+            "a call's arguments are not a JSON object" if named else "the provider could not read the call"
+        )
         return Prediction(outcome="unreadable", text=reply.text, raw=raw, extra={"problem": problem})
     calls = [_converted(call, tools, syntax) for call in reply.calls] if syntax in _LANGUAGES else reply.calls
     return Prediction(outcome="calls", calls=tuple(calls), text=reply.text, raw=raw)

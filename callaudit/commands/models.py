@@ -5,7 +5,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -81,6 +81,8 @@ class ModelOptions:
     price: Annotated[
         str | None, _option("--price", "IN,OUT", "Dollars for a million tokens, where litellm has no price.")
     ] = None
+    jobs: "list[Job]" = field(default_factory=list)
+    """Those that the command has begun. This is no option."""
 
     def settings(self, model: str | None = None) -> "ModelSettings":
         """For --model, or for another model that the command names, at the same address."""
@@ -105,7 +107,9 @@ class ModelOptions:
         from callaudit.llm.job import Job
 
         # Not print: a signal can arrive in the middle of one.
-        return Job(self.max_cost, on_interrupt=lambda: os.write(2, _STOPPING))
+        job = Job(self.max_cost, on_interrupt=lambda: os.write(2, _STOPPING))
+        self.jobs.append(job)
+        return job
 
     def client(self, cache: "Cache | None", model: str | None = None, job: "Job | None" = None) -> "Client":
         """Give the clients of one command the same `job`, so that one cap covers them all."""
@@ -130,7 +134,8 @@ class ModelOptions:
 
 def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show a command's `llm: ModelOptions` parameter as separate options. Typer has no option groups."""
-    shared = inspect.signature(ModelOptions).parameters
+    shared = dict(inspect.signature(ModelOptions).parameters)
+    del shared["jobs"]
     own = inspect.signature(command).parameters
     listed = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
@@ -146,6 +151,8 @@ def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
         if llm.workers < 1:
             raise AuditError(f"--workers is {llm.workers}. Give 1 or more.")
         command(llm=llm, **given)
+        for job in llm.jobs:
+            job.check_answered()
 
     vars(gathered)["__signature__"] = inspect.Signature(listed)
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in listed}

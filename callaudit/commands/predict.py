@@ -130,6 +130,8 @@ def command(
     _report(job, client.job.spending, as_json)
     if stop:
         raise stop
+    if job.counts.failed and not (job.counts.answered or job.counts.before or job.counts.by_others):
+        raise AuditError(f'No turn of "{job.name}" was answered. {job.failures.most_common(1)[0][0]}')
 
 
 def _matching(llm: ModelOptions, model: str | None, api_base: str | None) -> ModelOptions:

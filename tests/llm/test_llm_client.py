@@ -141,8 +141,9 @@ def test_retry_after_and_the_rate_limit_hold_requests_back(server):
 @pytest.mark.parametrize(
     ("response", "fix"),
     [
-        (status(401), "Set OPENAI_API_KEY"),
-        (status(400, "API key not valid"), "Set OPENAI_API_KEY"),
+        (status(401), "in --api-key-env"),
+        (status(400, "API key not valid"), "in --api-key-env"),
+        (status(403, "This key may not use the model"), "did not accept the key"),
         (status(404), "Check the name in --model"),
         (raw({"error": {"message": "Pay.", "code": "insufficient_quota"}}, 429), "no credit"),
         (status(429, retry_after=7200), "120 minutes"),

@@ -71,12 +71,37 @@ def test_broken_calls_are_unreadable_and_failed_requests_are_retried(cli, db, se
     assert cli.json("judge")["pass"] == 3
 
 
+def test_a_moderated_prompt_fails_alone_and_a_broken_call_counts_against_the_model(cli, server, predict):
+    odd = {
+        0: status(403, "Your input was flagged by moderation: 'invalid API key'"),
+        1: status(403, "<html>Blocked</html>"),
+        2: status(400, "Failed to call a function."),
+    }
+    server.respond = lambda body: odd.get(station(body), RIGHT_CALL)
+    summary = cli.json(*predict, "--workers", 1)
+    assert (summary["answered"], summary["unreadable"], summary["failed"]) == (4, 1, 2)
+    del odd[1]
+    assert cli.json(*predict)["answered"] == 1
+    assert cli.json(*predict)["failed"] == 1
+    counts = cli.json("judge")
+    assert (counts["pass"], counts["fail"], counts["unscored"]) == (4, 1, 1)
+
+
+def test_a_job_without_one_answer_is_no_success(cli, server, predict):
+    server.respond = say(None, "content_filter")
+    assert "No turn" in cli.refused(*predict)
+    server.respond = RIGHT_CALL
+    cli(*predict, "--limit", 1)
+    server.respond = status(500)
+    assert "Every request failed" in cli.refused(*predict, "--retries", 0)
+
+
 def test_a_false_start_leaves_the_name_free_but_answers_are_never_mixed(cli, server, predict, tmp_path):
     server.respond = status(404)
     assert "--model" in cli.refused(*predict)
     assert "no run yet" in cli.refused("score")
     server.respond = status(400, "tools are not supported")
-    assert "6 failed" in cli(*predict).err
+    assert "6 failed" in cli.refused(*predict)
     server.respond = say("No.")
     assert cli.json(*predict, "--calling", "prompt", "--limit", 1)["answered"] == 1
     assert "begun with calling prompt, not native" in cli.refused(*predict)

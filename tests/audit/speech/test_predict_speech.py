@@ -86,7 +86,8 @@ def test_the_cap_ends_the_turn_and_another_model_may_check(cli, server, predict)
 
 def test_a_check_that_fails_is_not_held_against_the_model(cli, server, predict):
     server.script(QUESTION, status(400))
-    assert "check of a clarification" in predict("m", *NOISY, "--limit", 1).err
+    refusal = cli.refused("predict", "--run", "m", *server.options, *NOISY, "--limit", 1)
+    assert "check of a clarification" in refusal
     assert statuses(cli) == ["unscored"]
 
 
