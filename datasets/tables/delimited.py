@@ -16,6 +16,9 @@ Cells = tuple[list[str], int, tuple[int, int] | None]
 
 WHOLE_LINE = "\x1f"
 """The separator for a table of one column, in which commas need no quotes."""
+MAX_COLUMNS = 16_384
+"""As many as a spreadsheet has."""
+_LIMIT = f"{MAX_RECORD_BYTES // MEGABYTE} MB"
 _SELDOM_QUOTED = ("\t", WHOLE_LINE)
 
 
@@ -34,19 +37,24 @@ def glance(text: str, delimiter: str, count: int) -> list[list[str]]:
 
 def lines(path: Path, context: ReadContext) -> Iterator[str]:
     """Each line with its ending."""
-    rest, count = "", 0
+    unfinished: list[str] = []
+    size = count = 0
     for chunk in text_chunks(path, context):
         if not chunk.isascii() and (damage := UNDECODED.search(chunk)):
-            line = count + (rest + chunk[: damage.start()]).count("\n") + 1
+            line = count + "".join([*unfinished, chunk[: damage.start()]]).count("\n") + 1
             raise AuditError(f"{path}, line {line}: {undecodable(damage[0])}")
-        *whole, rest = io.StringIO(rest + chunk, newline="").readlines()
-        count += len(whole)
-        if len(rest) > MAX_RECORD_BYTES:
-            limit = MAX_RECORD_BYTES // MEGABYTE
-            raise AuditError(f"{path}, line {count + 1}: longer than the limit of {limit} MB. Split it.")
-        yield from whole
-    if rest:
-        yield rest
+        unfinished.append(chunk)
+        if "\n" in chunk or "\r" in chunk:
+            # The last line waits, as the next chunk may hold the rest of its CRLF.
+            *whole, chunk = io.StringIO("".join(unfinished), newline="").readlines()
+            unfinished, size = [chunk], 0
+            count += len(whole)
+            yield from whole
+        size += len(utf8(chunk))
+        if size > MAX_RECORD_BYTES:
+            line = count + 1 + unfinished[0].endswith(("\r", "\n"))
+            raise AuditError(f"{path}, line {line}: longer than the limit of {_LIMIT}. Split it.")
+    yield from io.StringIO("".join(unfinished), newline="")
 
 
 def read(path: Path, delimiter: str, context: ReadContext, spans: bool) -> Iterator[Cells]:
@@ -54,9 +62,16 @@ def read(path: Path, delimiter: str, context: ReadContext, spans: bool) -> Itera
     taken: list[str] = []
 
     def noted() -> Iterator[str]:
-        for line in lines(path, context):
-            taken.append(line)
-            yield line
+        size = 0
+        for text in lines(path, context):
+            size = len(text) + (size if taken else 0)
+            if size > MAX_RECORD_BYTES:
+                raise AuditError(
+                    f"{path}, line {line}: the row is longer than the limit of {_LIMIT}. Split it, or close "
+                    "its quotation mark."
+                )
+            taken.append(text)
+            yield text
 
     csv.field_size_limit(MAX_RECORD_BYTES)
     reader = csv.reader(noted(), delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -75,6 +90,8 @@ def read(path: Path, delimiter: str, context: ReadContext, spans: bool) -> Itera
                     f"{path}, line {line}: a quotation mark is not closed, or not doubled inside a quoted "
                     f"cell (read as far as line {reader.line_num}). Fix the row."
                 )
+        if len(cells) > MAX_COLUMNS:
+            raise AuditError(f"{path}, line {line}: more cells than the limit of {MAX_COLUMNS:,}. Give each record a line.")
         if spans:
             text = "".join(taken)
             span = (offset, offset + len(utf8(text.rstrip("\r\n"))))
