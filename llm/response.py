@@ -123,7 +123,7 @@ class RawResponse:
 
     @staticmethod
     def _check_finished(reasons: list[str], usage: Usage) -> None:
-        finish, said = finish_of(*reasons), ", ".join(dict.fromkeys(reasons))
+        finish, said = finish_of(*reasons), next((one for one in reasons if finish_of(one) != "finished"), "")
         if finish == "blocked":
             raise Unanswered(f"withheld the reply by its content filter ({said})", usage, blocked=True)
         if finish == "interrupted":

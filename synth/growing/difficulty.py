@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from callaudit.calls.parsing import read_output
 from callaudit.calls.text import printable
 from callaudit.llm.client import Client
 from callaudit.llm.reply import Failure
@@ -49,6 +50,11 @@ def try_reference(reference: Client, request: Request, trials: int) -> Trials | 
         if reply.raw_calls:
             wrong += 1
             said = "called " + "; ".join(f"{name}({arguments})" for name, arguments in reply.raw_calls)
+        elif reply.cut_off:  # it may have been about to call
+            return Failure("cut_off", "The reference model's reply was cut off. Raise --max-tokens.")
+        elif read_output(reply.text, "python", request.tools).outcome != "no_call":
+            wrong += 1
+            said = "called, as text: " + " ".join(reply.text.split())
         elif reply.text.strip():
             said = "did not call, and said: " + " ".join(reply.text.split())
         else:

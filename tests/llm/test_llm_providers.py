@@ -2,6 +2,7 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 from loopback_llm import LoopbackLLM, raw, say, silence, status
@@ -15,6 +16,7 @@ from callaudit.llm.provider import Provider
 from callaudit.llm.reply import Audio, CostCapReached, JobStopped
 from callaudit.llm.settings import ModelSettings, Price
 from callaudit.llm.wire import OwnMessage
+from callaudit.synth.growing.difficulty import try_reference
 
 ASK = [Message(role="user", content="Ring the bell.")]
 BELL = [Tool(name="ring")]
@@ -140,6 +142,14 @@ def test_a_stored_empty_reply_without_a_reason_is_asked_again(server):
     assert [server.client(cache).chat(ASK).text for _ in range(2)] == ["", ""]
     cache.values = dict.fromkeys(cache.values, "{}")
     assert server.client(cache).chat(ASK).text == "Yes"
+
+
+def test_a_trial_of_a_reference_model_abstains_only_in_a_finished_reply(server):
+    request = SimpleNamespace(messages=ASK, tools=BELL)
+    server.script(say("No."), say("[ring()]"), TOOL_USE_FAILED, say("Let me", "length"))
+    reference = server.client(max_tokens=9)
+    assert try_reference(reference, request, 3).wrong == 2
+    assert try_reference(reference, request, 1).kind == "cut_off"
 
 
 def test_filtered_replies_use_up_the_cap(server):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from bfcl_wheels import fetched_wheels
-from loopback_llm import call, last_said, say, status
+from loopback_llm import call, last_said, raw, say, status
 
 from callaudit.audit.project import Project
 from callaudit.calls.parsing import api_name, write_calls
@@ -147,6 +147,15 @@ def test_complexfuncbench_gets_recorded_observations(cli, rentals, server, predi
     verdicts = [row["error_type"] for row in cli.lines("verdicts", "--judge", "complexeval")]
     assert verdicts == [None, "value_error", "decode_error", "stop_early"]
     assert round_trip(cli, tmp_path, "complexeval")[0] == "pass"
+
+
+def test_the_model_gets_its_reasoning_back_in_later_steps(cli, rentals, server, predict):
+    first = json.loads(native(rentals[0].turns[0].gold.example()).body)
+    first["choices"][0]["message"]["reasoning_content"] = "The place comes first."
+    server.script(raw(first), say("Booked."))
+    cli(*predict, "--limit", 1)
+    [own] = [message for message in server.requests[1]["messages"] if message["role"] == "assistant"]
+    assert own["reasoning_content"] == "The place comes first."
 
 
 def test_a_matching_model_lets_a_reworded_call_go_on(cli, rentals, server, predict):
