@@ -1,5 +1,6 @@
 """The formats that are installed, and which of them a path holds."""
 
+import shlex
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -9,8 +10,10 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Format
 from callaudit.datasets.files.diagnosis import check_exists, why_unknown
+from callaudit.datasets.files.text import plain_name
 
 ENTRY_POINT = "callaudit.formats"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl")
 _BUILT_IN = ("own", "confetti", "bfcl", "hammerbench", "complexfuncbench", "logs", "tables")
 """In order of detection: a format comes before any that it could be mistaken for."""
 
@@ -37,9 +40,12 @@ def detect_dataset(path: Path, mapped: bool = False) -> Format:
     if other := next((format_ for format_ in _each_format() if format_.holds_run(path)), None):
         raise AuditError(
             f"{path} holds a model's outputs ({other.name}), not a dataset. Import the dataset first, "
-            f"then run `callaudit import-run {path} --run NAME`."
+            f"then run `callaudit import-run {shlex.quote(str(path))} --run NAME`."
         )
-    raise AuditError(why_unknown(path, "dataset") + _plugin_faults())
+    from callaudit.datasets.tables.guessing import mapping_hint
+
+    hint = mapping_hint(path) if path.is_file() else ""
+    raise AuditError(why_unknown(path, "dataset") + hint + _plugin_faults())
 
 
 def detect_run(path: Path, mapped: bool = False) -> Format:
@@ -50,16 +56,23 @@ def detect_run(path: Path, mapped: bool = False) -> Format:
         return found
     if other := next((format_ for format_ in _each_format() if format_.holds_dataset(path)), None):
         raise AuditError(
-            f"{path} holds a dataset ({other.name}), not a model's outputs. Use `callaudit import {path}`."
+            f"{path} holds a dataset ({other.name}), not a model's outputs. "
+            f"Use `callaudit import {shlex.quote(str(path))}`."
         )
     raise AuditError(why_unknown(path, "run") + _plugin_faults())
 
 
 def _table_format(path: Path) -> Format | None:
+    from callaudit.datasets.common.gathering import candidates
     from callaudit.datasets.tables import BY_KIND
     from callaudit.datasets.tables.rows import kind_of
 
-    return BY_KIND[kind_of(path)] if path.is_file() else None
+    if path.is_file():
+        return BY_KIND[kind_of(path)]
+    if found := next((format_ for format_ in BY_KIND.values() if format_.holds_dataset(path)), None):
+        return found
+    tables = (file for file in candidates(path) if plain_name(file).lower().endswith(_TABLE_SUFFIXES))
+    return next((BY_KIND[kind_of(file)] for file in tables), None)
 
 
 def _each_format() -> Iterator[Format]:

@@ -30,6 +30,14 @@ def question_files(path: Path) -> Iterator[Path]:
             yield file
 
 
+def is_acebench(path: Path) -> bool:
+    """Its folders and keys are BFCL's, but its answers mean other things, and its dialogue is one text."""
+    return any(
+        isinstance(record.get("question"), str) and record.keys() & {"time", "involved_classes"}
+        for record in peek_objects(path)
+    )
+
+
 def unread_files(folder: Path, kept: Iterable[Path]) -> list[Path]:
     """JSON files that may be data of another kind. Runs often lie beside the data, and are not meant."""
     known = {os.path.abspath(file) for file in kept}

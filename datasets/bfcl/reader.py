@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from callaudit.calls.errors import choices
+from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import counted, printable
@@ -32,6 +32,11 @@ class _Pair(NamedTuple):
 
 def read_dataset(path: Path, context: ReadContext) -> Reading:
     files = without_agentic(path, list(layout.question_files(path)) if path.is_dir() else [path], context)
+    if other := next(filter(layout.is_acebench, files), None):
+        raise AuditError(
+            f"{other} has ACEBench's layout, which resembles BFCL's but is not supported. Convert it to JSON "
+            'Lines with "query", "tools" and "gold".'
+        )
     pairs = [_Pair(file, layout.answer_file(file), layout.tool_docs(file)) for file in files]
     kept = [*files, *(pair.answers for pair in pairs if pair.answers)]
     given = path if path.is_dir() else path.parent

@@ -93,7 +93,8 @@ def _why_json(path: Path, wanted: str) -> str:
         )
     if {"annotator", "item"} <= keys:
         return f"{path} holds annotators' decisions, not a {wanted}. Use `callaudit import-labels`."
-    if {"name", "parameters"} <= keys:
+    if "name" in keys and any(key.endswith(("parameters", "_schema", "Schema")) for key in keys):
         return f"{path} describes tools, and holds no conversations. Give the file that uses them."
     seen = f"the keys {choices(printable(key, 40) for key in keys)}" if keys else "no keys"
-    return f"{record.where}: a record with {seen} fits no known {wanted} format. {_SEE_FORMATS}"
+    cause = f"a record with {seen} fits no known {wanted} format, so its layout is not supported"
+    return f"{record.where}: {cause}. {_SEE_FORMATS}"

@@ -122,6 +122,12 @@ def patched(entry: Any, call: Call) -> Any:
     return entry | {name: call.name, key: arguments}
 
 
+def bare(entry: dict[str, Any]) -> dict[str, Any]:
+    """The entry without what belongs to that one call, such as its id."""
+    wrappers = {key: bare(entry[key]) for key in _WRAPPERS if isinstance(entry.get(key), dict)}
+    return {key: entry[key] for key in entry if key in ("type", *_NAMES, *_ARGUMENTS)} | wrappers
+
+
 def holder_of_text(entry: dict[str, Any]) -> str | None:
     """The key under which a part or a message holds its whole call, if it does not spell it out itself."""
     if entry.keys() & set(_ARGUMENTS) or entry.keys() & set(_WRAPPERS):

@@ -1,5 +1,6 @@
 """Files and folders of logs, as a dataset of draft gold or as a run."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -116,7 +117,7 @@ def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -
     seen: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for source, conversations in _each_file(root, files, context):
-        for item in numbered(_reviewable(conversations, root, source, context), root / source, context):
+        for item in numbered(_reviewable(conversations, root, source, context, seen), root / source, context):
             for turn in item.turns:
                 seen["calls"] += bool(turn.gold.calls)
                 seen["open"] += turn.gold.kind == "unknown"
@@ -127,9 +128,14 @@ def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -
                 seen["unasked"] += turn.end == 0
             yield item
     if not (seen["calls"] or seen["open"] or seen["tools"]):
+        if seen["responses"]:
+            raise AuditError(
+                f"{path} holds responses without their requests, and no tool calls. Import the dataset that "
+                f"they answer, then run `callaudit import-run {shlex.quote(str(path))} --run NAME`."
+            )
         raise AuditError(
-            f"{path} holds no tool calls, so there is nothing to audit. Check that the log records the "
-            "content of messages."
+            f"{path} holds no tool calls in a layout that callaudit reads, so there is nothing to audit. "
+            "Check that the log records the content of messages."
         )
     if not (seen["calls"] or examples):
         context.warnings.append(f"{path} holds no tool calls.")
@@ -146,10 +152,12 @@ def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -
 
 
 def _reviewable(
-    conversations: Iterator[Conversation], root: Path, source: str, context: ReadContext
+    conversations: Iterator[Conversation], root: Path, source: str, context: ReadContext, seen: Counter[str]
 ) -> Iterator[Item]:
     empty = []
     for conversation in conversations:
+        is_response = conversation.trace is None and all(said.answered for said in conversation.said)
+        seen["responses"] += is_response and bool(conversation.said)
         if item := to_item(conversation, source):
             yield item
         elif not conversation.is_repeat:
@@ -256,7 +264,7 @@ class _File:
     def _conversation(
         self, value: Any, records: Sequence[Record], failed: str | None = None
     ) -> Iterator[Conversation]:
-        with self._reading(records[0].where):
+        with self._reading(records[0].where if len(records) == 1 else str(self.path)):
             conversation = read_conversation(value, self.read_tools)
             conversation.position = records[0].position
             conversation.mark_failed(failed)

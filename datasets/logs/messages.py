@@ -194,7 +194,8 @@ def _read(message: Any, default_role: Role) -> Iterator[Said]:
         yield Said(default_role, text_of([message]))
     elif message.get("role") or message.get("from"):
         raise AuditError(
-            f'A message has the unknown role "{printable(word, 40)}". Use system, user, assistant or tool.'
+            f'A message has the unknown role "{printable(word, 40)}", so this layout is not supported. '
+            "Use system, user, assistant or tool."
         )
     # Other typed items, such as reasoning and a provider's own searches, are not part of the dialogue.
 

@@ -91,7 +91,9 @@ def read(path: Path, delimiter: str, context: ReadContext, spans: bool) -> Itera
                     f"cell (read as far as line {reader.line_num}). Fix the row."
                 )
         if len(cells) > MAX_COLUMNS:
-            raise AuditError(f"{path}, line {line}: more cells than the limit of {MAX_COLUMNS:,}. Give each record a line.")
+            raise AuditError(
+                f"{path}, line {line}: more cells than the limit of {MAX_COLUMNS:,}. Give each record a line."
+            )
         if spans:
             text = "".join(taken)
             span = (offset, offset + len(utf8(text.rstrip("\r\n"))))

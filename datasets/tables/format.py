@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import load_json
@@ -10,7 +11,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
 from callaudit.datasets.answers.label_studio import is_export
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.common.corrections import WRITTEN_AS
+from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls, origins
 from callaudit.datasets.common.gathering import candidates, gathered, numbered
 from callaudit.datasets.common.toolspecs import ToolReader
 from callaudit.datasets.files import parquet
@@ -18,15 +19,18 @@ from callaudit.datasets.files.encoding import can_encode, is_unicode
 from callaudit.datasets.files.records import peek_objects
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.text import encoding_of, plain_name
+from callaudit.datasets.logs.calls import bare, patched, spelled_calls
 from callaudit.datasets.own.records import Header, gold_to_value, header_from_record
 from callaudit.datasets.tables import workbooks
 from callaudit.datasets.tables.cells import gold_to_cells
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.delimited import cell_of, with_cells
+from callaudit.datasets.tables.guessing import Guess, guessed, without_failed_episodes
 from callaudit.datasets.tables.items import KNOWN, RunReader, read_items
 from callaudit.datasets.tables.rows import Kind, Table, kind_of, open_table
 
 _QUERIES = frozenset({"query", "messages"})
+_OWN_KEYS = frozenset({"name", "arguments", "after", "id"})
 _ANSWERS = frozenset({"prediction", "verdict"})
 
 
@@ -85,20 +89,20 @@ class TableFormat(Format):
             )
         columns = Columns(KNOWN, context.columns)
         root, files = gathered(path, lambda file: self._has(file, columns, _QUERIES), context)
-        has_run = any("prediction" in _found(root / source, columns) for source in files)
+        guesses = {source: guessed(root / source, context.columns) for source in files}
+        has_run = any("prediction" in _found(root / source, guesses[source].columns) for source in files)
         stated = parquet.header(root / files[0]) if self._kind == "parquet" and files else None
         header = header_from_record(stated, ToolReader()) if stated else Header()
-        items = (item for source in files for item in self._items(root, source, columns, context))
+        items = (item for source in files for item in self._items(root, source, guesses[source], context))
         return Reading(root, files, items, header.conventions, header.questions, has_run)
 
-    def _items(self, root: Path, source: str, columns: Columns, context: ReadContext) -> Iterator[Item]:
+    def _items(self, root: Path, source: str, guess: Guess, context: ReadContext) -> Iterator[Item]:
+        columns = guess.columns
         table = open_table(root / source, columns, context, spans=True)
-        found = _checked(table, columns, "query", "messages")
-        if "gold" not in found:
-            context.warnings.append(
-                f'{table.label} has no gold column, so every gold is "not yet known". If it does have one, '
-                "name it with --column gold=NAME."
-            )
+        _checked(table, columns, "query", "messages")
+        if guess.note:
+            context.warnings.append(f"{table.label} {guess.note}")
+        table = without_failed_episodes(table, columns, context)
         codec = encoding_of(root / source) if self._kind == "text" else "utf-8"
         empty = True
         for item in numbered(read_items(table, source, columns, context), root / source, context):
@@ -156,6 +160,8 @@ def _rewritten_object(
     keys = list(record)
     key = "gold" if gold is None else keys[gold]
     if not isinstance(record.get(key), str):
+        if (entries := _in_own_spelling(record.get(key), new)) is not None:
+            return restyle(text, record | {key: entries})
         return restyle(text, record | {key: gold_to_value(new)})
     record[key], given = gold_to_cells(new, record[key], arguments is not None)
     if arguments is not None:
@@ -163,3 +169,13 @@ def _rewritten_object(
             given if isinstance(record[keys[arguments]], str) else load_json(given or "{}")
         )
     return restyle(text, record)
+
+
+def _in_own_spelling(old: Any, new: Gold) -> list[Any] | None:
+    """Plain calls, with the keys that the old ones have where those are not ours."""
+    logged = spelled_calls(old) if isinstance(old, list) else None
+    if not logged or beyond_plain_calls(new) or all(entry.keys() <= _OWN_KEYS for entry in old):
+        return None
+    calls = new.example()
+    pairs = zip(calls, origins([each.call for each in logged], calls), strict=True)
+    return [patched(bare(old[0]) if origin is None else old[origin], call) for call, origin in pairs]
