@@ -9,7 +9,6 @@ import numpy as np
 
 from callaudit.agreement.bootstrap import Statistic, smoothed, with_interval
 from callaudit.agreement.distances import Distance, Level, scale_values
-from callaudit.agreement.kappa import NO_OVERLAP
 from callaudit.agreement.labels import Label
 from callaudit.agreement.patterns import Patterns
 from callaudit.agreement.ratings import Floats, Ints
@@ -27,18 +26,15 @@ Disagreement: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 def krippendorff_alpha(
     patterns: Patterns, labels: Sequence[Label], level: Level, order: Sequence[str] | None, seed: int
 ) -> Estimate:
-    shared = patterns.shared()
-    used = np.flatnonzero(shared.counts.sum(axis=0))
+    used = patterns.used
     if isinstance(level, Distance) or level == "nominal":
         places = used.astype(np.float64)
     else:
         places = np.array(scale_values(labels, level, order), dtype=np.float64)[used]
-    if not shared.items.size:
-        return Estimate.undefined(NO_OVERLAP)
     scale, codes = np.unique(places, return_inverse=True)  # on a scale, "1" and "1.0" are one value
     if len(scale) < 2:
         return Estimate.undefined(NO_VARIATION)
-    shared = shared.relabelled(used, codes, len(scale))
+    shared = patterns.relabelled(used, codes, len(scale))
     name = f"{level.name} distance" if isinstance(level, Distance) else level
 
     matrix = None
@@ -64,12 +60,12 @@ def krippendorff_alpha(
             return _alpha(rows, _nominal(rows), ratings)
         return _alpha(rows, _on_scale(rows, scale if level == "interval" else None), ratings)
 
-    if 24 * shared.items.sum() * len(scale) ** 2 <= MOST_PACKAGE_BYTES:
+    if not shared.units.weighted and 24 * shared.items.sum() * len(scale) ** 2 <= MOST_PACKAGE_BYTES:
         value, source = _from_package(shared, scale, name, matrix), "krippendorff"
     else:
         value, source = float(formula(shared)(shared.items[:, None])[0]), "sparse formula"
     padded = smoothed(shared)
-    return with_interval(value, formula(padded), padded.items, seed, f"{name} ({source})")
+    return with_interval(value, formula(padded), padded.units, seed, f"{name} ({source})")
 
 
 def _from_package(patterns: Patterns, scale: Floats, level: str, matrix: Floats | None) -> float:

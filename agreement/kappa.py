@@ -10,28 +10,26 @@ from callaudit.agreement.patterns import Patterns, count_labels
 from callaudit.agreement.rates import wilson
 from callaudit.agreement.ratings import Floats, Ints
 from callaudit.agreement.results import Estimate
+from callaudit.agreement.units import Units
 
 NO_RATINGS = "There are no ratings."
 NO_OVERLAP = "No item was rated by two or more raters, so there is nothing to compare."
-ONE_LABEL = "Every rating has the same label, so agreement cannot be told apart from chance."
+ONE_LABEL = "The shared items all have the same label, so agreement cannot be told apart from chance."
 
 MOST_TABLE_CELLS = 10_000_000  # statsmodels takes a dense table, and copies it twice
 
 
 def raw_agreement(patterns: Patterns, seed: int) -> Estimate:
     """The share of rater pairs that agree, averaged over items."""
-    shared = patterns.shared()
-    if not shared.items.size:
-        return Estimate.undefined(NO_OVERLAP)
     if patterns.labels < 2:
-        items = int(shared.items.sum())
-        return wilson(items, items)
-    return _estimate(_observed, shared, seed, "pairwise")
+        units = round(patterns.units.alike.sum())
+        return wilson(units, units)
+    return _estimate(_observed, patterns, seed, "pairwise")
 
 
 def fleiss_kappa(patterns: Patterns, seed: int) -> Estimate:
     """Through statsmodels, where it can take the input."""
-    if _degenerate(patterns) or unequal_raters(patterns):
+    if len(patterns.used) < 2 or unequal_raters(patterns) or patterns.units.weighted:
         return fleiss_by_formula(patterns, seed)
     if patterns.items.sum() * patterns.labels > MOST_TABLE_CELLS:
         return fleiss_by_formula(patterns, seed)
@@ -42,24 +40,27 @@ def fleiss_kappa(patterns: Patterns, seed: int) -> Estimate:
 
 
 def fleiss_by_formula(patterns: Patterns, seed: int) -> Estimate:
-    if reason := _degenerate(patterns):
-        return Estimate.undefined(reason)
+    if len(patterns.used) < 2:
+        return Estimate.undefined(ONE_LABEL)
     method = "Gwet's generalisation for unequal raters" if unequal_raters(patterns) else "Fleiss"
     return _estimate(_fleiss, patterns, seed, method)
 
 
 def gwet_ac1(patterns: Patterns, seed: int) -> Estimate:
-    if reason := _degenerate(patterns):
-        return Estimate.undefined(reason)
-    return _estimate(_ac1, patterns, seed, f"AC1 over {patterns.labels} observed labels")
+    if len(patterns.used) < 2:
+        return Estimate.undefined(ONE_LABEL)
+    observed = patterns.relabelled(patterns.used, np.arange(len(patterns.used)), len(patterns.used))
+    return _estimate(_ac1, observed, seed, f"AC1 over {observed.labels} observed labels")
 
 
-def cohen_kappa(first: Ints, second: Ints, seed: int) -> Estimate:
+def cohen_kappa(
+    first: Ints, second: Ints, seed: int, dialogue: Ints | None = None, weight: Floats | None = None
+) -> Estimate:
     """From two raters' label codes on the same items."""
     if not first.size:
         return Estimate.undefined(NO_OVERLAP)
     width = int(max(first.max(), second.max())) + 1
-    cells, items = np.unique(first * width + second, return_counts=True)
+    cells, cell = np.unique(first * width + second, return_inverse=True)
     used, codes = np.unique(np.concatenate(np.divmod(cells, width)), return_inverse=True)
     if len(used) < 2:
         return Estimate.undefined(ONE_LABEL)
@@ -72,24 +73,19 @@ def cohen_kappa(first: Ints, second: Ints, seed: int) -> Estimate:
         chance = ((margin_a @ weights) * (margin_b @ weights)).sum(axis=0) / total**2
         return _beyond_chance(weights[a == b].sum(axis=0) / total, chance)
 
-    unsmoothed = np.concatenate([items, np.zeros_like(pseudo_items)], dtype=np.float64)
+    units = Units.of(cell, dialogue, weight)
+    unsmoothed = np.concatenate([units.totals, np.zeros_like(pseudo_items)], dtype=np.float64)
     value = float(kappa(unsmoothed[:, None])[0])
-    return with_interval(value, kappa, np.concatenate([items, pseudo_items]), seed, "Cohen")
+    return with_interval(value, kappa, units.with_pseudo_units(pseudo_items), seed, "Cohen")
 
 
 def prevalence(patterns: Patterns) -> Floats:
-    """Each label's share of the ratings, with every item weighing the same."""
+    """Each label's share of the ratings, in the items that are compared."""
     return _shares(patterns, patterns.items[:, None])[:, 0]
 
 
 def unequal_raters(patterns: Patterns) -> bool:
     return bool(patterns.raters.min() != patterns.raters.max())
-
-
-def _degenerate(patterns: Patterns) -> str | None:
-    if patterns.raters.max() < 2:
-        return NO_OVERLAP
-    return ONE_LABEL if np.count_nonzero(patterns.counts.sum(axis=0)) < 2 else None
 
 
 def _estimate(
@@ -102,11 +98,11 @@ def _estimate(
     if value is None:
         value = float(formula(patterns, patterns.items[:, None])[0])
     padded = smoothed(patterns)
-    return with_interval(value, partial(formula, padded), padded.items, seed, method)
+    return with_interval(value, partial(formula, padded), padded.units, seed, method)
 
 
 def _observed(patterns: Patterns, weights: Floats) -> Floats:
-    return np.asarray(patterns.agreement @ weights / ((patterns.raters > 1) @ weights))
+    return np.asarray(patterns.agreement @ weights / weights.sum(axis=0))
 
 
 def _shares(patterns: Patterns, weights: Floats) -> Floats:

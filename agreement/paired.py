@@ -1,13 +1,15 @@
 """Model A against model B on the same turns. Standard library only."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from callaudit.agreement.distributions import Z95, normal_tail, t95, t_tail
 from callaudit.agreement.rates import ONE_DIALOGUE, DialogueSums
 from callaudit.agreement.results import Difference
-from callaudit.agreement.stratified import NO_RANDOM_DRAWS
+from callaudit.agreement.stratified import best_guesses, unsupported, within
+from callaudit.agreement.weights import Sample
 
 NOTHING_SHARED = "The two have no scored turn in common."
 
@@ -30,8 +32,8 @@ def clustered_difference(sums: DialogueSums) -> Difference:
     if sums.dialogues < 2:
         return Difference(sums.total / sums.turns, reason=ONE_DIALOGUE)
     if sums.dialogues == sums.turns:  # single turns: the squares count the discordant ones
-        only_a = (sums.total_squares + sums.total) // 2
-        return paired_difference(only_a, sums.total_squares - only_a, sums.turns)
+        only_a = round(sums.total_squares + sums.total) // 2
+        return paired_difference(only_a, round(sums.total_squares) - only_a, sums.turns)
     padded = replace(sums)
     padded.add(1, 1)
     padded.add(-1, 1)
@@ -40,36 +42,44 @@ def clustered_difference(sums: DialogueSums) -> Difference:
     return _difference(sums.total / sums.turns, centre, padded.variance(), method, padded.dialogues - 1)
 
 
-@dataclass(frozen=True)
-class DifferenceStratum:
-    """The turns on which the judge's A minus B is `judged`, and what people found in a random draw."""
+def audited_difference(sample: Sample, judged: Mapping[Hashable, int]) -> Difference:
+    """The difference that people would find on all turns. A review's hit is their A minus B on that turn.
 
-    judged: int
-    size: int
-    audited: int = 0
-    only_a: int = 0
-    only_b: int = 0
+    `judged` is the judge's difference in each stratum, which stands in where there is no draw.
+    """
+    if reason := unsupported(sample):
+        return Difference.undefined(reason if sample.population else NOTHING_SHARED)
+    extremes = zip(*(review.bounds for review in sample.reviews), strict=True)
+    guess, least, most = (_lead(sample, values, judged) for values in (best_guesses(sample), *extremes))
+    low, high = min(guess.low, least.low), max(guess.high, most.high)
+    # Unsettled turns count against whichever run leads.
+    p_value = max(guess.p_value, least.p_value, most.p_value) if least.value * most.value > 0 else 1.0
+    return Difference(guess.value, low, high, method="paired, stratified by the judge", p_value=p_value)
 
-    def __post_init__(self) -> None:
-        if min(self.only_a, self.only_b) < 0 or not self.only_a + self.only_b <= self.audited <= self.size:
-            raise ValueError(f"impossible counts: {self}")
+
+class _Lead(NamedTuple):
+    value: float
+    low: float
+    high: float
+    p_value: float
 
 
-def audited_difference(strata: Sequence[DifferenceStratum]) -> Difference:
-    """The difference that people would find on all turns, from a judge and a partial audit of both models."""
-    population = sum(stratum.size for stratum in strata)
-    if not population:
-        return Difference.undefined(NOTHING_SHARED)
-    if not any(stratum.audited for stratum in strata):
-        return Difference.undefined(NO_RANDOM_DRAWS)
-    lead = variance = 0.0
-    for stratum in strata:
-        size, n, gap = stratum.size, stratum.audited, stratum.only_a - stratum.only_b
-        lead += size * gap / n if n else size * stratum.judged
-        spread = (stratum.only_a + stratum.only_b + 2) / (n + 2) - (gap / (n + 2)) ** 2
-        variance += size * (size - n) * spread / max(n, 1)
-    value = lead / population
-    return _difference(value, value, variance / population**2, "paired, stratified by the judge")
+def _lead(sample: Sample, values: Sequence[float], judged: Mapping[Hashable, int]) -> _Lead:
+    total = math.fsum(weight * value for weight, value in zip(sample.weights, values, strict=True))
+    total += sum(size * judged[stratum] for stratum, size in sample.unaudited.items())
+    effect, quantile = sample.design_effect(values)
+    squares = [value * value for value in values]
+    variance = float(sum(size**2 for size in sample.unaudited.values()))
+    for _, size, effective, own in sample.terms:
+        n = len(own) / effect  # two pseudo-turns, +1 and -1, join these
+        spread = (n * sample.mean(own, squares) + 2) / (n + 2) - (n * sample.mean(own, values) / (n + 2)) ** 2
+        variance += size**2 * spread * effect / effective
+    margin = quantile * math.sqrt(variance)
+    found, unreviewed = math.fsum(values), sample.population - len(values)
+    value, low, high = within(total, margin, margin, found - unreviewed, found + unreviewed)
+    decided = abs(found) > unreviewed  # the rest cannot reverse it
+    p_value = 0.0 if decided else 2 * normal_tail(Z95 * abs(value) / margin) if margin else 1.0
+    return _Lead(value / sample.population, low / sample.population, high / sample.population, p_value)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -86,8 +96,6 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 def _difference(
     value: float, centre: float, variance: float, method: str, degrees: int | None = None
 ) -> Difference:
-    if not variance:  # a full audit leaves nothing to chance
-        return Difference(value, value, value, method=method, p_value=0.0 if value else 1.0)
     error = math.sqrt(variance)
     distance = abs(centre) / error
     quantile, tail = (t95(degrees), t_tail(distance, degrees)) if degrees else (Z95, normal_tail(distance))

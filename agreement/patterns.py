@@ -2,33 +2,49 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from callaudit.agreement.ratings import Floats, Ints, Ratings
-
-Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
+from callaudit.agreement.units import Sparse, Units
 
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
     counts: Sparse  # pattern x label: how many raters chose it
-    items: Floats  # how many items show each pattern
+    units: Units
 
     @classmethod
     def of(cls, ratings: Ratings) -> Self:
-        """Needs at least one rating."""
-        per_item, labels = ratings.per_item(), len(ratings.labels)
+        """Of the items that are compared, of which there must be one.
+
+        An item rated once says nothing of agreement, nor of chance: second opinions are not given at random.
+        """
+        compared, labels = ratings.compared(), len(ratings.labels)
+        per_item = ratings.per_item() * compared
         per_rating = per_item[ratings.item]
-        blocks, items = [], []
-        for raters in np.flatnonzero(np.bincount(per_item)).tolist():
+        blocks, pattern, found = [], np.zeros(ratings.items, dtype=np.int64), 0
+        for raters in np.flatnonzero(np.bincount(per_item[compared])).tolist():
             rows = np.sort(ratings.label[per_rating == raters].reshape(-1, raters), axis=1)
-            distinct, repeats = _distinct_rows(rows, labels)
+            distinct, which = _distinct_rows(rows, labels)
             blocks.append(count_labels(distinct, labels))
-            items.append(repeats)
-        return cls(sparse.vstack(blocks, format="csr"), np.concatenate(items).astype(np.float64))
+            pattern[per_item == raters] = found + which
+            found += len(distinct)
+        return cls(
+            sparse.vstack(blocks, format="csr"), Units.of(pattern[compared], *ratings.design(compared))
+        )
+
+    @cached_property
+    def items(self) -> Floats:
+        """How many items show each pattern, or their weight."""
+        return self.units.totals
+
+    @cached_property
+    def used(self) -> Ints:
+        """The labels that occur."""
+        return np.flatnonzero(self.counts.sum(axis=0))
 
     @property
     def labels(self) -> int:
@@ -41,26 +57,20 @@ class Patterns:
 
     @cached_property
     def agreement(self) -> Floats:
-        """The share of each pattern's rater pairs that agree; 0 for a lone rating."""
+        """The share of each pattern's rater pairs that agree."""
         agreeing = np.asarray(self.counts.power(2).sum(axis=1), dtype=np.float64) - self.raters
-        return agreeing / np.maximum(self.raters * (self.raters - 1), 1)
-
-    def shared(self) -> "Patterns":
-        """The items that were rated at least twice."""
-        kept = np.flatnonzero(self.raters > 1)
-        return Patterns(self.counts[kept], self.items[kept])
+        return agreeing / (self.raters * (self.raters - 1))
 
     def relabelled(self, old: Ints, new: Ints, labels: int) -> "Patterns":
         """Each label in `old` becomes the one beside it in `new`; the others must be unused."""
         moves = sparse.csr_array((np.ones(len(old)), (old, new)), shape=(self.labels, labels))
-        return Patterns(self.counts @ moves, self.items)
+        return Patterns(self.counts @ moves, self.units)
 
     def against_rest(self, chosen: Floats) -> "Patterns":
         """Two labels only: those marked 1 in `chosen`, and the rest."""
         inside, base = self.counts @ chosen, self.raters.max() + 1
         numbers, group = np.unique(inside * base + self.raters - inside, return_inverse=True)
-        items = np.bincount(group, self.items).astype(np.float64)
-        return Patterns(sparse.csr_array(np.column_stack(np.divmod(numbers, base))), items)
+        return Patterns(sparse.csr_array(np.column_stack(np.divmod(numbers, base))), self.units.merged(group))
 
     def table(self) -> Ints:
         """The dense item x label table that the libraries take; narrower integers overflow in them."""
@@ -75,7 +85,7 @@ def count_labels(rows: Ints, labels: int) -> Sparse:
 
 def _distinct_rows(rows: Ints, labels: int) -> tuple[Ints, Ints]:
     if labels ** rows.shape[1] >= 2**63:
-        return np.unique(rows, axis=0, return_counts=True)
+        return np.unique(rows, axis=0, return_inverse=True)
     powers = labels ** np.arange(rows.shape[1], dtype=np.int64)  # one number per row sorts far faster
-    numbers, repeats = np.unique(rows @ powers, return_counts=True)
-    return numbers[:, None] // powers % labels, repeats
+    numbers, which = np.unique(rows @ powers, return_inverse=True)
+    return numbers[:, None] // powers % labels, which

@@ -1,7 +1,10 @@
 """Intervals for a rate whose every turn is labelled. Standard library only."""
 
 import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from callaudit.agreement.distributions import Z95, t95
 from callaudit.agreement.results import Estimate
@@ -44,16 +47,27 @@ def rate_difference(hits_a: int, total_a: int, hits_b: int, total_b: int) -> Est
 
 @dataclass(slots=True)
 class DialogueSums:
-    """Running sums over dialogues: whole numbers, so they are exact in any order and at any size."""
+    """Running sums over dialogues. With whole numbers they are exact in any order and at any size."""
 
     dialogues: int = 0
     turns: int = 0
-    total: int = 0
-    total_squares: int = 0
+    total: float = 0
+    total_squares: float = 0
     turn_squares: int = 0
-    products: int = 0
+    products: float = 0
 
-    def add(self, total: int, turns: int, times: int = 1) -> None:
+    @classmethod
+    def of(cls, turns: Iterable[tuple[Hashable, float]]) -> Self:
+        """From each turn's dialogue and value."""
+        values: defaultdict[Hashable, list[float]] = defaultdict(list)
+        for dialogue, value in turns:
+            values[dialogue].append(value)
+        sums = cls()
+        for total, count in sorted((math.fsum(own), len(own)) for own in values.values()):
+            sums.add(total, count)
+        return sums
+
+    def add(self, total: float, turns: int, times: int = 1) -> None:
         """Count whole dialogues that are alike: the hits (or A's minus B's) and the turns of each."""
         if abs(total) > turns:
             raise ValueError(f"{total} hits out of {turns}")
@@ -69,7 +83,7 @@ class DialogueSums:
         """The cluster-robust variance of `total / turns`. Needs two dialogues."""
         n, k = self.turns, self.total
         residuals = n * n * self.total_squares - 2 * n * k * self.products + k * k * self.turn_squares
-        return self.dialogues * residuals / ((self.dialogues - 1) * n**4)
+        return self.dialogues * max(0, residuals) / ((self.dialogues - 1) * n**4)
 
 
 def clustered_rate(sums: DialogueSums) -> Estimate:
@@ -82,3 +96,9 @@ def clustered_rate(sums: DialogueSums) -> Estimate:
     variance = sums.variance()
     size = min(sums.turns, rate * (1 - rate) / variance) if variance else sums.dialogues
     return Estimate(rate, *wilson_bounds(rate, size, t95(sums.dialogues - 1)), method="Wilson, by dialogue")
+
+
+def rate_of(turns: Iterable[tuple[Hashable, float]]) -> Estimate:
+    """A rate from each turn's dialogue and hit: plain Wilson where no two turns share a dialogue."""
+    sums = DialogueSums.of(turns)
+    return wilson(sums.total, sums.turns) if sums.dialogues == sums.turns else clustered_rate(sums)

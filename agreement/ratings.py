@@ -1,7 +1,7 @@
 """Ratings as arrays, in one fixed order whatever order they came in."""
 
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias, TypeVar
 
@@ -12,6 +12,7 @@ from callaudit.agreement.labels import Label, Rating, label_name, members, rated
 
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
 Name = TypeVar("Name")
 
 
@@ -25,9 +26,18 @@ class Ratings:
     items: int
     raters: tuple[str, ...]
     labels: tuple[Label, ...]
+    dialogue: Ints | None = None
+    """By item. None if the items are independent."""
+    weight: Floats | None = None
+    """By item: how many others it stands for. None if all count the same."""
 
     @classmethod
-    def load(cls, ratings: Iterable[Rating]) -> Self:
+    def load(
+        cls,
+        ratings: Iterable[Rating],
+        dialogues: Mapping[str, str] | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Self:
         """A repeated row counts once; two different labels from one rater on one item are refused."""
         item_codes: dict[str, int] = {}
         rater_codes: dict[str, int] = {}
@@ -51,11 +61,29 @@ class Ratings:
             raise rated_twice(items[item[at]], raters[rater[at]], labels[label[at - 1]], labels[label[at]])
         if repeats.size:
             item, rater, label = (np.delete(column, repeats) for column in (item, rater, label))
-        return cls(item, rater, label, len(items), raters, labels)
+        dialogue = codes([dialogues[name] for name in items]) if dialogues else None
+        weight = np.array([weights.get(name, 0.0) for name in items]) if weights else None
+        return cls(item, rater, label, len(items), raters, labels, dialogue, weight)
 
     def per_item(self) -> Ints:
         """How many ratings each item has."""
         return np.bincount(self.item, minlength=self.items)
+
+    def compared(self) -> Flags:
+        """Which items enter the coefficients: those with two ratings or more, and a weight."""
+        shared = self.per_item() > 1
+        return shared if self.weight is None else shared & (self.weight > 0)
+
+    def design(self, chosen: Flags) -> tuple[Ints | None, Floats | None]:
+        """The dialogues and weights of these items."""
+        dialogue = None if self.dialogue is None else self.dialogue[chosen]
+        return dialogue, None if self.weight is None else self.weight[chosen]
+
+
+def codes(names: Sequence[str]) -> Ints:
+    """Each name's place among the distinct ones, in sorted order."""
+    places = {name: place for place, name in enumerate(sorted(set(names)))}
+    return np.array([places[name] for name in names], dtype=np.int64)
 
 
 def _label_order(label: Label) -> str:
@@ -63,9 +91,9 @@ def _label_order(label: Label) -> str:
 
 
 def _renumbered(
-    codes: dict[Name, int], column: "array[int]", key: Callable[[Name], str]
+    numbers: dict[Name, int], column: "array[int]", key: Callable[[Name], str]
 ) -> tuple[tuple[Name, ...], Ints]:
-    names = tuple(sorted(codes, key=key))
+    names = tuple(sorted(numbers, key=key))
     ranks = np.empty(len(names), dtype=np.int64)
-    ranks[[codes[name] for name in names]] = np.arange(len(names))
+    ranks[[numbers[name] for name in names]] = np.arange(len(names))
     return names, ranks[np.asarray(column, dtype=np.int64)]

@@ -2,17 +2,16 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import NamedTuple
 
-from callaudit.agreement.distributions import Z95, t95
+from callaudit.agreement.distributions import Z95
 from callaudit.agreement.rates import NOTHING_COUNTED, wilson_bounds
 from callaudit.agreement.results import Estimate
+from callaudit.agreement.weights import Sample
 from callaudit.calls.errors import AuditError
-
-Key = TypeVar("Key", bound=Hashable)
 
 FEW_DRAWS = 5  # below this, Wilson's interval is too narrow without a continuity correction
 METHOD = "stratified Wilson"
@@ -23,36 +22,20 @@ ONLY_PICKED = (
 )
 
 
-@dataclass(frozen=True)
-class Stratum:
-    """Of `size` turns, `audited` were answered, with `hits`; `skipped` more were served but not answered.
-
-    `assumed` stands in for the rate while nothing is audited: the judge's verdict, as 1 or 0. A `picked`
-    stratum holds the turns that were not drawn at random, and all of it is audited.
-    """
+class Stratum(NamedTuple):
+    """Of `size` turns, `audited` were drawn at random, with `hits`."""
 
     size: float
     audited: float = 0
     hits: float = 0
-    skipped: int = 0
-    assumed: float | None = None
-    picked: bool = False
+    assumed: float = 0.5
+    """The rate, while nothing is audited."""
+    effective: float | None = None
+    """The effective sample size, where the draws were no simple random sample."""
 
-    def __post_init__(self) -> None:
-        if self.skipped < 0 or not 0 <= self.hits <= self.audited <= self.size - self.skipped:
-            raise ValueError(f"impossible counts: {self}")
-        if self.picked and self.audited != self.size:
-            raise ValueError(f"a hand-picked stratum must be fully audited: {self}")
-
-
-@dataclass(frozen=True, slots=True)
-class Review(Generic[Key]):
-    """One turn's outcome; `hit` is None for a skip. Give `dialogue` only if whole dialogues were drawn."""
-
-    stratum: Key
-    hit: bool | None
-    picked: bool = False
-    dialogue: Hashable | None = None
+    @property
+    def rate(self) -> float:
+        return min(1.0, self.hits / self.audited) if self.audited else self.assumed
 
 
 @dataclass(frozen=True)
@@ -60,140 +43,132 @@ class AuditEstimate(Estimate):
     population: int = 0
     drawn: int = 0
     picked: int = 0
-    skipped: int = 0
+    skipped: int = 0  # without a settled answer; the interval spans all that they could become
     unaudited_strata: int = 0  # each rests on its assumed rate, with an interval of [0, 1]
     design_effect: float = 1.0
     if_skips_miss: Estimate | None = None
     if_skips_hit: Estimate | None = None
 
 
-def stratified_wilson(
-    strata: Sequence[Stratum], design_effect: float = 1.0, quantile: float = Z95
-) -> tuple[float, float, float]:
-    """The bare formula: value, low and high. `estimate_rate` also checks that the design can bear it."""
+def stratified_wilson(strata: Sequence[Stratum]) -> tuple[float, float, float]:
+    """Value, low and high, from a simple random sample of each stratum."""
     population = math.fsum(stratum.size for stratum in strata)
-    hits, below, above = [], [], []
+    hits = math.fsum(stratum.size * stratum.rate for stratum in strata)
+    below, above = _margins(strata)
+    return hits / population, max(0.0, hits - below) / population, min(1.0, (hits + above) / population)
+
+
+def _margins(
+    strata: Iterable[Stratum], design_effect: float = 1.0, quantile: float = Z95
+) -> tuple[float, float]:
+    """How many hits fewer, and how many more, the strata may hold."""
+    below, above = [], []
     for stratum in strata:
-        size, n = stratum.size, stratum.audited
-        if n == size:
-            hits.append(stratum.hits)
+        size, n, rate = stratum.size, stratum.audited, stratum.rate
+        if n == size and stratum.effective is None:
             continue
+        low, high = 0.0, 1.0
         if n:
-            rate = stratum.hits / n
-            effective = n * max(size - 1, size - n) / (size - n) / design_effect
+            effective = (stratum.effective or n * max(size - 1, size - n) / (size - n)) / design_effect
             slack = 0.5 / max(n, effective) if n < FEW_DRAWS else 0.0
             low = wilson_bounds(max(0.0, rate - slack), effective, quantile)[0]
             high = wilson_bounds(min(1.0, rate + slack), effective, quantile)[1]
-        else:
-            rate, low, high = _stand_in(stratum.assumed, strata), 0.0, 1.0
-        hits.append(size * rate)
-        below.append((size * (rate - low)) ** 2)
-        above.append((size * (high - rate)) ** 2)
-    value = math.fsum(hits) / population
-    down, up = (math.sqrt(math.fsum(squares)) / population for squares in (below, above))
-    return value, max(0.0, value - down), min(1.0, value + up)
+        below.append(size * (rate - low))
+        above.append(size * (high - rate))
+    return math.hypot(*below), math.hypot(*above)
 
 
-def _stand_in(assumed: float | None, strata: Sequence[Stratum]) -> float:
+def unsupported(sample: Sample) -> str | None:
+    """Why these reviews cannot stand for all turns, if they cannot."""
+    if not sample.population:
+        return NOTHING_COUNTED
+    answered = [at for at, review in enumerate(sample.reviews) if review.hit is not None]
+    if not answered:
+        return NO_RANDOM_DRAWS
+    return ONLY_PICKED if sample.drawn.isdisjoint(answered) and sample.unaudited else None
+
+
+def estimate_rate(sample: Sample, assumed: Mapping[Hashable, float] | None = None) -> AuditEstimate:
+    """The rate that people would find if they reviewed every turn, or the reason why it cannot be told.
+
+    `assumed` is the judge's verdict on each stratum, as 1 or 0.
+    """
+    bounds = [review.bounds for review in sample.reviews]
+    settled = [at for at, (least, most) in enumerate(bounds) if least == most]
+    drawn = len(sample.drawn.intersection(settled))
+    counted = AuditEstimate(
+        None,
+        population=sample.population,
+        drawn=drawn,
+        picked=len(settled) - drawn,
+        skipped=len(bounds) - len(settled),
+        unaudited_strata=len(sample.unaudited),
+    )
+    if reason := unsupported(sample):
+        return replace(counted, reason=reason)
+    stand_ins = {stratum: _stand_in(sample, stratum, assumed or {}) for stratum in sample.unaudited}
+    found, effect = _rate(sample, best_guesses(sample), stand_ins)
+    counted = replace(counted, value=found.value, method=METHOD, design_effect=effect)
+    if not counted.skipped:
+        return replace(counted, low=found.low, high=found.high)
+    miss, hit = (_rate(sample, extreme, stand_ins)[0] for extreme in zip(*bounds, strict=True))
+    low, high = min(miss.low or 0, found.low or 0), max(hit.high or 0, found.high or 0)
+    return replace(counted, low=low, high=high, if_skips_miss=miss, if_skips_hit=hit)
+
+
+def best_guesses(sample: Sample) -> list[float]:
+    """Each review's outcome. One without any answer takes the mean of the answered ones most like it."""
+    alike: defaultdict[Hashable, list[float]] = defaultdict(list)
+    kinds = [((one.stratum, at in sample.drawn), (one.stratum,), ()) for at, one in enumerate(sample.reviews)]
+    for review, own in zip(sample.reviews, kinds, strict=True):
+        if review.hit is not None:
+            for kind in own:
+                alike[kind].append(review.hit)
+    means = {kind: math.fsum(hits) / len(hits) for kind, hits in alike.items()}
+    return [
+        next(means[kind] for kind in own if kind in means) if review.hit is None else review.hit
+        for review, own in zip(sample.reviews, kinds, strict=True)
+    ]
+
+
+def _rate(
+    sample: Sample, values: Sequence[float], stand_ins: Mapping[Hashable, float]
+) -> tuple[Estimate, float]:
+    """The estimate for one set of outcomes, and its design effect."""
+    unaudited = [Stratum(size, assumed=stand_ins[stratum]) for stratum, size in sample.unaudited.items()]
+    audited = [
+        Stratum(size, len(own), len(own) * sample.mean(own, values), effective=effective)
+        for _, size, effective, own in sample.terms
+    ]
+    effect, quantile = sample.design_effect(values)
+    below, above = _margins([*audited, *unaudited], effect, quantile)
+    hits = math.fsum(weight * value for weight, value in zip(sample.weights, values, strict=True))
+    hits += math.fsum(stratum.size * stratum.assumed for stratum in unaudited)
+    floor = math.fsum(values)
+    ceiling = floor + sample.population - len(values)
+    value, low, high = (one / sample.population for one in within(hits, below, above, floor, ceiling))
+    return Estimate(value, low, high, method=METHOD), effect
+
+
+def within(total: float, below: float, above: float, floor: float, ceiling: float) -> tuple[float, ...]:
+    """A total and its bounds, kept to what is still possible after all that was found, picks included."""
+    total = min(max(total, floor), ceiling)
+    return total, max(floor, total - below), min(ceiling, total + above)
+
+
+def _stand_in(sample: Sample, stratum: Hashable, assumed: Mapping[Hashable, float]) -> float:
     """The rate of a stratum with no draw.
 
     The judge's word alone is too kind to the judge, and the same verdict in the suspicious tier is too
     harsh. Where both are known, halfway between them keeps small tiered audits nearly unbiased.
     """
-    alike = [each for each in strata if not each.picked and assumed in (None, each.assumed)]
-    audited = sum(each.audited for each in alike)
-    if not audited:
-        return 0.5 if assumed is None else assumed
-    found = sum(each.hits for each in alike) / audited
-    return found if assumed is None else (assumed + found) / 2
-
-
-def estimate_rate(
-    strata: Sequence[Stratum], design_effect: float = 1.0, quantile: float = Z95
-) -> AuditEstimate:
-    """The rate that people would find if they reviewed every turn, or the reason why it cannot be told."""
-    counted = AuditEstimate(
-        None,
-        population=round(sum(stratum.size for stratum in strata)),
-        drawn=round(sum(stratum.audited for stratum in strata if not stratum.picked)),
-        picked=round(sum(stratum.audited for stratum in strata if stratum.picked)),
-        skipped=sum(stratum.skipped for stratum in strata),
-        unaudited_strata=sum(1 for stratum in strata if stratum.size and not stratum.audited),
-        design_effect=design_effect,
-    )
-    if not counted.population:
-        return replace(counted, reason=NOTHING_COUNTED)
-    if not counted.drawn and counted.picked < counted.population:
-        return replace(counted, reason=ONLY_PICKED if counted.picked else NO_RANDOM_DRAWS)
-
-    def with_skips_as(hit: bool) -> Estimate | None:
-        if not counted.skipped:
-            return None
-        filled = [
-            replace(each, audited=each.audited + each.skipped, hits=each.hits + hit * each.skipped, skipped=0)
-            for each in strata
-        ]
-        return Estimate(*stratified_wilson(filled, design_effect, quantile), method=METHOD)
-
-    value, low, high = stratified_wilson(strata, design_effect, quantile)
-    return replace(
-        counted,
-        value=value,
-        low=low,
-        high=high,
-        method=METHOD,
-        if_skips_miss=with_skips_as(False),
-        if_skips_hit=with_skips_as(True),
-    )
-
-
-def estimate_from_reviews(
-    sizes: Mapping[Key, int], reviews: Iterable[Review[Key]], assumed: Mapping[Key, float] | None = None
-) -> AuditEstimate:
-    """`estimate_rate` from one review per turn. `sizes` counts all turns of each stratum, picked ones too."""
-    outcomes: dict[Key, Counter[bool | None]] = {key: Counter() for key in sizes}
-    picked: Counter[Key] = Counter()
-    picked_hits = 0
-    drawn = []
-    for review in reviews:
-        if not review.picked:
-            outcomes[review.stratum][review.hit] += 1
-            if review.hit is not None:
-                drawn.append(review)
-        elif review.hit is not None:  # a picked turn that was skipped stays among the unreviewed
-            picked[review.stratum] += 1
-            picked_hits += review.hit
-    strata = {
-        key: Stratum(
-            size=sizes[key] - picked[key],
-            audited=seen[True] + seen[False],
-            hits=seen[True],
-            skipped=seen[None],
-            assumed=assumed.get(key) if assumed else None,
-        )
-        for key, seen in outcomes.items()
-    }
-    chosen = Stratum(picked.total(), picked.total(), picked_hits, picked=True)
-    return estimate_rate([*strata.values(), chosen], *_dialogue_correction(strata, drawn))
-
-
-def _dialogue_correction(strata: Mapping[Key, Stratum], drawn: Sequence[Review[Key]]) -> tuple[float, float]:
-    """The design effect of drawing whole dialogues, and the quantile that goes with it."""
-    residuals: defaultdict[Hashable, list[float]] = defaultdict(list)
-    for position, review in enumerate(drawn):
-        stratum = strata[review.stratum]
-        residual = stratum.size / stratum.audited * (bool(review.hit) - stratum.hits / stratum.audited)
-        residuals[position if review.dialogue is None else (review.dialogue,)].append(residual)
-    dialogues = len(residuals)
-    if dialogues == len(drawn):
-        return 1.0, Z95
-    if dialogues == 1:
-        return float(len(drawn)), t95(1)
-    apart = math.fsum(residual**2 for group in residuals.values() for residual in group)
-    together = math.fsum(math.fsum(group) ** 2 for group in residuals.values())
-    # With no variation to measure it by, each dialogue counts once.
-    effect = dialogues / (dialogues - 1) * together / apart if apart else len(drawn) / dialogues
-    return max(1.0, effect), t95(dialogues - 1)
+    said = assumed.get(stratum)
+    drawn = (sample.reviews[at] for at in sample.drawn)
+    alike = [one.hit for one in drawn if one.hit is not None and said in (None, assumed.get(one.stratum))]
+    if not alike:
+        return 0.5 if said is None else said
+    found = math.fsum(alike) / len(alike)
+    return found if said is None else (said + found) / 2
 
 
 def reviews_needed(

@@ -1,22 +1,15 @@
-"""A judge against people over a whole run, from a sample that favours some turns. Standard library only."""
+"""A judge against people over a whole run, from a sample that favours some turns."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from callaudit.agreement.judges import LabelPair, kappa_of
 from callaudit.agreement.results import Estimate, Result
-from callaudit.agreement.stratified import Review, estimate_from_reviews
+from callaudit.agreement.stratified import estimate_rate
+from callaudit.agreement.weights import Sample
 
-NOT_ALL_JUDGED = "The judge gives no answer on some turns, so the reviewed ones cannot stand for the run."
-
-
-class LabelPair(NamedTuple):
-    tier: int
-    picked: bool
-    people: str | None
-    """None for a turn that was skipped or is in dispute."""
-    judge: str | None
+NOT_ALL_TIERS = "Some tier has had no random draw yet."
 
 
 @dataclass(frozen=True)
@@ -28,38 +21,33 @@ class WeightedLabel(Result):
 @dataclass(frozen=True)
 class WeightedAudit(Result):
     agreement: Estimate
-    cohen_kappa: float | None = None
+    kappa: Estimate
+    cohen_kappa: float | None = None  # the value of `kappa`
     labels: Mapping[str, WeightedLabel] = field(default_factory=dict)
 
 
-def weighted_audit(sizes: Mapping[int, int], pairs: Sequence[LabelPair]) -> WeightedAudit:
-    """Each random draw stands for its share of its tier, and a hand-picked turn for itself alone."""
-    if any(pair.people is not None and pair.judge is None for pair in pairs):
-        return WeightedAudit(Estimate.undefined(NOT_ALL_JUDGED))
-    agreement = estimate_from_reviews(
-        sizes,
-        (
-            Review(one.tier, None if one.people is None else one.people == one.judge, one.picked)
-            for one in pairs
-        ),
-    )
+def weighted_audit(sample: Sample, pairs: Sequence[Sequence[LabelPair]]) -> WeightedAudit:
+    """A review's hit is the judge matching people. Its `pairs`, one for each answer, share its weight."""
+    agreement = estimate_rate(sample)
     if agreement.value is None or agreement.unaudited_strata:
-        return WeightedAudit(agreement)
-    settled = [pair for pair in pairs if pair.people is not None]
-    counts = Counter((pair.tier, pair.picked) for pair in settled)
+        return WeightedAudit(agreement, Estimate.undefined(agreement.reason or NOT_ALL_TIERS))
+    weighted = [
+        (pair, weight / len(own))
+        for own, weight in zip(pairs, sample.weights, strict=True)
+        for pair in own
+        if weight
+    ]
     said, given, both = (defaultdict[str, float](float) for _ in range(3))
-    for tier, picked, people, judge in settled:
-        weight = 1.0 if picked else (sizes[tier] - counts[tier, True]) / counts[tier, False]
-        said[str(people)] += weight
-        given[str(judge)] += weight
-        both[str(people)] += weight * (people == judge)
-    names = sorted(said.keys() | given.keys())
-    chance = sum(said[name] * given[name] for name in names) / agreement.population**2
-    kappa = (agreement.value - chance) / (1 - chance) if len(names) > 1 else None
+    for (_, people, judge), weight in weighted:
+        said[people] += weight
+        given[judge] += weight
+        both[people] += weight * (people == judge)
     labels = {
-        name: WeightedLabel(_share(both[name], given[name]), _share(both[name], said[name])) for name in names
+        name: WeightedLabel(_share(both[name], given[name]), _share(both[name], said[name]))
+        for name in sorted(said.keys() | given.keys())
     }
-    return WeightedAudit(agreement, kappa, labels)
+    kappa = kappa_of([pair for pair, _ in weighted], [weight for _, weight in weighted])
+    return WeightedAudit(agreement, kappa, kappa.value, labels)
 
 
 def _share(part: float, whole: float) -> float | None:

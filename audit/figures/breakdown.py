@@ -1,10 +1,11 @@
 """Metrics by the value of a tag, or of something that every turn has."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from callaudit.audit.figures.reviews import scenario
 from callaudit.audit.figures.totals import Totals
 from callaudit.audit.judging.scored import ScoredItem
 from callaudit.audit.project import Project
@@ -64,15 +65,18 @@ class Breakdown:
     def add(self, item: ScoredItem) -> None:
         if item.scored and item.scored[0].turn is None:
             group = WHOLE_ITEM if self._group_of is BUILT_IN[TURN] else self._group_of(item.turns[0])
-            self._totals(group).add(item.scored, len(item.turns))
+            self._totals(group).add(item.scored, item.turns, scenario(item.turns[0]))
             return
         groups = [self._group_of(turn) for turn in item.turns]
         parts: defaultdict[str, list[Scored]] = defaultdict(list)
         for one in item.scored:
             parts[groups[one.turn or 0]].append(one)
-        for group, turns in Counter(groups).items():
+        members: defaultdict[str, list[TurnEntry]] = defaultdict(list)
+        for group, turn in zip(groups, item.turns, strict=True):
+            members[group].append(turn)
+        for group, turns in members.items():
             totals = self._totals(group)
-            totals.add(parts[group], turns)
+            totals.add(parts[group], turns, scenario(turns[0]))
             totals.cuts_dialogues |= 0 < len(parts[group]) < len(item.scored)
 
     def to_json(self) -> dict[str, Any]:

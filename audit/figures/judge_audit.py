@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from callaudit.agreement.alt_test import alternative_annotator_test
-from callaudit.agreement.judges import compare_judges, judge_against
+from callaudit.agreement.judges import LabelPair, compare_judges, judge_against
 from callaudit.agreement.paired import holm
 from callaudit.agreement.rates import rate_difference, wilson
 from callaudit.agreement.results import Estimate
-from callaudit.agreement.weighted import LabelPair, weighted_audit
+from callaudit.agreement.weighted import WeightedAudit, weighted_audit
+from callaudit.agreement.weights import OUTSIDE
 from callaudit.audit.decide import verdict_label
-from callaudit.audit.figures.reviews import Draw, Reviews, Sighting, label_set
+from callaudit.audit.figures.reviews import Draw, Reviews, Sighting, Tiers, label_set
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge, variants
 from callaudit.audit.judging.scored import check_judge_fits
 from callaudit.audit.judging.verdicts import Verdicts
@@ -21,40 +22,48 @@ from callaudit.audit.project import Project
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
-from callaudit.calls.meaning import meaning
-from callaudit.calls.question import ATTRIBUTION, GOLD, NO_ERROR
+from callaudit.calls.question import ATTRIBUTION, NO_ERROR
 from callaudit.calls.verdict import Verdict
+from callaudit.judge.failures import LLM_FAILURE
 from callaudit.store.editions import Dataset
 from callaudit.store.review.outcomes import corrections
-from callaudit.store.review.strata import tier_sizes, tiers_of
+from callaudit.store.review.strata import tiers_of
 from callaudit.store.runs import Run
 from callaudit.store.turns import turns_at, turns_between
 
 DEFAULT_EPSILON = 0.15
 UNSCORED, FAIL = "unscored", "fail"
+_NOT_ALL_JUDGED = "The judge gives no answer on some turns, so the reviewed ones cannot stand for the run."
 _NEAR, _LONGEST_SPAN = 40, 2_000
 
-Labels: TypeAlias = Mapping[int, str]
 
+class _Compared(NamedTuple):
+    """One judge's answers to one question about one run, beside people's on the same gold."""
 
-@dataclass(frozen=True)
-class _People:
-    """What people said to one question about one run."""
-
-    is_attribution: bool
+    judge: Mapping[str, str]
+    """By position, as text."""
     draws: Sequence[Draw]
     answers: Sequence[tuple[str, str, str]]
-    tiers: Mapping[int, int]
-    sizes: Mapping[int, int]
+    """Position, annotator and label."""
+    on_source: frozenset[str] = frozenset()
+    """The corrected turns that are compared on the source's gold, as the judge has not seen the other."""
+    lacks_causes: bool = False
 
     @property
     def settled(self) -> dict[str, str]:
         return {str(draw.position): draw.label for draw in self.draws if draw.label is not None}
 
-    def as_pass_or_fail(self) -> "_People":
-        draws = [draw._replace(label=draw.label and _coarse(draw.label)) for draw in self.draws]
-        return replace(
-            self, draws=draws, answers=[(item, who, _coarse(label)) for item, who, label in self.answers]
+    def as_pass_or_fail(self) -> "_Compared":
+        draws = []
+        for draw in self.draws:
+            labels = tuple(map(_coarse, draw.labels))
+            agreed = draw.disputed and len(set(labels)) == 1 < len(labels)  # only the cause was in dispute
+            label = labels[0] if draw.label is not None or agreed else None
+            draws.append(draw._replace(label=label, labels=labels, disputed=draw.disputed and not agreed))
+        return self._replace(
+            judge={item: _coarse(label) for item, label in self.judge.items()},
+            draws=draws,
+            answers=[(item, who, _coarse(label)) for item, who, label in self.answers],
         )
 
 
@@ -74,26 +83,27 @@ def judge_audit(
     for run in runs:
         chosen = _choices(project, run, judges)
         asked = {
-            question: _people(project, dataset, reviews, question, run, golds)
+            question: filed
             for question in (ATTRIBUTION, *(question.name for question in project.questions(dataset)))
-            if _answered_for(reviews, question, run) is not None
+            if (filed := _answered_for(reviews, question, run)) is not None
         }
-        positions = {draw.position for people in asked.values() for draw in people.draws}
-        positions.update(int(item) for people in asked.values() for item, _, _ in people.answers)
+        if not asked:
+            continue
+        tiers = reviews.tiers(project, dataset, run)
+        positions = {at for slot in asked.items() for at in reviews.on(*slot) if at in tiers.of_turn}
+        dialogues = {str(at): reviews.group(at) for at in positions}
         sources = {name: Verdicts(project, dataset, run, choice) for name, choice in chosen.items()}
-        verdicts = {name: dict(_verdicts_at(one, project, positions, golds)) for name, one in sources.items()}
-        for question, people in asked.items():
+        verdicts = {name: _verdicts_seen(one, project, positions, golds) for name, one in sources.items()}
+        for question, filed in asked.items():
             about = {"run": run.name, "question": question}
-            given = {name: _labels(own, question) for name, own in verdicts.items()}
-            given = {name: labels for name, labels in given.items() if labels or people.is_attribution}
-            for name, labels in given.items():
-                sample = (
-                    people
-                    if people.is_attribution
-                    else _proposed(people, sources[name], project, question, golds)
-                )
-                audits.append(about | {"judge": name} | _audit(people, sample, labels, epsilon))
-            comparisons += [about | one for one in _comparisons(people, given)]
+            given = {name: _compared(reviews, question, filed, tiers, *own) for name, own in verdicts.items()}
+            given = {name: one for name, one in given.items() if one.judge or question == ATTRIBUTION}
+            for name, compared in given.items():
+                among = tiers
+                if question != ATTRIBUTION:
+                    among = _proposed(reviews, sources[name], project, question, golds)
+                audits.append(about | {"judge": name} | _audit(reviews, compared, among, dialogues, epsilon))
+            comparisons += [about | one for one in _comparisons(given, dialogues)]
     return {"judge_audit": audits, "judge_comparisons": comparisons, "anchoring": anchoring(reviews)}
 
 
@@ -135,37 +145,61 @@ def _answered_for(reviews: Reviews, question: str, run: Run) -> str | None:
     return next((name for name in (run.name, "") if reviews.on(question, name)), None)
 
 
-def _people(
-    project: Project, dataset: Dataset, reviews: Reviews, question: str, run: Run, golds: Mapping[int, Gold]
-) -> _People:
-    filed = _answered_for(reviews, question, run) or ""
-    asked = reviews.on(question, filed)
-    tiers = tiers_of(project.db, dataset.id, asked.keys() | reviews.passed_over, run)
+def _compared(
+    reviews: Reviews,
+    question: str,
+    filed: str,
+    tiers: Tiers,
+    verdicts: Mapping[int, Verdict],
+    on_source: frozenset[int],
+) -> _Compared:
+    asked, judge = reviews.on(question, filed), _labels(verdicts, question)
+    draws = [draw for draw in reviews.draws(question, filed) if draw.position in tiers.of_turn]
+    if question != ATTRIBUTION:
+        own = ((draw.position, asked[draw.position].answers) for draw in draws if draw.position in asked)
+        return _Compared(
+            judge, draws, [(str(at), one.annotator, one.label) for at, said in own for one in said]
+        )
     answers = []
-    for position in asked.keys() & tiers.keys():
-        audited = _audited_against(reviews, position, golds) if question == ATTRIBUTION else ORIGINAL
-        own = asked[position].answers
-        answers += [(str(position), one.annotator, one.label) for one in own if one.against == audited]
-    draws = [draw for draw in reviews.draws(question, filed) if draw.position in tiers]
-    return _People(question == ATTRIBUTION, draws, answers, tiers, tier_sizes(project.db, dataset.id, run))
+    for place, draw in enumerate(draws):
+        if (said := asked.get(draw.position)) is None:
+            continue
+        against = ORIGINAL if draw.position in on_source else reviews.audited_against(draw.position)
+        alike = [one for one in said.answers if one.against == against]
+        answers += [(str(draw.position), one.annotator, one.label) for one in alike]
+        if draw.position in on_source:
+            differ = len(set(said.on_source)) > 1
+            label = said.on_source[0] if said.on_source and not differ else None
+            draws[place] = Draw(draw.chosen, draw.position, label, said.on_source, differ)
+        elif draw.label is None:
+            draws[place] = draw._replace(labels=tuple(one.label for one in alike))
+    return _Compared(judge, draws, answers, frozenset(map(str, on_source)), FAIL in judge.values())
 
 
-def _audited_against(reviews: Reviews, position: int, golds: Mapping[int, Gold]) -> str:
-    """The `against` of an attribution made on the audited gold. A respelling still means the source's."""
-    if position not in golds:
-        return ORIGINAL
-    meant = meaning(golds[position])
-    asked = reviews.on(GOLD).get(position)
-    same = (
-        one.against for one in (asked.answers if asked else ()) if one.gold and meaning(one.gold) == meant
-    )
-    return next(same, meant)
+def _verdicts_seen(
+    verdicts: Verdicts, project: Project, positions: set[int], golds: Mapping[int, Gold]
+) -> tuple[dict[int, Verdict], frozenset[int]]:
+    """The judge's verdicts on the gold that it saw, and the corrected turns where that is the source's.
+
+    Rules judge a correction at once. Imported verdicts never see it, and an LLM only when it is run again.
+    """
+    found = dict(_verdicts_at(verdicts, project, positions, golds))
+    unseen = {
+        at
+        for at, verdict in found.items()
+        if at in golds
+        and (verdict.status == "unscored" or (verdicts.choice.variant and not verdict.certain))
+        and LLM_FAILURE not in verdict.extra
+    }
+    earlier = _verdicts_at(verdicts, project, unseen, {})
+    seen = {at: verdict for at, verdict in earlier if verdict.status != "unscored"}
+    return found | seen, frozenset(seen)
 
 
 def _verdicts_at(
     verdicts: Verdicts, project: Project, positions: set[int], golds: Mapping[int, Gold]
 ) -> Iterator[tuple[int, Verdict]]:
-    """On the audited gold. A ruling on a whole item says nothing of any one turn."""
+    """A ruling on a whole item says nothing of any one turn."""
     dataset_id = verdicts.dataset.id
     turns = turns_at(project.db, dataset_id, positions).values()
     for start, stop in _spans(sorted({(turn.first, turn.first + turn.turn_count) for turn in turns})):
@@ -176,8 +210,8 @@ def _verdicts_at(
 
 
 def _proposed(
-    people: _People, verdicts: Verdicts, project: Project, question: str, golds: Mapping[int, Gold]
-) -> _People:
+    reviews: Reviews, verdicts: Verdicts, project: Project, question: str, golds: Mapping[int, Gold]
+) -> Tiers:
     """A judge answers a further question on some turns only, and those are what a draw stands for."""
     positions = (
         item.turns[number].position
@@ -186,8 +220,7 @@ def _proposed(
         if question in verdict.answers and not verdict.whole_item
     )
     tiers = tiers_of(project.db, verdicts.dataset.id, positions, verdicts.run)
-    draws = [draw for draw in people.draws if draw.position in tiers]
-    return replace(people, draws=draws, sizes=Counter(tiers.values()))
+    return Tiers(tiers, Counter((tier, reviews.parts.get(at, OUTSIDE)) for at, tier in tiers.items()))
 
 
 def _spans(items: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -200,14 +233,14 @@ def _spans(items: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return spans
 
 
-def _labels(verdicts: Mapping[int, Verdict], question: str) -> dict[int, str]:
+def _labels(verdicts: Mapping[int, Verdict], question: str) -> dict[str, str]:
     if question == ATTRIBUTION:
         return {
-            position: verdict_label(verdict) or (UNSCORED if verdict.status == "unscored" else FAIL)
+            str(position): verdict_label(verdict) or (UNSCORED if verdict.status == "unscored" else FAIL)
             for position, verdict in verdicts.items()
         }
     return {
-        position: "|".join(sorted(label_set(verdict.answers[question])))
+        str(position): "|".join(sorted(label_set(verdict.answers[question])))
         for position, verdict in verdicts.items()
         if question in verdict.answers
     }
@@ -217,41 +250,46 @@ def _coarse(label: str) -> str:
     return label if label in (NO_ERROR, UNSCORED) else FAIL
 
 
-def _alike(people: _People, *judges: Labels) -> tuple[_People, list[dict[str, str]], bool]:
-    """If a judge fails turns without saying why, everyone is compared on pass or fail alone."""
-    coarse = people.is_attribution and any(FAIL in labels.values() for labels in judges)
-    named = [{str(at): _coarse(label) if coarse else label for at, label in own.items()} for own in judges]
-    return people.as_pass_or_fail() if coarse else people, named, coarse
-
-
-def _audit(people: _People, sample: _People, labels: Labels, epsilon: float) -> dict[str, Any]:
-    """`sample` is the part of people's answers that can be weighted up to the run."""
-    people, (judge,), coarse = _alike(people, labels)
-    split = {item for item, _, _ in people.answers} & {
-        str(d.position) for d in people.draws if d.label is None
-    }
-    found = replace(judge_against(people.settled, judge), no_majority=len(split & judge.keys()))
+def _audit(
+    reviews: Reviews, compared: _Compared, tiers: Tiers, dialogues: Mapping[str, str], epsilon: float
+) -> dict[str, Any]:
+    """If a judge fails turns without saying why, it is compared on pass or fail alone."""
+    if compared.lacks_causes:
+        compared = compared.as_pass_or_fail()
+    judge = compared.judge
+    split = sum(draw.disputed and str(draw.position) in judge for draw in compared.draws)
+    unanswered = {str(draw.position) for draw in compared.draws if not draw.labels}
+    found = replace(judge_against(compared.settled, judge, dialogues), no_majority=split)
     return found.to_json() | {
-        "pass_or_fail_only": coarse,
-        "weighted": _weighted(sample.as_pass_or_fail() if coarse else sample, judge),
-        "alt_test": alternative_annotator_test(people.answers, judge, epsilon).to_json(),
+        "pass_or_fail_only": compared.lacks_causes,
+        "other_gold": len(compared.on_source & unanswered),
+        "weighted": _weighted(reviews, compared, tiers).to_json(),
+        "alt_test": alternative_annotator_test(compared.answers, judge, epsilon, dialogues).to_json(),
     }
 
 
-def _weighted(people: _People, judge: Mapping[str, str]) -> dict[str, Any]:
+def _weighted(reviews: Reviews, compared: _Compared, tiers: Tiers) -> WeightedAudit:
+    draws = [draw for draw in compared.draws if draw.position in tiers.of_turn]
+    if any(draw.labels and str(draw.position) not in compared.judge for draw in draws):
+        return WeightedAudit(Estimate.undefined(_NOT_ALL_JUDGED), Estimate.undefined(_NOT_ALL_JUDGED))
+    said = [(draw, compared.judge.get(str(draw.position), UNSCORED)) for draw in draws]
+    sample = reviews.by_tier(tiers, ((draw, draw.outcome(label.__eq__)) for draw, label in said))
     pairs = [
-        LabelPair(people.tiers[at], picked, label, judge.get(str(at))) for at, label, picked in people.draws
+        [LabelPair(reviews.group(draw.position), one, label) for one in draw.labels] for draw, label in said
     ]
-    return weighted_audit(people.sizes, pairs).to_json()
+    return weighted_audit(sample, pairs)
 
 
-def _comparisons(people: _People, judges: Mapping[str, Labels]) -> list[dict[str, Any]]:
+def _comparisons(judges: Mapping[str, _Compared], dialogues: Mapping[str, str]) -> list[dict[str, Any]]:
+    """On the turns where both judges saw the same gold."""
     rows: list[dict[str, Any]] = []
     for a, b in combinations(judges, 2):
-        compared, (first, second), coarse = _alike(people, judges[a], judges[b])
-        settled = compared.settled
-        shared = len(settled.keys() & first.keys() & second.keys())
-        difference = compare_judges(settled, first, second).to_json()
+        coarse = judges[a].lacks_causes or judges[b].lacks_causes
+        first, second = (judges[name].as_pass_or_fail() if coarse else judges[name] for name in (a, b))
+        apart = first.on_source ^ second.on_source
+        settled = {item: label for item, label in first.settled.items() if item not in apart}
+        shared = len(settled.keys() & first.judge.keys() & second.judge.keys())
+        difference = compare_judges(settled, first.judge, second.judge, dialogues).to_json()
         rows.append({"a": a, "b": b, "items": shared, "pass_or_fail_only": coarse, "difference": difference})
     adjusted = holm([row["difference"]["p_value"] for row in rows])
     return [row | {"holm_p_value": p_value} for row, p_value in zip(rows, adjusted, strict=True)]

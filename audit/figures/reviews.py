@@ -1,13 +1,15 @@
 """All that figures need of the decisions, read in one pass."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from callaudit.agreement.weights import OUTSIDE, Review, Sample, weigh
 from callaudit.audit.project import Project
 from callaudit.calls.consensus import SETTLED, State, in_force, standings
-from callaudit.calls.decision import RANDOM_SELECTIONS, Decision
+from callaudit.calls.decision import ORIGINAL, RANDOM_SELECTIONS, Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NOTE, SKIP
@@ -15,9 +17,22 @@ from callaudit.store.editions import Dataset
 from callaudit.store.items import items_starting
 from callaudit.store.review.decisions import decision_pages
 from callaudit.store.review.outcomes import all_outcomes
-from callaudit.store.turns import turns_at
+from callaudit.store.review.strata import Among, plan_parts, tier_sizes, tiers_of
+from callaudit.store.turns import TurnEntry, turns_at
 
 _NO_ANSWER = (SKIP, FLAG, NOTE)
+_SCENARIO = re.compile(r"multi_turn_[a-z_]+_(\d+)")
+
+
+class Chosen(NamedTuple):
+    """When a turn first came up, and whether by hand or by rank. Coming back to a drawn turn is no pick."""
+
+    at: int
+    picked: bool
+
+    @classmethod
+    def of(cls, made: Decision) -> Self:
+        return cls(made.at, made.selection not in RANDOM_SELECTIONS)
 
 
 class Answer(NamedTuple):
@@ -26,19 +41,39 @@ class Answer(NamedTuple):
     subtype: str
     against: str
     gold: Gold | None
+    chosen: Chosen
+    """For this annotator."""
 
 
 @dataclass(slots=True)
 class Asked:
     """One question on one turn."""
 
-    picked: bool
-    """The turn first came up by hand or by rank. Coming back to a drawn turn leaves it a random draw."""
+    chosen: Chosen
     answers: list[Answer] = field(default_factory=list)
     """The annotators' own, without any adjudication."""
     state: State | None = None
     label: str | None = None
     """The answer that holds."""
+    against: str = ORIGINAL
+    """The gold that this answer holds right, or was made against."""
+    on_source: tuple[str, ...] = ()
+    """Attributions made against the source's gold, whatever became of it: the ruling, or else everyone's."""
+
+
+class PassedOver(NamedTuple):
+    """A skip or a flag."""
+
+    annotator: str
+    chosen: Chosen
+    flagged: bool
+
+
+class Dialogue(NamedTuple):
+    first: int
+    turns: int
+    group: str
+    """Turns of one group are not independent: the dialogue, or the scenario that it shares with others."""
 
 
 class Visit(NamedTuple):
@@ -54,72 +89,171 @@ class Sighting(NamedTuple):
     agreed: bool
 
 
-class Draw(NamedTuple):
-    """A reviewed turn as estimates see it. `label` is None where people came to no answer."""
+class Outcome(NamedTuple):
+    """A yes or no about a turn, as `Review` takes it."""
 
+    hit: float | None
+    span: tuple[float, float] | None = None
+
+
+class Draw(NamedTuple):
+    """A reviewed turn as estimates see it."""
+
+    chosen: Chosen
     position: int
-    label: str | None
-    picked: bool
+    label: str | None = None
+    """The answer that holds."""
+    labels: tuple[str, ...] = ()
+    """That answer, or while none holds, those given so far."""
+    disputed: bool = False
+    flagged: bool = False
+    """It waits for the answer of somebody who flagged it instead."""
+
+    def outcome(self, is_hit: Callable[[str], bool]) -> Outcome:
+        """Answers that differ can still settle a yes or no: two corrections agree that a gold is wrong."""
+        if not self.labels:
+            return Outcome(None)
+        share = sum(map(is_hit, self.labels)) / len(self.labels)
+        return Outcome(share, (0, 1) if self.flagged or 0 < share < 1 else None)
 
 
 @dataclass
 class Reviews:
     asked: dict[tuple[str, str], dict[int, Asked]] = field(default_factory=dict)
     """By question and run, then by position."""
-    passed_over: set[int] = field(default_factory=set)
-    """Turns drawn at random that somebody skipped or flagged."""
+    passed_over: dict[int, list[PassedOver]] = field(default_factory=dict)
     visits: dict[str, list[Visit]] = field(default_factory=dict)
     sightings: Counter[Sighting] = field(default_factory=Counter)
     """First answers, by whether the judge's was on screen and whether they match it."""
     selections: Counter[str] = field(default_factory=Counter)
     """Answered turns, by how they first came up."""
+    dialogues: dict[int, Dialogue] = field(default_factory=dict)
+    """Of the reviewed turns, if the dataset has any item of several turns."""
+    parts: dict[int, int] = field(default_factory=dict)
+    """The part of a plan that each turn was drawn into. Empty while nothing is picked: it changes nothing."""
+    planned_at: int = 0
+    _askers: dict[tuple[str, str], set[str]] = field(default_factory=lambda: defaultdict(set))
+    _any_picked: bool = False
 
     @classmethod
     def of(cls, project: Project, dataset: Dataset) -> Self:
-        reviews = cls()
-        for page in decision_pages(project.db, dataset.id):
+        reviews, db = cls(), project.db
+        corrected: dict[str | None, str] = {}
+        for page in decision_pages(db, dataset.id):
             for position, decisions in page.items():
                 reviews._add(position, decisions)
-        for outcome in all_outcomes(project.db, dataset.id):
+                corrected |= {made.id: made.against for made in decisions if made.against != ORIGINAL}
+            for position, turn in turns_at(
+                db, dataset.id, page if dataset.turns > dataset.items else ()
+            ).items():
+                group = scenario(turn) or str(turn.first)
+                reviews.dialogues[position] = Dialogue(turn.first, turn.turn_count, group)
+        for outcome in all_outcomes(db, dataset.id):
             if asked := reviews.on(outcome.question, outcome.run).get(outcome.position):
                 asked.state = outcome.state
                 asked.label = outcome.label if outcome.state in SETTLED else None
+                asked.against = corrected.get(outcome.decision_id, ORIGINAL)
+        if reviews._any_picked:
+            reviews.planned_at, parts = plan_parts(db, dataset.id)
+            reviews.parts = {at: part for part, own in enumerate(parts, OUTSIDE + 1) for at in own}
         return reviews
 
     def on(self, question: str, run: str = "") -> dict[int, Asked]:
         return self.asked.get((question, run), {})
 
-    def draws(self, question: str, run: str = "") -> Iterator[Draw]:
-        """Turns that still wait for more annotators are left out, as not yet reviewed."""
-        answered, golds = self.on(question, run), self.on(GOLD)
-        for position, asked in answered.items():
-            states = {asked.state}
-            if question == ATTRIBUTION and position in golds and asked.state != "adjudicated":
-                states.add(golds[position].state)  # an attribution is only as settled as its gold
-            if "disputed" in states:
-                yield Draw(position, None, asked.picked)
-            elif "waiting" not in states:
-                yield Draw(position, asked.label, asked.picked)
-        yield from (Draw(position, None, False) for position in sorted(self.passed_over - answered.keys()))
+    def group(self, position: int) -> str:
+        return self.dialogues[position].group if self.dialogues else str(position)
+
+    def audited_against(self, position: int) -> str:
+        """The `against` of an attribution made on the gold that holds."""
+        gold = self.on(GOLD).get(position)
+        return gold.against if gold else ORIGINAL
+
+    def proposed_golds(self) -> dict[int, Gold]:
+        """The first correction of each turn whose gold is not settled."""
+        unsettled = ((at, asked) for at, asked in self.on(GOLD).items() if asked.label is None)
+        return {at: one.gold for at, asked in unsettled for one in reversed(asked.answers) if one.gold}
+
+    def draws(self, question: str, run: str = "") -> list[Draw]:
+        """Every turn that came up for this question, in the order in which they did.
+
+        One that waits for more annotators counts by the answers that it has. Leaving it out would let whoever
+        chooses the second opinions choose the sample.
+        """
+        answered = self.on(question, run)
+        found = [self._draw(question, position, asked) for position, asked in answered.items()]
+        elsewhere = set().union(*self._askers.values()) - self._askers.get((question, run), set())
+        for position in self.passed_over.keys() - answered.keys():
+            # Whoever only answers other questions was not served this turn as a draw for this one.
+            marks = self.passed_over[position]
+            chosen = min(
+                Chosen(one.chosen.at, one.chosen.picked or one.annotator in elsewhere) for one in marks
+            )
+            found.append(Draw(chosen, position))
+        return sorted(found)
+
+    def _draw(self, question: str, position: int, asked: Asked) -> Draw:
+        states, answers = {asked.state}, asked.answers
+        if question == ATTRIBUTION and asked.state != "adjudicated":
+            gold = self.on(GOLD).get(position)
+            if gold and gold.state and gold.label is None:
+                states.add(gold.state)  # an attribution is only as settled as its gold
+            else:
+                answers = [one for one in answers if one.against == self.audited_against(position)]
+        if asked.label is not None and states.issubset(SETTLED):
+            return Draw(asked.chosen, position, asked.label, (asked.label,))
+        flaggers = {one.annotator for one in self.passed_over.get(position, ()) if one.flagged}
+        flagged = bool(flaggers - {one.annotator for one in answers})
+        labels = tuple(one.label for one in answers)
+        return Draw(asked.chosen, position, None, labels, "disputed" in states, flagged)
+
+    def review(self, draw: Draw, stratum: Hashable, outcome: Outcome) -> Review:
+        part = self.parts.get(draw.position, OUTSIDE)
+        first, turns, _ = self.dialogues.get(draw.position, (None, 1, ""))
+        early = draw.chosen.at < self.planned_at
+        return Review(stratum, outcome.hit, draw.chosen.picked, outcome.span, part, early, first, turns)
+
+    def tiers(self, project: Project, dataset: Dataset, among: Among) -> "Tiers":
+        db = project.db
+        reviewed = {at for turns in self.asked.values() for at in turns} | self.passed_over.keys()
+        of_turn = tiers_of(db, dataset.id, reviewed | self.parts.keys(), among)
+        sizes = Counter((tier, self.parts[at]) for at, tier in of_turn.items() if at in self.parts)
+        for tier, turns in tier_sizes(db, dataset.id, among).items():
+            sizes[tier, OUTSIDE] = turns - sum(size for (own, _), size in sizes.items() if own == tier)
+        return Tiers(of_turn, sizes)
+
+    def by_tier(self, tiers: "Tiers", outcomes: Iterable[tuple[Draw, Outcome]]) -> Sample:
+        """The sample that these draws make, all of which must be among the tiers' turns."""
+        reviews = [self.review(draw, tiers.of_turn[draw.position], outcome) for draw, outcome in outcomes]
+        return weigh(tiers.sizes, reviews)
 
     def _add(self, position: int, decisions: Sequence[Decision]) -> None:
         self._add_visits(decisions)
         history = [made for made in in_force(decisions) if made.selection != CHECK]
+        ruled = set()
         for made, current in standings(decisions):
             if made.selection == CHECK:
                 continue
+            slot = (made.question, made.run)
+            met = [one for one in history if (one.question, one.run) in (slot, (SKIP, ""), (FLAG, ""))]
+            chosen = Chosen.of(next((one for one in met if one.annotator == made.annotator), made))
+            self._any_picked |= chosen.picked and made.role == "annotator"
             if made.question in _NO_ANSWER:
-                if made.selection in RANDOM_SELECTIONS:
-                    self.passed_over.add(position)
+                mark = PassedOver(made.annotator, chosen, made.question == FLAG)
+                self.passed_over.setdefault(position, []).append(mark)
                 continue
-            turns = self.asked.setdefault((made.question, made.run), {})
-            if position not in turns:
-                slots = ((made.question, made.run), (SKIP, ""))
-                first = next(one for one in history if (one.question, one.run) in slots)
-                turns[position] = Asked(first.selection not in RANDOM_SELECTIONS)
+            self._askers[slot].add(made.annotator)
+            asked = self.asked.setdefault(slot, {}).setdefault(position, Asked(Chosen.of(met[0])))
             if current and made.role == "annotator":
-                answer = Answer(made.annotator, made.label, made.subtype, made.against, made.gold)
-                turns[position].answers.append(answer)
+                asked.answers.append(
+                    Answer(made.annotator, made.label, made.subtype, made.against, made.gold, chosen)
+                )
+            if made.question == ATTRIBUTION and made.against == ORIGINAL:
+                if made.role == "adjudicator":
+                    asked.on_source = (made.label,)
+                    ruled.add(slot)
+                elif slot not in ruled:
+                    asked.on_source += (made.label,)
         if answered := next((made for made in history if made.question not in _NO_ANSWER), None):
             self.selections[answered.selection] += 1
         self._add_sightings(history)
@@ -141,6 +275,21 @@ class Reviews:
             if proposed is not None:
                 agreed = label_set(proposed) == label_set(made.label)
                 self.sightings[Sighting(made.question, made.shown_verdict is not None, agreed)] += 1
+
+
+class Tiers(NamedTuple):
+    """Some of a dataset's turns, as a population to draw from."""
+
+    of_turn: Mapping[int, int]
+    """By position, for the reviewed ones at least."""
+    sizes: Mapping[tuple[int, int], int]
+    """By tier and part."""
+
+
+def scenario(turn: TurnEntry) -> str | None:
+    """BFCL's multi-turn categories retell the same numbered scenarios, which tend to fail together."""
+    found = _SCENARIO.fullmatch(turn.item)
+    return found and f"scenario {found[1]}"
 
 
 def label_set(label: str) -> frozenset[str]:

@@ -1,24 +1,31 @@
 """Each run's metrics: before and after the audit, broken down, and against the other runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
+from callaudit.agreement.stratified import AuditEstimate
 from callaudit.audit.figures.breakdown import Breakdown, Grouping, grouping, has_tag
-from callaudit.audit.figures.comparisons import Pairs, ranks
+from callaudit.audit.figures.comparisons import NEARLY_ALL, Pairs
 from callaudit.audit.figures.estimates import AccuracyEstimates, wrong_gold
-from callaudit.audit.figures.reviews import Reviews
+from callaudit.audit.figures.evenness import Evenness
+from callaudit.audit.figures.reviews import Reviews, scenario
 from callaudit.audit.figures.totals import Totals
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge
-from callaudit.audit.judging.scored import Audited, GoldChoice, ScoredItem, Scoring, Stages
+from callaudit.audit.judging.scored import Audited, GoldChoice, Scoring, Stages
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.speech.clips import is_spoken
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.judge.base import Tally
 from callaudit.store.editions import Dataset
+from callaudit.store.review.outcomes import turn_counts
 from callaudit.store.review.ranks import tiers_between
 from callaudit.store.runs import Run
 from callaudit.store.turns import turn_pages
+
+_STAGES = ("before", "after")
+_INCOMPLETE = "An incomplete run has no rank."
 
 
 def score(
@@ -48,32 +55,50 @@ def score(
     scorings = [Scoring(project, dataset, *each, audited) for each in zip(runs, chosen, strict=True)]
     cards = [_Card(dataset, choice, gold, bool(audited), groupings) for choice in chosen]
     names = [run.name for run in runs]
-    pairs, estimates = Pairs(names), AccuracyEstimates(reviews, names)
+    earlier = Pairs(names)
+    later = Pairs(names) if audited else earlier
+    estimates, evenness = AccuracyEstimates(reviews, names), Evenness(reviews, names)
+    proposed = reviews.proposed_golds()
 
     for page in turn_pages(project.db, dataset.id) if runs else ():
         span = range(page[0].position, page[-1].position + 1)
         progress("Scoring", span.start, dataset.turns)
         tiers = tiers_between(project.db, dataset.id, span) if estimates.started else {}
-        for item in zip(*(scoring.stages(page) for scoring in scorings), strict=True):
-            turns = item[0].before.turns
-            dropped = turns[0].position in audited.dropped
-            counted_now = [card.add(stages, dropped) for card, stages in zip(cards, item, strict=True)]
-            pairs.add([shown.scored if shown else () for shown in counted_now])
+        for item in zip(*(scoring.stages(page, proposed) for scoring in scorings), strict=True):
+            first = item[0].before.turns[0]
+            dropped, shared = first.position in audited.dropped, scenario(first)
+            for card, one in zip(cards, item, strict=True):
+                card.add(one, dropped, shared)
+            earlier.add([one.before.scored for one in item], shared)
+            if later is not earlier and not dropped:
+                later.add([one.after.scored for one in item], shared)
             if estimates.started and not dropped:
-                before, rejudged = [one.before.scored for one in item], [one.rejudged.scored for one in item]
-                estimates.add(range(turns[0].position, turns[-1].position + 1), tiers, before, rejudged)
+                estimates.add(item, tiers)
+                evenness.add(item)
         progress("Scoring", span.stop, dataset.turns)
 
     scores = [card.to_json() for card in cards]
-    _add_ranks(scores)
-    for place, one in enumerate(scores):
+    # Why a pair of runs cannot be compared, at each stage.
+    withheld = {stage: _without_accuracy(cards, stage) for stage in _STAGES}
+    withheld["after"] |= evenness.uneven(earlier.verdicts())
+    stages = dict(zip(_STAGES, (earlier, later), strict=True))
+    for stage, pairs in stages.items() if runs else ():
+        _add_ranks([one[stage] for one in scores], pairs, next(iter(withheld[stage].values()), None))
+    for place, (one, card) in enumerate(zip(scores, cards, strict=True)):
+        before, after = one["before"]["rank"], one["after"]["rank"]
+        one["rank_change"] = None if before is None or after is None else before - after
+        failures = sum(sum(subtypes.values()) for subtypes in one["before"]["errors"].values())
+        one["review"] = evenness.of_run(place, failures)
+        unknown = card.no_accuracy("before")
+        rejudged = AuditEstimate.undefined(unknown) if unknown else estimates.on_corrected_gold(place)
         one["estimates"] = {
             "true_accuracy": estimates.true_accuracy(place).to_json(),
-            "accuracy_on_corrected_gold": estimates.on_corrected_gold(place).to_json(),
+            "accuracy_on_corrected_gold": rejudged.to_json(),
         }
+    shown = "before" if gold == "original" else "after"
     comparisons = [
         row | {"true_difference": estimates.true_difference(*pair).to_json()}
-        for row, pair in zip(pairs.to_json(), pairs.pairs, strict=True)
+        for row, pair in zip(stages[shown].to_json(withheld[shown]), earlier.pairs, strict=True)
     ]
     spoken = {}
     if is_spoken(dataset):
@@ -86,12 +111,13 @@ def score(
         "runs": dict(zip(names, scores, strict=True)),
         "comparisons": comparisons,
         "audit": {
-            "reviewed_turns": reviews.selections.total(),
+            "reviewed_turns": turn_counts(project.db, dataset.id)["reviewed_turns"],
+            "answered_turns": reviews.selections.total(),
             "corrected_turns": len(audited.golds),
             "dropped_items": len(audited.dropped),
             "wrong_gold": wrong_gold(project, dataset, reviews).to_json(),
         },
-        "notes": list(_notes(scores, comparisons)),
+        "notes": list(_notes(scores)),
     } | spoken
 
 
@@ -116,18 +142,16 @@ class _Card:
         }
         self._by_people = 0
 
-    def add(self, stages: Stages, dropped: bool) -> ScoredItem | None:
-        """Returns the item as it stands on the chosen gold."""
-        turns = len(stages.before.turns)
-        self._before.add(stages.before.scored, turns)
+    def add(self, stages: Stages, dropped: bool, scenario: str | None) -> None:
+        turns = stages.before.turns
+        self._before.add(stages.before.scored, turns, scenario)
         if not dropped and self._after is not self._before:
-            self._after.add(stages.after.scored, turns)
+            self._after.add(stages.after.scored, turns, scenario)
             self._by_people += stages.after.ruled_by_people
         shown = stages.before if self._on_original else None if dropped else stages.after
         if shown is not None:
             for breakdown in self._by.values():
                 breakdown.add(shown)
-        return shown
 
     def to_json(self) -> dict[str, Any]:
         before, after = self._before.to_json(), self._after.to_json()
@@ -146,6 +170,10 @@ class _Card:
             "after": after,
         }
 
+    def no_accuracy(self, stage: str) -> str | None:
+        """Why the judge's verdicts do not add up to an accuracy, if they do not."""
+        return (self._before if stage == "before" else self._after).shared.withheld("accuracy")
+
     def _tally_of_part(self) -> Tally:
         """BFCL's leaderboard counts an absent category as zero, which is meaningless for a part of a run."""
         from callaudit.judge.official.bfcl.leaderboard import Leaderboard
@@ -154,27 +182,33 @@ class _Card:
         return Tally() if isinstance(tally, Leaderboard) else tally
 
 
-def _add_ranks(scores: Sequence[dict[str, Any]]) -> None:
-    for stage in ("before", "after"):
-        places = ranks([one[stage]["metrics"]["accuracy"] for one in scores])
-        for one, place in zip(scores, places, strict=True):
-            one[stage]["rank"] = place
-    for one in scores:
-        before, after = one["before"]["rank"], one["after"]["rank"]
-        one["rank_change"] = None if before is None or after is None else before - after
+def _without_accuracy(cards: Sequence[_Card], stage: str) -> dict[tuple[int, int], str]:
+    reasons = [card.no_accuracy(stage) for card in cards]
+    pairs = combinations(range(len(cards)), 2)
+    return {(a, b): reason for a, b in pairs if (reason := reasons[a] or reasons[b])}
 
 
-def _notes(scores: Sequence[dict[str, Any]], comparisons: Sequence[dict[str, Any]]) -> Iterator[str]:
-    if len({*(one["scored"] for one in scores), *(row["turns"] for row in comparisons)}) > 1:
+def _add_ranks(scores: Sequence[dict[str, Any]], pairs: Pairs, withheld: str | None) -> None:
+    """To each run's score at one stage. A rank depends on every pair, so one reason withholds them all."""
+    ranking = pairs.ranking([one["scored_turns"] >= max(1, NEARLY_ALL * one["turns"]) for one in scores])
+    for one, rank in zip(scores, ranking.ranks, strict=True):
+        reason = _INCOMPLETE if rank is None else withheld
+        if one["metrics"]["accuracy"] is None:
+            reason = one["intervals"]["accuracy"]["reason"]
+        turns = ranking.turns if len(scores) > 1 else one["scored"]
+        one |= {
+            "rank": None if reason else rank,
+            "ranked_on": None if reason else turns,
+            "rank_reason": reason,
+        }
+
+
+def _notes(scores: Sequence[dict[str, Any]]) -> Iterator[str]:
+    if len({one["scored"] for one in scores}) > 1:
         yield (
-            "The runs were not scored on the same turns, so their accuracies and ranks are not strictly "
-            "comparable. Each paired comparison uses only the turns that both runs have."
+            "The runs were not scored on the same turns, so their accuracies are not comparable. Paired "
+            "differences and ranks use only the turns that the runs share."
         )
     if len({one["judge"] for one in scores}) > 1:
         name = scores[0]["judge"].partition(":")[0]
         yield f"Not all runs were judged with the same LLM. For one standard, pass --judge {name}:rules."
-    if len({one["ruled_by_people"] for one in scores}) > 1:
-        yield (
-            "People ruled on more turns of some runs than of others. The judge's mistakes are mended only "
-            "where they did, which can move a run's rank after the audit."
-        )

@@ -15,6 +15,7 @@ from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.question import ATTRIBUTION, NO_ERROR
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored
+from callaudit.judge.failures import LLM_FAILURE
 from callaudit.store.editions import Dataset
 from callaudit.store.items import item_at
 from callaudit.store.review.outcomes import all_outcomes, corrections, dropped_items
@@ -65,6 +66,8 @@ class Stages(NamedTuple):
     rejudged: ScoredItem
     """By the judge alone, on the audited gold."""
     after: ScoredItem
+    proposed: ScoredItem
+    """As `rejudged`, if the corrections that are not yet settled held too."""
 
 
 def check_judge_fits(project: Project, run: Run, choice: JudgeChoice) -> None:
@@ -89,16 +92,20 @@ class Scoring:
         self._rulings = audited.attributions if choice.rules.name == ANCHORED else {}
         self._acts = audited.reply_acts if choice.rules.name == "confetti" else {}
 
-    def stages(self, page: Sequence[TurnEntry]) -> Iterator[Stages]:
+    def stages(self, page: Sequence[TurnEntry], proposed: Mapping[int, Gold]) -> Iterator[Stages]:
         """For consecutive whole items, dropped ones too."""
         golds = self._audited.golds
         earlier = self.verdicts.page(page, {})
         corrected = {turn.first for turn in page if turn.position in golds} if golds else set()
         later = self.verdicts.page(page, golds) if corrected else earlier
-        for was, now in zip(earlier, later, strict=True):
+        pending = {turn.first for turn in page if turn.position in proposed} if proposed else set()
+        hoped = {**golds, **proposed} if pending else golds
+        latest = self.verdicts.page(page, hoped) if pending else later
+        for was, now, then in zip(earlier, later, latest, strict=True):
             before = _scored(was, {})
             rejudged = _scored(now, golds) if was.turns[0].position in corrected else before
-            yield Stages(before, rejudged, self.with_people(rejudged))
+            if_settled = _scored(then, hoped) if was.turns[0].position in pending else rejudged
+            yield Stages(before, rejudged, self.with_people(rejudged), if_settled)
 
     def with_people(self, item: ScoredItem) -> ScoredItem:
         if not (self._rulings or self._acts):
@@ -187,4 +194,5 @@ def verdict_rows(
                 "certain": verdict.certain,
                 "error_type": verdict.error_type,
                 "reason": verdict.reason,
+                "llm_failure": verdict.extra.get(LLM_FAILURE),
             }

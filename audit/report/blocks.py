@@ -48,7 +48,10 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Intervals:
-    """A chart of points with their intervals: a row for each label, with a point for each series."""
+    """A chart of points with their intervals: a row for each label, with a point for each series.
+
+    A second line in a label is set below it, here and in `Shares`.
+    """
 
     title: str
     series: Sequence[str]

@@ -31,7 +31,7 @@ def intervals_svg(chart: Intervals) -> str:
         parts += _gridline(x(tick), bottom, f"{tick:z.0%}" if chart.percent else f"{tick:z.1f}")
     for number, (label, row) in enumerate(chart.rows):
         top = _TOP + number * row_height
-        parts.append(_text(left - 12, top + row_height / 2 + 4, _short(label), "end"))
+        parts += _row_label(left - 12, top + row_height / 2 + 4, label)
         parts.append(f'<path class="grid" d="M{left},{top + row_height}H{_WIDTH - _RIGHT}"/>')
         for line, place in enumerate(drawn):
             if one := row[place]:
@@ -55,7 +55,7 @@ def shares_svg(chart: Shares) -> str:
         parts += _gridline(left + tick * span, bottom, f"{tick:.0%}")
     for number, (label, counts) in enumerate(rows):
         top, start = _TOP + number * row_height + 5, float(left)
-        parts.append(_text(left - 12, top + 16, _short(label), "end"))
+        parts += _row_label(left - 12, top + 16, label)
         for place, count in enumerate(counts):
             share = count / sum(counts)
             hint = _safe(f"{label}, {chart.series[place]}: {count:,} ({share:.1%})")
@@ -104,7 +104,15 @@ def _spoken(one: Point, percent: bool) -> str:
 
 
 def _margin(labels: Sequence[str]) -> int:
-    return round(max(_width(_short(label)) for label in labels)) + 20
+    lines = (label.partition("\n") for label in labels)
+    return round(max(max(_width(_short(name)), 0.8 * _width(below)) for name, _, below in lines)) + 20
+
+
+def _row_label(x: float, y: float, label: str) -> list[str]:
+    name, _, below = label.partition("\n")
+    if not below:
+        return [_text(x, y, _short(name), "end")]
+    return [_text(x, y - 7, _short(name), "end"), _text(x, y + 7, below, "end", "tick")]
 
 
 def _width(text: str) -> float:

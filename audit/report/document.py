@@ -43,7 +43,7 @@ def _judge_audit(findings: Findings) -> Section | None:
     if not blocks:
         return Section("Judge audit", [Paragraph("Nobody has ruled on a verdict yet.")])
     opening = Paragraph(
-        "The judge's answers on the audited gold, against those that people settled; none is a pass. Review "
+        "The judge's answers against those that people settled on the same gold; none is a pass. Review "
         "favours doubtful turns, so the weighted column is the one that describes the judge."
     )
     return Section("Judge audit", [opening, *blocks])

@@ -7,7 +7,6 @@ from callaudit.audit.report.blocks import (
     Json,
     Note,
     Table,
-    coefficient,
     coefficient_with_interval,
     number,
     p_value,
@@ -37,6 +36,7 @@ def _audit(audit: Json) -> Iterator[Block]:
     if not audit["items"]:
         why = " A ruling on a whole item is no verdict on any one turn." if audit["not_judged"] else ""
         yield Note(f"{subject}: {audit['agreement']['reason']}{why}")
+        yield from map(Note, _other_gold(audit))
         return
     weighted = audit["weighted"]
     rows = [
@@ -44,7 +44,7 @@ def _audit(audit: Json) -> Iterator[Block]:
         [
             "Cohen's kappa",
             coefficient_with_interval(audit["cohen_kappa"]),
-            coefficient(weighted["cohen_kappa"]),
+            coefficient_with_interval(weighted["kappa"]),
         ],
     ]
     labels = sorted(audit["labels"], key=lambda label: (_ORDER.get(label, len(_ORDER)), label))
@@ -76,6 +76,15 @@ def _caveats(audit: Json) -> Iterator[str]:
         yield f"Leaving out {counted(split, 'disputed turn')} flatters the judge: those are the hard ones."
     if unjudged := audit["not_judged"]:
         yield f"Left out: {counted(unjudged, 'settled turn')} on which the judge gives no answer."
+    yield from _other_gold(audit)
+    if audit["weighted"]["agreement"]["value"] is not None and audit["weighted"]["agreement"]["skipped"]:
+        unsettled = counted(audit["weighted"]["agreement"]["skipped"], "turn")
+        yield f"The weighted agreement's interval allows for {unsettled} with no settled answer."
+
+
+def _other_gold(audit: Json) -> Iterator[str]:
+    if turns := audit["other_gold"]:
+        yield f"Left out: {counted(turns, 'turn')} answered only on a gold that this judge never saw."
 
 
 def _confusion(subject: str, confusion: Json, labels: Sequence[str]) -> Table:
@@ -91,7 +100,7 @@ def _confusion(subject: str, confusion: Json, labels: Sequence[str]) -> Table:
 
 def _alt_test(test: Json) -> str:
     if test["passed"] is None:
-        return f"Alternative-annotator test: not made. {test['reason']}"
+        return f"Alternative-annotator test: no result. {test['reason']}"
     wins = sum(contest["judge_wins"] for contest in test["raters"].values())
     return (
         f"Alternative-annotator test: {'passed' if test['passed'] else 'failed'}. The judge could stand in "

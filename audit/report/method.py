@@ -27,11 +27,13 @@ _SELECTIONS = {
 }
 _STATISTICS = (
     "All intervals are 95%. Agreement is measured on each annotator's own answers, before adjudication; the "
-    "judge is not counted as an annotator. Its intervals come from a Bayesian bootstrap over items. Rates "
+    "judge is not counted as an annotator. It uses the turns with two or more answers, and its intervals "
+    "come from a Bayesian bootstrap over dialogues. Rates "
     "have Wilson intervals with an effective sample size, since the turns of a dialogue pass or fail "
     "together. Runs are compared on the same turns, with Holm's adjustment of the p-values. Estimates for "
     "the whole dataset weight the randomly drawn turns by stratum; hand-picked turns stand only for "
-    "themselves. No interval allows for the annotators' own mistakes."
+    "themselves, unless they complete a plan's random sample. No interval "
+    "allows for the annotators' own mistakes."
 )
 
 
@@ -50,12 +52,14 @@ def summary(findings: Findings) -> Section:
         exact = wrong["low"] == wrong["high"]
         detail = "every turn was reviewed" if exact else f"estimated; 95% interval {interval(wrong)}"
         if wrong["skipped"]:
-            detail += f"; without {counted(wrong['skipped'], 'unsettled turn')}"
+            detail += f", which allows for {counted(wrong['skipped'], 'unsettled turn')}"
         figures.append((percent(wrong["value"]), "of the gold is wrong", detail))
     for question, subject in (("gold_calls", "gold calls"), ("attribution", "attributions")):
-        kappa = findings.agreement["questions"].get(question, {}).get("fleiss_kappa")
-        if kappa and kappa["value"] is not None:
+        found = findings.agreement["questions"].get(question)
+        if found and (kappa := found["fleiss_kappa"])["value"] is not None:
             detail = f"95% interval {interval(kappa, 1, 2)}"
+            if not found["representative"]:
+                detail += f"; on {counted(found['shared_items'], 'item')} not drawn at random"
             figures.append((coefficient(kappa["value"], 2), f"Fleiss' kappa, {subject}", detail))
     return Section("", [Headlines(figures)])
 

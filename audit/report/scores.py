@@ -38,7 +38,31 @@ def shown(metric: str, value: float | None) -> str:
 
 
 def is_audited(found: Json) -> bool:
-    return any(found["audit"][count] for count in ("reviewed_turns", "corrected_turns", "dropped_items"))
+    return any(found["audit"][count] for count in ("answered_turns", "corrected_turns", "dropped_items"))
+
+
+def shortfall(card: Json) -> str:
+    """How much an incomplete run answered, to stand wherever its figure does. Empty for a complete one."""
+    if card["complete"]:
+        return ""
+    if card["answered_turns"] == card["turns"]:
+        return f"scored on {card['scored_turns']:,} of {counted(card['turns'], 'turn')}"
+    scored = f", {card['scored_turns']:,} scored" * (card["scored_turns"] < card["answered_turns"])
+    return f"answered {card['answered_turns']:,} of {counted(card['turns'], 'turn')}{scored}"
+
+
+def _captioned(title: str, runs: Json) -> str:
+    """A table may be copied into a paper without its notes, so its title names the incomplete runs."""
+    short: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        if not run["complete"]:
+            short.setdefault(shortfall(run), []).append(name)
+    parts = "; ".join(f"{', '.join(names)} {text}" for text, names in short.items())
+    return f"{title} (incomplete: {parts})" if parts else title
+
+
+def _row_label(name: str, run: Json) -> str:
+    return name if run["complete"] else f"{name}\n{shortfall(run)}"
 
 
 def score_blocks(found: Json) -> Iterator[Block]:
@@ -73,7 +97,7 @@ def metric_blocks(found: Json) -> Iterator[Block]:
             for metric, value in run["metrics"].items()
         ]
         title = f"{name} · {run['judge']} judge · {found['gold']} gold"
-        yield Table(title, ("metric", "value", "95% interval", "over"), rows)
+        yield Table(_captioned(title, {name: run}), ("metric", "value", "95% interval", "over"), rows)
         yield Note(_counts(run, found["gold"] == "audited"))
     yield from shared_notes({name: run["notes"] for name, run in found["runs"].items()})
 
@@ -82,6 +106,8 @@ def _counts(run: Json, audited: bool) -> str:
     parts = [f"{run[count]:,} {count}" for count in ("scored", "unscored", "unanswered", "uncertain")]
     if audited and run["ruled_by_people"]:
         parts.append(f"{run['ruled_by_people']:,} settled by people")
+    if run["llm_failures"]:
+        parts.append(f"{counted(run['llm_failures'], 'LLM failure')}, for `judge` to try again")
     advice = (
         " Rules cannot decide the uncertain ones: accuracy counts them as fails." if run["uncertain"] else ""
     )
@@ -94,13 +120,14 @@ def breakdown_blocks(found: Json) -> Iterator[Block]:
             rows = [
                 [
                     group,
-                    *(number(one[count]) for count in ("scored", "unscored", "uncertain")),
+                    *(number(one[count]) for count in ("scored", "unscored", "unanswered", "uncertain")),
                     rate_with_interval(one["intervals"]["accuracy"]),
                 ]
                 for group, one in groups.items()
             ]
-            yield Table(f"{name} by {by}", (by, "scored", "unscored", "uncertain", "accuracy"), rows)
-            yield from _further_metrics(f"{name} by {by}", by, groups)
+            title = _captioned(f"{name} by {by}", {name: run})
+            yield Table(title, (by, "scored", "unscored", "unanswered", "uncertain", "accuracy"), rows)
+            yield from _further_metrics(title, by, groups)
     if any(run["by"] for run in found["runs"].values()):
         yield Note("The number in parentheses is what a figure is over.")
 
@@ -139,14 +166,17 @@ def before_and_after(found: Json) -> Iterator[Block]:
             stage,
             rate_with_interval(run[stage]["intervals"]["accuracy"]),
             number(run[stage]["scored"]),
+            percent(run[stage]["answered_turns"] / max(1, run[stage]["turns"])),
             "" if stage == "before" else points(_change(run, "accuracy")),
             str(run[stage]["rank"] or NOTHING) + ("" if stage == "before" else _moved(run["rank_change"])),
         ]
         for name, run in runs.items()
         for stage in ("before", "after")
     ]
-    header = ("run", "", "accuracy", "over", "points", "rank")
-    yield Table("Accuracy before and after the audit", header, rows, left=2)
+    header = ("run", "", "accuracy", "over", "answered", "points", "rank")
+    after = {name: run["after"] for name, run in runs.items()}
+    yield Table(_captioned("Accuracy before and after the audit", after), header, rows, left=2)
+    yield from shared_notes({name: list(_rank_notes(run)) for name, run in runs.items()})
     audit = found["audit"]
     dropped = f" and {counted(audit['dropped_items'], 'dropped item')}" if audit["dropped_items"] else ""
     yield Note(
@@ -155,7 +185,7 @@ def before_and_after(found: Json) -> Iterator[Block]:
     )
     charted = [
         (
-            name,
+            _row_label(name, run["after"]),
             [point(run[stage]["intervals"]["accuracy"]) for stage in ("before", "after")]
             + [point(run["estimates"]["true_accuracy"])],
         )
@@ -163,6 +193,32 @@ def before_and_after(found: Json) -> Iterator[Block]:
     ]
     series = ("before the audit", "after the audit", "estimated true accuracy")
     yield Intervals("Accuracy of each run, with 95% intervals", series, charted)
+    yield from _review_blocks(runs)
+
+
+def _rank_notes(run: Json) -> Iterator[str]:
+    for card in (run["before"], run["after"]):
+        if card["rank_reason"]:
+            yield card["rank_reason"]
+        elif card["ranked_on"] < card["scored"]:
+            yield f"Ranked on the {counted(card['ranked_on'], 'turn')} that all ranked runs share."
+
+
+def _review_blocks(runs: Json) -> Iterator[Block]:
+    if len(runs) < 2 or not any(run["review"]["failures_reviewed"] for run in runs.values()):
+        return
+    rows = [
+        [
+            name,
+            number(own["failures"]),
+            f"{own['failures_reviewed']:,} ({percent(own['failures_reviewed'] / max(1, own['failures']))})",
+            number(own["corrections_for_it_alone"]),
+        ]
+        for name, run in runs.items()
+        if (own := run["review"])
+    ]
+    header = ("run", "failures", "reviewed", "corrections that pass it alone")
+    yield Table("How far each run's failures were reviewed", header, rows)
 
 
 def _moved(places: int | None) -> str:
@@ -189,7 +245,8 @@ def metrics_through_audit(found: Json) -> Iterator[Block]:
         ]
         if rows:
             header = ("metric", "before (over)", "after (over)", "change")
-            yield Table(f"All metrics of {name}, by the {run['judge']} judge", header, rows)
+            title = f"All metrics of {name}, by the {run['judge']} judge"
+            yield Table(_captioned(title, {name: run["after"]}), header, rows)
         yield Note(f"{name}, after the audit: {_counts(run, audited=True)}")
     yield from shared_notes({name: run["notes"] for name, run in found["runs"].items()})
 
@@ -198,7 +255,8 @@ def estimate_blocks(found: Json) -> Iterator[Block]:
     runs = found["runs"].items()
     tables = {title: {name: run["estimates"][key] for name, run in runs} for key, title in _ESTIMATES.items()}
     for title, estimates in tables.items():
-        yield from _estimates(title, "run", estimates)
+        known = {name: run["before"] for name, run in runs if estimates[name]["value"] is not None}
+        yield from _estimates(_captioned(title, known), "run", estimates)
 
 
 def wrong_gold_blocks(estimate: Json) -> Iterator[Block]:
@@ -229,8 +287,8 @@ def _caveats(estimate: Json) -> Iterator[str]:
         return
     if estimate["skipped"]:
         yield (
-            f"This leaves out {counted(estimate['skipped'], 'drawn turn')} with no settled answer. Counting "
-            f"them either way gives {percent(estimate['if_skips_miss']['value'])} to "
+            f"The interval allows for {counted(estimate['skipped'], 'turn')} with no settled answer. "
+            f"Counting them either way gives {percent(estimate['if_skips_miss']['value'])} to "
             f"{percent(estimate['if_skips_hit']['value'])}."
         )
     if estimate["unaudited_strata"]:
@@ -250,7 +308,10 @@ def comparison_blocks(found: Json) -> Iterator[Block]:
         for one in comparisons
     ]
     title = f"Paired differences in accuracy, on the {found['gold']} gold"
-    yield Table(title, ("runs", "turns", "points", "Holm p"), rows)
+    yield Table(_captioned(title, found["runs"]), ("runs", "turns", "points", "Holm p"), rows)
+    said = {run["after"]["rank_reason"] for run in found["runs"].values()}
+    reasons = (one["difference"]["reason"] for one in comparisons)
+    yield from (Note(reason) for reason in dict.fromkeys(reasons) if reason and reason not in said)
     if len(comparisons) > 1:
         yield Note("The p-values allow for the number of comparisons; the intervals do not.")
     estimated = [
@@ -259,7 +320,8 @@ def comparison_blocks(found: Json) -> Iterator[Block]:
         if one["true_difference"]["value"] is not None
     ]
     if estimated:
-        yield Table("Paired differences if people reviewed every turn", ("runs", "points"), estimated)
+        title = _captioned("Paired differences if people reviewed every turn", found["runs"])
+        yield Table(title, ("runs", "points"), estimated)
 
 
 def error_blocks(found: Json) -> Iterator[Block]:
@@ -268,7 +330,10 @@ def error_blocks(found: Json) -> Iterator[Block]:
     failed = {
         name: [sum(run["errors"].get(cause, {}).values()) for cause in causes] for name, run in runs.items()
     }
-    bars = [(name, [runs[name]["scored"] - sum(counts), *counts]) for name, counts in failed.items()]
+    bars = [
+        (_row_label(name, runs[name]), [runs[name]["scored"] - sum(counts), *counts])
+        for name, counts in failed.items()
+    ]
     yield Shares("Each run's scored turns after the audit, by outcome", ["pass", *causes], bars)
     yield Note("Scored turns: " + "; ".join(f"{name} {run['scored']:,}" for name, run in runs.items()) + ".")
     kinds = [
@@ -284,7 +349,9 @@ def error_blocks(found: Json) -> Iterator[Block]:
             for cause, subtype in kinds
         ]
         yield Table(
-            "Failures by cause, as a share of the scored turns",
+            _captioned(
+                "Failures by cause, as a share of the scored turns", {name: runs[name] for name in part}
+            ),
             ("attribution", "subtype", *part),
             rows,
             left=2,

@@ -4,7 +4,16 @@ from typing import Annotated, Literal
 import typer
 
 from callaudit.calls.errors import AuditError
-from callaudit.commands.options import AsJson, Columns, DatasetName, Db, RunName, SkipBad, read_context
+from callaudit.commands.options import (
+    AsJson,
+    Columns,
+    DatasetName,
+    Db,
+    Encoding,
+    RunName,
+    SkipBad,
+    read_context,
+)
 from callaudit.commands.output import print_json, report_problems, say
 
 
@@ -25,6 +34,7 @@ def command(
     ] = None,
     columns: Columns = None,
     skip_bad: SkipBad = False,
+    encoding: Encoding = None,
     judges: Annotated[
         list[str] | None,
         typer.Option("--judge", metavar="JUDGE", help="The judge to audit. Repeat it to compare judges."),
@@ -47,15 +57,16 @@ def command(
 
     Example: callaudit agree --judge anchored --judge bfcl
     """
-    if ratings_file is None and (level or scale or columns or skip_bad):
+    if ratings_file is None and (level or scale or columns or skip_bad or encoding):
         raise AuditError(
-            "--level, --scale, --column and --skip-bad describe a ratings file. Name one, or leave them out: "
-            "a project's questions have their own levels."
+            "--level, --scale, --column, --skip-bad and --encoding describe a ratings file. Name one, or "
+            "leave them out: a project's questions have their own levels."
         )
     if ratings_file is not None and (judges or run or dataset):
         raise AuditError("--judge, --run and --dataset need a project. Leave them out, or the ratings file.")
     from callaudit.audit.figures.agree import agree, agree_on_file
     from callaudit.audit.project import Project
+    from callaudit.datasets.files.encoding import read_as
 
     if ratings_file is None:
         with Project(db) as project:
@@ -63,7 +74,8 @@ def command(
     else:
         context = read_context(skip_bad, columns)
         order = None if scale is None else [label.strip() for label in scale.split(",")]
-        found = agree_on_file(ratings_file, context, level or ("ordinal" if order else "nominal"), order)
+        with read_as(encoding):
+            found = agree_on_file(ratings_file, context, level or ("ordinal" if order else "nominal"), order)
         report_problems(context.warnings, context.skipped)
     if as_json:
         print_json(found)

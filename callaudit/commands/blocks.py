@@ -15,7 +15,10 @@ def print_blocks(blocks: Iterable[Block]) -> None:
         if started and isinstance(block, Table | Paragraph):
             say("")
         if isinstance(block, Table):
-            print_table(block.title, block.header, block.rows, block.left)
+            *above, title = textwrap.wrap(block.title, width) or [""]
+            for line in above:
+                say(line)
+            print_table(title, block.header, block.rows, block.left)
         elif isinstance(block, Note):
             say(textwrap.fill(block.text, width, initial_indent="· ", subsequent_indent="  "))
         elif isinstance(block, Paragraph):

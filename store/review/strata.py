@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
@@ -14,33 +14,35 @@ from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.tables import DECISION, PREDICTION, RANK, TURN
 
+Among = Run | Literal["all", "with_gold"]
+"""The turns that a run answered, every turn, or those that came with a gold."""
 
-def tier_sizes(db: Database, dataset_id: int, run: Run | None = None) -> dict[int, int]:
-    """By tier: the turns that this run answered, or without a run, those that came with a gold."""
-    query = select(RANK.c.tier, func.count()).where(*_among(dataset_id, run)).group_by(RANK.c.tier)
+
+def tier_sizes(db: Database, dataset_id: int, among: Among) -> dict[int, int]:
+    query = select(RANK.c.tier, func.count()).where(*_among(dataset_id, among)).group_by(RANK.c.tier)
     sizes: Counter[int] = Counter()
     for tier, turns in scan(db, query, RANK.c.position, RANK.c.dataset_id == dataset_id):
         sizes[tier] += turns
     return dict(sorted(sizes.items()))
 
 
-def tiers_of(
-    db: Database, dataset_id: int, positions: Iterable[int], run: Run | None = None
-) -> dict[int, int]:
+def tiers_of(db: Database, dataset_id: int, positions: Iterable[int], among: Among) -> dict[int, int]:
     """The tier of each of these turns that `tier_sizes` counts."""
     ordered = sorted(positions)
-    query = select(RANK.c.position, RANK.c.tier).where(*_among(dataset_id, run))
+    query = select(RANK.c.position, RANK.c.tier).where(*_among(dataset_id, among))
     found: dict[int, int] = {}
     for batch in batches(ordered):
         found.update(map(tuple, db.rows(query.where(RANK.c.position.in_(batch)))))
     return found
 
 
-def _among(dataset_id: int, run: Run | None) -> list[ColumnElement[bool]]:
-    if run is None:
+def _among(dataset_id: int, among: Among) -> list[ColumnElement[bool]]:
+    if among == "all":
+        return [RANK.c.dataset_id == dataset_id]
+    if among == "with_gold":
         joined = [TURN.c.dataset_id == dataset_id, TURN.c.position == RANK.c.position]
         return [RANK.c.dataset_id == dataset_id, *joined, TURN.c.gold_kind != "unknown"]
-    joined = [PREDICTION.c.run_id == run.id, PREDICTION.c.position == RANK.c.position]
+    joined = [PREDICTION.c.run_id == among.id, PREDICTION.c.position == RANK.c.position]
     return [RANK.c.dataset_id == dataset_id, *joined, PREDICTION.c.outcome != "failed"]
 
 

@@ -1,6 +1,8 @@
 import math
 import subprocess
 import sys
+from itertools import combinations, permutations
+from statistics import fmean
 
 import pytest
 from hypothesis import given
@@ -11,7 +13,6 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 from callaudit.agreement.distributions import t95, t_tail
 from callaudit.agreement.paired import (
-    DifferenceStratum,
     audited_difference,
     clustered_difference,
     holm,
@@ -19,12 +20,12 @@ from callaudit.agreement.paired import (
 )
 from callaudit.agreement.rates import DialogueSums, clustered_rate, rate_difference, wilson, wilson_bounds
 from callaudit.agreement.stratified import (
-    Review,
     Stratum,
-    estimate_from_reviews,
     estimate_rate,
     reviews_needed,
+    stratified_wilson,
 )
+from callaudit.agreement.weights import OUTSIDE, Review, weigh
 from callaudit.calls.errors import AuditError
 
 counts = st.integers(1, 400).flatmap(lambda total: st.tuples(st.integers(0, total), st.just(total)))
@@ -35,6 +36,18 @@ def sums_of(dialogues):
     for total, turns in dialogues:
         sums.add(total, turns)
     return sums
+
+
+def sample_of(sizes, reviews):
+    return weigh({(stratum, OUTSIDE): size for stratum, size in sizes.items()}, reviews)
+
+
+def estimate_from_reviews(sizes, reviews, assumed=None):
+    return estimate_rate(sample_of(sizes, reviews), assumed)
+
+
+def drawn(stratum, total, hits, **more):
+    return [Review(stratum, at < hits, **more) for at in range(total)]
 
 
 def width(estimate):
@@ -70,7 +83,7 @@ def test_empty_denominators_are_undefined():
         clustered_rate(sums_of([(0, 0)])),
         paired_difference(0, 0, 0),
         clustered_difference(DialogueSums()),
-        audited_difference([]),
+        audited_difference(sample_of({}, []), {}),
         estimate_from_reviews({}, []),
     ):
         assert estimate.value is None
@@ -110,12 +123,18 @@ def test_comparison_is_symmetric_and_agrees_with_its_p_value(dialogues):
 
 
 def test_audited_difference():
-    found = audited_difference([DifferenceStratum(0, 90, 8, 2, 0), DifferenceStratum(1, 10)])
-    half = 1.959964 * math.sqrt(0.81 * (1 - 8 / 90) * (0.4 - 0.04) / 8 + 0.01)
+    found = audited_difference(sample_of({0: 90, 1: 10}, drawn(0, 8, 2)), {0: 0, 1: 1})
+    half = 1.959964 * math.sqrt(0.81 * (90 - 8) / (90 - 1) * (0.4 - 0.04) / 8 + 0.01)
     assert (found.value, found.high) == pytest.approx((0.325, 0.325 + half))
-    census = audited_difference([DifferenceStratum(0, 10, 10, 3, 1)])
+    census = audited_difference(sample_of({0: 10}, [*drawn(0, 9, 3), Review(0, -1)]), {0: 0})
     assert census.low == census.value == census.high == 0.2
-    assert audited_difference([DifferenceStratum(1, 10)]).value is None
+    assert audited_difference(sample_of({1: 10}, []), {1: 1}).value is None
+
+
+def test_unsettled_turns_count_against_the_leading_run():
+    reviews = [*drawn(0, 8, 1), Review(0, None, span=(-1, 1)), Review(0, None, span=(-1, 1))]
+    found = audited_difference(sample_of({0: 10}, reviews), {0: 0})
+    assert (found.low, found.high, found.p_value) == pytest.approx((-0.1, 0.3, 1))
 
 
 @pytest.mark.parametrize("p_values", [[0.04], [0.01, 0.04, 0.03, 0.005], [0.6, 0.02, 0.02, 0.9]])
@@ -133,30 +152,78 @@ def test_hand_picked_turns_alone_are_refused_unless_they_are_all_turns():
     assert "No randomly drawn" in estimate_from_reviews({"all": 40}, [Review("all", None)]).reason
 
 
-def test_hand_picked_turns_speak_for_themselves_only():
+def test_picks_before_the_draws_speak_for_themselves_only():
     reviews = [Review("all", False, picked=True)] * 100 + [Review("all", True)] * 20
     found = estimate_from_reviews({"all": 1000}, reviews)
-    assert (found.value, found.high, found.drawn, found.picked) == (0.9, 0.9, 20, 100)
+    assert (found.value, found.high) == pytest.approx((0.9, 0.9))
+    assert (found.drawn, found.picked) == (20, 100)
 
 
-def test_skips_are_counted_both_ways():
+def test_picks_after_the_draws_only_set_a_floor():
+    draws = drawn(0, 200, 10)
+    alone = estimate_from_reviews({0: 2000}, draws)
+    after = estimate_from_reviews({0: 2000}, draws + drawn(0, 150, 80, picked=True))
+    assert (after.value, after.low, after.high) == pytest.approx((0.05, 90 / 2000, alone.high))
+    beyond = estimate_from_reviews({0: 2000}, draws + drawn(0, 300, 290, picked=True))
+    assert beyond.low == beyond.value == 0.15 < beyond.high
+
+
+def test_draws_and_adaptive_picks_in_turn_are_unbiased():
+    """Every possible course of: draw, pick the likeliest hit left, draw, pick, draw."""
+    hits, totals = [1, 1, 0, 1, 0, 0, 0], []
+    for lots in permutations(range(7)):
+        left, reviews = list(range(7)), []
+        for step in range(5):
+            turn = left[0] if step % 2 else next(lot for lot in lots if lot in left)
+            left.remove(turn)
+            reviews.append(Review(0, hits[turn], picked=bool(step % 2)))
+        weights = sample_of({0: 7}, reviews).weights
+        assert sum(weights) == pytest.approx(7)
+        totals.append(sum(weight * review.hit for weight, review in zip(weights, reviews, strict=True)))
+    assert fmean(totals) == pytest.approx(sum(hits))
+
+
+def test_a_plans_sample_counts_whole_once_it_is_complete():
+    sizes = {(0, OUTSIDE): 3600, (0, 1): 400}
+    picks, draws = drawn(0, 40, 36, picked=True, part=1), drawn(0, 360, 4, part=1)
+    complete, plain = estimate_rate(weigh(sizes, picks + draws)), stratified_wilson([Stratum(4000, 400, 40)])
+    assert (complete.value, complete.low, complete.high) == pytest.approx(plain)
+    assert estimate_rate(weigh(sizes, picks + draws[:90])).value == pytest.approx((36 + 360 * 4 / 90) / 400)
+    assert "hand-picked" in estimate_rate(weigh(sizes, picks)).reason
+
+
+def test_a_share_that_was_picked_clean_does_not_stand_for_the_others():
+    """Every way to deal half of eight turns to somebody who picks one suspect and then draws one."""
+    hits, totals = [1, 1, 1, 0, 0, 0, 0, 0], []
+    for first, *rest in combinations(range(8), 4):
+        for lot in rest:
+            reviews = [Review(0, hits[first], picked=True, part=1), Review(0, hits[lot], part=1)]
+            weights = weigh({(0, 1): 4, (0, 2): 4}, reviews).weights
+            totals.append(sum(weight * review.hit for weight, review in zip(weights, reviews, strict=True)))
+    assert fmean(totals) == pytest.approx(sum(hits))
+
+
+def test_the_interval_spans_whatever_skips_could_be():
     found = estimate_from_reviews({0: 500}, [Review(0, hit) for hit in [True] * 6 + [False, None] * 2])
-    assert (found.if_skips_miss.value, found.value, found.if_skips_hit.value) == (0.6, 0.75, 0.8)
-    assert found.to_json()["skipped"] == 2
+    assert (found.if_skips_miss.value, found.value, found.if_skips_hit.value) == pytest.approx(
+        (0.6, 0.75, 0.8)
+    )
+    assert (found.low, found.high, found.skipped) == (found.if_skips_miss.low, found.if_skips_hit.high, 2)
 
 
 def test_an_unaudited_stratum_takes_the_judges_word_and_says_so():
     found = estimate_from_reviews({"pass": 70, "fail": 30}, [Review("pass", True)] * 10, {"fail": 0})
-    assert (found.value, found.high, found.unaudited_strata) == (0.7, 1, 1)
+    assert (found.value, found.high, found.unaudited_strata) == pytest.approx((0.7, 1, 1))
 
 
 def test_an_unaudited_stratum_learns_from_the_same_verdict_in_the_other_tier():
-    strata = [Stratum(20, 10, 8, assumed=0), Stratum(10, assumed=0), Stratum(70, 10, 10, assumed=1)]
-    assert estimate_rate(strata).value == pytest.approx(0.16 + 0.1 * 0.4 + 0.7)
+    reviews = drawn("a", 10, 8) + drawn("c", 10, 10)
+    found = estimate_from_reviews({"a": 20, "b": 10, "c": 70}, reviews, {"a": 0, "b": 0, "c": 1})
+    assert found.value == pytest.approx(0.16 + 0.1 * 0.4 + 0.7)
 
 
 def test_a_stratum_with_very_few_draws_gets_a_continuity_correction():
-    found = estimate_rate([Stratum(10**12, 4, 1)])
+    found = estimate_from_reviews({0: 10**12}, drawn(0, 4, 1))
     corrected = stats.binomtest(1, 4).proportion_ci(method="wilsoncc")
     assert (found.low, found.high) == pytest.approx((corrected.low, corrected.high))
 
@@ -164,27 +231,56 @@ def test_a_stratum_with_very_few_draws_gets_a_continuity_correction():
 def test_drawing_whole_dialogues_widens_the_interval():
     turns = [(dialogue, dialogue % 2 == 0) for dialogue in range(20) for _ in range(5)]
     apart = estimate_from_reviews({0: 5000}, [Review(0, hit) for _, hit in turns])
-    together = estimate_from_reviews({0: 5000}, [Review(0, hit, dialogue=at) for at, hit in turns])
+    whole = [Review(0, hit, dialogue=at, dialogue_turns=5) for at, hit in turns]
+    together = estimate_from_reviews({0: 5000}, whole)
     assert (apart.design_effect, together.design_effect) == pytest.approx((1, 5 * 20 / 19))
     assert width(together) > 2 * width(apart)
 
 
+def test_turns_that_meet_in_a_dialogue_by_chance_cost_nothing():
+    reviews = [Review(0, at % 2, dialogue=at, dialogue_turns=4) for at in range(50) for _ in range(2)]
+    assert estimate_from_reviews({0: 200}, reviews).design_effect == 1
+
+
 @given(st.lists(st.tuples(counts, st.integers(0, 50)), min_size=1, max_size=4))
-def test_only_a_full_audit_has_no_width(groups):
-    found = estimate_rate([Stratum(total + unseen, total, hits) for (hits, total), unseen in groups])
-    assert 0 <= found.low <= found.value <= found.high <= 1
-    assert (width(found) > 0) == any(unseen for _, unseen in groups)
+def test_simple_draws_give_the_stratified_formula(groups):
+    strata = [Stratum(total + unseen, total, hits) for (hits, total), unseen in groups]
+    reviews = [review for at, one in enumerate(strata) for review in drawn(at, one.audited, one.hits)]
+    found = estimate_from_reviews({at: one.size for at, one in enumerate(strata)}, reviews)
+    value, low, high = stratified_wilson(strata)
+    floor, unseen = sum(one.hits for one in strata), sum(unseen for _, unseen in groups)
+    bounds = max(low, floor / found.population), min(high, (floor + unseen) / found.population)
+    assert (found.value, found.low, found.high) == pytest.approx((value, *bounds))
+    assert (width(found) > 0) == bool(unseen)
 
 
-@pytest.mark.parametrize("stratum", [(5, 6, 0), (5, 2, 3), (5, 4, 0, 2), (5, 4, 0, 0, None, True)])
-def test_impossible_counts_are_refused(stratum):
-    with pytest.raises(ValueError):
-        Stratum(*stratum)
+@given(
+    st.lists(st.tuples(st.integers(0, 1), st.integers(0, 2), st.sampled_from([0, 1, None]), st.booleans())),
+    st.integers(0, 20),
+    st.lists(st.integers(0, 3), min_size=6, max_size=6),
+)
+def test_any_course_of_work_gives_a_possible_estimate(turns, early, unreviewed):
+    reviews = [
+        Review(stratum, hit, picked, part=part, before_plan=at < early, dialogue=at // 3, dialogue_turns=3)
+        for at, (stratum, part, hit, picked) in enumerate(turns)
+    ]
+    sizes = {
+        (at // 3, at % 3): more + sum(turn[:2] == (at // 3, at % 3) for turn in turns)
+        for at, more in enumerate(unreviewed)
+    }
+    sample = weigh(sizes, reviews)
+    assert sum(sample.weights) + sum(sample.unaudited.values()) == pytest.approx(sample.population)
+    if (found := estimate_rate(sample)).value is None:
+        assert found.reason
+    else:
+        floor = sum(review.hit == 1 for review in reviews) / sample.population
+        assert floor <= found.low <= found.value <= found.high <= 1
 
 
 def test_reviews_needed_is_the_fewest_that_will_do():
     needed = reviews_needed(0.05, 3000)
-    enough, short = (width(estimate_rate([Stratum(3000, n, n / 2)])) for n in (needed, needed - 1))
+    bounds = (stratified_wilson([Stratum(3000, n, n / 2)]) for n in (needed, needed - 1))
+    enough, short = (high - low for _, low, high in bounds)
     assert enough <= 0.1 < short
     assert reviews_needed(0.05, 3000, judge_accuracy=0.95) < needed / 2
     assert [reviews_needed(0.001, population) for population in (0, 1, 20)] == [0, 1, 20]

@@ -61,6 +61,17 @@ def test_alt_test_p_value_matches_scipy():
     assert found == pytest.approx(stats.ttest_1samp(leads, 0.15, alternative="less").pvalue)
 
 
+def test_a_pass_that_a_constant_judge_would_get_too_is_withheld():
+    truth = labelled("b" if at % 10 == 0 else "a" for at in range(500))
+    humans = triples(dict.fromkeys("xyz", truth))
+    for judge in (truth, dict.fromkeys(truth, "a")):
+        found = alternative_annotator_test(humans, judge)
+        assert (found.passed, found.winning_rate, found.raters) == (None, None, {})
+        assert 'always answers "a"' in found.reason
+    assert alternative_annotator_test(humans, truth, epsilon=0.05).passed
+    assert alternative_annotator_test(humans, dict.fromkeys(truth, "b")).passed is False
+
+
 def test_alt_test_with_no_variation_or_no_overlap():
     perfect = simulated(1, 0)
     assert alternative_annotator_test(triples({"x": perfect, "y": perfect}), perfect).passed

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from callaudit.agreement import alpha
 from callaudit.agreement.distances import MASI, Distance, jaccard_distance, masi_distance
 from callaudit.agreement.question import agreement
+from callaudit.agreement.ratings import Ratings
 from callaudit.calls.errors import AuditError
 
 COEFFICIENTS = ("fleiss_kappa", "krippendorff_alpha", "gwet_ac1")
@@ -72,8 +73,31 @@ def test_undefined_values_say_why(items, why):
         assert why in result[name]["reason"]
 
 
-def test_alpha_ignores_a_label_that_only_a_lone_rating_has():
-    assert agreement(table("aa", "aa", "b")).krippendorff_alpha.value is None
+def test_items_rated_once_enter_no_coefficient():
+    shared = ["aa", "ab", "bb"] * 10
+    alone, mixed = (agreement(table(*items)) for items in (shared, [*shared, *"a" * 200, "c"]))
+    assert [getattr(mixed, name).value for name in COEFFICIENTS] == [
+        pytest.approx(getattr(alone, name).value) for name in COEFFICIENTS
+    ]
+    assert all(getattr(agreement(table("aa", "aa", "b")), name).value is None for name in COEFFICIENTS)
+
+
+def test_a_dialogue_of_equal_turns_is_worth_one_turn():
+    items = ["aa", "aa", "ab", "bb"] * 15
+    rows = table(*(item for item in items for _ in range(5)))
+    whole = agreement(Ratings.load(rows, {item: str(int(item[1:]) // 5) for item, _, _ in rows}))
+    once = agreement(table(*items))
+    for ours, theirs in zip(estimates(whole.to_json()), estimates(once.to_json()), strict=True):
+        assert (ours["low"], ours["high"]) == pytest.approx((theirs["low"], theirs["high"]), abs=0.04)
+
+
+def test_a_weight_counts_as_that_many_items():
+    rows = table("aa", "ab", "bb", "ba")
+    weighted = agreement(Ratings.load(rows, weights={"i0": 3, "i1": 1, "i2": 2, "i3": 0}))
+    repeated = agreement(table("aa", "aa", "aa", "ab", "bb", "bb"))
+    assert weighted.fleiss_kappa.value == pytest.approx(repeated.fleiss_kappa.value)
+    assert weighted.pairs[0].cohen_kappa.value == pytest.approx(repeated.pairs[0].cohen_kappa.value)
+    assert weighted.unweighted_kappa.value == agreement(rows).fleiss_kappa.value
 
 
 def test_perfect_agreement_still_has_an_interval():
@@ -173,4 +197,4 @@ def test_each_rater_against_the_rest():
         ("r0", "r2", 1),
         ("r1", "r2", 1),
     ]
-    assert result.categories["b"].prevalence == pytest.approx((1 / 3 + 1) / 4)
+    assert result.categories["b"].prevalence == pytest.approx(1 / 3 / 2)

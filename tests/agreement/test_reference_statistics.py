@@ -41,7 +41,16 @@ def check(name, rows, case):
         "krippendorff_nominal": result.krippendorff_alpha.value,
         "statsmodels_cohen": result.pairs[0].cohen_kappa.value,
     }
-    if len(set(computed["ratings_per_item"])) == 1:
+    if min(computed["ratings_per_item"]) == 1:
+        # irrCAC takes chance agreement from singly rated items too, so its values hold only without them.
+        ratings = Counter(item for item, _, _ in rows)
+        shared = agreement([row for row in rows if ratings[row[0]] > 1])
+        assert (result.fleiss_kappa.value, result.gwet_ac1.value) == (
+            shared.fleiss_kappa.value,
+            shared.gwet_ac1.value,
+        )
+        del found["irrcac_fleiss"], found["irrcac_ac1"]
+    elif len(set(computed["ratings_per_item"])) == 1:
         found["statsmodels_fleiss"] = result.fleiss_kappa.value
     else:
         assert "generalisation" in result.fleiss_kappa.method, name

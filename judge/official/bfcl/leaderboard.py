@@ -1,22 +1,16 @@
 """Accuracy by category, and the leaderboard's arithmetic."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from callaudit.calls.text import counted
 from callaudit.judge.base import Figure, Scored, Tally
 
 _V3_NAMES = {"simple": "simple_python", "java": "simple_java", "javascript": "simple_javascript"}
-_LIVE_SIZES = {
-    "live_simple": 258,
-    "live_multiple": 1053,
-    "live_parallel": 16,
-    "live_parallel_multiple": 24,
-    "live_irrelevance": 884,
-    "live_relevance": 16,
-}
-_V3_LIVE_SIZES = _LIVE_SIZES | {"live_irrelevance": 882, "live_relevance": 18}
+_LIVE = ("live_simple", "live_multiple", "live_parallel", "live_parallel_multiple")
+_WHOLE = 0.95
+"""The share of a category that must be scored: releases differ by a few items, and so do their runs."""
 _REMARKS = {
     "failed_request": "Failed requests that count as fails, as they do in BFCL",
     "undecoded_pass": "Irrelevance passes that are an undecodable call or a failed request",
@@ -28,7 +22,6 @@ _REMARKS = {
 @dataclass(frozen=True)
 class Score:
     value: float
-    """With zero for whatever was not run."""
     categories: tuple[str, ...]
 
 
@@ -36,6 +29,7 @@ class Leaderboard(Tally):
     def __init__(self) -> None:
         self._scored: Counter[str] = Counter()
         self._passed: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
         self._remarks: Counter[str] = Counter()
         self._spelling: dict[str, str] = {}
         self._is_v3 = False
@@ -49,7 +43,12 @@ class Leaderboard(Tally):
             self._spelling[category] = spelled
             self._is_v3 |= scored.tags.get("release") == "v3"
             self._scored[category] += scored.verdict.status != "unscored"
+            self._missing[category] += scored.verdict.status == "unscored"
             self._passed[category] += scored.verdict.status == "pass"
+
+    def add_unanswered(self, tags: Mapping[str, str]) -> None:
+        category = tags.get("category", "")
+        self._missing[_V3_NAMES.get(category, category)] += 1
 
     def figures(self) -> dict[str, Figure]:
         figures = {name: self._figure(score) for name, score in self._summaries().items()}
@@ -62,12 +61,15 @@ class Leaderboard(Tally):
             f"{remark}: {self._remarks[name]:,}." for name, remark in _REMARKS.items() if self._remarks[name]
         ]
         if overall := self._summaries().get("overall"):
-            if absent := [category for category in overall.categories if category not in self._spelling]:
+            if absent := [category for category in overall.categories if not self._is_whole(category)]:
                 missing = counted(len(absent), "category", "categories")
-                notes.append(f"Not run, and so zero as on the leaderboard ({missing}): {', '.join(absent)}.")
-            if not self._is_v3:
                 notes.append(
-                    "`overall` is at most 0.6: the agentic categories are not scored here and count as zero."
+                    f"Summaries such as `overall` need all their categories. Not run, or not scored in full "
+                    f"({missing}): {', '.join(absent)}."
+                )
+            elif not self._is_v3:
+                notes.append(
+                    "`overall` is what `bfcl evaluate` gives without the agentic categories: at most 0.6."
                 )
         return notes
 
@@ -78,11 +80,14 @@ class Leaderboard(Tally):
         kinds = ("base", "miss_func", "miss_param", "long_context")
         multi_turn = _mean(*(self._category(f"multi_turn_{kind}") for kind in kinds))
         if self._is_v3:
-            single, live = _mean(*non_live, self._category("irrelevance")), self._pooled(_V3_LIVE_SIZES)
+            single, live = (
+                _mean(*non_live, self._category("irrelevance")),
+                self._pooled((*_LIVE, "live_irrelevance", "live_relevance")),
+            )
             overall = _mean(single, live, multi_turn)
         else:
             single = _mean(*non_live)
-            live = self._pooled({name: size for name, size in _LIVE_SIZES.items() if "relevance" not in name})
+            live = self._pooled(_LIVE)
             overall = _weighted([(single, 0.1), (live, 0.1), (irrelevance, 0.1), (multi_turn, 0.3)], 1.0)
         if self._spelling.keys().isdisjoint([*overall.categories, "live_relevance"]):
             return {}  # not BFCL's data
@@ -99,14 +104,17 @@ class Leaderboard(Tally):
     def _category(self, name: str) -> Score:
         return Score(self._passed[name] / (self._scored[name] or 1), (name,))
 
-    def _pooled(self, sizes: dict[str, int]) -> Score:
-        parts = [(self._category(name), self._scored[name] or size) for name, size in sizes.items()]
-        return _weighted(parts, sum(size for _, size in parts))
+    def _pooled(self, names: Sequence[str]) -> Score:
+        parts = [(self._category(name), self._scored[name]) for name in names]
+        return _weighted(parts, sum(size for _, size in parts) or 1)
 
     def _figure(self, score: Score) -> Figure:
-        run = [self._scored[category] for category in score.categories if category in self._spelling]
-        # A category that was run but could not be scored is unknown, not zero.
-        return Figure(score.value if run and all(run) else None, sum(run))
+        """A category that was not run is unknown, where the leaderboard would count it as zero."""
+        whole = all(map(self._is_whole, score.categories))
+        return Figure(score.value if whole else None, sum(self._scored[one] for one in score.categories))
+
+    def _is_whole(self, category: str) -> bool:
+        return self._scored[category] >= max(1, _WHOLE * (self._scored[category] + self._missing[category]))
 
 
 def _mean(*scores: Score) -> Score:

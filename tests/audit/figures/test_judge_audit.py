@@ -3,7 +3,9 @@ from command_line import write_lines
 from simulated_audit import plant, queued, review
 from small_project import attribute, calls, correct, items, label, outputs, set_up
 
-from callaudit.agreement.weighted import LabelPair, weighted_audit
+from callaudit.agreement.judges import LabelPair
+from callaudit.agreement.weighted import weighted_audit
+from callaudit.agreement.weights import OUTSIDE, Review, weigh
 from callaudit.audit.decide import Recorder, attribution_entry
 from callaudit.audit.judging.judges import choose_judge, note_variant
 from callaudit.audit.judging.verdicts import Verdicts
@@ -111,14 +113,15 @@ def test_anchoring_counts_first_answers_only(cli, db, tmp_path):
 
 
 def test_weights_by_hand():
-    pairs = [
-        LabelPair(0, False, "bad", "bad"),
-        LabelPair(0, False, "ok", "bad"),
-        LabelPair(1, False, "ok", "ok"),
-        LabelPair(1, True, "bad", "ok"),
-        LabelPair(1, False, None, "ok"),
+    turns = [
+        (1, True, "bad", "ok"),
+        (0, False, "bad", "bad"),
+        (0, False, "ok", "bad"),
+        (1, False, "ok", "ok"),
     ]
-    found = weighted_audit({0: 20, 1: 80}, pairs)
+    reviews = [Review(tier, people == judge, picked) for tier, picked, people, judge in turns]
+    pairs = [[LabelPair(str(at), people, judge)] for at, (_, _, people, judge) in enumerate(turns)]
+    found = weighted_audit(weigh({(0, OUTSIDE): 20, (1, OUTSIDE): 80}, reviews), pairs)
     assert found.agreement.value == pytest.approx((10 + 79) / 100)
     assert (found.labels["bad"].precision, found.labels["bad"].recall) == pytest.approx((0.5, 10 / 11))
 

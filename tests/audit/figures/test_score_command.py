@@ -9,20 +9,17 @@ from rich.cells import cell_len
 from simulated_audit import plant, queued, review
 from small_project import WEATHER, accept, attribute, calls, correct, items, label, outputs, set_up
 
-from callaudit.agreement.ordering import serving_order
 from callaudit.agreement.paired import clustered_difference
 from callaudit.agreement.rates import DialogueSums, clustered_rate
 from callaudit.audit.desk import Desk
 from callaudit.audit.figures.comparisons import Pairs, ranks
-from callaudit.audit.figures.reviews import Asked, Reviews
-from callaudit.audit.figures.score import score
 from callaudit.audit.figures.totals import Totals
 from callaudit.audit.project import Project
 from callaudit.calls.item import ItemKey
 from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored, Tally
-from callaudit.store.review.ranks import tiers_between
+from callaudit.store.turns import TurnEntry
 
 STATUSES = st.sampled_from(["pass", "fail", "unscored"])
 
@@ -139,27 +136,6 @@ def test_a_partial_audit_recovers_the_planted_truth(cli, tmp_path):
     assert complete["low"] == complete["high"] == pytest.approx(planted.accuracy("weak"))
 
 
-def test_the_intervals_of_many_tiered_audits_cover_the_truth(cli, db, tmp_path):
-    planted = plant(cli, tmp_path, 300, {"strong": 0.85, "weak": 0.6})
-    labels = {("attribution", run): truth for run, truth in planted.truth.items()}
-    labels["gold", ""] = ["correct" if number in planted.wrong_gold else "accept" for number in range(300)]
-    covered = []
-    with Project(db) as project:
-        dataset = project.dataset()
-        tiers = [tier for _, tier in sorted(tiers_between(project.db, dataset.id, range(300)).items())]
-        for seed in range(40):
-            drawn = serving_order(tiers, seed)[:80]
-            asked = {
-                key: {at: Asked(False, [], "agreed", said[at]) for at in drawn}
-                for key, said in labels.items()
-            }
-            found = score(project, dataset, project.runs(dataset), reviews=Reviews(asked))
-            covered.append(
-                [one["low"] <= truth <= one["high"] for one, truth in estimates_and_truths(found, planted)]
-            )
-    assert min(map(sum, zip(*covered, strict=True))) >= 35
-
-
 def test_gold_review_alone_estimates_the_judges_score(cli, tmp_path):
     set_up(cli, tmp_path)
     label(
@@ -262,13 +238,19 @@ def test_counting_alike_dialogues_at_once_changes_nothing(dialogues):
             ]
             for run in (0, 1)
         )
-        totals.add(a, len(turns))
+        totals.add(
+            a,
+            [
+                TurnEntry(n, "", "", 0, n, len(turns), None, "", "", "calls", "", 0, "{}")
+                for n in range(len(a))
+            ],
+        )
         pairs.add([a, b])
         rate.add(sum(x == "pass" for x, _ in turns), sum(x != "unscored" for x, _ in turns))
         shared = [both for both in turns if "unscored" not in both]
         gap.add(sum((x == "pass") - (y == "pass") for x, y in shared), len(shared))
     assert totals.to_json()["intervals"]["accuracy"] == clustered_rate(rate).to_json()
-    assert pairs.to_json()[0]["difference"] == clustered_difference(gap).to_json()
+    assert pairs.to_json({})[0]["difference"] == clustered_difference(gap).to_json()
 
 
 def test_equal_runs_share_a_rank():

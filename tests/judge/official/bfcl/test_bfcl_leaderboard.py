@@ -29,21 +29,31 @@ def test_the_published_live_figures_follow_from_their_categories(data):
         assert f"{board(**categories).figures()['live'].value:.2%}" == row["Live Acc"]
 
 
-def test_what_was_not_run_counts_as_zero_at_its_full_size():
+def test_a_summary_is_withheld_and_not_filled_with_zeros():
     tally = board(live_simple="p" * 258)
     figures = tally.figures()
-    assert figures["live"] == (pytest.approx(258 / 1351), 258)
-    assert figures["overall"].value == pytest.approx(0.1 * 258 / 1351)
-    assert figures["multi_turn"] == (None, 0)
+    assert (figures["live"], figures["multi_turn"]) == ((None, 258), (None, 0))
+    assert figures["overall"].value is None
     assert "live_multiple" in tally.notes()[0]
 
 
+def test_a_summary_needs_nearly_all_of_each_category():
+    tally = board(irrelevance="p" * 19, live_irrelevance="pf")
+    tally.add_unanswered({"category": "irrelevance"})
+    assert tally.figures()["irrelevance"].value == 0.75
+    tally.add_unanswered({"category": "irrelevance"})
+    assert tally.figures()["irrelevance"].value is None
+
+
 def test_v3_has_its_own_names_and_weights():
+    failed = "javascript multiple parallel parallel_multiple live_simple live_multiple live_parallel"
+    failed += " live_parallel_multiple live_irrelevance multi_turn_miss_func multi_turn_miss_param"
+    others = dict.fromkeys([*failed.split(), "multi_turn_long_context"], "f")
     figures = board(
-        "v3", simple="p", java="pf", irrelevance="p", live_relevance="p" * 18, multi_turn_base="p"
+        "v3", simple="p", java="pf", irrelevance="p", live_relevance="p" * 18, multi_turn_base="p", **others
     ).figures()
     assert figures["non_live"].value == pytest.approx((0.5 + 1) / 5)
-    assert figures["overall"].value == pytest.approx((0.3 + 18 / 2251 + 0.25) / 3)
+    assert figures["overall"].value == pytest.approx((0.3 + 18 / 23 + 0.25) / 3)
     assert figures["category_java"] == (0.5, 2)
 
 
