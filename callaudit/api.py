@@ -132,6 +132,7 @@ class Audit:
         model: str | None = None,
         api_base: str | None = None,
         max_cost: float | None = None,
+        api_key_env: str | None = None,
     ) -> Json:
         """By rules, and with a model the uncertain cases by that LLM. Returns the verdicts' counts."""
         project, chosen = self._project, self._project.dataset(dataset, run)
@@ -139,10 +140,13 @@ class Audit:
         if model is None:
             choice = choose_judge(project, judged, judge)
         else:
-            client = Client(ModelSettings(model, api_base), ReplyCache(project.db), Job(max_cost))
+            client = Client(
+                ModelSettings(model, api_base, api_key_env), ReplyCache(project.db), Job(max_cost)
+            )
             job = JudgeJob(project, chosen, judged, judge, Aids(client))
             job.plan()
             job.run()
+            client.job.check_answered()
             choice = job.choice
         return {
             "run": judged.name,

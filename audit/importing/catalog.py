@@ -8,7 +8,7 @@ from itertools import chain
 
 from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.base import Listed
-from callaudit.datasets.common.gathering import plain_id
+from callaudit.datasets.common.typed import plain_id
 from callaudit.store.database import Database, storable
 from callaudit.store.editions import Dataset
 from callaudit.store.items import PAGE, item_page, items_starting

@@ -12,9 +12,9 @@ from callaudit.calls.label import Label
 from callaudit.calls.plain import calls_to_plain
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.answers import label_studio
-from callaudit.datasets.answers.spellings import tidy_label
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.toolspecs import decoded
+from callaudit.datasets.common.typed import tidy_label
 from callaudit.datasets.own.records import explained
 from callaudit.datasets.tables.cells import gold_from_cell, names_a_tool, word_in
 from callaudit.datasets.tables.columns import Columns, listed
@@ -127,7 +127,7 @@ def _label(cells: dict[str, Any], untimed: list[str]) -> Label:
             )
     fields: dict[str, Any] = dict(texts)
     fields |= {name: whole_number(texts[name], name) for name in ("turn", "occurrence") if name in texts}
-    fields |= {name: word_in(tidy_label(texts[name])) for name in _WORDS if name in texts}
+    fields |= {name: word_in(texts[name]) for name in _WORDS if name in texts}
     if "seconds" in texts:
         fields["seconds"] = _seconds(texts["seconds"])
         if fields["seconds"] is None:

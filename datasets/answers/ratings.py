@@ -16,7 +16,7 @@ from callaudit.calls.text import counted, printable
 from callaudit.datasets.answers import label_studio
 from callaudit.datasets.answers.spellings import Spellings, label_key
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.gathering import plain_id
+from callaudit.datasets.common.typed import is_spreadsheet_error, plain_id
 from callaudit.datasets.tables.columns import Columns, listed, simplified
 from callaudit.datasets.tables.rows import Row, Table, open_table, text_of
 
@@ -76,10 +76,14 @@ def read_ratings(path: Path, context: ReadContext) -> Ratings:
     placed = [
         (addresses.setdefault(at, at), person(rater), intern(label), line) for at, rater, label, line in found
     ]
+    written = Counter(label for _, _, label, _ in placed)
+    if errors := [label for label in written if is_spreadsheet_error(label)]:
+        cells = counted(sum(map(written.pop, errors)), "cell")
+        context.warnings.append(f"{path}: {cells} holding {listed(errors)} counted as missing.")
+        placed = [rating for rating in placed if rating[2] in written]
     if not placed:
         raise AuditError(f"{path} holds no ratings. It needs rows of item, rater and label.")
     items, dialogues = _items(path, list(addresses), placed, context)
-    written = Counter(label for _, _, label, _ in placed)
     spellings = Spellings(written)
     labels = {label: spellings.label(label) for label in written}
     given: dict[str, dict[str, str]] = defaultdict(dict)
@@ -180,6 +184,8 @@ def _long(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Pla
                 text_of(cells[found[n]]) if n in found else "" for n in _KNOWN
             )
         is_named = item if needed == "item" else turn if needed == "turn" else dialogue
+        if is_named.startswith("#") and is_spreadsheet_error(is_named):
+            is_named = ""
         if is_named and rater and label:
             yield (item, turn, dialogue), rater, label, line
         elif label:

@@ -1,7 +1,5 @@
 """What the formats for users' own data share: finding their files, counting ids, joining outputs."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +13,6 @@ from callaudit.datasets.base import Catalog, ReadContext
 from callaudit.datasets.files.text import data_files
 
 _SIDE_FOLDER = "callaudit"
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
 
 
 def candidates(path: Path) -> list[Path]:
@@ -49,12 +46,6 @@ def library_reading(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:  # the libraries raise whatever their parsers do
         cause = printable(str(error), 120)
         raise AuditError(f"{path} cannot be read as {kind} ({cause}). Save or copy it again.") from None
-
-
-def plain_id(written: str) -> str:
-    """An id without what saving it may have changed: `1.0` is `1`, but `1.10` is not `1.1`, nor `01` `1`."""
-    whole = _WHOLE_NUMBER.fullmatch(written)
-    return whole[1] if whole else unicodedata.normalize("NFC", written.strip())
 
 
 def numbered(items: Iterable[Item], path: Path, context: ReadContext) -> Iterator[Item]:

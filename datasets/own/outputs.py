@@ -13,6 +13,7 @@ from callaudit.calls.verdict import ATTRIBUTIONS, Verdict
 from callaudit.datasets.base import Catalog, Output
 from callaudit.datasets.common.gathering import Joiner
 from callaudit.datasets.common.toolspecs import decoded
+from callaudit.datasets.common.typed import tidy_label
 from callaudit.datasets.own.records import explained
 
 ANSWER_KEYS = frozenset({"calls", "output", "outcome", "verdict"})
@@ -38,7 +39,7 @@ def verdict_from_value(value: Any) -> Verdict:
             return Verdict.model_validate(value)
         except ValidationError as error:
             raise explained(error, "verdict") from None
-    word = "_".join(str(value).lower().replace("-", " ").split())
+    word = "_".join(tidy_label(str(value)).lower().replace("-", " ").split())
     if word in ATTRIBUTIONS:
         return Verdict.model_validate({"status": "fail", "attribution": word})
     if word not in _STATUSES:

@@ -10,6 +10,7 @@ from callaudit.calls.parsing import read_output, write_call, write_calls
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.common.corrections import beyond_plain_calls
+from callaudit.datasets.common.typed import tidy_label
 from callaudit.datasets.logs.calls import loosely
 from callaudit.datasets.own.records import gold_from_value, gold_to_value
 
@@ -20,7 +21,7 @@ _WORDS |= dict.fromkeys(("", "unknown", "null", "nan", "na", "n/a", "tbd", "todo
 
 
 def word_in(cell: Any) -> str | None:
-    return "_".join(cell.lower().replace("-", " ").split()) if isinstance(cell, str) else None
+    return "_".join(tidy_label(cell).lower().replace("-", " ").split()) if isinstance(cell, str) else None
 
 
 def names_a_tool(cell: Any) -> bool:

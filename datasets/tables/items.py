@@ -16,6 +16,7 @@ from callaudit.datasets.base import Catalog, Output, ReadContext
 from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.common.gathering import Joiner
 from callaudit.datasets.common.toolspecs import ToolReader, decoded
+from callaudit.datasets.common.typed import plain_id
 from callaudit.datasets.logs.calls import loosely
 from callaudit.datasets.logs.conversation import to_messages
 from callaudit.datasets.logs.messages import read_messages
@@ -65,7 +66,9 @@ class _Fields(NamedTuple):
 
 
 def whole_number(text: str, name: str) -> int | None:
-    digits = text.removesuffix(".0")
+    if text.lower() in ("nan", "na", "n/a"):
+        return None
+    digits = plain_id(text)
     if text and not (digits.isdecimal() and len(digits) < 10):
         raise AuditError(f'The {name} "{printable(text, 40)}" is not a number. Count from 0.')
     return int(digits) if text else None

@@ -1,5 +1,6 @@
 """Rows with named cells, from delimited text, a workbook, JSON objects or Parquet."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -19,6 +20,7 @@ Kind = Literal["text", "json", "xlsx", "parquet"]
 Row = tuple[tuple[str, ...], list[Any], int, tuple[int, int] | None]
 """Column names, cells, line number, byte offsets. A plain tuple, as there may be millions."""
 
+_MARKDOWN = re.compile(r" *(?:```|:?-{3,}:?)? *")
 _GLANCE = 30
 _DELIMITERS = (",", ";", "\t", "|")
 
@@ -77,11 +79,11 @@ def open_table(path: Path, columns: Columns, context: ReadContext, spans: bool =
 
 def _text(path: Path, columns: Columns, context: ReadContext, spans: bool) -> Table:
     start = head(path)
-    if "\x00" in start[:1000]:
-        raise AuditError(f"{path} holds binary data (a NUL byte). Save it as .xlsx, or as CSV in UTF-8.")
     glances = {each: delimited.glance(start, each, _GLANCE) for each in (*_DELIMITERS, delimited.WHOLE_LINE)}
     headers = {each: _header(glance, columns) for each, glance in glances.items()}
     delimiter = max(headers, key=lambda each: headers[each][0])
+    if "\x00" in start[:1000] and headers[delimiter][0][0] < 2:
+        raise AuditError(f"{path} holds binary data (a NUL byte). Save it as .xlsx, or as CSV in UTF-8.")
     if len(glances[delimiter]) and len(glances[delimiter][headers[delimiter][1]]) == 1:
         delimiter = delimited.WHOLE_LINE
     rows = delimited.read(path, delimiter, context, spans)
@@ -113,6 +115,11 @@ def _header(rows: list[list[str]], columns: Columns) -> tuple[tuple[int, int], i
     return (known[place], min(filled[place], usual)), place
 
 
+def _is_markdown(cells: list[str]) -> bool:
+    """The end of a code fence, or the rule below a Markdown table's header."""
+    return cells[0][:1] in "`-:" and all(map(_MARKDOWN.fullmatch, cells))
+
+
 def _below_header(
     table: Table, rows: Iterator[delimited.Cells], columns: Columns, context: ReadContext
 ) -> Table:
@@ -134,7 +141,7 @@ def _below_header(
                     )
                     continue
                 cells = (cells + [""] * width)[:width]
-            if cells != header:  # files that were joined repeat it
+            if cells != header and not _is_markdown(cells):  # files that were joined repeat the header
                 yield names, cells, line, span
 
     return table._replace(names=names, rows=named())

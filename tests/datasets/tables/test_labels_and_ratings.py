@@ -9,8 +9,8 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
 from callaudit.datasets.answers.labels import read_labels
 from callaudit.datasets.answers.ratings import read_ratings
-from callaudit.datasets.answers.spellings import tidy_label
 from callaudit.datasets.base import ReadContext
+from callaudit.datasets.common.typed import tidy_label
 
 CALLS = [{"name": "f", "arguments": {"a": 1}}]
 LABELS = [
@@ -291,3 +291,25 @@ def test_an_id_never_breaks_a_row_of_a_listing(cli, tmp_path, command):
     lines = cli(command).out.splitlines()
     assert len(lines) == 4 and all(line.isprintable() and "<U+" in line for line in lines)
     assert sorted(row["item"] for row in cli.lines(command)) == ids
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```csv\nitem,rater,label\n1,a,2\n1,b,2.5\n```\n",
+        "| item | rater | label |\n|---|:---:|---|\n| 1 | a | **2** |\n| 1 | b | 2.5 |\n",
+        "item;rater;label\n1E+00;a;2E+00\n１;b;2,5\n1;c;#DIV/0!\n",
+        "item,rater,label\n1,a,<b>2</b>&nbsp;\n1,b,\x1b[32m2.5\x1b[0m\n",
+        "item,rater,label\n1,a,2\x00\n1,b,2.5\n",
+    ],
+)
+def test_ratings_as_they_are_pasted_and_saved(tmp_path, text):
+    assert ratings_in(tmp_path, text)[0] == [("1", "a", "2"), ("1", "b", "2.5")]
+
+
+def test_words_in_a_run_may_be_typed_loosely(cli, tmp_path):
+    text = "id,turn,query,gold,prediction,verdict\n"
+    text += "a,0E+00,Hi,No call.,**no call**,Pass.\nb,n/a,Ho,f(),g(),ｆａｉｌ\n"
+    cli("import", written(tmp_path, text))
+    for judge in ("anchored", "imported"):
+        assert [row["status"] for row in cli.lines("verdicts", "--judge", judge)] == ["pass", "fail"]

@@ -13,6 +13,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.meaning import same_gold
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.registry import detect_dataset
+from callaudit.datasets.tables import delimited
 
 ROWS = [
     ["ID", "User query", "Tools", "Expected", "Prediction", "Verdict", "topic"],
@@ -164,3 +165,27 @@ def test_bare_queries_have_unknown_gold(tmp_path, name, text):
         ("0", "Rain, or sun?", "unknown"),
         ("1", '"Time" please', "unknown"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("t.csv", "id,query\n1," + "x" * 900_000, "line 2: longer than the limit"),
+        ("t.txt", "Hi\n" + "é" * 200_000, "line 2: longer than the limit"),
+        ("t.csv", "id,query\n1," + '"a\nb",' * 90_000, "line 2: the row is longer than the limit"),
+        ("t.csv", "id,query\n1" + ",a" * 20_000, "line 2: more cells than the limit"),
+    ],
+    ids=["line", "text", "row", "cells"],
+)
+def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch, name, text, cause):
+    monkeypatch.setattr(delimited, "MAX_RECORD_BYTES", 300_000)
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(AuditError, match=cause):
+        read_items(tmp_path / name)
+
+
+@given(st.lists(st.text("a\r\n", min_size=1, max_size=5), max_size=6))
+def test_lines_do_not_depend_on_where_chunks_end(chunks):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "text_chunks", lambda *_: chunks)
+        assert list(delimited.lines(None, None)) == "".join(chunks).splitlines(keepends=True)
