@@ -29,6 +29,10 @@ def rule_acts(case: Case, number: int, llm: Asker | None) -> Verdict:
     gold, prediction = case.golds[number].acts, case.predictions[number]
     if given := prediction.extra.get("acts"):
         return _compared(gold, given.split("|") if isinstance(given, str) else given)
+    if prediction.extra.get("incomplete"):
+        reason = "The answer is incomplete: it is cut off inside its reasoning."
+        cut_off = _compared(gold, []).replace(certain=False, reason=reason)
+        return cut_off.replace(attribution="miss_recall", subtype="incomplete")
     calling = [CALLING] if prediction.outcome != "no_call" else []
     if not prediction.text.strip():
         return _compared(gold, calling)

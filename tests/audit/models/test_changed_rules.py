@@ -152,7 +152,7 @@ def test_an_llms_answers_stay_in_force_under_a_changed_rule_and_yield_to_it(
 def test_a_released_project_keeps_its_llms_answers_offline(
     tmp_path, dataset, judge, expected, failures, metric
 ):
-    """Release 0.1.0 judged it with a scripted model, which failed on the last city. It holds no cached reply."""
+    """Release 0.1.0 judged it with a scripted model, which failed on the last city. Its cache is empty."""
     path = tmp_path / "audit.db"
     path.write_bytes(gzip.decompress(Path(__file__).with_name("judged-by-0.1.0.db.gz").read_bytes()))
     cli, chosen = CommandLine(path), ("--dataset", dataset, "--judge", judge)

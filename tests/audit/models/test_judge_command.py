@@ -59,13 +59,13 @@ def test_failures_keep_the_rules_verdict_and_are_asked_again_next_time(cli, serv
 def test_a_wrong_key_stops_at_once_and_changes_nothing(cli, db, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "quince-0123456789")
     server.script(status(401, "Incorrect key quince-0123456789"))
-    message = cli.refused("judge", *server.options, "--workers", 1)
+    message = cli.refused("judge", *server.options, "--workers", 1, "--api-key-env", "OPENAI_API_KEY")
     assert "Set OPENAI_API_KEY" in message
     assert len(server.requests) == 1
     assert cli.json("judge")["judge"] == "anchored"
 
     server.respond = status(400, "Bad request from quince-0123456789")
-    shown = cli("judge", *server.options)
+    shown = cli.attempt("judge", *server.options)
     assert "quince" not in f"{message} {shown} {cli.lines('verdicts')}"
     assert not any(b"quince" in path.read_bytes() for path in Path(db).parent.glob("audit.db*"))
 

@@ -10,6 +10,7 @@ from callaudit.judge.official.confetti import ConfettiJudge
 from callaudit.judge.official.confetti.soft import value_score
 
 FIND = Call(name="Library_find_book", arguments={"title": " émile", "shelves": [2, 3]})
+CUT_OFF = Prediction(outcome="unreadable", extra={"incomplete": True})
 
 
 def reserve(**arguments):
@@ -116,6 +117,7 @@ def act_figures(opened, holding_back, calling):
         (reply(FIND), reply(text="Turnips."), [0, 1, 0]),
         (reply(text="Turnips.", acts=["agent_other"]), reply(FIND), [0.5, 0, 0.5]),
         (reply(text="What is its title?"), reply(FIND), [None, 0, None]),
+        (CUT_OFF, CUT_OFF, [0, None, 0]),
     ],
 )
 def test_no_reply_leaves_a_figure_and_none_that_holds_back_is_over_recall(
