@@ -1,18 +1,24 @@
 """Recording decisions. The review screen, adjudication and labels files all come through here."""
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from callaudit.audit.project import Project, checked_name
+from callaudit.audit.project import Project
 from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, Decision, Role
 from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item, Turn
 from callaudit.calls.meaning import is_edit, meaning
 from callaudit.calls.question import ATTRIBUTION, FLAG, FLAG_REASONS, GOLD, NO_ERROR, REDO, UNDO, Question
+from callaudit.calls.schema import gold_violations
+from callaudit.calls.text import printable
 from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES, Verdict
 from callaudit.store.database import now
 from callaudit.store.editions import Dataset, is_current
+from callaudit.store.items import item_at
 from callaudit.store.review import decisions
 from callaudit.store.turns import TurnEntry, turns_at
 
@@ -45,6 +51,43 @@ def gold_entry(position: int, original: Gold, gold: Gold) -> Entry:
     return Entry(
         position, {"question": GOLD, "label": CORRECT, "gold": gold, "against": against(original, gold)}
     )
+
+
+def breaches(dataset: Dataset, turn: Turn, gold: Gold) -> list[str]:
+    """How a correction breaks the tools' schemas, beyond what the source's gold does."""
+    found = Counter(_breaches(dataset, turn, gold))
+    return list(found - Counter(_breaches(dataset, turn, turn.gold))) if found else []
+
+
+def _breaches(dataset: Dataset, turn: Turn, gold: Gold) -> Iterator[str]:
+    for call in gold.calls if turn.tools else ():  # some sources do not say which tools were on offer
+        if tool := next((tool for tool in turn.tools if tool.name == call.name), None):
+            yield from (f"{one.message}." for one in gold_violations(call, tool, dataset.conventions))
+        else:
+            yield f"{call.name} is not among the tools on offer."
+
+
+def objections(dataset: Dataset, item: Item, number: int, gold: Gold) -> list[str]:
+    """Why a correction is recorded only if its author confirms it."""
+    from callaudit.audit.records import cannot_hold  # loads every format, so not before the first frame
+
+    turn = item.turns[number]
+    if not is_edit(turn.gold, gold):
+        return []
+    return [*breaches(dataset, turn, gold), *filter(None, [cannot_hold(dataset, item, number, gold)])]
+
+
+def vetted(dataset: Dataset, item: Item, number: int, entry: Entry, confirmed: bool) -> Entry:
+    """The one rule for corrections: refuse one that raises objections, unless it is confirmed."""
+    if (gold := entry.fields.get("gold")) is None:
+        return entry
+    found = objections(dataset, item, number, gold)
+    if found and not confirmed:
+        raise AuditError(
+            f"{printable(' '.join(found), 400)} Mend the correction, or record it as it is with "
+            '"confirmed": true.'
+        )
+    return entry.having(confirmed=bool(found))
 
 
 def attribution_entry(position: int, run: str, label: str, subtype: str | None, made_against: str) -> Entry:
@@ -85,50 +128,96 @@ def verdict_label(verdict: Verdict | None) -> str | None:
     return NO_ERROR if verdict.status == "pass" else verdict.attribution
 
 
+class Batch(NamedTuple):
+    """What one keypress or one label decides. Undo takes it back as a whole."""
+
+    annotator: str
+    role: Role
+    entries: Sequence[Entry]
+
+
+def record(project: Project, dataset: Dataset, batches: Sequence[Batch]) -> list[tuple[int, Decision]]:
+    """Store new decisions, with times that keep their order. Durable on return, unless in a transaction."""
+    db = project.db
+    with db.writing():
+        if not is_current(db, dataset.id):
+            raise StorageError(f"{dataset.name} has been updated meanwhile. Quit, and open it again.")
+        turns = turns_at(db, dataset.id, (entry.position for batch in batches for entry in batch.entries))
+        at = now()
+        for name in {batch.annotator for batch in batches}:
+            last = decisions.last_time(db, name)
+            if not last and (known := project.person(name)) != name:
+                raise StorageError(f"{name} has signed as {known} meanwhile. Quit, and start again.")
+            at = max(at, last + 1)
+        placed: list[tuple[int, Decision]] = []
+        for annotator, role, entries in batches:
+            signed = {"batch": uuid.uuid4().hex, "annotator": annotator, "role": role}
+            for entry in entries:
+                turn = turns[entry.position]
+                if "gold" in entry.fields and "confirmed" not in entry.fields:
+                    item = item_at(db, dataset.id, entry.position).item
+                    entry = vetted(dataset, item, turn.number, entry, confirmed=False)
+                made = _decision(dataset, turn, at + len(placed), signed | entry.fields)
+                placed.append((entry.position, made))
+        decisions.append(db, dataset.id, placed)
+    return placed
+
+
+def _decision(dataset: Dataset, turn: TurnEntry, at: int, fields: dict[str, Any]) -> Decision:
+    return Decision(
+        id=uuid.uuid4().hex,
+        at=at,
+        dataset=dataset.name,
+        source=turn.source,
+        item=turn.item,
+        occurrence=turn.occurrence,
+        turn=turn.number,
+        turn_version=turn.version,
+        **fields,
+    )
+
+
 class Recorder:
-    """One person's hand on one dataset."""
+    """Records one person's decisions on a dataset, and finds those that undo and redo reach."""
 
     def __init__(self, project: Project, dataset: Dataset, annotator: str, role: Role = "annotator") -> None:
-        self.annotator = checked_name(annotator, "an annotator")
+        self.annotator = project.person(annotator)
         self.role = role
+        self.recorded: list[str] = []
+        """The ids of the batches that this recorder has written, or tried to."""
+        self._project = project
         self._db = project.db
         self._dataset = dataset
+        self._knows_read_only = False
 
     def record(self, *batches: Sequence[Entry]) -> None:
-        """Durable on return, unless inside a wider transaction. Undo takes back one batch at a time."""
-        with self._db.writing():
-            if not is_current(self._db, self._dataset.id):
-                raise StorageError(
-                    f"{self._dataset.name} has been updated meanwhile. Quit, and open it again."
-                )
-            turns = turns_at(
-                self._db, self._dataset.id, (entry.position for batch in batches for entry in batch)
-            )
-            at = max(now(), decisions.last_time(self._db, self.annotator) + 1)
-            placed: list[tuple[int | None, Decision]] = []
-            for batch in batches:
-                batch_id = uuid.uuid4().hex
-                for position, fields in batch:
-                    placed.append(
-                        (position, self._decision(turns[position], batch_id, at + len(placed), fields))
-                    )
-            decisions.append(self._db, self._dataset.id, placed)
+        signed = [Batch(self.annotator, self.role, entries) for entries in batches]
+        placed = record(self._project, self._dataset, signed)
+        self.recorded += dict.fromkeys(made.batch for _, made in placed)
 
-    def _decision(self, turn: TurnEntry, batch: str, at: int, fields: dict[str, Any]) -> Decision:
-        return Decision(
-            id=uuid.uuid4().hex,
-            batch=batch,
-            annotator=self.annotator,
-            role=self.role,
-            at=at,
-            dataset=self._dataset.name,
-            source=turn.source,
-            item=turn.item,
-            occurrence=turn.occurrence,
-            turn=turn.number,
-            turn_version=turn.version,
-            **fields,
-        )
+    def objections(self, item: Item, number: int, gold: Gold) -> list[str]:
+        """That the format can hold no correction at all is confirmed once in a sitting."""
+        found = objections(self._dataset, item, number, gold)
+        return found[:-1] if self._knows_read_only else found
+
+    def gold_entry(self, first: int, item: Item, number: int, gold: Gold, confirmed: bool) -> Entry:
+        """Says that `gold` is right for a turn of the item that starts at `first`."""
+        entry = gold_entry(first + number, item.turns[number].gold, gold)
+        confirmed = confirmed or (self._knows_read_only and not self.objections(item, number, gold))
+        entry = vetted(self._dataset, item, number, entry, confirmed)
+        if entry.fields.get("confirmed"):
+            from callaudit.datasets.registry import format_named
+
+            self._knows_read_only = not format_named(self._dataset.format).writable
+        return entry
+
+    def take_back(self, kept: int) -> list[tuple[int, Decision]]:
+        """Reverse all that it has recorded but for the first `kept` batches. Returns that, oldest first."""
+        ids = set(self.recorded[kept:])
+        taken = list(takewhile(lambda found: found[1].batch in ids, self._latest_first()))
+        marks = dict.fromkeys((position, *_opposite(made)) for position, made in taken)
+        self.record([Entry(position, {"question": mark, "label": batch}) for position, mark, batch in marks])
+        return taken[::-1]
 
     def to_undo(self) -> list[tuple[int, Decision]]:
         """The latest batch that is in force, oldest decision first."""
@@ -161,6 +250,13 @@ class Recorder:
     def _latest_first(self) -> Iterable[tuple[int, Decision]]:
         mine = decisions.latest_first(self._db, self._dataset.id, self.annotator)
         return ((position, made) for position, made in mine if made.role == self.role)
+
+
+def _opposite(made: Decision) -> tuple[str, str]:
+    """The mark that reverses this decision, and the batch that it names."""
+    if made.question in (UNDO, REDO):
+        return REDO if made.question == UNDO else UNDO, made.label
+    return UNDO, made.batch
 
 
 def reversal(mark: str, batch: Sequence[tuple[int, Decision]]) -> list[Entry]:

@@ -1,5 +1,6 @@
 """One annotator's sitting: what to show, and what their keys record."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,21 +20,24 @@ from callaudit.audit.judging.judges import ANCHORED
 from callaudit.audit.project import Project
 from callaudit.audit.serving import Served, Serving, Task, open_turns
 from callaudit.audit.sheet import Reply, Sheet
-from callaudit.audit.sheets import DRAFT, Sheets
+from callaudit.audit.sheets import Sheets
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import GOLD, NO_ERROR, NOTE, REDO, SKIP, UNDO, Question
 from callaudit.calls.text import counted
-from callaudit.store.attachments import attach
+from callaudit.store.attachments import DRAFT, attach
 from callaudit.store.database import now
 from callaudit.store.editions import Dataset
 from callaudit.store.review.decisions import decisions_on
+from callaudit.store.review.outcomes import count_reviewed, reviewed_among
 from callaudit.store.review.queue import Order
 from callaudit.store.runs import Run, count_predictions
 
 Chosen = Mapping[str, tuple[str, str | None]]
 """An attribution and its subtype, by run."""
+_COUNTING_PAUSE = 50
+"""After counting the reviewed turns, wait this many times as long as it took."""
 
 
 class Desk:
@@ -70,6 +74,7 @@ class Desk:
         self._in_doubt: tuple[Sequence[Entry], int] | None = None
         """What failed to be saved, and when it was first tried. The commit may have landed all the same."""
         self._reversing: tuple[str, Sequence[tuple[int, Decision]]] | None = None
+        self.count_reviewed()
         self.switch_run((run or self.runs[0]) if self.runs else None)
 
     def switch_run(self, run: Run | None) -> None:
@@ -88,12 +93,20 @@ class Desk:
         else:
             self._total = self.dataset.turns
 
+    def count_reviewed(self) -> None:
+        """Bring `reviewed`, which is everyone's work as `status` counts it, up to date with colleagues'."""
+        began = time.monotonic()
+        self.reviewed = count_reviewed(self.project.db, self.dataset.id)
+        self._count_again_at = began + _COUNTING_PAUSE * (time.monotonic() - began)
+
     @property
     def progress(self) -> tuple[int, int]:
-        """Turns done, and turns to do in all: under a plan, the annotator's own share."""
+        """The annotator's own queue, or share of a plan: the turns with nothing left to answer, and all."""
         return self._done, max(self._done, self._total)
 
     def next_open(self, leaving: int | None = None) -> Sheet | None:
+        if time.monotonic() > self._count_again_at:
+            self.count_reviewed()
         served = self._unloaded = self._unloaded or self._serving.next(leaving, self._done)
         if self._sheets.plan is not None and (served is None or self._done >= self._total):
             self._total = self._done + self._serving.left(self._done)
@@ -139,13 +152,18 @@ class Desk:
         chosen = chosen or {}
         entries = []
         if self.task != "judge" and not (sheet.corrected and (GOLD, "") in sheet.answers):
-            entries.append(gold_entry(sheet.position, sheet.original, sheet.gold))
+            entries.append(self._as_shown(sheet))
         for reply in sheet.replies:
             if reply.run in (*runs, *chosen) or (self.run is not None and reply.run == self.run.name):
                 entries += self._about_reply(sheet, reply, chosen.get(reply.run))
         if not entries and self.task == "judge":
             raise AuditError("No verdict is shown here. Choose the attribution yourself, or skip.")
-        self._save(sheet, entries or [gold_entry(sheet.position, sheet.original, sheet.gold)], seconds)
+        self._save(sheet, entries or [self._as_shown(sheet)], seconds)
+
+    def _as_shown(self, sheet: Sheet) -> Entry:
+        """The source's gold, or the annotator's own correction, which is on record already."""
+        entry = gold_entry(sheet.position, sheet.original, sheet.gold)
+        return entry.having(confirmed=sheet.answers[GOLD, ""].confirmed) if sheet.corrected else entry
 
     def _about_reply(self, sheet: Sheet, reply: Reply, choice: tuple[str, str | None] | None) -> list[Entry]:
         if reply.prediction.outcome == "failed":
@@ -185,24 +203,31 @@ class Desk:
         seconds: float | None = None,
         carried: Mapping[int, Gold] | None = None,
         reason: str = "",
+        confirmed: bool = False,
     ) -> None:
         """Save a corrected gold, and those that `carry_forward` made of it. The draft goes with it."""
-        entries = [gold_entry(sheet.position, sheet.original, gold).having(text=reason)]
-        entries += self._carried(sheet, carried or {}, reason)
+        entry = self._recorder.gold_entry(sheet.first, sheet.item, sheet.number, gold, confirmed)
+        entries = [entry.having(text=reason), *self._carried(sheet, carried or {}, reason, confirmed)]
         self._record(self._stamped(sheet, entries, seconds), ends_draft_of=sheet)
 
-    def carry(self, sheet: Sheet, carried: Mapping[int, Gold]) -> None:
+    def carry(self, sheet: Sheet, carried: Mapping[int, Gold], confirmed: bool = False) -> None:
         """Save what `carry_forward` offered, after the correction itself."""
-        self._save(sheet, self._carried(sheet, carried, ""), None)
+        self._save(sheet, self._carried(sheet, carried, "", confirmed), None)
 
-    def _carried(self, sheet: Sheet, carried: Mapping[int, Gold], reason: str) -> list[Entry]:
+    def _carried(
+        self, sheet: Sheet, carried: Mapping[int, Gold], reason: str, confirmed: bool
+    ) -> list[Entry]:
         return [
-            gold_entry(sheet.first + number, sheet.item.turns[number].gold, gold).having(
+            self._recorder.gold_entry(sheet.first, sheet.item, number, gold, confirmed).having(
                 selection="carried",
                 text=reason or f"Carried forward by {counted(number - sheet.number, 'turn')}.",
             )
             for number, gold in carried.items()
         ]
+
+    def objections(self, sheet: Sheet, gold: Gold, number: int | None = None) -> list[str]:
+        """What the annotator must confirm about a correction of this turn, or of another of its item."""
+        return self._recorder.objections(sheet.item, sheet.number if number is None else number, gold)
 
     def carry_forward(self, sheet: Sheet, gold: Gold) -> dict[int, Gold]:
         """The later turns that this correction would change too. `sheet` is from before it was saved."""
@@ -258,6 +283,21 @@ class Desk:
             self._reversing, self._in_doubt = (mark, batch), self._in_doubt or (entries, began)
             raise
 
+    @property
+    def saves(self) -> int:
+        """How many batches this sitting has recorded."""
+        return len(self._recorder.recorded)
+
+    def take_back(self, kept: int) -> None:
+        """Reverse all but the first `kept` saves of this sitting. Their turns come next, as they came."""
+        taken = self._recorder.take_back(kept)
+        self._serving.start_again()
+        decided = {at: made.selection for at, made in taken if made.question not in (UNDO, REDO)}
+        for position, selection in reversed(decided.items()):
+            self._serving.put_first([position], selection, even_if_done=True)
+        self._done = self._serving.turns.count_done()
+        self.count_reviewed()
+
     def history(self, sheet: Sheet) -> list[Decision]:
         """The annotator's own decisions on this turn, undone ones included, oldest first."""
         made = decisions_on(self.project.db, self.dataset.id, [sheet.position]).get(sheet.position, [])
@@ -269,9 +309,9 @@ class Desk:
 
     def cannot_hold(self, sheet: Sheet, gold: Gold) -> str | None:
         """Why export could not write this correction into the source's own format."""
-        from callaudit.datasets.registry import format_named
+        from callaudit.audit.records import cannot_hold
 
-        return format_named(self.dataset.format).cannot_hold(sheet.item, sheet.number, gold)
+        return cannot_hold(self.dataset, sheet.item, sheet.number, gold)
 
     def source_records(self, sheet: Sheet) -> list[tuple[str, str]]:
         """The file and text of each source record of the item."""
@@ -294,13 +334,19 @@ class Desk:
         tried_at = doubted[1] if doubted and doubted[0] == entries else None
         self._in_doubt = entries, tried_at or now()
         with self.project.db.writing():
-            before = len(turns.unanswered(positions))
+            before, reviewed_before = len(turns.unanswered(positions)), self._reviewed_among(positions)
             if ends_draft_of:
                 self.keep_draft(ends_draft_of, None)
             if tried_at is None or not self._is_stored(entries[0], tried_at):
                 self._recorder.record(entries)
             done = turns.count_done() if doubted else self._done + before - len(turns.unanswered(positions))
-        self._done, self._in_doubt = done, None
+            reviewed = self.reviewed + self._reviewed_among(positions) - reviewed_before
+            if doubted:
+                reviewed = count_reviewed(self.project.db, self.dataset.id)
+        self._done, self.reviewed, self._in_doubt = done, reviewed, None
+
+    def _reviewed_among(self, positions: Sequence[int]) -> int:
+        return len(reviewed_among(self.project.db, self.dataset.id, positions))
 
     def _is_stored(self, entry: Entry, since: int) -> bool:
         made = decisions_on(self.project.db, self.dataset.id, [entry.position]).get(entry.position, [])

@@ -10,6 +10,7 @@ from callaudit.calls.question import Question
 from callaudit.calls.text import printable
 from callaudit.store.editions import Dataset, datasets
 from callaudit.store.opening import open_database
+from callaudit.store.review.people import join_spellings, known_people
 from callaudit.store.runs import Run, runs
 from callaudit.store.settings import put_setting, setting
 
@@ -35,9 +36,18 @@ def checked_name(name: str, kind: str) -> str:
 
 
 class Project:
-    def __init__(self, target: str | Path | None = None, create: bool = False) -> None:
+    def __init__(
+        self, target: str | Path | None = None, create: bool = False, *, as_stored: bool = False
+    ) -> None:
+        """With `as_stored`, opening it writes nothing."""
         self.db = open_database(target or os.environ.get("CALLAUDIT_DB") or "audit.db", create)
         self.label = self.db.label
+        if not as_stored:
+            try:
+                join_spellings(self.db)
+            except BaseException:
+                self.close()
+                raise
 
     def close(self) -> None:
         self.db.close()
@@ -45,14 +55,24 @@ class Project:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        try:
+            if isinstance(error, ValueError | LookupError | TypeError):
+                from callaudit.store.upkeep.checks import refuse_if_damaged
+
+                refuse_if_damaged(self.db)
+        finally:
+            self.close()
 
     def copy_to(self, target: str | Path | None = None) -> str:
         """Without a target, a dated backup. Returns where the copy is."""
         from callaudit.store.upkeep.copying import backup_path, copy_project
 
         return copy_project(self.db, target or backup_path(self.db, "backup"))
+
+    def person(self, name: str) -> str:
+        """An annotator's name as this project spells it."""
+        return known_people(self.db).spelling(checked_name(name, "an annotator"))
 
     def datasets(self) -> list[Dataset]:
         return datasets(self.db)

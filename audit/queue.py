@@ -30,8 +30,8 @@ def queue_rows(
     task: Task = "both",
 ) -> Iterator[dict[str, Any]]:
     """The turns that are open for one annotator, or without one, those that are not yet reviewed."""
-    db = project.db
-    for page in in_serving_order(open_turns(project, dataset, annotator or "", run, task, order)):
+    db, name = project.db, "" if annotator is None else project.person(annotator)
+    for page in in_serving_order(open_turns(project, dataset, name, run, task, order)):
         positions = [queued.position for queued in page]
         turns, doubts = turns_at(db, dataset.id, positions), doubts_at(db, dataset.id, positions)
         closed = reviewed_among(db, dataset.id, positions) if annotator is None else set()

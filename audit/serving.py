@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from callaudit.audit.project import Project
+from callaudit.audit.triage.current import keep_current
 from callaudit.calls.errors import StorageError
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, GOLD
@@ -30,6 +31,7 @@ class Served(NamedTuple):
 def open_turns(
     project: Project, dataset: Dataset, annotator: str, run: Run | None, task: Task, order: Order
 ) -> OpenTurns:
+    keep_current(project, dataset)
     needs = [] if task == "judge" else [Need(GOLD)]
     judged = run if task != "gold" else None
     if judged is not None:
@@ -77,6 +79,10 @@ class Serving:
         self._ahead.extendleft(
             (Served(position, selection), even_if_done) for position in reversed([*positions])
         )
+
+    def start_again(self) -> None:
+        """Go back to the head of the queue, since turns that were passed are open again."""
+        self._cursors = dict.fromkeys(self.turns.phases, 0)
 
     def drop_picked(self) -> None:
         self._ahead.clear()

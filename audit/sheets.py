@@ -11,7 +11,7 @@ from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
 from callaudit.judge.finding import Finding
-from callaudit.store.attachments import attachments
+from callaudit.store.attachments import DRAFT, attachments
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed, item_at
 from callaudit.store.review.decisions import decisions_on
@@ -19,8 +19,6 @@ from callaudit.store.review.plans import plan_of
 from callaudit.store.review.queue import OpenTurns
 from callaudit.store.review.ranks import Doubt, doubts_between
 from callaudit.store.runs import Run
-
-DRAFT = "draft"
 
 
 class Sheets:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from callaudit.audit.project import Project
+from callaudit.audit.verified import unverified
 from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import dropped_items, turn_counts, turns_by_annotator
+from callaudit.store.review.outcomes import accepted_turns, dropped_items, turn_counts, turns_by_annotator
 from callaudit.store.runs import count_predictions
 
 COUNTS = (
@@ -14,6 +15,7 @@ COUNTS = (
     "disputed_turns",
     "adjudicated_turns",
     "verified_turns",
+    "unverified_turns",
     "corrected_turns",
     "flagged_turns",
     "skipped_turns",
@@ -23,11 +25,14 @@ COUNTS = (
 
 def dataset_status(project: Project, dataset: Dataset) -> dict[str, Any]:
     db = project.db
+    with_errors = unverified(project, dataset)
     return {
         "format": dataset.format,
         "items": dataset.items,
         "turns": dataset.turns,
         **turn_counts(db, dataset.id),
+        "verified_turns": len(accepted_turns(db, dataset.id) - with_errors.keys()),
+        "unverified_turns": len(with_errors),
         "dropped_items": len(dropped_items(db, dataset.id)),
         "runs": {run.name: count_predictions(db, run) for run in project.runs(dataset)},
         "annotators": turns_by_annotator(db, dataset.id),

@@ -43,19 +43,19 @@ def standings(decisions: Iterable[Decision]) -> list[Standing]:
     for made in in_force(decisions):
         if made.question == NOTE:
             continue
-        latest.pop((made.annotator, made.role, SKIP, "", ""), None)
+        latest.pop((made.person, made.role, SKIP, "", ""), None)
         against = made.against if made.question == ATTRIBUTION else ""
-        slot = (made.annotator, made.role, made.question, made.run, against)
+        slot = (made.person, made.role, made.question, made.run, against)
         latest.pop(slot, None)
         if made.label or made.question != FLAG:  # a flag without a reason lifts the flag
             latest[slot] = made
-    own_gold = {(d.annotator, d.role): d.against for d in latest.values() if d.question == GOLD}
+    own_gold = {(d.person, d.role): d.against for d in latest.values() if d.question == GOLD}
     return [
         Standing(
             made,
             made.question != ATTRIBUTION
             or made.role == "adjudicator"
-            or made.against == own_gold.get((made.annotator, made.role), ORIGINAL),
+            or made.against == own_gold.get((made.person, made.role), ORIGINAL),
         )
         for made in latest.values()
     ]
@@ -76,8 +76,8 @@ def outcomes(standing: Sequence[Standing], wanted: int = 1, majority: bool = Fal
     for (question, run), answers in asked.items():
         if comparable := [d for d in answers if question != ATTRIBUTION or d.against == audited]:
             # Whoever answered against another gold has had their say, and is not waited for.
-            heard = {d.annotator for d, current in standing if current and _is_vote(d, question, run)}
-            heard -= {d.annotator for d in comparable if d.role == "annotator"}
+            heard = {d.person for d, current in standing if current and _is_vote(d, question, run)}
+            heard -= {d.person for d in comparable if d.role == "annotator"}
             found.append(_settle(comparable, wanted - len(heard), majority))
     if drop := _drop([made for made, _ in standing if made.question != SKIP], wanted, majority):
         if drop.state in SETTLED:  # nothing is left to settle about an item that leaves the set
@@ -89,8 +89,8 @@ def outcomes(standing: Sequence[Standing], wanted: int = 1, majority: bool = Fal
 def _gold(answers: Sequence[Decision], standing: Sequence[Standing], wanted: int, majority: bool) -> Outcome:
     """Whoever audits only the judge gives no answer on the gold. Waiting for one would hide a correction."""
     outcome = _settle(answers, wanted, majority)
-    voters = {made.annotator for made in answers}
-    silent = {d.annotator for d, _ in standing if _is_vote(d, ATTRIBUTION, d.run)} - voters
+    voters = {made.person for made in answers}
+    silent = {d.person for d, _ in standing if _is_vote(d, ATTRIBUTION, d.run)} - voters
     if outcome.state != "waiting" or len(voters) + len(silent) < wanted:
         return outcome
     if any(made.against != ORIGINAL for made in answers):
@@ -136,7 +136,7 @@ def _drop(answers: Sequence[Decision], wanted: int, majority: bool) -> Outcome |
     drops = [made for made in answers if made.question == FLAG and made.label == DROP]
     if not drops:
         return None
-    people = len({made.annotator for made in answers if made.role == "annotator"})
+    people = len({made.person for made in answers if made.role == "annotator"})
     rulings = [made for made in answers if made.role == "adjudicator" and made.question in (GOLD, FLAG)]
     if rulings:
         return Outcome(FLAG, "", "adjudicated", people, rulings[-1]) if rulings[-1] in drops else None

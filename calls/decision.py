@@ -5,6 +5,7 @@ from typing import Literal
 from callaudit.calls.frozen import Frozen
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import ItemKey
+from callaudit.calls.names import identity
 
 Role = Literal["annotator", "adjudicator"]
 
@@ -56,6 +57,11 @@ class Decision(Frozen):
     hidden_verdict: str | None = None
     """The judge's answer, if it was hidden on purpose to measure its sway."""
     selection: str = "picked"
+
+    @property
+    def person(self) -> str:
+        """The same for every spelling of the annotator's name."""
+        return identity(self.annotator)
 
     @property
     def key(self) -> ItemKey:

@@ -10,6 +10,9 @@ from callaudit.store.database import Database
 from callaudit.store.paging import batches
 from callaudit.store.tables import ATTACHMENT
 
+DRAFT = "draft"
+"""The kind of an unfinished edit, which is named after its author."""
+
 _ON_TURN = (ATTACHMENT.c.dataset_id == bindparam("dataset")) & (ATTACHMENT.c.position == bindparam("at"))
 _READ = select(ATTACHMENT.c.kind, ATTACHMENT.c.name, ATTACHMENT.c.body).where(_ON_TURN)
 
@@ -28,6 +31,15 @@ def attach(db: Database, dataset_id: int, position: int, kind: str, name: str, v
     else:
         key = {"dataset_id": dataset_id, "position": position, "kind": kind, "name": name}
         db.upsert(ATTACHMENT, [key | {"body": dump_json(value)}])
+
+
+def rename_attachments(db: Database, kind: str, old: str, new: str) -> None:
+    """Where a turn has one under each name, both stay as they are."""
+    named = select(ATTACHMENT).where(ATTACHMENT.c.kind == kind, ATTACHMENT.c.name == old)
+    for row in db.rows(named):
+        if (kind, new) not in attachments(db, row.dataset_id, row.position):
+            attach(db, row.dataset_id, row.position, kind, new, load_json(row.body))
+            attach(db, row.dataset_id, row.position, kind, old, None)
 
 
 def copy_attachments(db: Database, source_id: int, target_id: int, moves: Sequence[tuple[int, int]]) -> None:

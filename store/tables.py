@@ -136,12 +136,14 @@ class Decision(_Row, table=True):
     )
     id: str = _key()
     annotator: str
+    """The project's one spelling of the name in the body."""
     at: int = Field(sa_type=BigInteger)
     dataset: str
     dataset_id: int | None
     position: int | None
-    """The turn's place in the current edition, if it is still there unchanged. Only this is ever updated."""
+    """The turn's place in the current edition, if it is still there unchanged."""
     body: str
+    """It is never updated."""
 
 
 class Standing(_Row, table=True):

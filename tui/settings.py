@@ -1,7 +1,9 @@
-"""The user's own settings: a theme, and keys."""
+"""The user's own settings: a theme, keys, and the programs to call."""
 
 import os
 import re
+import shlex
+import shutil
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,6 +56,19 @@ def load_settings() -> Settings:
     settings.theme = os.environ.get("CALLAUDIT_THEME") or str(table.get("theme", settings.theme))
     settings.keys = _flattened(table.get("keys", {}), "", path)
     return settings
+
+
+def split_command(line: str, windows: bool = os.name == "nt") -> list[str]:
+    """A program and its arguments, as a variable such as EDITOR gives them. ValueError if a quote is open."""
+    if found := shutil.which(line):  # a bare path may hold spaces
+        return [found]
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:  # a backslash separates folders there, and only double quotes group
+        lexer.escape, lexer.quotes = "", '"'
+    if not (words := list(lexer)):
+        raise ValueError("no program is named")
+    return [shutil.which(words[0]) or words[0], *words[1:]]  # Windows finds `code.cmd` only by its full name
 
 
 def _flattened(entry: object, name: str, path: Path) -> dict[str, str]:

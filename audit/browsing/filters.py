@@ -35,6 +35,8 @@ KINDS = {
             "skipped": "You skipped it",
             "waiting": "The plan wants more answers",
             "reviewed": "It has all the answers that it needs",
+            "verified": "Its gold is settled as accepted, and has no lint error",
+            "unverified": "Its gold is settled, but has a lint error that nobody confirmed",
             "disputed": "Annotators differ, and nobody has settled it",
             "adjudicated": "An adjudicator settled it",
         },

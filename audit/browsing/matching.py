@@ -12,6 +12,7 @@ from callaudit.calls.consensus import SETTLED
 from callaudit.calls.decision import ACCEPT, ORIGINAL
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import digest, load_json
+from callaudit.calls.names import identity
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NO_ERROR, SKIP
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.metrics import UNATTRIBUTED
@@ -76,13 +77,17 @@ def in_state(stretch: Stretch, state: str, among: set[int]) -> set[int]:
             return set(stretch.golds)
         case "skipped":
             return {answer.position for answer in stretch.own if answer.question == SKIP}
+        case "verified":
+            return stretch.verified
+        case "unverified":
+            return stretch.unverified
         case "reviewed":
             return stretch.in_state(*SETTLED, "disputed")
     return stretch.in_state(state)
 
 
 def _annotator(stretch: Stretch, value: str, among: set[int]) -> set[int]:
-    return {position for position, name in stretch.answered_by() if name == value}
+    return {position for position, name in stretch.answered_by() if identity(name) == identity(value)}
 
 
 def _flagged(stretch: Stretch, value: str, among: set[int]) -> set[int]:

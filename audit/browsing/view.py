@@ -10,7 +10,9 @@ from callaudit.audit.judging.scored import overruled
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts, verdict_on
 from callaudit.audit.project import Project
 from callaudit.audit.serving import Task, open_turns
+from callaudit.audit.triage.current import keep_current
 from callaudit.calls.consensus import SETTLED
+from callaudit.calls.decision import ACCEPT
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.plan import Plan
@@ -43,10 +45,11 @@ class View:
         task: Task = "both",
         judge: str = ANCHORED,
     ) -> None:
+        keep_current(project, dataset)
         self.project = project
         self.db = project.db
         self.dataset = dataset
-        self.annotator = annotator
+        self.annotator = None if annotator is None else project.person(annotator)
         self.run = None if task == "gold" else run
         self.task = task
         self.judge = judge
@@ -133,6 +136,17 @@ class Stretch:
 
     def answered_by(self) -> Iterator[tuple[int, str]]:
         return ((one.position, one.annotator) for one in self._answers if one.question != SKIP)
+
+    @cached_property
+    def unverified(self) -> set[int]:
+        from callaudit.audit.verified import unverified
+
+        return set(unverified(self.view.project, self.view.dataset, self._outcomes))
+
+    @cached_property
+    def verified(self) -> set[int]:
+        accepted = {one.position for one in self._outcomes if (one.question, one.label) == (GOLD, ACCEPT)}
+        return accepted - self.unverified
 
     def in_state(self, *states: str) -> set[int]:
         """The turns on which some question has come this far."""

@@ -3,31 +3,40 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
-from callaudit.audit.decide import Entry, Recorder, answer_entry, attribution_entry, flag_entry, gold_entry
+from callaudit.audit.decide import (
+    Batch,
+    Entry,
+    answer_entry,
+    attribution_entry,
+    flag_entry,
+    gold_entry,
+    record,
+    vetted,
+)
 from callaudit.audit.importing.catalog import StoredCatalog
+from callaudit.audit.importing.repeats import Given, sift
 from callaudit.audit.project import Project, checked_name
-from callaudit.calls.consensus import in_force, standings
 from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, RANDOM_SELECTIONS, Decision, Role
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
-from callaudit.calls.item import Turn
+from callaudit.calls.item import Item
 from callaudit.calls.label import Label
+from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
-from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
-from callaudit.calls.schema import gold_violations
-from callaudit.calls.text import counted, printable
+from callaudit.calls.question import GOLD, NOTE
+from callaudit.calls.text import counted
 from callaudit.datasets.base import Listed, ReadContext
 from callaudit.store.editions import Dataset
 from callaudit.store.items import item_at, items_starting
 from callaudit.store.paging import batches
 from callaudit.store.review.decisions import decisions_on
 from callaudit.store.review.outcomes import outcomes_between
+from callaudit.store.review.people import known_people
 from callaudit.store.runs import Run, prediction_outcomes
 
 _Person = tuple[str, Role]
-_Slot = tuple[str, str, str]
-_COMPARED = ("label", "subtype", "gold", "against")
 
 
 @dataclass
@@ -36,6 +45,8 @@ class LabelsImported:
     decisions: int = 0
     unchanged: int = 0
     """Answers that the project already held."""
+    outdated: int = 0
+    """Answers that it had recorded before, and that their authors have changed or undone since."""
     annotators: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -46,47 +57,47 @@ def import_labels(
     dataset: Dataset,
     labels: Iterable[tuple[str, Label]],
     context: ReadContext | None = None,
+    as_new: bool = False,
 ) -> LabelsImported:
-    """Each label comes with the place that an error should name."""
+    """Each label comes with the place that an error should name. `as_new` records outdated answers again."""
     context = context or ReadContext()
     catalog = StoredCatalog(project.db, dataset)
-    by_item: dict[int, list[tuple[str, int, Label]]] = defaultdict(list)
-    for where, label in labels:
+    by_item: dict[int, list[tuple[int, str, int, Label]]] = defaultdict(list)
+    for line, (where, label) in enumerate(labels):
         try:
             positions, number = _locate(catalog, dataset, label)
-            by_item[positions.start].append((where, number, label))
+            by_item[positions.start].append((line, where, number, label))
         except AuditError as error:
             context.bad_record(f"{where}: {error}")
-    result = LabelsImported()
-    answers = _Answers(project, dataset)
-    for placed in items_starting(project.db, dataset.id, by_item):
-        for where, number, label in by_item.pop(placed.first):
+    answers = _Answers(project, dataset, as_new)
+    for first, item in items_starting(project.db, dataset.id, by_item):
+        for line, where, number, label in by_item.pop(first):
             try:
-                answers.add(placed.first + number, placed.item.turns[number], label, where)
-                result.labels += 1
+                answers.add(first + number, item, number, label, line, where)
             except AuditError as error:
                 context.bad_record(f"{where}: {error}")
-    answers.record(result)
-    if answers.repeated:
-        repeated = counted(answers.repeated, "answer")
+    result = answers.record()
+    if answers.contradicting:
+        contradicting = counted(answers.contradicting, "answer")
         context.warnings.append(
-            f"{repeated} contradicted an earlier line by the same person; the later one stands."
+            f"{contradicting} contradicted an earlier line by the same person; the later one stands."
         )
-    if answers.off_schema:
+    if answers.outdated:
         context.warnings.append(
-            f"Recorded {counted(len(answers.off_schema), 'correction')} that the tools on offer do not "
-            f"allow. To replace one, import a new label. The first: {answers.off_schema[0]}."
+            f"Left out {counted(result.outdated, 'answer')} given before, and changed or undone since. "
+            f"The first: {min(answers.outdated, key=lambda given: given.line).where}. To go back to "
+            'one, give its label a new "note"; to go back to all, pass --as-new.'
         )
-    result.annotators = sorted({annotator for people in answers.given.values() for annotator, _ in people})
     result.warnings, result.skipped = context.warnings, context.skipped
     return result
 
 
 def record_label(project: Project, dataset: Dataset, label: Label) -> None:
+    """A decision that is made now, and so may go back to an earlier answer."""
     positions, number = _locate(StoredCatalog(project.db, dataset, only=label.item), dataset, label)
-    answers = _Answers(project, dataset)
-    answers.add(positions[number], item_at(project.db, dataset.id, positions.start).item.turns[number], label)
-    answers.record(LabelsImported())
+    answers = _Answers(project, dataset, as_new=True)
+    answers.add(positions[number], item_at(project.db, dataset.id, positions.start).item, number, label)
+    answers.record()
 
 
 def _locate(catalog: StoredCatalog, dataset: Dataset, label: Label) -> tuple[range, int]:
@@ -137,48 +148,39 @@ def _narrowed(found: list[tuple[Listed, int | None]], label: Label) -> tuple[Lis
 class _Answers:
     """The checked answers of a file, by turn and person."""
 
-    def __init__(self, project: Project, dataset: Dataset) -> None:
-        self.given: dict[int, dict[_Person, dict[_Slot, Entry]]] = {}
-        self.repeated = 0
-        self.off_schema: list[str] = []
+    def __init__(self, project: Project, dataset: Dataset, as_new: bool) -> None:
+        self.contradicting = 0
+        self.outdated: list[Given] = []
+        self._result = LabelsImported()
+        self._given: dict[int, dict[_Person, list[Given]]] = {}
+        self._signed: dict[int, str] = {}
+        """By line."""
+        self._as_new = as_new
         self._project = project
         self._dataset = dataset
         self._questions = {question.name: question for question in project.questions(dataset)}
         self._runs: dict[str | None, Run] = {}
         self._answered: dict[tuple[int, int], dict[int, str]] = {}
 
-    def add(self, position: int, turn: Turn, label: Label, where: str = "") -> None:
-        original = turn.gold
-        person: _Person = (
-            checked_name(label.annotator, "an annotator"),
-            "adjudicator" if label.adjudication else "annotator",
-        )
+    def add(
+        self, position: int, item: Item, number: int, label: Label, line: int = 0, where: str = ""
+    ) -> None:
+        original = item.turns[number].gold
+        name = checked_name(label.annotator, "an annotator")
         if label.selection not in (None, *RANDOM_SELECTIONS):
             raise AuditError(f'"selection" must be left out, or be one of: {choices(RANDOM_SELECTIONS)}.')
         entries = list(self._entries(position, original, label))
         if not entries:
             raise AuditError('this label decides nothing. Give "gold", or "run" with "attribution".')
-        if (corrected := entries[0].fields.get("gold")) and (fault := self._new_fault(turn, corrected)):
-            self.off_schema.append(f"{where}: {printable(fault, 200)}")
+        entries[0] = vetted(self._dataset, item, number, entries[0], label.confirmed)
         entries[0] = entries[0].having(seconds=label.seconds)
-        slots = self.given.setdefault(position, {}).setdefault(person, {})
-        for entry in entries:
-            question = entry.fields["question"]
-            slot = (question, entry.fields.get("run", ""), entry.fields["text"] if question == NOTE else "")
-            self.repeated += slot in slots and _gist(slots[slot].fields) != _gist(entry.fields)
-            slots[slot] = entry.having(selection=label.selection or "labels", shown_gold=original.version)
-
-    def _new_fault(self, turn: Turn, corrected: Gold) -> str | None:
-        """A fault that the source had too is not the annotator's doing."""
-        old = set(self._faults(turn, turn.gold))
-        return next((fault for fault in self._faults(turn, corrected) if fault not in old), None)
-
-    def _faults(self, turn: Turn, gold: Gold) -> Iterator[str]:
-        for call in gold.calls if turn.tools else ():
-            if tool := next((tool for tool in turn.tools if tool.name == call.name), None):
-                yield from (one.message for one in gold_violations(call, tool, self._dataset.conventions))
-            else:
-                yield f"{call.name} is not among the tools on offer"
+        seen = {"selection": label.selection or "labels", "shown_gold": original.version}
+        person: _Person = (identity(name), "adjudicator" if label.adjudication else "annotator")
+        self._given.setdefault(position, {}).setdefault(person, []).extend(
+            Given(line, where, entry.having(**seen), label.note) for entry in entries
+        )
+        self._signed[line] = name
+        self._result.labels += 1
 
     def _entries(self, position: int, original: Gold, label: Label) -> Iterator[Entry]:
         if label.gold is not None or label.calls is not None:
@@ -216,31 +218,37 @@ class _Answers:
             )
         return run.name
 
-    def record(self, result: LabelsImported) -> None:
+    def record(self) -> LabelsImported:
+        """In the file's order, but rulings last, since they rest on what the annotators settled."""
         with self._project.db.writing():
-            for role in ("annotator", "adjudicator"):  # a ruling rests on what the annotators settled
-                for annotator, new in self._new(role, result).items():
-                    Recorder(self._project, self._dataset, annotator, role).record(*new)
-                    result.decisions += sum(map(len, new))
+            spelling = known_people(self._project.db).spelling
+            names = {line: spelling(name) for line, name in sorted(self._signed.items())}
+            for role in ("annotator", "adjudicator"):
+                new = sorted(self._new(role), key=lambda given: given.line)
+                together = groupby(new, key=lambda given: (names[given.line], given.entry.position))
+                signed = [Batch(name, role, [one.entry for one in own]) for (name, _), own in together]
+                if signed:
+                    record(self._project, self._dataset, signed)
+                self._result.decisions += len(new)
+        self._result.outdated = len(self.outdated)
+        self._result.annotators = sorted(set(names.values()))
+        return self._result
 
-    def _new(self, role: Role, result: LabelsImported) -> dict[str, list[list[Entry]]]:
-        """What differs from the answers that stand, as a batch for each person and turn."""
-        new: dict[str, list[list[Entry]]] = defaultdict(list)
-        positions = sorted(at for at, people in self.given.items() if any(one[1] == role for one in people))
+    def _new(self, role: Role) -> Iterator[Given]:
+        positions = sorted(at for at, people in self._given.items() if any(one[1] == role for one in people))
         for page in batches(positions):
             stored = decisions_on(self._project.db, self._dataset.id, page)
             for position in page:
                 made = stored.get(position, ())
                 audited = self._audited(position, made) if role == "adjudicator" else None
-                for person, slots in self.given[position].items():
-                    if person[1] != role:
-                        continue
-                    own = [one for one in made if (one.annotator, one.role) == person]
-                    batch = _changes(list(slots.values()), own, audited)
-                    result.unchanged += len(slots) - len(batch)
-                    if batch:
-                        new[person[0]].append(batch)
-        return new
+                for person, given in self._given[position].items():
+                    if person[1] == role:
+                        own = [one for one in made if (one.person, one.role) == person]
+                        sifted = sift(given, own, audited, self._as_new)
+                        self._result.unchanged += sifted.unchanged
+                        self.contradicting += sifted.contradicting
+                        self.outdated += sifted.outdated
+                        yield from sifted.new
 
     def _audited(self, position: int, made: Sequence[Decision]) -> str:
         """The `against` of the gold that holds."""
@@ -273,38 +281,3 @@ def _ordered_like(original: Gold, gold: Gold) -> Gold:
 
 def _one_by_one(count: int) -> list[tuple[int, ...]]:
     return [(index - 1,) if index else () for index in range(count)]
-
-
-def _gist(fields: dict[str, object]) -> list[object]:
-    return [fields.get(name) or None for name in _COMPARED]
-
-
-def _changes(entries: Sequence[Entry], own: Sequence[Decision], audited: str | None) -> list[Entry]:
-    """An attribution is made against its author's own gold, whichever line came first.
-
-    An adjudicator who gives no gold here is taken to mean the `audited` one.
-    """
-    held = {(made.question, made.run): dict(made) for made, current in standings(own) if current}
-    notes = {made.text for made in in_force(own) if made.question == NOTE}
-    earlier = held.get((GOLD, ""), {}) if audited is None else {"against": audited}
-    gold = next((entry.fields for entry in entries if entry.fields["question"] == GOLD), earlier)
-    changes = []
-    for entry in entries:
-        question = entry.fields["question"]
-        if question == ATTRIBUTION:
-            entry = entry.having(against=gold.get("against", ORIGINAL))
-        standing = held.get((question, entry.fields.get("run", "")))
-        if question == NOTE:
-            is_new = entry.fields["text"] not in notes
-        else:
-            is_new = standing is None or not _repeats(standing, entry.fields)
-        if is_new:
-            changes.append(entry)
-    return changes
-
-
-def _repeats(standing: dict[str, object], fields: dict[str, object]) -> bool:
-    golds = [
-        gold.version if isinstance(gold, Gold) else None for gold in (standing["gold"], fields.get("gold"))
-    ]
-    return _gist(standing) == _gist(fields) and golds[0] == golds[1]

@@ -9,7 +9,6 @@ from callaudit.audit.decide import (
     against,
     attribution_entry,
     flag_entry,
-    gold_entry,
     reversal,
     verdict_label,
 )
@@ -17,8 +16,8 @@ from callaudit.audit.judging.judges import ANCHORED, choose_judge
 from callaudit.audit.judging.verdicts import Verdicts, verdict_on
 from callaudit.audit.project import Project
 from callaudit.audit.sheet import Reply
-from callaudit.audit.sheets import DRAFT
 from callaudit.audit.team.dispute import Candidate, Dispute, Matter, matters, remarks
+from callaudit.audit.triage.current import keep_current
 from callaudit.calls.consensus import outcomes, standings
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
@@ -26,7 +25,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, DROP, GOLD, NO_ERROR, NOTE, REDO, SKIP, UNDO
 from callaudit.judge.finding import Finding
-from callaudit.store.attachments import attach, attachments
+from callaudit.store.attachments import DRAFT, attach, attachments
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed, item_at
 from callaudit.store.review.decisions import decisions_on
@@ -49,6 +48,7 @@ class Bench:
         pile: Pile = "disputed",
         judge: str = ANCHORED,
     ) -> None:
+        keep_current(project, dataset)
         self.project = project
         self.dataset = dataset
         self._db = project.db
@@ -147,23 +147,27 @@ class Bench:
         return replies
 
     def rule(
-        self, dispute: Dispute, matter: Matter, candidate: Candidate, seconds: float | None = None
+        self,
+        dispute: Dispute,
+        matter: Matter,
+        candidate: Candidate,
+        seconds: float | None = None,
+        confirmed: bool = False,
     ) -> None:
         """The candidate is one of the matter's, or else holds the adjudicator's own gold or labels."""
-        entry = self._entry(dispute, matter, candidate)
+        entry = self._entry(dispute, matter, candidate, confirmed)
         with self._db.writing():
             if matter.question == GOLD:
                 self.keep_draft(dispute, None)
             self._record(dispute, entry.having(seconds=seconds))
 
-    def _entry(self, dispute: Dispute, matter: Matter, candidate: Candidate) -> Entry:
+    def _entry(self, dispute: Dispute, matter: Matter, candidate: Candidate, confirmed: bool) -> Entry:
         position, original = dispute.position, dispute.turn.gold
         if matter.question == GOLD:
-            return (
-                gold_entry(position, original, candidate.gold)
-                if candidate.gold
-                else flag_entry(position, DROP)
-            )
+            if candidate.gold is None:
+                return flag_entry(position, DROP)
+            first = position - dispute.number
+            return self._recorder.gold_entry(first, dispute.item, dispute.number, candidate.gold, confirmed)
         if matter.question != ATTRIBUTION:
             return Entry(position, {"question": matter.question, "run": matter.run, "label": candidate.label})
         if dispute.matters[0].state == "disputed":
@@ -212,11 +216,19 @@ class Bench:
     def keep_draft(self, dispute: Dispute, text: str | None) -> None:
         attach(self._db, self.dataset.id, dispute.position, DRAFT, self._draft_name, text)
 
-    def cannot_hold(self, dispute: Dispute, gold: Gold) -> str | None:
-        """Why export could not write this gold into the source's own format."""
-        from callaudit.datasets.registry import format_named
+    def objections(self, dispute: Dispute, gold: Gold) -> list[str]:
+        """What the adjudicator must confirm before ruling for this gold."""
+        return self._recorder.objections(dispute.item, dispute.number, gold)
 
-        return format_named(self.dataset.format).cannot_hold(dispute.item, dispute.number, gold)
+    @property
+    def saves(self) -> int:
+        """How many batches this sitting has recorded."""
+        return len(self._recorder.recorded)
+
+    def take_back(self, kept: int) -> None:
+        """Reverse all but the first `kept` saves of this sitting."""
+        self._passed -= {position for position, _ in self._recorder.take_back(kept)}
+        self._refill()
 
     def _record(self, dispute: Dispute, entry: Entry) -> None:
         self._reversing = None

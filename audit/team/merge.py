@@ -19,6 +19,7 @@ from callaudit.store.database import Database
 from callaudit.store.editions import Dataset, is_current
 from callaudit.store.opening import stored_revision
 from callaudit.store.review import decisions
+from callaudit.store.review.people import known_people
 from callaudit.store.review.plans import plan_of
 from callaudit.store.tables import REVISION
 from callaudit.store.upkeep.merging import decided_datasets, held_decisions
@@ -92,7 +93,7 @@ def opened(file: str) -> Iterator[Project]:
             raise AuditError(f"{label} is of another release. Run `callaudit status --db` on it first.")
         if revision != REVISION and path is not None:
             file = shutil.copyfile(path, f"{stack.enter_context(tempfile.TemporaryDirectory())}/{path.name}")
-        yield stack.enter_context(Project(file))
+        yield stack.enter_context(Project(file, as_stored=True))
 
 
 def _is_sqlite(path: Path) -> bool:
@@ -184,7 +185,12 @@ def _deliver(project: Project, delivery: _Delivery) -> None:
     held = held_decisions(
         db, (made.id for _, made in delivery.placed)
     )  # an earlier file may have brought them
-    new = [(position, made) for position, made in delivery.placed if made.id not in held]
+    spelling = known_people(db).spelling
+    new = [
+        (position, made.model_copy(update={"annotator": spelling(made.annotator)}))
+        for position, made in delivery.placed
+        if made.id not in held
+    ]
     _adopt_questions(project, delivery)
     decisions.append(db, dataset.id, new)
     result.held += len(held)

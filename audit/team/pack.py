@@ -6,16 +6,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from callaudit.audit.project import Project, checked_name
+from callaudit.audit.project import Project
 from callaudit.audit.records import SourceFiles
 from callaudit.audit.serving import open_turns
-from callaudit.audit.sheets import DRAFT
 from callaudit.audit.team.merge import opened, unmerged
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.plan import Plan, Seats
 from callaudit.calls.text import counted
+from callaudit.store.attachments import DRAFT
 from callaudit.store.database import Database
 from callaudit.store.editions import Dataset, is_current, publish
 from callaudit.store.items import ItemWriter, items_starting
@@ -49,7 +49,7 @@ def pack(
     limit: int | None = None,
     overwrite: bool = False,
 ) -> Packed:
-    annotator = checked_name(annotator, "an annotator")
+    annotator = project.person(annotator)
     plan = plan_of(project.db, dataset.id) or Plan()
     if plan.annotators and annotator not in plan.annotators:
         raise AuditError(

@@ -18,7 +18,9 @@ from callaudit.calls.text import counted
 from callaudit.store.editions import Dataset, is_current
 from callaudit.store.review.decisions import derive
 from callaudit.store.review.outcomes import all_answers, turn_counts, turns_by_annotator
+from callaudit.store.review.people import known_people
 from callaudit.store.review.plans import all_seats, plan_of, put_plan, put_seats, rank_column, tiers_frozen
+from callaudit.store.review.strata import record_parts
 from callaudit.store.turns import all_turns
 
 BLIND_SHARE = 0.2
@@ -71,9 +73,9 @@ def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[st
         # A newcomer needs a share, so all that is unanswered is dealt again.
         joined = before is not None and bool(set(plan.annotators) - set(before.annotators))
         wanted, ranks = wanted_for(plan, members, held), rank_column(db, dataset.id, "balanced")
-        put_seats(
-            db, dataset.id, seat(plan, wanted, ranks, answered_by(project, dataset), {} if joined else held)
-        )
+        seats = seat(plan, wanted, ranks, answered_by(project, dataset), {} if joined else held)
+        record_parts(db, dataset.id, seats)
+        put_seats(db, dataset.id, seats)
         derive(db, dataset.id)
         if (reopened := reviewed - turn_counts(db, dataset.id)["reviewed_turns"]) > 0:
             notes.append(
@@ -86,6 +88,7 @@ def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[st
 def remove_plan(project: Project, dataset: Dataset) -> None:
     """Every turn is open to everyone again, and one answer settles it."""
     with project.db.writing():
+        record_parts(project.db, dataset.id, {})
         put_plan(project.db, dataset.id, None)
         put_seats(project.db, dataset.id, {})
         derive(project.db, dataset.id)
@@ -96,9 +99,10 @@ def _changed(
 ) -> Plan:
     given = changes.given()
     _check_ranges(given)
+    spelling = known_people(project.db).spelling
     if changes.annotators is not None:
         given["annotators"] = tuple(
-            dict.fromkeys(checked_name(n, "an annotator") for n in changes.annotators)
+            dict.fromkeys(spelling(checked_name(n, "an annotator")) for n in changes.annotators)
         )
     if (precision := given.pop("precision", None)) is not None:
         if changes.sample is not None:
@@ -109,7 +113,7 @@ def _changed(
             "at most, at 95% confidence."
         )
     if changes.known is not None:
-        given["known"] = changes.known.strip() or None
+        given["known"] = spelling(changes.known.strip()) or None
     plan = (before or Plan(blind_share=BLIND_SHARE)).replace(**given)
     plan = plan.replace(per_turn=_per_turn(plan, before, changes, notes))
     if changes.known is not None:

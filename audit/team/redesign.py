@@ -21,6 +21,7 @@ from callaudit.store.review.plans import (
     tiers_frozen,
 )
 from callaudit.store.review.ranks import put_ranks
+from callaudit.store.review.strata import carry_parts
 
 
 def carry_design(project: Project, old: Dataset, new: Dataset, earlier: Mapping[int, int]) -> None:
@@ -29,6 +30,7 @@ def carry_design(project: Project, old: Dataset, new: Dataset, earlier: Mapping[
     if tiers_frozen(db, new.id) or tiers_frozen(db, old.id):
         _carry_orders(project, old, new, earlier)
         freeze_tiers(db, new.id)
+    carry_parts(db, old.id, new.id, earlier)
     plan = plan_of(db, old.id)
     put_plan(db, new.id, plan and _carry_plan(project, plan, old, new, earlier))
     if plan is not None:

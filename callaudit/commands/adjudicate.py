@@ -5,7 +5,7 @@ import typer
 from callaudit.calls.text import counted
 from callaudit.commands.options import Annotator, DatasetName, Db, JudgeName
 from callaudit.commands.output import say
-from callaudit.commands.review import require_terminal, starting_up
+from callaudit.commands.review import bring_up_to_date, require_terminal, starting_up
 
 
 def command(
@@ -28,10 +28,10 @@ def command(
         from callaudit.tui.adjudicate.app import AdjudicationApp
 
     with Project(db) as project:
+        chosen = project.dataset(dataset)
+        bring_up_to_date(project, chosen)
         with starting_up():
-            bench = Bench(
-                project, project.dataset(dataset), adjudicator, "flagged" if flagged else "disputed", judge
-            )
+            bench = Bench(project, chosen, adjudicator, "flagged" if flagged else "disputed", judge)
             app = AdjudicationApp(bench)
         app.run()
         if app.return_code:

@@ -28,6 +28,9 @@ def command(
     skip_bad: SkipBad = False,
     columns: Columns = None,
     encoding: Encoding = None,
+    as_new: Annotated[
+        bool, typer.Option("--as-new", help="Record answers again that their authors have changed since.")
+    ] = False,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
@@ -51,7 +54,7 @@ def command(
         if rubric is not None:
             set_rubric(project, chosen, rubric)
         with read_as(encoding):
-            result = import_labels(project, chosen, read_labels(path, context), context)
+            result = import_labels(project, chosen, read_labels(path, context), context, as_new)
     report_problems(result.warnings, result.skipped)
     if as_json:
         print_json(vars(result))

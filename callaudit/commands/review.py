@@ -3,14 +3,13 @@ import getpass
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callaudit.calls.errors import AuditError
-from callaudit.calls.text import counted
+from callaudit.calls.errors import AuditError, StorageError
 from callaudit.commands.options import DatasetName, Db, JudgeName, ReviewTask, Rubric, RunName, ServingOrder
 from callaudit.commands.output import progress_bar, report_problems, say
 from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
@@ -76,6 +75,7 @@ def command(
             from callaudit.audit.rubric import set_rubric
 
             set_rubric(project, chosen, rubric)
+        bring_up_to_date(project, chosen)
         judged = project.run(chosen, run) if run else None
         with starting_up():
             desk = DeskWithServers(project, chosen, name, run=judged, task=task, order=order, judge=judge)
@@ -108,17 +108,28 @@ def starting_up() -> Iterator[None]:
         gc.enable()
 
 
+def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
+    """Lint and rank again if the rules have changed, with a bar so that nobody waits at a blank terminal."""
+    from callaudit.audit.triage.current import has_current_findings, keep_current
+
+    if not has_current_findings(project, dataset):
+        with progress_bar() as progress:
+            keep_current(project, dataset, progress)
+
+
 def open_review(desk: "Desk", model: "ModelSettings | None" = None) -> None:
     """Run the review screen until the annotator quits."""
     with starting_up():
         from callaudit.tui.app import ReviewApp
+        from callaudit.tui.review.panes import progress_in_words
 
         app = ReviewApp(desk, model=model)
     app.run()
     if app.return_code:
         raise typer.Exit(app.return_code)
-    done, total = desk.progress
-    say(f"{desk.annotator} has reviewed {done:,} of {counted(total, 'turn')} of {desk.dataset.name}.")
+    with suppress(StorageError):  # the count in hand will do
+        desk.count_reviewed()
+    say(progress_in_words(desk))
 
 
 def _login_name() -> str:

@@ -32,6 +32,11 @@ def _describe(name: str, one: dict[str, Any]) -> None:
     counts = [f"{one[f'{state}_turns']:,}" for state in states]
     counts[0] += f" ({one['reviewed_turns'] * 100 // one['turns']}%)"
     print_table(title, states, [counts], left=0)
+    if one["unverified_turns"]:
+        say(
+            f"Not verified, as the gold has a lint error: {counted(one['unverified_turns'], 'turn')}. "
+            "See them with `callaudit review --where state=unverified`."
+        )
     if one["dropped_items"]:
         say(f"Dropped: {counted(one['dropped_items'], 'item')}")
     for heading, noun in (("runs", "prediction"), ("annotators", "turn")):

@@ -15,7 +15,7 @@ from callaudit.store.tables import DECISION, OUTCOME, STANDING
 
 _PAGE = 500
 _POSITIONS: Any = bindparam("positions", expanding=True)
-_ON_TURNS = select(DECISION.c.position, DECISION.c.body).where(
+_ON_TURNS = select(DECISION.c.position, DECISION.c.annotator, DECISION.c.body).where(
     DECISION.c.dataset_id == bindparam("dataset_id"), DECISION.c.position.in_(_POSITIONS)
 )
 _LAST_TIME = select(func.max(DECISION.c.at)).where(DECISION.c.annotator == bindparam("annotator"))
@@ -109,13 +109,19 @@ def _outcome_columns(outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def _decision(annotator: str, body: str) -> Decision:
+    """The body keeps the name as it was signed. The column has the project's spelling of it."""
+    made = Decision.from_json(body)
+    return made if made.annotator == annotator else made.model_copy(update={"annotator": annotator})
+
+
 def decisions_on(db: Database, dataset_id: int, positions: Sequence[int]) -> dict[int, list[Decision]]:
     """Everyone's decisions on these turns, undone ones included, oldest first."""
     found: dict[int, list[Decision]] = defaultdict(list)
     for batch in batches(positions):
         values = {"dataset_id": dataset_id, "positions": list(batch)}
-        for position, body in db.rows(_ON_TURNS, values):
-            found[position].append(Decision.from_json(body))
+        for position, annotator, body in db.rows(_ON_TURNS, values):
+            found[position].append(_decision(annotator, body))
     return {position: sorted(made, key=lambda d: (d.at, d.id)) for position, made in sorted(found.items())}
 
 
@@ -135,7 +141,7 @@ def all_decisions(db: Database, dataset: str) -> Iterator[tuple[int | None, Deci
     query = select(DECISION.c.position, DECISION.c.body, *order).where(DECISION.c.dataset == dataset)
     page = query = query.order_by(*order).limit(4 * _PAGE)
     while rows := db.rows(page):
-        yield from ((row.position, Decision.from_json(row.body)) for row in rows)
+        yield from ((row.position, _decision(row.annotator, row.body)) for row in rows)
         page = query.where(tuple_(*order) > tuple(rows[-1][2:]))
 
 
@@ -147,6 +153,6 @@ def latest_first(db: Database, dataset_id: int, annotator: str) -> Iterator[tupl
     page = query = query.limit(50)
     while rows := db.rows(page):
         yield from (
-            (row.position, Decision.from_json(row.body)) for row in rows if row.dataset_id == dataset_id
+            (row.position, _decision(annotator, row.body)) for row in rows if row.dataset_id == dataset_id
         )
         page = query.where(tuple_(*order) < tuple(rows[-1][3:]))

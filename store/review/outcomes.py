@@ -14,6 +14,9 @@ from callaudit.store.database import Database
 from callaudit.store.paging import AnySelect, scan, spans
 from callaudit.store.tables import DECISION, OUTCOME, STANDING, TURN
 
+_REVIEWED = OUTCOME.c.state != "waiting"
+"""A reviewed turn has all the answers that it needs to some question, or is disputed."""
+
 
 class Settled(NamedTuple):
     position: int
@@ -93,14 +96,22 @@ def dropped_items(db: Database, dataset_id: int) -> set[int]:
     return {first for (first,) in _scan(db, query, OUTCOME, dataset_id)}
 
 
+def accepted_turns(db: Database, dataset_id: int) -> set[int]:
+    query = select(OUTCOME.c.position).where(OUTCOME.c.question == GOLD, OUTCOME.c.label == ACCEPT)
+    return {position for (position,) in _scan(db, query, OUTCOME, dataset_id)}
+
+
+def count_reviewed(db: Database, dataset_id: int) -> int:
+    """The `reviewed_turns` of `turn_counts`, at less cost."""
+    return _turns_where(db, OUTCOME, dataset_id, {"reviewed": _REVIEWED})["reviewed"]
+
+
 def turn_counts(db: Database, dataset_id: int) -> dict[str, int]:
-    """Reviewed turns have all the answers that they need to some question, or are disputed."""
     outcome = OUTCOME.c
     settled = {
-        "reviewed_turns": outcome.state != "waiting",
+        "reviewed_turns": _REVIEWED,
         "disputed_turns": outcome.state == "disputed",
         "adjudicated_turns": outcome.state == "adjudicated",
-        "verified_turns": (outcome.question == GOLD) & (outcome.label == ACCEPT),
         "corrected_turns": outcome.gold.is_not(None),
     }
     marked = {"flagged_turns": STANDING.c.question == FLAG, "skipped_turns": STANDING.c.question == SKIP}
@@ -128,6 +139,6 @@ def has_decisions(db: Database, dataset_id: int) -> bool:
 
 def reviewed_among(db: Database, dataset_id: int, positions: Sequence[int]) -> set[int]:
     query = select(OUTCOME.c.position).where(
-        OUTCOME.c.dataset_id == dataset_id, OUTCOME.c.position.in_(positions), OUTCOME.c.state != "waiting"
+        OUTCOME.c.dataset_id == dataset_id, OUTCOME.c.position.in_(positions), _REVIEWED
     )
     return {position for (position,) in db.rows(query)}

@@ -76,7 +76,7 @@ def answered(cli, tmp_path, weather):
         tmp_path,
         accept("mei", 0),
         attribute("mei", 0, "over_recall"),
-        correct("ana", 1, [{"name": "secret.tool", "arguments": {}}]),
+        correct("ana", 1, [{"name": "secret.tool", "arguments": {}}], confirmed=True),
         attribute("ana", 3, "none"),
         accept("mei", 2),
         correct("ana", 2, calls(city="Oslo", days=9)),

@@ -4,9 +4,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from callaudit.tui.kit.boxes import Box, framed, overlay
-from callaudit.tui.kit.gate import Gate, Rhythm
+from callaudit.tui.kit.gate import Gate
 from callaudit.tui.kit.ink import ink, wrap
 from callaudit.tui.kit.reader import Needle, Passage, Reader
+from callaudit.tui.settings import split_command
 
 mixed = st.text("ab 北京é\x1b\u202e\n\t", max_size=120)
 
@@ -91,42 +92,19 @@ def test_the_gate_refuses_an_early_key_and_the_rest_of_its_burst():
     assert [gate.admits(time, needs_sight=True) for time in times] == [False, False, False, False, True]
 
 
-def heard(*times):
-    rhythm = Rhythm()
-    for time in times:
-        rhythm.hear("a", time)
-    return rhythm
-
-
 @pytest.mark.parametrize(
-    ("times", "doubted"),
+    ("line", "windows", "words"),
     [
-        ((0, 0.03), True),
-        ((0, 0.5, 0.59), True),
-        ((0, 0.05, 0.1), False),
-        ((0, 0.5, 0.65), False),
-        ((0, 0.3, 0.6), False),
+        (r'"C:\Program Files\Ed\ed.exe" --wait', True, [r"C:\Program Files\Ed\ed.exe", "--wait"]),
+        (r"C:\Users\O'Neil\#1\play.exe /q", True, [r"C:\Users\O'Neil\#1\play.exe", "/q"]),
+        (r'\\host\ed.exe --dir="D:\my notes"', True, [r"\\host\ed.exe", r"--dir=D:\my notes"]),
+        (r"/opt/my\ ed -c 'set ft=json'", False, ["/opt/my ed", "-c", "set ft=json"]),
     ],
 )
-def test_only_a_keyboards_own_pace_is_doubted(times, doubted):
-    assert bool(heard(*times).doubt()) == doubted
+def test_a_programs_path_keeps_its_spaces_and_backslashes(line, windows, words):
+    assert split_command(line, windows) == words
 
 
-def test_a_key_that_repeats_on_a_still_screen_is_held_until_it_pauses():
-    rhythm = heard(0, 0.5, 0.53)
-    rhythm.settle("a", 0.56)
-    held = []
-    for time in (0.56, 0.59, 0.7, 1.2):
-        rhythm.hear("a", time)
-        held.append(rhythm.held)
-    assert held == [True, True, True, False]
-
-
-@pytest.mark.parametrize("following", [("", 0), ("q", 0.06), ("a", 0.0301)])
-def test_any_other_quick_run_is_doubted_once_and_never_held(following):
-    rhythm = heard(0, 0.03)
-    rhythm.settle(*following)
-    for time in (0.1, 0.13, 0.16):
-        rhythm.hear("a", time)
-        assert not rhythm.held
-        assert not rhythm.doubt()
+def test_a_bare_path_with_spaces_is_one_program(tmp_path):
+    (program := tmp_path / "my editor").touch(0o755)
+    assert split_command(str(program)) == [str(program)]

@@ -5,15 +5,12 @@ from pathlib import Path
 
 import pytest
 from review_project import ITEMS, OUTPUTS, fill, item, reviewing, search, stored
-from textual.events import Key
 
 from callaudit.audit.project import Project
 from callaudit.audit.rubric import set_rubric
 from callaudit.calls.plan import Plan
 from callaudit.store.settings import put_setting
 from callaudit.store.tables import ASSIGNMENT
-from callaudit.tui.kit import gate
-from callaudit.tui.kit.gate import Rhythm
 
 
 @pytest.fixture
@@ -284,17 +281,61 @@ async def test_what_the_format_cannot_hold_is_said_before_saving(snapshots):
     assert str(stored(snapshots)[0].gold) == 'hotels.search(city="Lisbon")'
 
 
-async def test_a_repeat_that_comes_while_the_screen_stands_still_decides_nothing(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(Rhythm, "doubt", lambda rhythm: 0.01 if rhythm.previous_at > 0 else 0)
-    monkeypatch.setattr(gate, "_PAUSE", 60)
-    fill(cli, tmp_path)
-    async with reviewing(cli.db) as mei:
+async def test_the_header_counts_reviewed_turns_as_status_does(hotels, cli):
+    async with reviewing(hotels) as mei:
+        for keys, header in (
+            ("a", "1/3 reviewed ━"),
+            ("x1", "1/3 reviewed · your queue 2/3"),
+            ("M", "2/3 reviewed ━"),
+            ("u", "1/3 reviewed · your queue 2/3"),
+        ):
+            await mei.press(*keys)
+            assert header in mei.screen
+            assert cli.json("status")["reviewed_turns"] == int(header[0])
+
+
+async def test_only_turns_that_the_queue_served_count_as_drawn(hotels):
+    async with reviewing(hotels, order="random") as mei:
         await mei.press("a")
-        repeats = [Key("a", "a") for _ in range(3)]
-        for beats, repeat in enumerate(repeats):
-            repeat.time += 30 * beats
-            mei.app.post_message(repeat)
-        await mei.settled()
-        assert "held down" in mei.screen
-        assert "beijing" in mei.screen
-    assert [made.item for made in stored(cli.db)] == ["lisbon"]
+        first = stored(hotels)[0].item
+        mei.app.review_screen.review([at for at, one in enumerate(ITEMS) if one["id"] != first][:1])
+        await mei.press("j", "a")
+        await mei.press("[" if mei.app.review_screen.page.sheet.position else "]", "n", "?", "enter")
+    assert [made.selection for made in stored(hotels) if made.question != "attribution"] == [
+        "random",
+        "search",
+        "picked",
+    ]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [["enter", *"Qatar aq"], ["n", *"a sum", "enter"], ["x", "1"], ["e", "enter", *"Panama", "enter", "s"]],
+)
+async def test_what_follows_a_key_that_came_too_early_is_no_command(hotels, keys):
+    async with reviewing(hotels) as mei:
+        await mei.type_ahead("a", keys[0])
+        await asyncio.sleep(0.07)
+        await mei.press(*keys[1:])
+        assert "were ignored" in mei.screen and "beijing" in mei.screen
+        assert {(made.item, made.question) for made in stored(hotels)} == {
+            ("lisbon", "gold"),
+            ("lisbon", "attribution"),
+        }
+
+
+async def test_enter_a_second_time_opens_the_prompt(hotels):
+    async with reviewing(hotels) as mei:
+        await mei.type_ahead("a", "enter")
+        await asyncio.sleep(0.07)
+        await mei.press("enter", *"Oslo", "enter")
+    assert "Oslo" in str(stored(hotels, "gold")[-1].gold)
+
+
+async def test_text_for_a_prompt_that_cannot_open_is_no_command(hotels):
+    async with reviewing(hotels) as mei:
+        await mei.press("a", "a", "a")
+        await mei.type_ahead("enter", *"Peru")
+        assert '"Peru" was not entered' in mei.screen
+        await mei.press("escape", "u")
+    assert len(stored(hotels, "undo")) == 1

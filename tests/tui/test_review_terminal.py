@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from command_line import write_lines
 from review_project import ITEMS, OUTPUTS, fill, stored
 from terminal import Terminal
+
+from callaudit.audit.project import Project
 
 COMMAND = Path(sys.executable).with_name("callaudit")
 
@@ -47,6 +50,58 @@ def test_a_key_at_each_paint_is_never_lost_and_a_burst_decides_one_turn(cli, tmp
         terminal.send("a" * 200 + "q")
         assert terminal.wait_for_exit() == 0
     assert [made.item for made in stored(cli.db)] == [f"item-{number:03}" for number in range(41)]
+
+
+def hold(terminal, key, delay, interval):
+    """Repeat on a keyboard's own clock until the screen says that it has noticed, and a little longer."""
+    terminal.send(key)
+    start, noticed = time.monotonic() + delay, 0
+    for repeat in range(200):
+        time.sleep(max(0, start + repeat * interval - time.monotonic()))
+        terminal.send(key)
+        terminal.drain(0)
+        if (noticed := noticed + ("held down" in terminal.text())) == 3:
+            break
+    terminal.send("\x11")
+    assert terminal.wait_for_exit() == 0
+
+
+@pytest.mark.parametrize(("delay", "interval"), [(0.5, 0.12), (1.1, 0.09), (0.3, 0.3)])
+def test_a_held_key_decides_at_most_once_more(cli, tmp_path, delay, interval):
+    many(cli, tmp_path, 200)
+    with review(cli.db) as terminal:
+        terminal.wait_for("item-000")
+        hold(terminal, "a", delay, interval)
+    assert cli.json("status")["reviewed_turns"] in (1, 2)
+
+
+def test_a_held_undo_takes_back_at_most_one_more(cli, tmp_path):
+    many(cli, tmp_path, 200)
+    accepts = [{"annotator": "mei", "item": f"item-{number:03}", "gold": "accept"} for number in range(199)]
+    cli("import-labels", write_lines(tmp_path / "labels.jsonl", accepts))
+    with review(cli.db) as terminal:
+        terminal.wait_for("item-199")
+        hold(terminal, "u", 0.4, 0.1)
+    assert cli.json("status")["reviewed_turns"] in (197, 198)
+
+
+def test_a_value_typed_while_a_save_waits_never_runs_as_commands(cli, tmp_path):
+    many(cli, tmp_path, 9)
+    with review(cli.db) as terminal, Project(cli.db) as other:
+        terminal.wait_for("item-000")
+        with other.db.writing():
+            terminal.send("a")
+            terminal.wait_for("Waiting for the project")
+            terminal.send("\rP")
+            time.sleep(0.2)
+        terminal.wait_for("item-001")
+        for key in "anama, Iraq\r":
+            time.sleep(0.08)
+            terminal.send(key)
+        terminal.wait_for('"Panama, Iraq" was not entered')
+        terminal.send("\x11")
+        assert terminal.wait_for_exit() == 0
+    assert [made.item for made in stored(cli.db)] == ["item-000"]
 
 
 @pytest.mark.parametrize("redirection", [">/dev/null", "2>/dev/null"])

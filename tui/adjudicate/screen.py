@@ -48,6 +48,10 @@ class AdjudicationScreen(CanvasScreen):
     SIGHTLESS = frozenset(
         {"app.help", *(str(b.id) for b in (UNDO, REDO, *LOOKING_KEYS, *PILE_KEYS.values()))}
     )
+    PROMPTING = frozenset(
+        {"adjudicate.note", "adjudicate.search", "app.commands", "gold.change", "gold.pick", "gold.add-value"}
+    )
+    OPENING = frozenset({"adjudicate.edit"})
 
     def __init__(self, bench: Bench) -> None:
         super().__init__()
@@ -73,13 +77,20 @@ class AdjudicationScreen(CanvasScreen):
             index = next(iter(dispute.open_matters(self.bench.pile)), 0)
         self._hearing = Hearing(dispute, index or 0, self.bench.dataset.conventions) if dispute else None
 
+    def saves(self) -> int:
+        return self.bench.saves
+
+    def take_back(self, kept: int) -> None:
+        work = partial(self.bench.take_back, kept)
+        self._save("take back what the held key decided", work, lambda _: self._advance())
+
     def action_pick(self, index: int) -> None:
         candidates = self.hearing.matter.candidates
         if index >= len(candidates):
             raise AuditError(f"There is no answer {index + 1} here.")
         chosen = candidates[index]
-        if index and chosen.gold and (reason := self._cannot_hold(chosen.gold)):
-            self.open(confirmation([reason], partial(self._rule, chosen)))
+        if chosen.gold and (warnings := self.bench.objections(self.hearing.dispute, chosen.gold)):
+            self.open(confirmation(warnings, partial(self._rule, chosen, confirmed=True)))
         else:
             self._rule(chosen)
 
@@ -199,9 +210,9 @@ class AdjudicationScreen(CanvasScreen):
         commission = Commission(
             Grid(start, dispute.turn.tools, dataset.conventions, sides),
             dispute.turn.gold,
-            lambda gold: self._rule(Candidate(gold=gold)),
+            lambda gold, confirmed: self._rule(Candidate(gold=gold), confirmed),
             self._keep,
-            self._cannot_hold,
+            partial(self.bench.objections, dispute),
             next((q.labels for q in dataset.questions if q.name.endswith("acts")), {}),
         )
         draft = None
@@ -217,16 +228,10 @@ class AdjudicationScreen(CanvasScreen):
             hearing.dispute = replace(hearing.dispute, draft=text)
             self.later(partial(self.bench.keep_draft, hearing.dispute, text))
 
-    def _cannot_hold(self, gold: Gold) -> str | None:
-        """What is true of any gold, as in a read-only format, is not said at every ruling."""
-        dispute = self.hearing.dispute
-        reason = self.bench.cannot_hold(dispute, gold)
-        return None if reason == self.bench.cannot_hold(dispute, dispute.turn.gold) else reason
-
     def _rule_labels(self, labels: list[str]) -> None:
         self._rule(Candidate("|".join(sorted(labels))))
 
-    def _rule(self, candidate: Candidate) -> None:
+    def _rule(self, candidate: Candidate, confirmed: bool = False) -> None:
         dispute, matter = self.hearing.dispute, self.hearing.matter
         ruled = f"{matter.question}: {candidate_name(matter, candidate)}"
 
@@ -237,7 +242,7 @@ class AdjudicationScreen(CanvasScreen):
             else:
                 self._advance()
 
-        work = partial(self.bench.rule, dispute, matter, candidate, self._seconds())
+        work = partial(self.bench.rule, dispute, matter, candidate, self._seconds(), confirmed)
         self._save(ruled, work, lambda _: self.later(partial(self.bench.dispute, dispute.position), go_on))
 
     def _reverse(self, verb: str, work: Callable[[], tuple[Dispute, Decision] | None], done: str) -> None:

@@ -22,7 +22,8 @@ from callaudit.tui.dashboard.charts import Bar, Panel, Target
 _DAYS = 14
 _PROGRESS = {
     "reviewed_turns": ("reviewed", Filter("state", "reviewed"), "good"),
-    "verified_turns": ("gold accepted", Filter("state", "accepted"), "good"),
+    "verified_turns": ("gold verified", Filter("state", "verified"), "good"),
+    "unverified_turns": ("with a lint error", Filter("state", "unverified"), "warn"),
     "corrected_turns": ("gold corrected", Filter("state", "corrected"), "gold"),
     "disputed_turns": ("disputed", Filter("state", "disputed"), "warn"),
     "adjudicated_turns": ("adjudicated", Filter("state", "adjudicated"), "primary"),

@@ -1,6 +1,6 @@
 """The call editor: any number of edits to a gold, saved as one correction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Side, mark_changes
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS, ArgumentEdits
 from callaudit.tui.editor.draft import Draft, Typing
-from callaudit.tui.editor.vetting import confirmation, new_faults
+from callaudit.tui.editor.vetting import confirmation
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.boxes import MARGINS, Box, column, shares
 from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
@@ -45,9 +45,10 @@ class Commission:
 
     grid: Grid
     original: Gold
-    save: Callable[[Gold], None]
+    save: Callable[[Gold, bool], None]
+    """Given the gold, and whether its objections were confirmed."""
     keep: Callable[[Draft | None], None] = lambda draft: None
-    cannot_hold: Callable[[Gold], str | None] = lambda gold: None
+    objections: Callable[[Gold], Sequence[str]] = lambda gold: ()
     acts: Mapping[str, str] = field(default_factory=dict)
     """The dataset's dialog acts, with their definitions."""
 
@@ -266,7 +267,7 @@ class CallEditor(ArgumentEdits, Dialog):
 
     def _save(self) -> None:
         self.host.close(self)
-        self._job.save(self.grid.gold)
+        self._job.save(self.grid.gold, bool(self._warnings))
 
     def _show(self, gold: Gold) -> None:
         old = self._grid
@@ -274,9 +275,7 @@ class CallEditor(ArgumentEdits, Dialog):
         self._grid = Grid(gold, old.tools, old.conventions, sides, with_unset=True)
         self._grid.follow(old)
         mark_changes(self._grid.rows, self._start, gold)
-        self._warnings = new_faults(self._grid, self._start, gold)
-        if self._changed and (reason := self._job.cannot_hold(gold)):
-            self._warnings.append(reason)
+        self._warnings = self._job.objections(gold) if self._changed else ()
 
     def _legend(self, width: int) -> list[Line]:
         keymap = self.host.shell.keymap

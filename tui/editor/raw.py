@@ -1,7 +1,6 @@
 """The ways out of the call editor: raw JSON, and the user's own editor."""
 
 import os
-import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from callaudit.tui.describe import escaped, indented
 from callaudit.tui.editor.typed import read_calls
 from callaudit.tui.kit.ink import shown
 from callaudit.tui.kit.screen import CanvasScreen
+from callaudit.tui.settings import split_command
 
 _LONGEST_TEXT = 200_000
 """A text area takes seconds over more."""
@@ -124,7 +124,7 @@ def edit_outside(app: App[None], gold: Gold) -> str:
         with tempfile.TemporaryDirectory(prefix="callaudit-") as folder:
             path = Path(folder, "gold.json")
             path.write_text(indented(calls_to_plain(gold)) + "\n", "utf-8")
-            command = [*shlex.split(editor, posix=os.name != "nt"), str(path)]
+            command = [*split_command(editor), str(path)]
             failure: OSError | None = None
             with app.suspend():
                 try:  # Textual does not take the terminal back if this block raises.

@@ -1,16 +1,17 @@
-"""Keeps keys that were typed ahead, or held down, from deciding a turn that nobody has seen."""
+"""Keeps keys that were typed ahead from deciding a turn that nobody has seen."""
 
+from dataclasses import dataclass
 from math import inf
 
+from textual.events import Key
 from textual.message import Message
+
+from callaudit.tui.kit.ink import Line, ink
 
 BURST_SECONDS = 0.06
 """Keys this close together were typed without a look at the screen."""
-_FAST_REPEAT = 0.045
-_SLOW_REPEAT = 0.11
-"""Keyboards repeat every 25 to 90 ms, after a first delay that is longer than a pause."""
-_PAUSE = 0.18
-_LONGEST_DELAY = 1.0
+READING_SECONDS = 0.7
+"""Until a message has stood this long, keys are pressed in ignorance of it."""
 
 
 class Gate:
@@ -40,37 +41,37 @@ class Gate:
         self._refused_at = pressed_at if refused else None
         return not refused
 
+    def hold_back(self, pressed_at: float) -> None:
+        """Refuse the keys that were meant to follow this one."""
+        live = self.painted_at is not None and pressed_at > self.painted_at
+        self._refused_at = pressed_at + (READING_SECONDS if live else 0)
 
-class Rhythm:
-    """Tells a held key from one press for each painted turn.
 
-    Their pace can be the same. But if the screen stands still for a beat, only a held key comes again.
-    """
+@dataclass
+class StrayText:
+    """What is typed for a prompt or an editor that did not open. None of it may run as a command."""
 
-    def __init__(self) -> None:
-        self.held = False
-        self.previous_at = -inf
-        self._key, self._at = "", -inf
-        self._beat = self._beat_before = inf
-        self._tested = False
+    cause: Line
+    """The message that says why nothing opened."""
+    ends_with_enter: bool
+    begins_by: float = inf
+    """A first key that comes later is a command again."""
+    text: str = ""
+    begun: bool = False
 
-    def hear(self, key: str, at: float) -> None:
-        self._beat_before, self._beat = self._beat, at - self._at if key == self._key else inf
-        self._key, self.previous_at, self._at = key, self._at, at
-        self.held &= self._beat < _PAUSE
-        self._tested &= at - self.previous_at < _PAUSE
+    def is_called_off(self, event: Key) -> bool:
+        """Whether no text follows after all. Enter, before any text, is a second try at the prompt."""
+        again = event.key == "enter" and self.ends_with_enter
+        return not self.begun and (again or event.time > self.begins_by)
 
-    def doubt(self) -> float:
-        """How long to stand still before the latest key counts. Once in a run of quick keys, else zero."""
-        after_delay = _PAUSE < self._beat_before < _LONGEST_DELAY
-        if self._tested or self._beat > (_SLOW_REPEAT if after_delay else _FAST_REPEAT):
-            return 0
-        return 1.5 * self._beat + 0.01
+    def add(self, event: Key) -> None:
+        self.begun = True
+        self.text += event.character if event.character and event.is_printable else ""
 
-    def settle(self, key: str, at: float) -> None:
-        """The key that came next while the screen stood still. Empty if none did."""
-        self._tested = True
-        self.held = key == self._key and at - self._at > self._beat / 3
+    def message(self, *, ended: bool = False) -> Line:
+        typed = f' "{self.text[-60:]}" was not entered.' if self.text else ""
+        waits = not ended and (self.begun or self.begins_by == inf)
+        return [*self.cause, ink(typed + " Press esc to go on." * waits, "warn")]
 
 
 def _now() -> float:

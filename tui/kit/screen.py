@@ -22,10 +22,11 @@ from textual.screen import Screen
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.tui.kit.boxes import overlay
 from callaudit.tui.kit.canvas import Canvas
-from callaudit.tui.kit.gate import Gate, Rhythm
+from callaudit.tui.kit.gate import READING_SECONDS, Gate, StrayText
 from callaudit.tui.kit.ink import Line, fit, gap, ink, styled, wrap
 from callaudit.tui.kit.keys import declared
 from callaudit.tui.kit.palette import Palette
+from callaudit.tui.kit.rhythm import Rhythm
 
 if TYPE_CHECKING:
     from callaudit.tui.kit.shell import Shell
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 _PATIENCE_SECONDS = 0.3
 _SMALLEST = (40, 12)
+_TOO_EARLY = "Keys typed before this was on screen were ignored."
+_HELD = "The key is held down. Its further repeats decide nothing."
 _MARKS = {"good": "✓ ", "warn": "! ", "bad": "✗ "}
 
 
@@ -68,11 +71,16 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
     BINDINGS: ClassVar[list[BindingType]] = []
     SIGHTLESS: ClassVar[frozenset[str]] = frozenset()
     """Ids of the bindings that may be typed ahead of the paint, since they decide nothing."""
+    PROMPTING: ClassVar[frozenset[str]] = frozenset()
+    """Ids of the bindings that are followed by text or a choice, which enter ends."""
+    OPENING: ClassVar[frozenset[str]] = frozenset()
+    """Ids of the bindings that open an editor or a screen, where any keys may follow."""
 
     def __init__(self) -> None:
         super().__init__()
         self.gate = Gate()
         self._rhythm = Rhythm()
+        self._stray: StrayText | None = None
         self.canvas = Canvas(self._painted)
         self.dialogs: list[Dialog] = []
         self.dialog_top = sys.maxsize
@@ -80,6 +88,7 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
         self._message: Line = []
         self._cramped = False
         self._busy = False
+        self._complained = False
         self._jobs: deque[Callable[[], Awaitable[object]]] = deque()
 
     @property
@@ -107,6 +116,13 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
     def hinted(self, bindings: list[Binding]) -> list[Binding]:
         """Those of the footer's keys that are of use now, the most useful first."""
         return bindings
+
+    def saves(self) -> int:
+        """How many saves have been made here."""
+        return 0
+
+    def take_back(self, kept: int) -> None:
+        """Reverse all but the first `kept` saves, which a held key has made."""
 
     def open(self, dialog: Dialog) -> None:
         dialog.host = self
@@ -190,17 +206,20 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
         return [(actor, binding) for actor in self.actors() for binding in declared(actor)]
 
     async def press(self, event: events.Key) -> None:
-        live = self.live()
-        binding = self.shell.keymap.find([binding for _, binding in live], event)
+        binding = self.shell.keymap.find([binding for _, binding in self.live()], event)
+        self._rhythm.hear(event.key, event.time, self.saves())
+        if not (binding and binding.priority) and self._is_stray(event):
+            self.redraw()
+            return
         quitting = binding is not None and binding.action == "quit"
-        needs_sight = not self.sightless(binding)
-        self._rhythm.hear(event.key, event.time)
-        if not quitting and not await self._admits(event, needs_sight=needs_sight):
+        if not quitting and not await self._admits(event, needs_sight=not self.sightless(binding)):
             self.redraw()
             return
         self._message = []
         if binding is not None:
             await self.perform(binding.action)
+            if self._complained and binding.id in self.PROMPTING:
+                self._stray = StrayText(self._message, True, begins_by=event.time + READING_SECONDS)
         elif self.dialogs:
             await self.attempt(partial(self.dialogs[-1].unbound, event))
         else:
@@ -208,25 +227,50 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
 
     async def _admits(self, event: events.Key, *, needs_sight: bool) -> bool:
         rhythm = self._rhythm
-        if not rhythm.held and not self.gate.admits(event.time, needs_sight=needs_sight):
-            self.refused()
+        if rhythm.held:
+            self.say(_HELD, "warn")
             return False
-        moved_on = self.gate.closed_at > rhythm.previous_at
-        if needs_sight and moved_on and not rhythm.held and (seconds := rhythm.doubt()):
+        admitted = self.gate.admits(event.time, needs_sight=needs_sight)
+        moved_on = needs_sight and self.gate.closed_at > rhythm.previous_at
+        if seconds := rhythm.doubt(moved_on=moved_on):
             await asyncio.sleep(seconds)
             following = self.shell.key_after(event)
             rhythm.settle(*((following.key, following.time) if following else ("", 0)))
-        if rhythm.held:
-            self.say("The key is held down. Its further repeats decide nothing.", "warn")
-        return not rhythm.held
+            if rhythm.held:
+                if (kept := rhythm.saves_before_repeats()) < self.saves():
+                    self.dialogs.clear()
+                    await self.attempt(partial(self.take_back, kept))
+                self.say(_HELD, "warn")
+                return False
+        if not admitted:
+            self._refuse(event)
+        return admitted
+
+    def _refuse(self, event: events.Key) -> None:
+        self.say(_TOO_EARLY, "warn")
+        # A dialog that came up meanwhile is not what the key was meant for.
+        meant = self.shell.keymap.find([b for actor in self.actors() for b in declared(actor)], event)
+        if meant is not None and meant.id in self.PROMPTING | self.OPENING:
+            self._stray = StrayText(self._message, ends_with_enter=meant.id in self.PROMPTING)
+
+    def _is_stray(self, event: events.Key) -> bool:
+        stray, self._stray = self._stray, None
+        if stray is None or stray.is_called_off(event):
+            return False
+        if event.key == "escape":
+            self._message = []
+        elif event.key == "enter" and stray.ends_with_enter:
+            self._message = stray.message(ended=True)
+            self.gate.hold_back(event.time)
+        else:
+            stray.add(event)
+            self._stray = stray
+        return True
 
     def sightless(self, binding: Binding | None) -> bool:
         if self.dialogs:
             return self.dialogs[-1].fills_screen
         return binding is None or binding.id in self.SIGHTLESS
-
-    def refused(self) -> None:
-        self.say("Keys typed before this was on screen were ignored.", "warn")
 
     async def point(self, event: events.MouseEvent) -> None:
         if isinstance(event, events.MouseScrollDown | events.MouseScrollUp):
@@ -241,11 +285,11 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
             if action and self.gate.admits(
                 event.time, needs_sight=not (self.dialogs and self.sightless(None))
             ):
-                self._message = []
+                self._message, self._stray = [], None
                 await self.perform(action)
 
     async def paste(self, text: str) -> None:
-        if self.dialogs:
+        if self.dialogs and self._stray is None:
             await self.attempt(partial(self.dialogs[-1].paste, text))
 
     async def perform(self, action: str) -> None:
@@ -263,6 +307,7 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
 
     async def attempt(self, act: Callable[[], None]) -> None:
         """An action that cannot be done raises AuditError, which becomes the message."""
+        self._complained = False
         try:
             act()
         except AuditError as error:
@@ -277,8 +322,8 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
             self.canvas.show(wrap([ink("Make the window larger.")], width), width)
             return
         lines = self._with_dialogs(width, height - 1)
-        if self._message:
-            rows = wrap(self._message, width - 6, most=4)
+        if message := self._stray.message() if self._stray else self._message:
+            rows = wrap(message, width - 6, most=4)
             note = [[gap(1), *(fit(row, width - 6) if len(rows) > 1 else row), gap(1)] for row in rows]
             overlay(lines, note, 2, len(lines) - len(note))
         self.canvas.show([*lines, self._footer(width)], width)
@@ -300,6 +345,7 @@ class CanvasScreen(Screen[None], inherit_bindings=False, inherit_css=False):
         self.redraw()
 
     def _complain(self, error: AuditError) -> None:
+        self._complained = True
         self.say(str(error), "bad" if isinstance(error, StorageError) else "warn")
 
     def _painted(self) -> None:

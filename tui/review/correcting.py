@@ -14,7 +14,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.text import counted
 from callaudit.tui.editor.arguments import ArgumentEdits
 from callaudit.tui.editor.draft import Draft, Typing
-from callaudit.tui.editor.vetting import confirmation, new_faults
+from callaudit.tui.editor.vetting import confirmation
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.dialogs import Choice
 from callaudit.tui.kit.ink import Line, ink
@@ -49,20 +49,16 @@ class Correcting(ArgumentEdits):
         if gold.version == sheet.gold.version:
             self.keep_typing(None)
             raise AuditError("The gold says that already.")
-        warnings = new_faults(self.grid, sheet.gold, gold)
-        others = []
-        if reason := self._cannot_hold(sheet, gold):
-            warnings.append(reason)
-            if instead is not None and not self._desk.cannot_hold(sheet, instead):
-                others.append(
-                    Choice("Replace the gold's value instead", partial(self.apply, instead), key="r")
-                )
-        if warnings:
-            self.host.open(confirmation(warnings, partial(self.save, gold), others, back))
-        else:
+        if not (warnings := self._desk.objections(sheet, gold)):
             self.save(gold)
+            return
+        others = []
+        cannot_hold = partial(self._desk.cannot_hold, sheet)
+        if instead is not None and cannot_hold(gold) and not cannot_hold(instead):
+            others.append(Choice("Replace the gold's value instead", partial(self.apply, instead), key="r"))
+        self.host.open(confirmation(warnings, partial(self.save, gold, True), others, back))
 
-    def save(self, gold: Gold) -> None:
+    def save(self, gold: Gold, confirmed: bool = False) -> None:
         screen, sheet, reply = self._screen, self._screen.page.sheet, self._screen.page.reply
         before = "".join(span.text for span in ruling(reply.verdict)) if reply and not reply.hidden else None
 
@@ -78,7 +74,7 @@ class Correcting(ArgumentEdits):
 
         self._earlier.setdefault(sheet.position, []).append(sheet.gold)
         self._set_aside = None
-        work = partial(self._desk.correct, sheet, gold, screen.seconds())
+        work = partial(self._desk.correct, sheet, gold, screen.seconds(), confirmed=confirmed)
         screen.save(f"the gold is {gold}", work, partial(screen.reload, report))
 
     def keep_typing(self, typing: Typing | None) -> None:
@@ -95,7 +91,7 @@ class Correcting(ArgumentEdits):
         """Load what the first correction needs, while the annotator reads the first turn."""
         for module in _NEEDED_LATER:
             import_module(f"callaudit.{module}")
-        self._desk.cannot_hold(sheet, sheet.original)
+        self._desk.cannot_hold(sheet, sheet.original.with_calls(()))
 
     def forget_draft(self) -> None:
         self._set_aside = None
@@ -132,8 +128,17 @@ class Correcting(ArgumentEdits):
         if not carried:
             raise AuditError("No turn from here on repeats what you corrected.")
         report = partial(screen.say, f"Carried into {counted(len(carried), 'turn')}.", "good")
-        work = partial(self._desk.carry, source, carried)
-        screen.save("carry the correction forward", work, partial(screen.reload, report))
+        warnings = [
+            f"Turn {number + 1}: {objection}"
+            for number, gold in carried.items()
+            for objection in self._desk.objections(source, gold, number)
+        ]
+        work = partial(self._desk.carry, source, carried, bool(warnings))
+        save = partial(screen.save, "carry the correction forward", work, partial(screen.reload, report))
+        if warnings:
+            screen.open(confirmation(warnings, save))
+        else:
+            save()
 
     def action_fix(self) -> None:
         finding = self._screen.page.fixable()
@@ -147,17 +152,12 @@ class Correcting(ArgumentEdits):
 
         page = self._screen.page
         acts = next((q.labels for q in self._desk.dataset.questions if q.name.endswith("acts")), {})
-        cannot_hold = partial(self._cannot_hold, page.sheet)
-        commission = Commission(page.grid, page.sheet.original, self.save, self._keep, cannot_hold, acts)
+        objections = partial(self._desk.objections, page.sheet)
+        commission = Commission(page.grid, page.sheet.original, self.save, self._keep, objections, acts)
         draft = page.draft
         self.host.open(editor := CallEditor(commission, draft.gold if draft else None))
         if draft:
             editor.resume(draft)
-
-    def _cannot_hold(self, sheet: Sheet, gold: Gold) -> str | None:
-        """What is true of any gold, as in a read-only format, is said until one correction has been saved."""
-        reason = self._desk.cannot_hold(sheet, gold)
-        return None if self._earlier and reason == self._desk.cannot_hold(sheet, sheet.original) else reason
 
     def _keep(self, draft: Draft | None) -> None:
         page = self._screen.page

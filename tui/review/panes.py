@@ -29,11 +29,26 @@ def header(desk: Desk, state: Line, width: int) -> Line:
     length = 8 if width < 100 else 20
     filled = length * done // max(total, 1)
     bar = [ink("━" * filled, "good"), ink("─" * (length - filled), "muted")]
-    right = [gap(1), *state, gap(2), ink(f"{done:,}/{total:,} ", "bold"), *bar, gap(1)]
+    counts = [ink(f"{desk.reviewed:,}/{desk.dataset.turns:,}", "bold"), ink(" reviewed", "muted")]
+    if _own_queue_differs(desk):
+        counts += [DOT, ink("your queue ", "muted"), ink(f"{done:,}/{total:,}", "bold")]
+        bar = bar if width >= 100 else []
+    right = [gap(1), *state, gap(2), *counts, gap(1), *bar, gap(1)]
     names = [[ink(desk.annotator, "bold")], [ink(desk.dataset.name)]]
     names += [[ink(desk.run.name, "model")]] if desk.run else []
     names += [[ink(f"{desk.task} only", "muted")]] if desk.task != "both" else []
     return styled(spread([ink(" callaudit ", "brand"), gap(1), *joined(names, DOT)], right, width), "bar")
+
+
+def progress_in_words(desk: Desk) -> str:
+    reviewed = f"{desk.reviewed:,} of {counted(desk.dataset.turns, 'turn')} of {desk.dataset.name} reviewed."
+    done, total = desk.progress
+    own = f" In the queue of {desk.annotator}, {done:,} of {total:,} finished."
+    return reviewed + own * _own_queue_differs(desk)
+
+
+def _own_queue_differs(desk: Desk) -> bool:
+    return desk.progress != (desk.reviewed, desk.dataset.turns)
 
 
 def turn_title(sheet: Sheet) -> Line:
@@ -137,8 +152,7 @@ def _offers(tools: Sequence[Tool], width: int, rows: int, style: str) -> list[Li
 
 
 def finished_box(desk: Desk, keymap: Keymap, skipped: int, width: int) -> Box:
-    done, total = desk.progress
-    lines: list[Line] = [[], [ink(f"You have reviewed {done:,} of {counted(total, 'turn')}.", "bold")], []]
+    lines: list[Line] = [[], *wrap([ink(progress_in_words(desk), "bold")], width - MARGINS), []]
     if skipped:
         lines.append(
             hint(keymap.label(SKIPPED), f"brings back the {counted(skipped, 'turn')} you skipped", "skipped")

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import printable
+from callaudit.tui.settings import split_command
 
 _PLAYERS = (
     ("afplay",),
@@ -65,7 +65,7 @@ class Player:
             )
         said = process.communicate()[1].decode(errors="replace").strip().splitlines()
         # ffplay ends with status 0 even where it could open no device.
-        failed = process.returncode or (said and command[0] == "ffplay")
+        failed = process.returncode or (said and Path(command[0]).stem == "ffplay")
         if not failed or ticket != self._stops:
             return ""
         return f"{Path(command[0]).name}: {said[-1] if said else f'status {process.returncode}'}"
@@ -74,7 +74,7 @@ class Player:
 def _commands() -> list[list[str]]:
     if own := os.environ.get(_OWN, "").strip():
         try:
-            command = shlex.split(own)
+            command = split_command(own)
         except ValueError:
             command = []
         if not command or shutil.which(command[0]) is None:

@@ -13,7 +13,7 @@ from callaudit.audit.sheet import Sheet
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import same_gold
-from callaudit.tui.editor.vetting import confirmation, new_faults
+from callaudit.tui.editor.vetting import confirmation
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.dialogs import HOTKEYS, Choice, Menu
 from callaudit.tui.kit.ink import Line, ink, wrap
@@ -153,8 +153,7 @@ class Proposals(Extension):
         if same_gold(gold, sheet.gold):
             raise AuditError("The gold says that already.")
         warnings = [] if answer.backers else ["This proposal did not pass its checks."]
-        warnings += new_faults(screen.page.grid, sheet.gold, gold)
-        warnings += filter(None, [cannot_hold(gold)])
+        warnings += screen.desk.objections(sheet, gold)
 
         def adopted() -> None:
             screen.say(f"Adopted: {', '.join(call.name for call in gold.calls) or gold}.", "good")
@@ -162,7 +161,14 @@ class Proposals(Extension):
                 screen.advance()
 
         def save() -> None:
-            work = partial(screen.desk.correct, sheet, gold, screen.seconds(), reason=origin(answer))
+            work = partial(
+                screen.desk.correct,
+                sheet,
+                gold,
+                screen.seconds(),
+                reason=origin(answer),
+                confirmed=bool(warnings),
+            )
             screen.save(f"the gold is {gold}", work, partial(screen.reload, adopted))
 
         if warnings:

@@ -37,6 +37,11 @@ class ReviewScreen(CanvasScreen):
     SIGHTLESS = frozenset(
         {"review.undo", "review.redo", "app.help", *(str(b.id) for b in (*MOVING_KEYS, *READING_KEYS))}
     )
+    PROMPTING = frozenset(
+        {"gold.change", "gold.pick", "gold.add-value", "proposal.choose", "app.commands"}
+        | {"review.flag", "review.note", "review.questions", "review.search"}
+    )
+    OPENING = frozenset({"review.edit", "app.browser"})
 
     def __init__(self, desk: Desk, model: "ModelSettings | None" = None) -> None:
         super().__init__()
@@ -91,6 +96,13 @@ class ReviewScreen(CanvasScreen):
 
         self.state = []
         insist(self, work, done, partial(Unsaved, decision), by_itself=retries_itself)
+
+    def saves(self) -> int:
+        return self.desk.saves
+
+    def take_back(self, kept: int) -> None:
+        work = partial(self.desk.take_back, kept)
+        self.save("take back what the held key decided", work, partial(self._serve_next, None))
 
     def advance(self) -> None:
         self._serve_next(self._page.sheet.position if self._page else None)

@@ -1,0 +1,67 @@
+"""Settled gold that does not count as verified, because it has a lint error that nobody confirmed."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from callaudit.audit.project import Project
+from callaudit.audit.triage.current import has_current_findings
+from callaudit.calls.decision import ACCEPT
+from callaudit.calls.gold import Gold
+from callaudit.calls.question import GOLD
+from callaudit.judge.lint.rules import RULES
+from callaudit.store.editions import Dataset
+from callaudit.store.items import items_starting
+from callaudit.store.paging import batches
+from callaudit.store.review.decisions import decisions_on
+from callaudit.store.review.outcomes import Settled, all_outcomes
+from callaudit.store.review.ranks import doubts_at
+from callaudit.store.turns import turns_at
+
+
+def unverified(
+    project: Project, dataset: Dataset, outcomes: Iterable[Settled] | None = None
+) -> dict[int, list[str]]:
+    """The lint errors by position, for these outcomes or for all.
+
+    Such a gold was accepted as it came, or corrected elsewhere than at its error.
+    """
+    db = project.db
+    accepted: list[int] = []
+    corrected: dict[int, Settled] = {}
+    for outcome in all_outcomes(db, dataset.id) if outcomes is None else outcomes:
+        if outcome.question == GOLD and outcome.label == ACCEPT:
+            accepted.append(outcome.position)
+        elif outcome.question == GOLD and outcome.gold is not None:
+            corrected[outcome.position] = outcome
+    golds = {at: Gold.from_json(outcome.gold) for at, outcome in corrected.items() if outcome.gold}
+    if has_current_findings(project, dataset):
+        found = _linted(project, dataset, golds.keys(), golds)
+        for page in batches(accepted):
+            for position, doubt in doubts_at(db, dataset.id, page).items():
+                found[position] = [one["message"] for one in doubt.findings if one["severity"] == "error"]
+    else:
+        found = _linted(project, dataset, {*accepted, *golds}, golds)
+    errors = {position: messages for position, messages in sorted(found.items()) if messages}
+    for position, made in decisions_on(db, dataset.id, sorted(errors.keys() & corrected.keys())).items():
+        if any(one.confirmed for one in made if one.id == corrected[position].decision_id):
+            del errors[position]
+    return errors
+
+
+def _linted(
+    project: Project, dataset: Dataset, positions: Collection[int], golds: Mapping[int, Gold]
+) -> dict[int, list[str]]:
+    if not positions:
+        return {}
+    # Slow to load, and stored findings do without them.
+    from callaudit.judge.lint.structure import check_structure
+    from callaudit.judge.lint.subject import Subject
+
+    firsts = (turn.first for turn in turns_at(project.db, dataset.id, positions).values())
+    errors = {}
+    for placed in items_starting(project.db, dataset.id, firsts):
+        turns = zip(placed.positions, placed.item.turns, strict=True)
+        held = [golds.get(position, turn.gold) for position, turn in turns]
+        for position in filter(positions.__contains__, placed.positions):
+            faults = check_structure(Subject(placed.item, position - placed.first, held, dataset.conventions))
+            errors[position] = [fault.message for fault in faults if RULES[fault.rule].severity == "error"]
+    return errors

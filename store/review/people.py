@@ -1,0 +1,67 @@
+"""The people of a project. Each has one spelling in all its tables, however they signed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlalchemy import bindparam, func, select
+
+from callaudit.calls.errors import StorageError
+from callaudit.calls.names import Names
+from callaudit.calls.plan import Seats
+from callaudit.store.attachments import DRAFT, rename_attachments
+from callaudit.store.database import Database
+from callaudit.store.editions import datasets
+from callaudit.store.review.decisions import derive
+from callaudit.store.review.plans import all_seats, plan_of, put_plan, put_seats
+from callaudit.store.tables import DECISION
+
+_NEXT_NAME = select(func.min(DECISION.c.annotator)).where(DECISION.c.annotator > bindparam("after"))
+
+
+def spellings(db: Database) -> Iterator[str]:
+    """Every name in the plans, and then in the decisions, at one look-up in the index for each."""
+    for dataset in datasets(db):
+        if plan := plan_of(db, dataset.id):
+            yield from filter(None, (*plan.annotators, plan.known))
+    name = ""
+    while name := db.value(_NEXT_NAME, {"after": name}):
+        yield name
+
+
+def known_people(db: Database) -> Names:
+    return Names(spellings(db))
+
+
+def join_spellings(db: Database) -> None:
+    """Give one spelling to each person who is stored under several. Without such a person, it only reads."""
+    try:
+        stored = list(spellings(db))
+    except (StorageError, ValueError):  # a damaged project must still open for `doctor`
+        return
+    names = Names(stored)
+    if not (others := {name: kept for name in stored if (kept := names.spelling(name)) != name}):
+        return
+    try:
+        with db.writing():
+            _respell(db, others)
+    except StorageError as error:
+        other, kept = next(iter(others.items()))
+        raise StorageError(
+            f"{kept} and {other} are one person, but could not be joined: {error} Have someone who may "
+            "change the whole project run `callaudit status` on it once."
+        ) from error
+
+
+def _respell(db: Database, others: Mapping[str, str]) -> None:
+    def joined(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(others.get(name, name) for name in names))
+
+    for other, kept in others.items():
+        db.run(DECISION.update().where(DECISION.c.annotator == other).values(annotator=kept))
+        rename_attachments(db, DRAFT, other, kept)
+    for dataset in datasets(db):
+        if plan := plan_of(db, dataset.id):
+            known = plan.known and others.get(plan.known, plan.known)
+            put_plan(db, dataset.id, plan.replace(annotators=joined(plan.annotators), known=known))
+            seats = all_seats(db, dataset.id).items()
+            put_seats(db, dataset.id, {at: Seats(one.wanted, joined(one.annotators)) for at, one in seats})
+        derive(db, dataset.id)

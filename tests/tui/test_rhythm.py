@@ -1,0 +1,70 @@
+"""Held keys and people, on a simulated clock."""
+
+from itertools import accumulate
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from callaudit.tui.kit.rhythm import Rhythm
+
+
+class Screen:
+    """Counts the decisions that stand, as a screen would make and take back."""
+
+    def __init__(self):
+        self.rhythm, self.saves, self.waited = Rhythm(), 0, 0.0
+
+    def press(self, at, following=None):
+        """Returns how long the key had to wait."""
+        self.rhythm.hear("a", at, self.saves)
+        if self.rhythm.held:
+            return 0
+        if seconds := self.rhythm.doubt(moved_on=True):
+            self.rhythm.settle(*(("a", following) if following and following < at + seconds else ("", 0)))
+        self.saves = self.rhythm.saves_before_repeats() if self.rhythm.held else self.saves + 1
+        self.waited += seconds
+        return seconds
+
+    def play(self, times):
+        for at, following in zip(times, [*times[1:], None], strict=True):
+            self.press(at, following)
+
+
+def held(start, delay, interval, seed):
+    late = Random(seed).expovariate
+    return [start, *(start + delay + repeat * interval + late(2000) for repeat in range(12))]
+
+
+@given(st.floats(0.1, 5), st.floats(0.01, 2), st.integers(0, 99))
+def test_a_held_key_decides_at_most_once_more_and_counts_again_once_let_go(delay, interval, seed):
+    screen, times = Screen(), held(0, delay, interval, seed)
+    screen.play(times)
+    assert 1 <= (saves := screen.saves) <= 2
+    screen.press(times[-1] + interval + 0.2)
+    assert screen.saves == saves + 1
+
+
+@pytest.mark.parametrize("interval", [0.03, 0.12, 0.4])
+def test_a_hold_after_quick_work_leaves_that_work_standing(interval):
+    lot = Random(1)
+    work = list(accumulate(lot.uniform(0.15, 0.3) for _ in range(10)))
+    screen = Screen()
+    screen.play([*work, *held(work[-1] + 0.2, 0.6, interval, 1)])
+    assert screen.saves == 12
+
+
+@pytest.mark.parametrize("pace", [(0.15, 0.35), (0.3, 0.8), (1, 4)])
+def test_a_person_loses_no_key_and_does_not_wait(pace):
+    lot, screen = Random(2), Screen()
+    screen.play(list(accumulate(lot.uniform(*pace) for _ in range(200))))
+    assert (screen.saves, screen.waited) == (200, 0)
+
+
+@pytest.mark.parametrize("reaction", [0.02, 0.12, 0.5])
+def test_whoever_waits_for_each_paint_is_never_held_however_regular(reaction):
+    screen, at = Screen(), 0
+    for _ in range(200):
+        at += screen.press(at) + reaction
+    assert screen.saves == 200 and screen.waited < 10 * (reaction + 0.04)
