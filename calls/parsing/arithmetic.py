@@ -1,4 +1,4 @@
-"""Python expressions as syntax trees, and bounded arithmetic on the constants in them."""
+"""Python expressions as syntax trees, and the bounded arithmetic that only BFCL's own judge does."""
 
 import ast
 import operator

@@ -2,33 +2,49 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from callaudit.calls.parsing.literals import read_literal
-from callaudit.calls.parsing.scanning import CallSyntaxError, split_group
+from callaudit.calls.parsing.names import Offered
+from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, after, split_group
 from callaudit.calls.parsing.source_values import argument_value
 from callaudit.calls.text import printable, spelled
-from callaudit.calls.tool import Call
+from callaudit.calls.tool import Call, Tool
 
 NAME = r"(?:[^\W\d]|\$)[\w$.-]{0,200}+"
-
-Parameters = Mapping[str, Mapping[str, Any]]
-"""A tool's parameters in order, each with its schema."""
+SPACED_NAME = rf"/?{NAME}(?:[ /][\w$.&-]{{1,60}}+){{0,12}}+"
+"""ToolACE and RapidAPI name tools `Get All Breeds` or `/v1/breeds`."""
+LIST_MARK = r"(?:\d{1,3}[.)]|[-*•])[ \t]++"
+SEPARATORS = re.compile(rf"(?:[\s,;，；、&+]|->|→|(?i:and|then)\s|{LIST_MARK})*+")
+"""What may stand between two calls."""
 
 _HEAD = re.compile(rf"({NAME}) ?(?=\()")
-_KEYWORD = re.compile(r"""(?:([\w$][\w$.-]*+)|("(?:[^"\\]++|\\.)*+"))\s*+(?:=(?!=)|:)""")
-_SEPARATORS = re.compile(r"[\s,;]*+")
+_SPACED_HEAD = re.compile(rf"({SPACED_NAME})(?=\()")
+_PARENTHESIS = re.compile(r" ?\(")
+_LONGEST_NAME = 200
+_KEYWORD = re.compile(
+    r"""(?P<quoted>"(?:[^"\\]++|\\.)*+"|'[^'\\]*+')\s*+[=:]"""
+    r"|(?P<name>[\w$][\w$.-]*+(?:\[\])?)\s*+(?:=(?!=)|(?P<colon>:))"
+    r"|(?P<spaced>\w++(?: \w++){1,5})=(?!=)"
+)
+_UP_TO_THOUSANDS = re.compile(r"[=:]\s*+[-+$€£¥]?\d{1,3}\Z")
+_THOUSANDS = re.compile(r"\d{3}(?:\.\d++)?")
 
 
 def parse_calls(text: str, parameters: Mapping[str, Sequence[str]] | None = None) -> tuple[Call, ...]:
     """Python calls, bracketed or not. `parameters` names each tool's positional arguments."""
-    known = parameters or {}
+    known = [
+        Tool(name=name, parameters={"properties": dict.fromkeys(names)})
+        for name, names in (parameters or {}).items()
+        if name in text
+    ]
+    offered = Offered(known)
     calls: list[Call] = []
     position = 0
     try:
-        while (position := after_separators(text, position)) < len(text):
-            found, position = calls_at(text, position, lambda name: {key: {} for key in known.get(name, ())})
+        while (position := after(SEPARATORS, text, position)) < len(text):
+            found, position = calls_at(text, position, offered)
             calls += found
     except CallSyntaxError as error:
         raise CallSyntaxError(
@@ -44,57 +60,113 @@ def parse_call(text: str, parameters: Mapping[str, Sequence[str]] | None = None)
     return calls[0]
 
 
-def after_separators(text: str, position: int) -> int:
-    separators = _SEPARATORS.match(text, position)
-    return separators.end() if separators else position
-
-
 def calls_at(
-    text: str, start: int, parameters_of: Callable[[str], Parameters], syntax: str = "python"
+    text: str, start: int, offered: Offered, syntax: str = "python", depth: int = 0
 ) -> tuple[list[Call], int]:
     """The call or the list of calls that begins at `start`, and where it ends."""
     if not text.startswith("[", start):
-        call, end = _call_at(text, start, parameters_of, syntax)
-        return [call], end
-    parts, end = split_group(text, start)
+        return _call_at(text, start, offered, syntax, depth)
+    if depth > MAX_DEPTH:
+        raise CallSyntaxError(f"brackets are nested more than {MAX_DEPTH} deep")
     calls = []
-    for part in parts:
-        found, stop = calls_at(part, 0, parameters_of, syntax)
-        if part[stop:].strip("; "):
-            raise CallSyntaxError("a call in the list is followed by other text")
+    position = start + 1
+    while not text.startswith("]", position := after(SEPARATORS, text, position)):
+        if position == len(text):
+            raise CallSyntaxError("the text ends before the closing ]")
+        found, position = calls_at(text, position, offered, syntax, depth + 1)
         calls += found
-    return calls, end
+    return calls, position + 1
 
 
-def _call_at(
-    text: str, start: int, parameters_of: Callable[[str], Parameters], syntax: str
-) -> tuple[Call, int]:
-    head = _HEAD.match(text, start)
-    if not head:
-        raise CallSyntaxError("expected a tool's name and an opening parenthesis")
-    parts, end = split_group(text, head.end())
-    parameters = parameters_of(head[1])
+def offered_head(text: str, start: int, offered: Offered) -> str | None:
+    """The longest name of a tool on offer that stands here before a parenthesis, whatever its characters."""
+    names = (text[start : hit.start()] for hit in _PARENTHESIS.finditer(text, start, start + _LONGEST_NAME))
+    return max(filter(offered.written_as, names), key=len, default=None)
+
+
+def _call_at(text: str, start: int, offered: Offered, syntax: str, depth: int) -> tuple[list[Call], int]:
+    name = offered_head(text, start, offered)
+    if name is None:
+        head = _HEAD.match(text, start) or (_SPACED_HEAD.match(text, start) if depth else None)
+        if not head:
+            found = printable(text[start : start + 30].partition("\n")[0])
+            raise CallSyntaxError(f"expected a tool's name and an opening parenthesis at `{found}`")
+        name = head[1]
+    parts, end = split_group(text, text.index("(", start + len(name)))
+    tool = offered.written_as(name)
+    if name == "print" and not tool and len(parts) == 1 and offered_head(parts[0], 0, offered):
+        calls, stop = calls_at(parts[0], 0, offered, syntax)  # Gemma and Gemini print their calls
+        if stop == len(parts[0]):
+            return calls, end
+    arguments = _arguments(_with_thousands(parts, text[start:end]), tool.properties if tool else {}, syntax)
+    return [Call(name=name, arguments=arguments)], end
+
+
+def _with_thousands(parts: list[str], written: str) -> list[str]:
+    """The comma in `amount=1,250` separates no arguments."""
+    joined: list[list[str]] = []
+    for part in parts:
+        if joined and _THOUSANDS.fullmatch(part) and _UP_TO_THOUSANDS.search(joined[-1][0]):
+            joined[-1].append(part)
+        else:
+            joined.append([part])
+    if len(joined) < len(parts) and re.search(r"\d,\s+\d{3}\b", written):
+        return parts
+    return [",".join(pieces) for pieces in joined]
+
+
+def _arguments(parts: list[str], parameters: Mapping[str, Mapping[str, Any]], syntax: str) -> dict[str, Any]:
+    if len(parts) == 1 and parts[0].startswith("{") and syntax == "python":
+        whole = read_literal(parts[0])
+        if isinstance(whole, dict) and _are_the_arguments(whole, parameters):
+            return whole
+    in_order = list(parameters)
     arguments: dict[str, Any] = {}
+    named = False
     for index, part in enumerate(parts):
-        for name, value in _arguments(part, index, parameters, syntax).items():
-            if name in arguments:
-                raise CallSyntaxError(f"the argument {printable(name, 60)} is given twice")
-            arguments[name] = value
-    return Call(name=head[1], arguments=arguments), end
+        if part.startswith("**") and isinstance(given := read_literal(part[2:]), dict):
+            named = True
+        else:
+            name, source = _keyword(part, parameters)
+            if not source:
+                raise CallSyntaxError("an argument has no value")
+            if name is None and named:
+                raise CallSyntaxError(
+                    f"`{printable(part, 40)}` has no parameter's name. A value with a comma needs quotes"
+                )
+            named = name is not None
+            if name is None:
+                name = in_order[index] if index < len(in_order) else f"_{index}"
+            given = {name: _value(source, parameters.get(name, {}), syntax)}
+        if twice := given.keys() & arguments.keys():
+            raise CallSyntaxError(f"the argument {printable(min(twice), 60)} is given twice")
+        arguments |= given
+    return arguments
 
 
-def _arguments(part: str, index: int, parameters: Parameters, syntax: str) -> dict[str, Any]:
-    if part.startswith("**") and isinstance(unpacked := read_literal(part[2:]), dict):
-        return unpacked
-    if keyword := _KEYWORD.match(part):
-        name, source = keyword[1] or read_literal(keyword[2]), part[keyword.end() :].strip()
-    else:
-        name, source = list(parameters)[index] if index < len(parameters) else f"_{index}", part
-    if not source:
-        raise CallSyntaxError("an argument has no value")
-    if syntax == "python":
-        return {name: read_literal(source)}
-    return {name: argument_value(source, parameters.get(name, {}), syntax)}
+def _are_the_arguments(only: dict[str, Any], parameters: Mapping[str, Mapping[str, Any]]) -> bool:
+    """Whether the object in `f({...})` holds the arguments, or is the value of the first."""
+    first = next(iter(parameters.values()), {})
+    takes_object = first.get("type") in ("object", "dict")
+    return not parameters or (not takes_object and (not only or bool(only.keys() & parameters.keys())))
+
+
+def _keyword(part: str, parameters: Mapping[str, Any]) -> tuple[str | None, str]:
+    hit = _KEYWORD.match(part)
+    if not hit:
+        return None, part
+    name, source = hit["name"] or hit["spaced"] or read_literal(hit["quoted"]), part[hit.end() :]
+    if hit["colon"] and name not in parameters and (name[0].isdigit() or source[:1] not in " \"'[{"):
+        return None, part  # a time, or an address such as https://
+    return name, source.strip()
+
+
+def _value(source: str, schema: Mapping[str, Any], syntax: str) -> Any:
+    if syntax != "python":
+        return argument_value(source, schema, syntax)
+    if source[0] == "+" and schema.get("type") in ("integer", "number", "float"):
+        return number if isinstance(number := read_literal(source[1:]), int | float) else source
+    return read_literal(source)
 
 
 def write_call(call: Call) -> str:

@@ -1,5 +1,6 @@
 """Calls held in JSON values: the objects of chat APIs, and what models write in imitation of them."""
 
+import re
 from typing import Any
 
 from callaudit.calls.parsing.literals import read_literal
@@ -7,8 +8,33 @@ from callaudit.calls.parsing.scanning import CallSyntaxError
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
 
-NAME_KEYS = ("name", "tool_name", "function_name", "function", "tool")
-ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "tool_input")
+NAME_KEYS = (
+    "name",
+    "tool_name",
+    "function_name",
+    "function",
+    "tool",
+    "toolName",
+    "func_name",
+    "api",
+    "api_name",
+    "apiName",
+    "tool_slug",
+    "recipient_name",
+    "action",
+)
+ARGUMENT_KEYS = (
+    "arguments",
+    "parameters",
+    "args",
+    "params",
+    "input",
+    "tool_input",
+    "param_dict",
+    "tool_args",
+    "tool_arguments",
+    "action_input",
+)
 WRAPPER_KEYS = (
     "tool_calls",
     "function_calls",
@@ -16,9 +42,12 @@ WRAPPER_KEYS = (
     "function_call",
     "functionCall",
     "toolUse",
+    "tool_uses",
     "function",
 )
-_BESIDE_A_NAME = frozenset({*NAME_KEYS, "type", "id", "call_id", "index"})
+_BESIDE_A_NAME = frozenset({*NAME_KEYS, "type", "id", "call_id", "tool_call_id", "index"})
+# What ReAct and Command R write in place of a tool's name when they answer in words.
+NO_TOOL = re.compile(r"final[ _]answer|directly[-_]answer", re.IGNORECASE)
 
 
 def named_calls(value: Any) -> list[Call] | None:
@@ -52,6 +81,11 @@ def keyed_call(value: Any) -> Call | None:
         return None
     [(name, arguments)] = value.items()
     return Call(name=str(name), arguments=read_arguments(str(name), arguments))
+
+
+def keyed_calls(value: Any) -> list[Call] | None:
+    calls = [keyed_call(element) for element in (value if isinstance(value, list) else [value])]
+    return [call for call in calls if call] if all(calls) else None
 
 
 def read_arguments(name: str, arguments: Any) -> dict[str, Any]:

@@ -1,17 +1,20 @@
 """A model's output, in whatever shape, as a prediction."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from callaudit.calls.parsing.names import restore_names
+from callaudit.calls.parsing.names import Offered
 from callaudit.calls.parsing.objects import WRAPPER_KEYS, keyed_call, named_calls
-from callaudit.calls.parsing.reply_text import Reply, read_text
+from callaudit.calls.parsing.reply import Incomplete, Reply
+from callaudit.calls.parsing.reply_text import read_text
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, nested_too_deep
 from callaudit.calls.prediction import Outcome, Prediction, Shape, Step
 from callaudit.calls.tool import Call, Tool
 
 FAILED_REQUEST = "Error during inference"
 
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|ERROR|SPILL|CALC)!)|Err:\d{3}")
 _ENVELOPE_KEYS = ("message", "content", "parts", "output", "text", "refusal")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
 
@@ -19,16 +22,21 @@ _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
 def read_output(raw: Any, syntax: str = "python", tools: Sequence[Tool] = ()) -> Prediction:
     """One reply. With `tools`, names are restored, positional arguments bound and source text converted.
 
-    For an unreadable reply, `extra["problem"]` says what is wrong with it.
+    For an unreadable reply, `extra["problem"]` says what is wrong with it. `extra["incomplete"]` marks one
+    that ends inside its reasoning, and `extra["doubtful"]` one that only looks like an attempt to call.
     """
     if cause := _failure(raw):
         return Prediction(outcome="failed", text=cause, raw=raw)
-    reply = Reply(syntax, tools)
-    extra = {}
+    reply = Reply(syntax, Offered(tools))
+    extra: dict[str, Any] = {}
     try:
         if nested_too_deep(raw):
             raise CallSyntaxError(f"the output is nested more than {MAX_DEPTH} deep")
         _read(raw, reply)
+        if reply.doubt and reply.shape != "native":
+            extra |= {"problem": reply.doubt, "doubtful": True}
+    except Incomplete as error:
+        extra |= {"problem": str(error), "incomplete": True}
     except CallSyntaxError as error:
         extra["problem"] = str(error)
     if reasoning := "\n".join(filter(None, reply.reasoning)):
@@ -38,7 +46,7 @@ def read_output(raw: Any, syntax: str = "python", tools: Sequence[Tool] = ()) ->
         return Prediction(outcome="unreadable", raw=raw, shape=shape, extra=extra)
     return Prediction(
         outcome="calls" if reply.calls else "no_call",
-        calls=restore_names(reply.calls, tools),
+        calls=tuple(reply.calls),
         text="\n".join(filter(None, reply.prose)),
         raw=raw,
         shape=shape,
@@ -88,7 +96,10 @@ def _is_broken_text(step: Prediction) -> bool:
 
 def _failure(raw: Any) -> str | None:
     if isinstance(raw, str):
-        return raw.strip() if raw.lstrip().startswith(FAILED_REQUEST) else None
+        text = raw.strip()
+        if _SPREADSHEET_ERROR.fullmatch(text):
+            return f"The output is a spreadsheet's error, {text}."
+        return text if text.startswith(FAILED_REQUEST) else None
     if isinstance(raw, dict) and raw.get("error") and not raw.keys() - {"error", "type", "request_id"}:
         error = raw["error"]
         message = error.get("message") if isinstance(error, dict) else error

@@ -1,225 +1,343 @@
 """Finding the calls in the text of a reply, and telling a broken call from prose."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any
 
-from callaudit.calls.parsing.call_syntax import NAME, Parameters, after_separators, calls_at
+from callaudit.calls.parsing.announced import (
+    BEFORE_ARGUMENTS,
+    FENCE,
+    INPUT_LABEL,
+    call_with_object,
+    read_announced,
+    read_element,
+    read_following,
+    read_headed,
+    starts_call,
+)
+from callaudit.calls.parsing.call_syntax import LIST_MARK, NAME, SEPARATORS, SPACED_NAME, calls_at
+from callaudit.calls.parsing.elements import CALL_ELEMENT
 from callaudit.calls.parsing.literals import read_literal
-from callaudit.calls.parsing.names import offered_tool
+from callaudit.calls.parsing.mentions import Mention, has_values, looks_like_attempt, mentions, named_in
 from callaudit.calls.parsing.objects import (
     ARGUMENT_KEYS,
     NAME_KEYS,
+    NO_TOOL,
     WRAPPER_KEYS,
-    keyed_call,
+    keyed_calls,
     named_calls,
-    read_arguments,
 )
-from callaudit.calls.parsing.scanning import MAX_LENGTH, CallSyntaxError, split_group
-from callaudit.calls.parsing.source_values import source_value
-from callaudit.calls.prediction import Shape
-from callaudit.calls.tool import Call, Tool
+from callaudit.calls.parsing.reply import Incomplete, Reply
+from callaudit.calls.parsing.scanning import MAX_LENGTH, CallSyntaxError, after, split_group
+from callaudit.calls.parsing.tokens import (
+    MARKER,
+    REASONING,
+    REASONING_END,
+    SPECIAL,
+    in_common_spelling,
+    is_closing,
+    reasoning_end,
+    without_framing,
+)
+from callaudit.calls.tool import Call
 
-_END_TOKEN = re.compile(r"(?:<end_of_turn>|<eos>|</s>|<\|(?:im_end|eot_id|eom_id|endoftext|end)\|>)\Z")
-_THINK_END = re.compile(r"</think(?:ing)?>")
-_THINK_START = re.compile(r"<think(?:ing)?>")
-_TAG_NAME = r"\|?(?:tool_?calls?|function_?calls?)\|?"
-_TAG = rf"(?i:<{_TAG_NAME}>|\[TOOL_CALLS\])|<\|python_tag\|>"
-_TAG_END = re.compile(rf"\s*+(?:</{_TAG_NAME}>)?", re.IGNORECASE)
-_FENCE = re.compile(r"\s*+`{1,3}(?:[a-z_]*+\n)?\s*+")
+_ACTION = r"(?:\*\*)?(?:Action(?: \d++)?|✿FUNCTION✿)(?:\*\*)?[:：](?:\*\*)?[ \t`]*+"
 _OPENING = re.compile(
-    rf"(?P<tag>(?<!`)(?:{_TAG}))|<function=(?P<function>{NAME})>"
-    rf"""|(?P<json>(?:\[\s{{0,80}}+)?\{{\s{{0,80}}+["'](?P<key>[^"'\n]{{1,200}}+)["']\s{{0,80}}+:)"""
-    rf"|\[\s{{0,80}}+(?:\w{{1,40}}+=)?(?P<listed>{NAME})\(|(?:^[ \t`]{{0,80}}+)(?P<bare>{NAME})\(",
+    rf"(?<!`)(?:(?P<reasoning>{REASONING})|(?P<marker>{MARKER})|(?P<element>{CALL_ELEMENT}))"
+    r"|(?P<header>(?:(?:<\|channel\|>|\A|assistant)(?:commentary|analysis)? ?)to=(?!user\b|self\b)"
+    rf"|to=(?=functions\.)|^{_ACTION}(?={SPACED_NAME}`?\s*+{INPUT_LABEL})|>>>(?={NAME}\n\{{)"
+    rf"""|\A(?:call:(?={NAME}\{{)|(?=[A-Za-z]++[_.]{NAME}\s*+\{{\s*+["}}])))"""
+    rf"""|(?P<json>(?:\[\s{{0,80}}+)?\{{\s{{0,80}}+["'“](?P<key>[^"'”\n]{{1,200}}+)["'”]\s{{0,80}}+:)"""
+    rf"|\[\s{{0,80}}+(?:\w{{1,40}}+=)?(?P<listed>{SPACED_NAME})\(|(?<![\w$.-])(?P<bare>{NAME})\(",
     re.MULTILINE,
 )
-_NEXT_CALL = re.compile(rf"\[?\s*+{NAME}\(|\[?\s*+\{{")
-_KEYWORD_FIRST = re.compile(r"\s*+(?:\w++\s*+=(?!=)|\))")
-_PARAMETER = re.compile(r"\s*+<parameter=([^>]{1,200})>(.*?)</parameter>", re.DOTALL)
-_FUNCTION_END = re.compile(r"\s*+</function>")
+# Most prose has none of the characters that every opening needs.
+_ANY_OPENING = re.compile(r"[<\[{(◁✿]|to=|Action|\Aanalysis|\AHere is my")
+_MARKER = re.compile(MARKER)
+_NAME = re.compile(SPACED_NAME)
+_LAST_MARKER = re.compile(rf"({MARKER})(?:\s|{SPECIAL})*\Z")
+_KEYWORD_FIRST = re.compile(r"\s*+(?:\w[\w ]{0,60}+=(?!=)|\))")
+_OBJECT_FIRST = re.compile(r"""\{\s*+(?:\}|["'“]|\w++:|\Z)""")
 _ARGUMENTS_KEY = re.compile(rf"""["'](?:{"|".join(ARGUMENT_KEYS)})["']\s*+:""")
-_LINE_END = re.compile(r"[ \t`.;,]*+(?:\r?\n|\Z)")
-_LEFTOVER = re.compile(r"(?:[\s,;\[\]`]|(?<=```)[a-z_]++)*+")
-_CALL_KEYS = frozenset({*NAME_KEYS, *WRAPPER_KEYS, *ARGUMENT_KEYS, "type", "id"})
-
-
-@dataclass
-class Reply:
-    """What has been read of one reply so far."""
-
-    syntax: str
-    tools: Sequence[Tool]
-    calls: list[Call] = field(default_factory=list)
-    prose: list[str] = field(default_factory=list)
-    reasoning: list[str] = field(default_factory=list)
-    shape: Shape = "other"
-
-    def add(self, calls: Sequence[Call], shape: Shape) -> None:
-        if self.shape == "other":
-            self.shape = shape
-        for call in calls:
-            if self.syntax != "python" and shape != "call_syntax":
-                schemas = self.parameters_of(call.name)
-                values = {
-                    name: source_value(value, schemas[name], self.syntax) if name in schemas else value
-                    for name, value in call.arguments.items()
-                }
-                call = call.replace(arguments=values)
-            self.calls.append(call)
-
-    def parameters_of(self, name: str) -> Parameters:
-        tool = offered_tool(name, self.tools)
-        return tool.properties if tool else {}
-
-    def offers(self, name: str) -> bool:
-        return offered_tool(name, self.tools) is not None
+_LINE_END = re.compile(r"[ \t`*.;,]*+(?:\r?\n|\Z|<|>>>)")
+_CALL_LABEL = r"(?i:(?:tool[ _]|function[ _])?call(?:ing)?|action|function|tool)(?: \d++)?[:：]"
+_LINE_START = re.compile(rf"(?:^|>)[ \t]*+(?:{LIST_MARK})?(?:{_CALL_LABEL})?[ \t`*]*+\Z", re.MULTILINE)
+_LEADING = re.compile(
+    rf"[\s,;\[\]`]*+(?:(?<=```)[a-z_]++\s*+)?(?:{LIST_MARK})?(?:{_CALL_LABEL}\s*+)?[\s\[`]*+"
+)
+_LEFTOVER = re.compile(
+    rf"(?:[\s,;.\[\]`*]|>>>|(?<=```)[a-z_]++|\d{{1,3}}[.)]|[-•]|{_CALL_LABEL}|functools|function)*+"
+)
+_AROUND_CALLS = re.compile(r"\A```\s|(?:```[a-z_]*+|>>>|\n\d{1,3}[.)] ?`?)\Z")
+_NAME_SEPARATOR = re.compile(r"[,;\n]")
+_CALL_KEYS = frozenset({*NAME_KEYS, *WRAPPER_KEYS, *ARGUMENT_KEYS, "type", "id", "tool_call_id"})
+_MOST_MISSES = 20
 
 
 def read_text(text: str, reply: Reply) -> None:
     """Add the text's calls and prose to `reply`. Raises CallSyntaxError at a broken attempt to call."""
     if len(text) > MAX_LENGTH:
         raise CallSyntaxError(f"the reply is longer than {MAX_LENGTH:,} characters")
-    text = _answer(text, reply)
-    prose_start = position = 0
-    while opening := _OPENING.search(text, position):
-        found_before = len(reply.calls)
-        position = _read_opening(text, opening, reply)
-        if len(reply.calls) > found_before or opening["tag"]:
-            _add_prose(text[prose_start : opening.start()], reply)
-            prose_start = position
-    if prose_start:
-        _add_prose(text[prose_start:], reply)
-    elif text != "[]":
-        reply.prose.append(text)
+    _Reader(in_common_spelling(text.strip()), reply).read()
 
 
-def _answer(text: str, reply: Reply) -> str:
-    """The reply without its reasoning and the tokens that end a turn."""
-    text = text.strip()
-    thinking = _THINK_START.match(text)
-    # Some chat templates write the opening tag themselves, so that only the closing one is in the output.
-    end = _THINK_END.search(text)
-    if end and (thinking or not _OPENING.match(text)):
-        reply.reasoning.append(text[thinking.end() if thinking else 0 : end.start()].strip())
-        text = text[end.end() :].lstrip()
-    elif thinking:
-        reply.reasoning.append(text[thinking.end() :].strip())
-        raise CallSyntaxError("the reply is cut off inside its reasoning")
-    token = _END_TOKEN.search(text, max(0, len(text) - 20))
-    return text[: token.start()].rstrip() if token else text
+class _Reader:
+    """One pass over a text, which stops at each tag, bracket or name of a tool that may begin a call."""
 
+    def __init__(self, text: str, reply: Reply) -> None:
+        self.text, self.reply = text, reply
+        self.answer_start = 0
+        """Where the reasoning ends."""
+        self.misses = 0
+        """Brackets in prose that did not close. Each costs a scan to the end, so only a few are tried."""
+        self.attempted: set[str] = set()
+        """Tools named as if to call them. That needs no doubt if a call to them is read elsewhere."""
 
-def _add_prose(text: str, reply: Reply) -> None:
-    if not _LEFTOVER.fullmatch(text):
-        reply.prose.append(re.sub(r"\A```\s|```[a-z_]*\Z", "", text.strip()).strip())
-
-
-def _read_opening(text: str, opening: re.Match[str], reply: Reply) -> int:
-    """Read the calls here, if that is what they are, and return where to look next."""
-    if opening["tag"]:
-        reply.add((), "llama_text" if "python_tag" in opening["tag"] else "tagged")
-        return _read_tagged(text, opening.end(), reply)
-    if opening["function"]:
-        return _read_function_tag(text, opening, reply)
-    if opening["json"]:
-        return _read_json(text, opening, reply)
-    return _read_code(text, opening, reply)
-
-
-def _read_tagged(text: str, position: int, reply: Reply) -> int:
-    """After a tag there is no doubt that a call is meant."""
-    position = after_separators(text, _after(_FENCE, text, position))
-    inner = _OPENING.match(text, position)
-    if inner and inner["tag"]:
-        return position
-    if inner and inner["function"]:
-        position = _read_function_tag(text, inner, reply)
-    elif text.startswith("[]", position):
-        position += 2
-    elif _NEXT_CALL.match(text, position):
-        position = _read_following(text, position, reply)
-    else:
-        raise CallSyntaxError("a tool-call tag holds no call")
-    return _after(_TAG_END, text, _after(_FENCE, text, position))
-
-
-def _read_following(text: str, position: int, reply: Reply) -> int:
-    """Calls that follow one another with only separators between."""
-    while head := _NEXT_CALL.match(text, start := after_separators(text, position)):
-        if head[0].endswith("{"):
-            position = split_group(text, start)[1]
-            value = read_literal(text[start:position])
-            calls = named_calls(value) or _keyed_calls(value)
-            if not calls:
-                raise CallSyntaxError("an object among the calls names no tool")
-            reply.add(calls, "json_text")
+    def read(self) -> None:
+        text, reply = self.text, self.reply
+        position = prose_start = self._after_unopened_reasoning()
+        named = mentions(text, reply.offered)
+        mention = next(named, None)
+        opening = _OPENING.search(text, position) if _ANY_OPENING.search(text) else None
+        while True:
+            while mention and mention.start < position:
+                mention = next(named, None)
+            if opening and opening.start() < position:
+                opening = _OPENING.search(text, position)
+            found_before, is_markup = len(reply.calls), False
+            if opening and (not mention or opening.start() <= mention.start):
+                start = opening.start()
+                position = max(self._read_opening(opening), start + 1)
+                is_markup = bool(opening["marker"] or (opening["reasoning"] and position > opening.end()))
+            elif mention:
+                start, position = mention.start, self._read_mention(mention)
+                start -= text[start - 1 : start] == "<"
+            else:
+                break
+            if is_markup or len(reply.calls) > found_before:
+                self._add_prose(text[prose_start:start])
+                prose_start = position
+        if unread := self.attempted and self.attempted - {call.name for call in reply.calls}:
+            reply.suspect(min(unread))
+        if prose_start > self.answer_start or reply.calls:
+            self._add_prose(text[prose_start:])
         else:
-            calls, position = calls_at(text, start, reply.parameters_of, reply.syntax)
+            self._add_answer(without_framing(text[prose_start:]))
+
+    def _add_prose(self, text: str) -> None:
+        text = without_framing(text)
+        if not _LEFTOVER.fullmatch(text):
+            self.reply.prose.append(_AROUND_CALLS.sub("", text).strip())
+
+    def _add_answer(self, answer: str) -> None:
+        """An answer without calls is prose, unless it is nothing but names of tools."""
+        names = [name.strip("[]`'\" ") for name in _NAME_SEPARATOR.split(answer[:1000])]
+        if len(answer) < 1000 and all(map(self.reply.offers, names)):
+            self.reply.add([Call(name=name) for name in names], "call_syntax")
+            self.reply.doubt = None
+        elif answer != "[]":
+            self.reply.prose.append(answer)
+
+    def _after_unopened_reasoning(self) -> int:
+        end = REASONING_END.search(self.text)
+        if end is None or _OPENING.match(self.text):
+            return 0
+        opening = re.search(REASONING, self.text[: end.start()])
+        if opening and _LINE_START.search(self.text, max(0, opening.start() - 80), opening.start()):
+            return 0
+        self.reply.reasoning.append(self.text[: end.start()].strip())
+        self.answer_start = end.end()
+        return end.end()
+
+    def _read_opening(self, opening: re.Match[str]) -> int:
+        """Read the calls here, if that is what they are, and return where to look next."""
+        text, reply = self.text, self.reply
+        if opening["reasoning"]:
+            return self._read_reasoning(opening)
+        if marker := opening["marker"]:
+            if is_closing(marker):
+                return opening.end()
+            reply.add((), "llama_text" if "python_tag" in marker else "tagged")
+            return read_announced(text, opening.end(), reply)
+        if opening["element"]:
+            reply.add((), "tagged")
+            return read_element(text, opening.start(), reply)
+        if opening["header"] is not None:
+            return self._read_header(opening.end())
+        if opening["json"]:
+            return self._read_json(opening)
+        name = opening["listed"] or opening["bare"]
+        return self._read_code(opening.start(), name, opening.end())
+
+    def _read_reasoning(self, opening: re.Match[str]) -> int:
+        text, start = self.text, opening.end()
+        if end := reasoning_end(opening[0], text, start):
+            self.reply.reasoning.append(text[start : end.start()].strip())
+            self.answer_start = end.end()
+            # Harmony's reasoning is a message of its own, and an answer always follows it.
+            if end[0] != "<|end|>" or without_framing(text[end.end() : end.end() + 200]):
+                return end.end()
+        elif text[opening.start() - 1 : opening.start()] == " " and not self._starts_line(opening.start()):
+            self.misses += 1
+            if self.misses < _MOST_MISSES:
+                return start  # a sentence about the tag
+        else:
+            # Some models go from reasoning to a call without closing the one.
+            last = _LAST_MARKER.search(text, max(start, len(text) - 120))
+            first = _MARKER.search(text, start) if last and is_closing(last[1]) else None
+            self.reply.reasoning.append(text[start : first.start() if first else None].strip())
+            if first:
+                return first.start()
+        raise Incomplete("the reply is cut off inside its reasoning")
+
+    def _read_header(self, position: int) -> int:
+        name = _NAME.match(self.text, position)
+        if name and not self.reply.offers(name[0]):
+            written = name[0].removesuffix(" json").removesuffix(" code")
+            in_words = " " in written and not self.text.startswith(
+                "{", after(BEFORE_ARGUMENTS, self.text, name.end())
+            )
+            if in_words or written == "None" or NO_TOOL.fullmatch(written):
+                return name.end()  # such as `Action: Ask the user`
+        start = after(BEFORE_ARGUMENTS, self.text, name.end()) if name else position
+        if (inner := _MARKER.match(self.text, start)) and not is_closing(inner[0]):
+            return start  # the message names its recipient, and holds the whole call too
+        self.reply.add((), "tagged")
+        return after(FENCE, self.text, read_headed(self.text, position, self.reply))
+
+    def _read_json(self, opening: re.Match[str]) -> int:
+        text, reply, start, key = self.text, self.reply, opening.start(), opening["key"]
+        leads = self._leads(start)
+        if (key not in _CALL_KEYS and not reply.offers(key) and not leads) or self.misses > _MOST_MISSES:
+            return start + 1
+        end = len(text)
+        try:
+            end = split_group(text, start)[1]
+            value = read_literal(text[start:end])
+        except CallSyntaxError:
+            meant = reply.offers(key) or (leads and key in (*NAME_KEYS, *WRAPPER_KEYS))
+            if meant or (key in _CALL_KEYS and _ARGUMENTS_KEY.search(text, start, end)):
+                reply.add((), "llama_text" if '"parameters"' in text else "json_text")
+                raise
+            self.misses += 1
+            return start + 1
+        keyed = reply.offers(key) or (leads and _holds_argument_text(value))
+        calls = (
+            None if _is_final_answer(value) else named_calls(value) or (keyed_calls(value) if keyed else None)
+        )
+        if not calls:
+            if tool := named_in(value, reply.offered):
+                if leads and key in NAME_KEYS:
+                    raise CallSyntaxError('a call has no "arguments"')
+                reply.suspect(tool.name)
+            return end
+        explicit = _ARGUMENTS_KEY.search(text, start, end)
+        # A call to a tool that is not known to be on offer must be made here, and not just quoted.
+        alone = self._starts_line(start) or reply.calls or _LINE_END.match(text, end)
+        if not (keyed or reply.offers(calls[0].name) or (explicit and alone)):
+            return end  # `{"name": "Ada"}` is an answer in JSON, unless Ada is a tool
+        reply.add(calls, "llama_text" if explicit and "parameters" in explicit[0] else "json_text")
+        return read_following(text, end, reply)
+
+    def _read_code(self, start: int, name: str, inside: int) -> int:
+        """`inside` is the position after the opening parenthesis."""
+        text, reply = self.text, self.reply
+        listed, offered, leads = text[start] == "[", reply.offers(name), self._leads(start)
+        keywords, starts_line = bool(_KEYWORD_FIRST.match(text, inside)), self._starts_line(start)
+        if name == "print" and not offered and starts_line:
+            offered = keywords = starts_call(text, inside, reply) and reply.offers(
+                text[inside : inside + 200].partition("(")[0]
+            )
+        if listed:
+            meant = offered or (leads and " " not in name) or (keywords and starts_line)
+        else:
+            # Otherwise it is a line of example code, or prose such as "f(x) is even".
+            meant = (offered and starts_line) or (leads and keywords)
+        possible = offered or leads or (keywords and (reply.calls or not reply.offered.tools))
+        if not meant and (not possible or self.misses > _MOST_MISSES):
+            return start + 1 if listed else inside
+        try:
+            calls, end = calls_at(text, start, reply.offered, reply.syntax)
+        except CallSyntaxError:
+            if meant:
+                reply.add((), "call_syntax")
+                raise
+            self.misses += 1
+            if keywords:
+                reply.suspect(name)
+            return start + 1 if listed else inside
+        following = after(SEPARATORS, text, end)
+        ends_line = _LINE_END.match(text, end) or starts_call(text, following, reply)
+        is_all = leads and " " not in name and not text[end : end + 20].strip("`\n ")
+        if is_all or (meant and (ends_line or (leads and (keywords or listed)))):
             reply.add(calls, "call_syntax")
-    return position
-
-
-def _read_function_tag(text: str, opening: re.Match[str], reply: Reply) -> int:
-    """`<function=name>`, followed by a JSON object or by `<parameter=name>` elements."""
-    name, position = opening["function"], after_separators(text, opening.end())
-    reply.add((), "tagged")
-    arguments: dict[str, Any] = {}
-    if text.startswith("{", position):
-        start, position = position, split_group(text, position)[1]
-        arguments = read_arguments(name, text[start:position])
-    else:
-        schemas = reply.parameters_of(name)
-        while parameter := _PARAMETER.match(text, position):
-            arguments[parameter[1]] = _untyped(parameter[2].strip("\n"), schemas.get(parameter[1], {}))
-            position = parameter.end()
-        if not _FUNCTION_END.match(text, position):
-            raise CallSyntaxError("a <function> tag is never closed")
-    reply.add([Call(name=name, arguments=arguments)], "tagged")
-    return _after(_FUNCTION_END, text, position)
-
-
-def _untyped(text: str, schema: Any) -> Any:
-    if str(schema.get("type")).lower() == "string":
-        return text
-    try:
-        value = read_literal(text)
-    except CallSyntaxError:
-        return text
-    return value if schema or isinstance(value, list | dict) else text
-
-
-def _read_json(text: str, opening: re.Match[str], reply: Reply) -> int:
-    start, key = opening.start(), opening["key"]
-    leads = _leads(text, start)
-    if key not in _CALL_KEYS and not reply.offers(key) and not leads:
-        return opening.end()
-    end = len(text)
-    try:
-        end = split_group(text, start)[1]
-        value = read_literal(text[start:end])
-    except CallSyntaxError:
-        meant = reply.offers(key) or (leads and key in (*NAME_KEYS, *WRAPPER_KEYS))
-        if meant or (key in _CALL_KEYS and _ARGUMENTS_KEY.search(text, start, end)):
-            reply.add((), "llama_text" if '"parameters"' in text else "json_text")
-            raise
+            return read_following(text, end, reply)
+        if (offered or keywords) and not reply.doubt:
+            for call in calls:
+                made = call.replace(name=tool.name) if (tool := reply.offered.written_as(call.name)) else call
+                bare_but_meant = not call.arguments and (listed or (ends_line and tool and not tool.required))
+                if (has_values(call, text[start:end]) or bare_but_meant) and made not in reply.calls[-20:]:
+                    reply.suspect(call.name)
         return end
-    keyed = reply.offers(key) or (leads and _holds_argument_text(value))
-    calls = named_calls(value) or (_keyed_calls(value) if keyed else None)
-    if not calls:
-        if leads and _names_a_tool(value, reply):
-            raise CallSyntaxError('a call has no "arguments"')
+
+    def _read_mention(self, mention: Mention) -> int:
+        text, reply = self.text, self.reply
+        start, end, tool = mention
+        if text.startswith(("(", ".call("), end) or (
+            text.startswith(" (", end) and _KEYWORD_FIRST.match(text, end + 2)
+        ):
+            return max(end, self._read_code(start, tool.name, text.index("(", end) + 1))
+        if self.misses <= _MOST_MISSES:
+            if text[start - 1 : start] == "<" and text[end : end + 1] in (">", " ", "/"):
+                with suppress(CallSyntaxError):
+                    return read_element(text, start - 1, reply)
+                self.misses += 1
+                if self._starts_line(start - 1):
+                    reply.suspect(tool.name)
+            inside = after(BEFORE_ARGUMENTS, text, end)
+            if _OBJECT_FIRST.match(text, inside):
+                return self._read_object(mention, inside)
+            if text.startswith("tool_call(", inside) and self._starts_line(start):  # ChatGLM3
+                [call], end = calls_at(text, inside, reply.offered, reply.syntax)
+                reply.add([call.replace(name=tool.name)], "tagged")
+                return end
+        if tool.name not in self.attempted and looks_like_attempt(text, mention):
+            self.attempted.add(tool.name)
         return end
-    explicit = _ARGUMENTS_KEY.search(text, start, end)
-    if not (keyed or reply.offers(calls[0].name) or (explicit and _stands_alone(text, start, end, reply))):
-        return end  # `{"name": "Ada"}` is an answer in JSON, unless Ada is a tool
-    reply.add(calls, "llama_text" if explicit and "parameters" in explicit[0] else "json_text")
-    return _read_following(text, end, reply)
 
+    def _read_object(self, mention: Mention, inside: int) -> int:
+        """An object after a tool's name is how many syntaxes look once their special tokens are dropped."""
+        text, reply, tool = self.text, self.reply, mention.tool
+        try:
+            call, end = call_with_object(tool.name, text, inside)
+        except CallSyntaxError:
+            if self._starts_line(mention.start):
+                reply.add((), "tagged")
+                raise
+            self.misses += 1
+            reply.suspect(tool.name)
+            return mention.end
+        fits = not call.arguments or not tool.properties or call.arguments.keys() & tool.properties.keys()
+        if not fits and call.arguments.keys() & _CALL_KEYS:
+            return mention.end  # the object may be a whole call
+        if (
+            self._starts_line(mention.start)
+            or reply.calls
+            or (fits and (inside == mention.end or _LINE_END.match(text, end)))
+        ):
+            reply.add([call], "tagged")
+        else:
+            reply.suspect(tool.name)
+        return end
 
-def _keyed_calls(value: Any) -> list[Call] | None:
-    calls = [keyed_call(element) for element in (value if isinstance(value, list) else [value])]
-    return [call for call in calls if call] if all(calls) else None
+    def _leads(self, start: int) -> bool:
+        """Whether nothing but a fence, a list's mark or a label comes before in the answer."""
+        if not 0 <= start - self.answer_start < 100:
+            return False
+        return bool(_LEADING.fullmatch(without_framing(self.text[self.answer_start : start] + "\0")[:-1]))
+
+    def _starts_line(self, start: int) -> bool:
+        return start == self.answer_start or bool(_LINE_START.search(self.text, max(0, start - 80), start))
 
 
 def _holds_argument_text(value: Any) -> bool:
@@ -232,50 +350,5 @@ def _holds_argument_text(value: Any) -> bool:
     )
 
 
-def _names_a_tool(value: Any, reply: Reply) -> bool:
-    first = value[0] if isinstance(value, list) and value else value
-    return isinstance(first, dict) and any(reply.offers(str(first[key])) for key in NAME_KEYS if key in first)
-
-
-def _read_code(text: str, opening: re.Match[str], reply: Reply) -> int:
-    name = opening["listed"] or opening["bare"]
-    start = opening.start() if opening["listed"] else opening.start("bare")
-    offered, leads = reply.offers(name), _leads(text, start)
-    keywords = bool(_KEYWORD_FIRST.match(text, opening.end()))
-    if opening["listed"]:
-        meant = leads or offered or (keywords and _starts_line(text, start))
-    else:
-        # Otherwise it is a line of example code, or prose such as "f(x) is even".
-        meant = offered or (leads and keywords)
-    if not meant:
-        return opening.end()
-    try:
-        calls, end = calls_at(text, start, reply.parameters_of, reply.syntax)
-    except CallSyntaxError:
-        reply.add((), "call_syntax")
-        raise
-    is_mention = not _LINE_END.match(text, end) and not _NEXT_CALL.match(text, after_separators(text, end))
-    if is_mention and not (leads and (keywords or opening["listed"])):
-        return end
-    reply.add(calls, "call_syntax")
-    return _read_following(text, end, reply)
-
-
-def _leads(text: str, start: int) -> bool:
-    """Whether nothing but a fence comes before."""
-    return start < 40 and bool(_LEFTOVER.fullmatch(text, 0, start))
-
-
-def _starts_line(text: str, start: int) -> bool:
-    before = text[max(0, start - 80) : start].rstrip(" \t`")
-    return not before or before.endswith("\n")
-
-
-def _stands_alone(text: str, start: int, end: int, reply: Reply) -> bool:
-    """Whether a call to a tool that is not known to be on offer is made here, and not just quoted."""
-    return _starts_line(text, start) or bool(reply.calls) or bool(_LINE_END.match(text, end))
-
-
-def _after(pattern: re.Pattern[str], text: str, position: int) -> int:
-    hit = pattern.match(text, position)
-    return hit.end() if hit else position
+def _is_final_answer(value: Any) -> bool:
+    return isinstance(value, dict) and bool(NO_TOOL.fullmatch(str(value.get("action"))))

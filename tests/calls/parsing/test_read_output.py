@@ -25,7 +25,7 @@ OPENAI = {"type": "function", "function": {"name": "hotels_search", "arguments":
         (f"[{CODE}]", "call_syntax"),
         (f"{CODE}<end_of_turn>", "call_syntax"),
         (f"```python\n[{CODE}]\n```", "call_syntax"),
-        ("[hotels.search('Lisbon', 1 + 1)]", "call_syntax"),
+        ("[hotels.search('Lisbon', 2)]", "call_syntax"),
         (f"<think>Perhaps [other(a=1)].</think>\n[{CODE}]", "call_syntax"),
         (f"Perhaps [other(a=1)].</think>\n[{CODE}]", "call_syntax"),
         (f"<tool_call>\n{OBJECT}\n</tool_call>", "tagged"),
