@@ -62,7 +62,7 @@ def mentions(text: str, offered: Offered) -> Iterator[Mention]:
 
 
 def looks_like_attempt(text: str, mention: Mention) -> bool:
-    """Whether the name stands in markup, under a label such as `tool:`, or before a parameter with a value."""
+    """Whether the name stands in markup, after a label such as `tool:`, or before an argument."""
     start, end, tool = mention
     before = text[max(0, start - _NEAR) : start]
     if _LABELLED.search(before) and _ENDS_LABELLED.match(text, end):
