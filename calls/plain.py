@@ -104,9 +104,16 @@ def _call(call: Any, number: int) -> GoldCall:
 def _decoded(text: str) -> Any:
     """Chat APIs hold arguments as JSON text."""
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_object)
     except (ValueError, RecursionError):
         return text
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    made = dict(pairs)
+    if twice := [key for key, value in pairs if made[key] is not value and made[key] != value]:
+        raise AuditError(f"The argument {_brief(twice[0])} is given twice. Remove one.")
+    return made
 
 
 def _has_marker(value: Any) -> bool:

@@ -54,7 +54,7 @@ class Caller:
             prediction = _native(reply, ToolNames.of(tools, messages), tools, syntax)
         else:
             prediction = read_output(reply.text, syntax, tools)
-        if reply.cut_off and (prediction.outcome == "no_call" or not (reply.raw_calls or _begun(prediction))):
+        if reply.cut_off and (prediction.outcome == "no_call" or prediction.extra.get("incomplete")):
             return failed(Failure("cut_off", _NO_ROOM, reply.text))  # it may have been about to call
         extra: dict[str, Any] = {
             "input_token_count": reply.input_tokens,
@@ -105,13 +105,6 @@ class Caller:
 
 def _joined(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
-
-
-def _begun(prediction: Prediction) -> bool:
-    """Whether a reply that was cut off had got past its reasoning."""
-    return (
-        not isinstance(prediction.raw, str) or "<think" not in prediction.raw or "</think" in prediction.raw
-    )
 
 
 def _described(tool: Tool) -> str:

@@ -72,6 +72,7 @@ _AROUND_CALLS = re.compile(r"\A```\s|(?:```[a-z_]*+|>>>|\n\d{1,3}[.)] ?`?)\Z")
 _NAME_SEPARATOR = re.compile(r"[,;\n]")
 _CALL_KEYS = frozenset({*NAME_KEYS, *WRAPPER_KEYS, *ARGUMENT_KEYS, "type", "id", "tool_call_id"})
 _MOST_MISSES = 20
+_SHORT = 300
 
 
 def read_text(text: str, reply: Reply) -> None:
@@ -86,6 +87,7 @@ class _Reader:
 
     def __init__(self, text: str, reply: Reply) -> None:
         self.text, self.reply = text, reply
+        self.has_fence = "```" in text
         self.answer_start = 0
         """Where the reasoning ends."""
         self.misses = 0
@@ -253,7 +255,8 @@ class _Reader:
         else:
             # Otherwise it is a line of example code, or prose such as "f(x) is even".
             meant = (offered and starts_line) or (leads and keywords)
-        possible = offered or leads or (keywords and (reply.calls or not reply.offered.tools))
+        unknown = not reply.offered.tools and (starts_line or len(text) - self.answer_start < _SHORT)
+        possible = offered or leads or (keywords and not self.has_fence and (reply.calls or unknown))
         if not meant and (not possible or self.misses > _MOST_MISSES):
             return start + 1 if listed else inside
         try:

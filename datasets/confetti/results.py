@@ -42,7 +42,7 @@ def read_results(files: Sequence[Path], catalog: Catalog, context: ReadContext) 
                 continue
             key, turn = found[seen[name] - 1]
             with checked(record, context):
-                prediction = _prediction(record.value, load(key).turns[turn].tools)
+                prediction = prediction_of(record.value, load(key).turns[turn].tools)
             if prediction:
                 yield Output(key, turn, prediction)
     if surplus:
@@ -64,7 +64,7 @@ def result_files(pairs: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> dict
     return {path: "".join(text for _, text in sorted(lines)).encode() for path, lines in files.items()}
 
 
-def _prediction(record: dict[str, Any], tools: Sequence[Tool]) -> Prediction:
+def prediction_of(record: dict[str, Any], tools: Sequence[Tool]) -> Prediction:
     if "result" not in record:
         raise AuditError('the record has no "result". Add it or remove the record.')
     prediction = read_output(record["result"], tools=tools)

@@ -61,14 +61,14 @@ def _outputs(log: Path, slots: Sequence[Slot | None], context: ReadContext) -> I
             continue
         first = slot.turn + 1 - len(exchange.snapshots)
         for number, snapshot in enumerate(exchange.snapshots):
-            prediction = _prediction(snapshot.reply, prompted=prompted)
+            prediction = prediction_of(snapshot.reply, prompted=prompted)
             if judge and snapshot.judged and not slot.withheld and prediction.outcome != "failed":
                 ruling = judge.ruling(exchange, number, snapshot.judged, prediction)
                 prediction = prediction.model_copy(update={"ruling": ruling})
             yield Output(slot.key, first + number, prediction)
 
 
-def _prediction(reply: object, *, prompted: bool) -> Prediction:
+def prediction_of(reply: object, *, prompted: bool) -> Prediction:
     if reply is None:
         return Prediction(outcome="failed", text="The log holds no reply.")
     prediction = read_output(reply)

@@ -1,23 +1,33 @@
-"""Gold as people write it in a cell."""
+"""Gold and predictions as people write them in a cell."""
 
 import re
 from typing import Any
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
+from callaudit.calls.item import Turn
 from callaudit.calls.meaning import same_gold
-from callaudit.calls.parsing import read_output, write_call, write_calls
+from callaudit.calls.parsing import CallSyntaxError, parse_calls, read_output, write_call, write_calls
+from callaudit.calls.parsing.literals import RepeatedKey, read_literal
+from callaudit.calls.parsing.names import offered_tool
+from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import printable, spelled
-from callaudit.calls.tool import Tool
+from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.corrections import beyond_plain_calls
+from callaudit.datasets.common.toolspecs import decoded
 from callaudit.datasets.common.typed import tidy_label
-from callaudit.datasets.logs.calls import loosely
 from callaudit.datasets.own.records import gold_from_value, gold_to_value
 
 NO_CALL_WORDS = ("no_call", "none", "no_tool", "no_tool_call", "no_calls")
 TOOL_NAME = re.compile(r"[^\W\d][\w./-]*")
 _WORDS = dict.fromkeys(NO_CALL_WORDS, "no_call") | {"any_call": "any_call"}
 _WORDS |= dict.fromkeys(("", "unknown", "null", "nan", "na", "n/a", "tbd", "todo", "?"), "unknown")
+_NO_ANSWER_WORDS = ("", "nan", "na", "n/a", "<na>", "tbd", "todo", "?", "error", "timeout")
+_IDENTIFIER = re.compile(r"[A-Za-z0-9][_.][A-Za-z]|[a-z][A-Z]")
+_CODE = re.compile(r"\s*+\[?\s*+[\w$][\w$. -]{0,200}+\(")
+_KEYWORD = re.compile(r"\w++\s*+=")
+_PLACE = re.compile(r"_\d+")
+_WINDOWS_PATH = re.compile(r"""(?<=[^rR]['"])[A-Za-z]:(?:\\[^\\'"]++)*?\\[abfnrtvx0-7]""")
 
 
 def word_in(cell: Any) -> str | None:
@@ -33,20 +43,84 @@ def gold_from_cell(cell: Any, arguments: Any = None, tools: tuple[Tool, ...] = (
     if (word := word_in(cell)) in _WORDS:
         return gold_from_value(_WORDS[str(word)])
     if names_a_tool(cell):
-        given = loosely(arguments.strip() if isinstance(arguments, str) else arguments)
-        return gold_from_value([{"name": cell, "arguments": given or {}}])
-    value = loosely(cell)
+        given = arguments.strip() if isinstance(arguments, str) else arguments
+        if isinstance(given, str) and _KEYWORD.match(given):
+            return Gold.of(_written_calls(f"[{cell.strip()}({given})]", tools))
+        return gold_from_value([{"name": cell, "arguments": _value_in(given) or {}}])
+    value = _value_in(cell)
     try:
         return gold_from_value(value)
     except AuditError:
-        if calls := read_output(cell, tools=tools).calls:
-            return Gold.of(calls)
-        if isinstance(value, str):
-            raise AuditError(
-                f"The calls `{printable(value, 60)}` cannot be read. Write JSON such as "
-                '[{"name": "f", "arguments": {"a": 1}}], or f(a=1), or "no call".'
-            ) from None
+        if isinstance(value, str) or (isinstance(cell, str) and _CODE.match(cell)):
+            return Gold.of(_written_calls(cell, tools))
+        read = read_output(cell, tools=tools)
+        if read.calls and not read.text:
+            return Gold.of(read.calls)
         raise
+
+
+def _value_in(cell: Any) -> Any:
+    """The value of a cell that holds JSON or a Python literal. Any other cell comes back as it is."""
+    if not isinstance(cell, str) or cell.lstrip()[:1] not in ("{", "[") or _CODE.match(cell):
+        return decoded(cell)
+    try:
+        return read_literal(cell)
+    except RepeatedKey as error:
+        raise _unreadable(cell, str(error)) from None
+    except CallSyntaxError:
+        return cell
+
+
+def _written_calls(cell: str, tools: tuple[Tool, ...]) -> tuple[Call, ...]:
+    """All that the cell holds. What a model's reply may have beside its calls is refused here."""
+    read = read_output(cell, tools=tools)
+    calls = read.calls
+    if not calls or (read.text and read.shape != "tagged"):
+        if read.outcome == "unreadable" and not read.extra.get("doubtful"):
+            raise _unreadable(cell, read.extra["problem"])
+        if not _CODE.match(cell):
+            raise _unreadable(cell, "it holds text that is no call")
+        calls = parse_calls(cell, {tool.name: list(tool.properties) for tool in tools})
+    if path := _WINDOWS_PATH.search(cell):
+        raise _unreadable(cell, f"{path[0]} would be read as a control character. Double each backslash")
+    for call in calls:
+        if nameless := next(
+            (name for name in call.arguments if _PLACE.fullmatch(name) and name not in cell), None
+        ):
+            value = printable(spelled(call.arguments[nameless]), 40)
+            raise _unreadable(cell, f"{value} has no parameter's name. A value with a comma needs quotes")
+    return calls
+
+
+def _unreadable(cell: str, cause: str) -> AuditError:
+    return AuditError(
+        f"The calls `{printable(cell, 60)}` cannot be read: {cause}. Write f(a=1, b='text'), or JSON such as "
+        '[{"name": "f", "arguments": {"a": 1}}], or "no call".'
+    )
+
+
+def prediction_from_cell(cell: Any, syntax: str, turn: Turn) -> Prediction:
+    """A model's output, or a person's note of it: "no call", the names of tools, or a mark for no answer."""
+    word = word_in(cell)
+    if word in NO_CALL_WORDS:
+        return Prediction(outcome="no_call", raw=cell)
+    if word in _NO_ANSWER_WORDS and not offered_tool(cell.strip(), turn.tools):
+        return Prediction(outcome="failed", text=f'The cell holds "{cell.strip()}" and no output.', raw=cell)
+    read = read_output(cell, syntax, turn.tools)
+    if read.outcome != "no_call" or not isinstance(cell, str) or word == "null":
+        return read
+    names = [name.strip("[]'\" ") for name in re.split("[,;\n]", cell.strip())]
+    if not all(TOOL_NAME.fullmatch(name) and not name.endswith(".") for name in names):
+        return read
+    wanted = {call.name for call in turn.gold.calls}
+    if all(
+        name in wanted or _IDENTIFIER.search(name) or (name.islower() and not turn.tools) for name in names
+    ):
+        return Prediction(outcome="calls", calls=tuple(Call(name=name) for name in names), raw=cell)
+    if turn.tools or not cell.isascii():
+        return read
+    doubt = {"problem": "the cell holds a word that may be a tool's name", "doubtful": True}
+    return Prediction(outcome="unreadable", raw=cell, extra=doubt)
 
 
 def gold_to_cells(gold: Gold, old: str, has_arguments: bool) -> tuple[str, str]:

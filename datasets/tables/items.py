@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Item, ItemKey, Message, Span, Turn
-from callaudit.calls.parsing import read_output
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Tool
@@ -22,7 +21,12 @@ from callaudit.datasets.logs.conversation import to_messages
 from callaudit.datasets.logs.messages import read_messages
 from callaudit.datasets.own.outputs import ruling_only, verdict_from_value
 from callaudit.datasets.own.records import explained
-from callaudit.datasets.tables.cells import NO_CALL_WORDS, TOOL_NAME, gold_from_cell, names_a_tool, word_in
+from callaudit.datasets.tables.cells import (
+    TOOL_NAME,
+    gold_from_cell,
+    names_a_tool,
+    prediction_from_cell,
+)
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.rows import Row, Table, text_of
 
@@ -269,10 +273,8 @@ class RunReader:
         return self._by_query[query].popleft()
 
     def _prediction(self, cell: Any, key: ItemKey, turn: int) -> Prediction:
-        if word_in(cell) in NO_CALL_WORDS:
-            return Prediction(outcome="no_call", raw=cell)
         item = self._catalog.load(key)
-        return read_output(cell, item.tags.get("syntax", "python"), item.turns[turn].tools)
+        return prediction_from_cell(cell, item.tags.get("syntax", "python"), item.turns[turn])
 
 
 def _last_words(messages: tuple[Message, ...]) -> str:

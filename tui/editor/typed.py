@@ -8,6 +8,8 @@ from typing import Any
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, Option
+from callaudit.calls.parsing.literals import read_literal
+from callaudit.calls.parsing.scanning import CallSyntaxError
 from callaudit.calls.plain import gold_from_plain, option_from_plain, option_to_plain
 from callaudit.calls.schema import Schema, json_types
 from callaudit.calls.text import spelled
@@ -80,9 +82,18 @@ def _literal(text: str) -> Any:
         if text[0] not in "[{'" and text not in ("True", "False", "None"):
             raise
         try:
-            return _json(json.dumps(ast.literal_eval(text)))
+            value = ast.literal_eval(text)
+            checked = _json(json.dumps(value))
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             raise error from None
+    # Python drops comments and repeated keys, joins strings, and turns +47 into 47.
+    try:
+        kept = read_literal(f"[{text}]" if isinstance(value, tuple) else text)
+    except CallSyntaxError as cause:
+        raise AuditError(f"That cannot be read: {cause}.") from None
+    if kept != checked:
+        raise AuditError("Not all of that would be kept. Put each text in quotes, and leave out comments.")
+    return checked
 
 
 def _json(text: str) -> Any:

@@ -1,0 +1,115 @@
+"""Reading the stored outputs of runs again when the parser has changed, so that nobody imports them twice."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from callaudit import calls
+from callaudit.calls.errors import StorageError
+from callaudit.calls.item import Item
+from callaudit.calls.prediction import Prediction
+from callaudit.judge.version import source_version
+from callaudit.store.database import Database
+from callaudit.store.editions import datasets
+from callaudit.store.items import item_pages
+from callaudit.store.runs import Run, predictions, put_predictions, runs
+from callaudit.store.settings import put_setting, setting
+
+_SETTING = "parser"
+_TABLES = frozenset({"csv", "xlsx", "parquet", "json-table"})
+_WITHOUT_TEXT = (None, "callaudit", "complexfuncbench")
+"""Sources that give no raw output only where they state the calls themselves. None is `predict`."""
+_FOUND_BY_READING = ("problem", "incomplete", "doubtful")
+
+
+def _parser_version() -> str:
+    return source_version(Path(calls.__file__ or "").parent / "parsing")
+
+
+def is_read(db: Database) -> bool:
+    """Whether this release's parser read the project's runs."""
+    return bool(setting(db, _SETTING) == _parser_version())
+
+
+def read_again(db: Database) -> None:
+    """Replace the predictions that read differently. If this is interrupted, the next call completes it."""
+    if is_read(db):
+        return
+    for dataset in datasets(db):
+        held = runs(db, dataset.id)
+        for page in item_pages(db, dataset.id) if held else ():
+            for run in held:
+                stored = predictions(db, run, range(page[0].first, page[-1].positions.stop))
+                changed = {
+                    position: fresh
+                    for placed in page
+                    for number, position in enumerate(placed.positions)
+                    if (old := stored.get(position))
+                    and (fresh := _again(old, run, placed.item, number)) != old
+                }
+                if changed:
+                    put_predictions(db, run, changed)
+    with suppress(StorageError):  # a read-only project in which nothing changes is only read each time
+        put_setting(db, _SETTING, _parser_version())
+
+
+def _again(old: Prediction, run: Run, item: Item, number: int) -> Prediction:
+    """The prediction that importing the same output would store."""
+    source = run.details.get("format")
+    if old.outcome == "failed" or old.raw == "" or (old.outcome != "no_call" and _is_structured(old)):
+        return old
+    fresh = _read(old, source, item, number)
+    if fresh is None:
+        return old
+    kept = {key: value for key, value in old.extra.items() if key not in _FOUND_BY_READING}
+    # BFCL's harness and `predict` fix one shape for a whole run, which chooses the official decoder.
+    shape = old.shape if source in ("bfcl", None) and old.shape != "other" else fresh.shape
+    return fresh.replace(shape=shape, ruling=old.ruling, extra=fresh.extra | kept)
+
+
+def _is_structured(old: Prediction) -> bool:
+    """Whether an API or the run's author gave the calls, so that no text was read to find them."""
+    if old.steps:
+        return old.shape == "native"
+    return not isinstance(old.raw, str) or (old.shape == "other" and "problem" not in old.extra)
+
+
+def _read(old: Prediction, source: str | None, item: Item, number: int) -> Prediction | None:
+    """None where the stored prediction does not hold all that was read."""
+    from callaudit.calls.official.hammerbench import PROMPTED
+    from callaudit.calls.parsing import read_output
+    from callaudit.datasets.confetti import results as confetti
+    from callaudit.datasets.hammerbench import read_run as hammerbench
+    from callaudit.datasets.tables.cells import prediction_from_cell
+
+    turn, syntax = item.turns[number], item.tags.get("syntax", "python")
+    if old.steps:
+        return _read_steps(old, source, syntax, item, number)
+    if source == "callaudit" and old.outcome == "no_call" and not (old.text or "reasoning" in old.extra):
+        return None  # its line may have said `"calls": []`
+    if old.raw is None:  # of a log, only the text is kept
+        fresh = read_output(old.text, syntax, turn.tools)
+        is_misread = source not in _WITHOUT_TEXT and fresh.outcome in ("calls", "unreadable")
+        if is_misread and fresh.calls:
+            return Prediction(outcome="calls", calls=fresh.calls)
+        return fresh.replace(shape="other") if is_misread else None
+    if source == "hammerbench":
+        return hammerbench.prediction_of(old.raw, prompted=PROMPTED in old.extra)
+    if source == "confetti":
+        return confetti.prediction_of({"result": old.raw}, turn.tools)
+    if source in _TABLES:
+        return prediction_from_cell(old.raw, syntax, turn)
+    return read_output(old.raw, syntax, turn.tools)
+
+
+def _read_steps(
+    old: Prediction, source: str | None, syntax: str, item: Item, number: int
+) -> Prediction | None:
+    from callaudit.calls.parsing import read_steps
+
+    by_turn = old.extra.get("result")
+    outputs = [step for turn in by_turn for step in turn] if by_turn else old.raw
+    if source != "bfcl" or not isinstance(outputs, list) or len(outputs) != len(old.steps):
+        return None  # `predict` went on from what it read, so the later steps depend on that reading
+    fresh = read_steps(outputs, syntax, item.turns[number].tools)
+    steps = (step.replace(replies=was.replies) for step, was in zip(fresh.steps, old.steps, strict=True))
+    return fresh.replace(raw=old.raw, steps=tuple(steps))
