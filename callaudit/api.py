@@ -100,11 +100,12 @@ class Audit:
         skip_bad: bool = False,
         columns: Mapping[str, str] | None = None,
         encoding: str | None = None,
+        as_new: bool = False,
     ) -> Json:
         chosen, context = self._project.dataset(dataset), ReadContext(skip_bad, columns or {})
         with read_as(encoding):
             labels = read_labels(Path(path), context)
-            return _warned(vars(import_labels(self._project, chosen, labels, context)))
+            return _warned(vars(import_labels(self._project, chosen, labels, context, as_new)))
 
     def decide(
         self,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from callaudit.calls.errors import AuditError
+from callaudit.calls.errors import AuditError, BadRecordError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, ItemKey
 from callaudit.calls.prediction import Prediction
@@ -31,7 +31,7 @@ class ReadContext:
     def bad_record(self, message: str) -> None:
         """Stop the import, or under --skip-bad note the record so that the reader can go on."""
         if not self.skip_bad:
-            raise AuditError(f"{message} To go on without such records, pass --skip-bad.")
+            raise BadRecordError(message)
         self.skipped.append(message)
 
 

@@ -24,7 +24,9 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Format, ReadContext, Reading
+from callaudit.datasets.files.encoding import named_encoding
 from callaudit.datasets.files.text import encoding_of, head, plain_name
+from callaudit.datasets.layouts import checking_layout
 from callaudit.datasets.several import SeveralPaths, format_of
 from callaudit.store.database import storable
 from callaudit.store.editions import Dataset, publish, staged_dataset
@@ -99,14 +101,13 @@ def import_dataset(
     held = project.datasets()
     encodings = {storable(file): encoding_of(reading.root / file) for file in reading.files}
     same = (one for one in held if one.content == content and name in (None, one.name))
-    result = next(
-        (Imported(one, unchanged=True) for one in same if _was_read_alike(project, one, encodings, update)),
-        None,
-    )
+    kept = next((one for one in same if not _is_read_anew(project, one, encodings, update)), None)
+    result = kept and Imported(kept, unchanged=True)
     if result is None:
         replaces = _to_update(project, held, name, _default_name(path)) if update else None
         name = replaces.name if replaces else _free_name(held, name, path, draft, context)
-        with staged_dataset(project.db) as dataset_id:
+        layout = checking_layout(lambda trial: kind.read(paths[0], trial).items, context)
+        with layout, staged_dataset(project.db) as dataset_id:
             dataset = _fill(project, replace(draft, id=dataset_id, name=name), reading, path, progress)
             put_encodings(project.db, dataset_id, encodings)
             if is_spoken(dataset):
@@ -116,16 +117,20 @@ def import_dataset(
             result = _publish(project, dataset, replaces, progress)
     elif is_spoken(result.dataset):  # its clips may have arrived since
         context.warnings += keep_clips(project, result.dataset, reading.root)
-    if reading.has_run:
+    if reading.has_run and _has_encodings(project, result.dataset, encodings):
         result.run = _import_own_run(project, result.dataset, path, kind, context, progress)
     result.warnings, result.skipped = list(dict.fromkeys(context.warnings)), context.skipped
     return result
 
 
-def _was_read_alike(project: Project, dataset: Dataset, encodings: dict[str, str], update: bool) -> bool:
-    """Whether reading the dataset's bytes again would give what it holds."""
+def _is_read_anew(project: Project, dataset: Dataset, encodings: dict[str, str], update: bool) -> bool:
+    """Whether files that the dataset already holds, byte for byte, are wanted read in another way."""
     if update and stored_encodings(project.db, dataset.id) is None:
-        return False  # an earlier release read it, and may have misread it
+        return True  # an earlier release read them, and may have misread them
+    return named_encoding() is not None and not _has_encodings(project, dataset, encodings)
+
+
+def _has_encodings(project: Project, dataset: Dataset, encodings: dict[str, str]) -> bool:
     stored = SourceFiles(project.db, dataset)
     return all(stored.encoding(file) == codec for file, codec in encodings.items())
 

@@ -116,11 +116,12 @@ def _items(
     path: Path, addresses: list[_Address], placed: list[_Placed], context: ReadContext
 ) -> tuple[dict[_Address, str], dict[str, str]]:
     """The item that each address means, and each item's dialogue."""
-    plain = cache(plain_id)
-    tidied = {at: (plain(at[0]), plain(at[1]), plain(at[2])) for at in addresses}
+    tidied = {at: at if (plain := _plain(*at)) == at else plain for at in addresses}
     if len(set(tidied.values())) < len(tidied) and _one_rater_has_two(placed, tidied.__getitem__):
         context.warnings.append(f"{path}: ids such as 1 and 1.0 were kept apart, as one rater rated both.")
         tidied = {at: at for at in addresses}
+    if not any(turn or dialogue for _, turn, dialogue in addresses):
+        return {at: item for at, (item, _, _) in tidied.items()}, {}
     # A turn is part of the name only where it tells items apart: elsewhere one rater may leave it out.
     turns = Counter(item for item, turn in {at[:2] for at in tidied.values()} if turn)
     tidied = {at: (i, turn if turns[i] > 1 or not i else "", d) for at, (i, turn, d) in tidied.items()}
@@ -147,6 +148,10 @@ def _items(
             f"{path}: {counted(len(alone), 'item')} had no dialogue, and counted as one each."
         )
     return items, dialogues | {name: f"item {name}" for name in alone}
+
+
+def _plain(item: str, turn: str, dialogue: str) -> _Address:
+    return plain_id(item), turn and plain_id(turn), dialogue and plain_id(dialogue)
 
 
 def _one_rater_has_two(placed: Iterable[_Placed], key: Callable[[_Address], object]) -> bool:

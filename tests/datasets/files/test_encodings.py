@@ -69,6 +69,7 @@ def test_a_named_encoding_replaces_a_wrong_reading_and_holds_for_export(cli, tmp
     cli("import", path, "--update")
     assert "another encoding" in cli.refused("import", path, "--encoding", "cp850")
     assert cli.json("import", path, "--encoding", "cp850", "--update")["warnings"] == []
+    assert cli.json("import", path, "--update")["unchanged"]
     assert requests(cli) == ["Météo à Sète", "Où ?"]
     assert "Nîmes".encode("cp850") in (exported(cli, tmp_path, "r1", "Nîmes") / "d.csv").read_bytes()
 
