@@ -42,8 +42,12 @@ def guessed(file: Path, chosen: Mapping[str, str]) -> Guess:
         return Guess(columns)
     calling = [name for name in names if name not in found.values() and _holds_calls(cells[name])]
     likely = [name for name in calling if not _NAMES_PREDICTION.search(simplified(name))]
-    likely = [name for name in likely if _NAMES_GOLD.search(simplified(name))] or likely
-    if len(likely) == 1 and (not gold or _is_words(cells[gold])):
+    named = [name for name in likely if _NAMES_GOLD.search(simplified(name))]
+    if named:
+        likely, is_sure = named, not gold or _is_words(cells[gold])
+    else:  # beside a run or another gold, these may be the model's calls
+        is_sure = (not gold or _is_prose(cells[gold])) and not found.keys() & {"prediction", "verdict"}
+    if len(likely) == 1 and is_sure:
         return Guess(Columns(KNOWN, {**chosen, "gold": likely[0]}), _read_as_gold(likely[0], "gold=NAME"))
     # In a training set, `input` and `output` are an example and its answer.
     is_pair = simplified(found.get("query", "")) in ("input", "instruction") and "prediction" not in chosen
