@@ -102,7 +102,7 @@ def import_dataset(
     encodings = {storable(file): encoding_of(reading.root / file) for file in reading.files}
     same = (one for one in held if one.content == content and name in (None, one.name))
     kept = next((one for one in same if not _is_read_anew(project, one, encodings, update)), None)
-    result = kept and Imported(kept, unchanged=True)
+    result = Imported(kept, unchanged=True) if kept else None
     if result is None:
         replaces = _to_update(project, held, name, _default_name(path)) if update else None
         name = replaces.name if replaces else _free_name(held, name, path, draft, context)
