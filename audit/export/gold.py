@@ -6,26 +6,38 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from callaudit.audit.export.folder import MANIFEST, SIDE_FOLDER, files_in, inside, staged_folder
 from callaudit.audit.export.native import NativeWriter, Written
 from callaudit.audit.export.settlement import Settlement, is_checked
-from callaudit.audit.export.trail import write_changes, write_decisions
+from callaudit.audit.export.trail import faulty_golds, write_changes, write_decisions
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.speech.clips import clip_files, is_spoken
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item
-from callaudit.calls.text import counted
+from callaudit.calls.item import Item, ItemKey
+from callaudit.calls.text import counted, printable
 from callaudit.datasets.common.corrections import with_golds
+from callaudit.datasets.common.exported_ids import IDS
+from callaudit.datasets.convert import TARGETS, convert
+from callaudit.datasets.convert.bfcl import changes_meaning
+from callaudit.datasets.convert.job import Job
 from callaudit.datasets.registry import format_named
 from callaudit.store.editions import Dataset
 from callaudit.store.items import all_items
 from callaudit.store.sources import file_chunks, file_paths
+from callaudit.store.turns import turns_at
 
 NATIVE = "native"
 CHANGES = f"{SIDE_FOLDER}/changes.jsonl"
+_FAULTY = {
+    "confirmed": "The correction of {} breaks its schema, and was confirmed",
+    "unverified": "The gold of {} was accepted with a lint error, and does not count as verified",
+}
+_MOST_SHOWN = 10
 
 
 @dataclass
@@ -38,6 +50,10 @@ class Exported:
     """Corrections and drops that the format cannot hold. The change log has them."""
     losses: dict[str, int] = field(default_factory=dict)
     """What a conversion could not carry, and how often."""
+    moved: list[dict[str, Any]] = field(default_factory=list)
+    """The BFCL items that went to another category, each with `moved_to`."""
+    faulty: list[dict[str, Any]] = field(default_factory=list)
+    """Turns whose gold is `confirmed` against its schema or `unverified`, each with its `problems`."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -54,70 +70,82 @@ def export_gold(
     if not file_paths(project.db, dataset.id):
         raise AuditError(f"{project.label} is a pack, with no source files. Merge it back, then export.")
     settlement = Settlement.of(project, dataset)
+    if format_name == dataset.format == "bfcl":  # a conversion would only lose the conversations
+        format_name = NATIVE
     result = Exported(dataset.format if format_name == NATIVE else format_name)
     result.turns = settlement.counts(project, dataset)
-    with staged_folder(out, overwrite) as folder:
+    with staged_folder(out, overwrite, project.db.backend.path) as folder:
         if format_name == NATIVE:
             if only_verified and not format_named(dataset.format).writable:
                 raise AuditError(f"{dataset.format} files cannot be cut to a subset. Add --format callaudit.")
             written = NativeWriter(project, dataset, settlement, only_verified).write(folder, progress)
         else:
+            if format_name not in TARGETS:
+                known = choices((NATIVE, *TARGETS))
+                raise AuditError(f'Nothing exports to "{format_name}". Pass --format with one of: {known}.')
             written = Written()
-            items = _audited_items(project, dataset, settlement, only_verified, written, progress)
+            job = conversion(project, dataset, settlement, format_name, only_verified, folder, progress)
             if is_spoken(dataset) and format_name in ("callaudit", "bfcl"):
-                items = _with_clips(project, dataset, items, folder)
-            result.losses = _convert(project, dataset, items, format_name, folder)
+                job.items = _with_clips(project, dataset, job.items, folder)
+            result.losses = dict(convert(format_name, job))
+            written.items, written.ids = len(job.positions), job.ids
         if only_verified and not written.items:
             raise AuditError(f"No item of {dataset.name} is verified yet. Review some, or leave --only out.")
         result.items, result.not_written = written.items, len(written.unwritten)
+        moved = turns_at(project.db, dataset.id, written.moved)
+        result.moved = [moved[at].address() | {"moved_to": to} for at, to in written.moved.items()]
+        result.faulty = list(faulty_golds(project, dataset, settlement))
         result.warnings = _warnings(result, written)
-        write_changes(project, dataset, settlement, written.unwritten, inside(folder, CHANGES))
+        write_changes(project, dataset, settlement, written, inside(folder, CHANGES))
         write_decisions(project, dataset, folder / SIDE_FOLDER / "decisions.csv")
-        _write_manifest(project, dataset, result, only_verified, folder)
+        _write_manifest(project, dataset, result, written, only_verified, folder)
     return result
 
 
-def _audited_items(
+def conversion(
     project: Project,
     dataset: Dataset,
     settlement: Settlement,
+    target: str,
     only_verified: bool,
-    written: Written,
+    folder: Path,
     progress: Progress,
-) -> Iterator[Item]:
-    for placed in all_items(project.db, dataset.id):
-        progress("Converting", placed.first, dataset.turns)
-        states = settlement.states(placed.positions)
-        if "dropped" in states or (only_verified and not any(map(is_checked, states))):
-            continue
-        golds = {at - placed.first: settlement.golds[at] for at in placed.positions if at in settlement.golds}
-        if only_verified:
-            golds |= {
-                number: Gold(kind="unknown") for number, state in enumerate(states) if not is_checked(state)
+) -> Job:
+    """The audited items, for writing in another format."""
+    positions: dict[ItemKey, int] = {}
+
+    def items() -> Iterator[Item]:
+        for placed in all_items(project.db, dataset.id):
+            progress("Converting", placed.first, dataset.turns)
+            states = settlement.states(placed.positions)
+            if "dropped" in states:
+                continue
+            golds = {
+                at - placed.first: settlement.golds[at] for at in placed.positions if at in settlement.golds
             }
-        written.items += 1
-        yield with_golds(placed.item, golds) if golds else placed.item
+            item = with_golds(placed.item, golds) if golds else placed.item
+            if only_verified:
+                unfit = [
+                    number
+                    for number, state in enumerate(states)
+                    if not is_checked(state)
+                    or (target == "bfcl" and changes_meaning(item, number, dataset.conventions))
+                ]
+                if len(unfit) == len(states):
+                    continue
+                item = with_golds(item, dict.fromkeys(unfit, Gold(kind="unknown")))
+            positions[item.key] = placed.first
+            yield item
+
+    stem = re.sub(r"[^\w.-]+", "_", dataset.name).strip(".") or "dataset"
+    return Job(items(), dataset.conventions, project.questions(dataset), folder, stem, positions)
 
 
-def _with_clips(project: Project, dataset: Dataset, items: Iterator[Item], folder: Path) -> Iterator[Item]:
+def _with_clips(project: Project, dataset: Dataset, items: Iterable[Item], folder: Path) -> Iterator[Item]:
     for item in items:
         for name, data in clip_files(project, dataset, item):
             inside(folder, name).write_bytes(data)
         yield item
-
-
-def _convert(
-    project: Project, dataset: Dataset, items: Iterator[Item], target: str, folder: Path
-) -> dict[str, int]:
-    from callaudit.datasets.convert import TARGETS, convert
-
-    if target not in TARGETS:
-        raise AuditError(
-            f'Nothing exports to "{target}". Pass --format with one of: {choices((NATIVE, *TARGETS))}.'
-        )
-    stem = re.sub(r"[^\w.-]+", "_", dataset.name).strip(".") or "dataset"
-    losses = convert(target, items, dataset.conventions, project.questions(dataset), folder, stem)
-    return dict(sorted(losses.items()))
 
 
 def _warnings(result: Exported, written: Written) -> list[str]:
@@ -129,6 +157,24 @@ def _warnings(result: Exported, written: Written) -> list[str]:
             f"{counted(len(written.unwritten), 'correction')} could not be written as {result.format}; "
             f"see {CHANGES}. The first: {next(iter(written.unwritten.values()))}"
         )
+    if result.moved:
+        moves = (f"{move['item']} is {move['moved_to']['item']}" for move in result.moved)
+        warnings.append(
+            f"Moved {counted(len(result.moved), 'item')} to the category that can hold the correction: "
+            f"{printable(choices(moves, 5))}. `callaudit export-run` moves their results too."
+        )
+    if written.numbered:
+        warnings.append(
+            f"Wrote ids into {printable(choices(written.numbered, 3))}, so that the items keep theirs "
+            "although some are left out."
+        )
+    for kind, words in _FAULTY.items():
+        if listed := [turn for turn in result.faulty if turn["kind"] == kind]:
+            shown = (
+                f"{turn['item']}, turn {turn['turn']} ({turn['problems'][0].rstrip('.')})" for turn in listed
+            )
+            names = "; ".join(printable(text, 200) for text in islice(shown, _MOST_SHOWN))
+            warnings.append(f"{words.format(counted(len(listed), 'turn'))}: {names}. {MANIFEST} lists all.")
     if disputed := result.turns["disputed"]:
         warnings.append(
             f"The gold of {counted(disputed, 'turn')} is disputed. Settle it with `callaudit adjudicate`."
@@ -137,7 +183,7 @@ def _warnings(result: Exported, written: Written) -> list[str]:
 
 
 def _write_manifest(
-    project: Project, dataset: Dataset, result: Exported, only_verified: bool, folder: Path
+    project: Project, dataset: Dataset, result: Exported, written: Written, only_verified: bool, folder: Path
 ) -> None:
     db = project.db
     manifest = {
@@ -151,6 +197,7 @@ def _write_manifest(
         },
         "files": {name: _file_sha256(folder / name) for name in files_in(folder)},
     }
+    manifest |= {IDS: written.ids} if written.ids else {}
     (folder / MANIFEST).write_bytes(json.dumps(manifest, indent=2).encode() + b"\n")
 
 

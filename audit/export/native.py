@@ -1,15 +1,22 @@
 """The source's own files, with corrected records rewritten and nothing else."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from callaudit.audit.export.folder import SIDE_FOLDER, inside
+from callaudit.audit.export.ids import KeptIds
+from callaudit.audit.export.moves import Move, arrivals
 from callaudit.audit.export.patch import file_patch
-from callaudit.audit.export.settlement import GoldState, Settlement, is_checked
+from callaudit.audit.export.settlement import Settlement, is_checked
 from callaudit.audit.project import Progress, Project
 from callaudit.audit.records import SourceFiles, cannot_hold
+from callaudit.calls.errors import AuditError
+from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item, ItemKey
+from callaudit.datasets.bfcl import moves
 from callaudit.datasets.files.splice import Edit
 from callaudit.datasets.registry import format_named
 from callaudit.store.database import storable
@@ -25,6 +32,52 @@ class Written:
     items: int = 0
     unwritten: dict[int, str] = field(default_factory=dict)
     """Why a correction or a drop is not in the data, by position."""
+    moved: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The new `item` and `source` of each item that went to another category, by position."""
+    ids: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    """The id and occurrence of each item, for files in which a position would give another."""
+    numbered: list[str] = field(default_factory=list)
+    """The files whose records were given ids."""
+
+
+class ItemExport(NamedTuple):
+    """What a native export does with one item."""
+
+    item: Item | None
+    """With its new id and category if it moves. None if it is left out."""
+    golds: dict[int, Gold]
+    """The corrections that are written, by turn."""
+    unwritten: dict[int, str]
+
+
+def item_export(dataset: Dataset, settlement: Settlement, placed: Placed, only_verified: bool) -> ItemExport:
+    item, states = placed.item, settlement.states(placed.positions)
+    golds, unwritten = {}, {}
+    leaves = "dropped" in states or (only_verified and not all(map(is_checked, states)))
+    if leaves and _is_removable(dataset, item):
+        return ItemExport(None, {}, {})
+    for number, position in enumerate(placed.positions):
+        if position in settlement.drops:
+            unwritten[position] = (
+                f"Items cannot be removed from {dataset.format} files: export with --format."
+            )
+        elif (gold := settlement.golds.get(position)) is not None:
+            if reason := cannot_hold(dataset, item, number, gold):
+                unwritten[position] = reason
+            else:
+                golds[number] = gold
+    if only_verified and (leaves or unwritten):  # its record would still hold the wrong gold
+        if not _is_removable(dataset, item):
+            raise AuditError(f"{dataset.format} files cannot be cut to a subset. Add --format callaudit.")
+        return ItemExport(None, {}, unwritten)
+    if 0 in golds and (item.format or dataset.format) == "bfcl":
+        item = moves.moved(item, golds[0]) or item
+    return ItemExport(item, golds, unwritten)
+
+
+def _is_removable(dataset: Dataset, item: Item) -> bool:
+    is_text = bool(item.spans) and all(span.text is None for span in item.spans)
+    return is_text and format_named(item.format or dataset.format).writable
 
 
 class NativeWriter:
@@ -36,7 +89,11 @@ class NativeWriter:
         self._settlement = settlement
         self._only_verified = only_verified
         self._format = format_named(dataset.format)
-        self._edits: dict[str, list[Edit]] = defaultdict(list)
+        self._paths = file_paths(project.db, dataset.id)
+        self._edits: dict[str, dict[int, Edit]] = defaultdict(dict)
+        """By file, and by the start of the record."""
+        self._gone: set[ItemKey] = set()
+        self._moves: list[Move] = []
         self._sources = SourceFiles(project.db, dataset)
         self._written = Written(dataset.items)
 
@@ -45,15 +102,21 @@ class NativeWriter:
         for placed in items_starting(db, self._dataset.id, self._touched_items()):
             self._edit(placed)
             progress("Rewriting records", placed.first, self._dataset.turns)
-        paths = file_paths(db, self._dataset.id)
+        ids = KeptIds(self._project, self._dataset, self._sources, self._gone)
+        self._written.ids, self._written.numbered = ids.listed, ids.write_into(self._edits)
+        insertions, fresh = arrivals(self._project, self._dataset, self._sources, self._moves, self._gone)
+        paths = list(dict.fromkeys([*self._paths, *fresh]))
         with inside(folder, PATCH).open("wb") as patch:
             for done, path in enumerate(paths):
                 progress("Writing files", done, len(paths))
-                old = file_chunks(db, self._dataset.id, path)
-                edits = self._edits.pop(path, None)
+                old = file_chunks(db, self._dataset.id, path) if path in self._paths else None
+                edits = [*self._edits.pop(path, {}).values(), *insertions.get(path, ())]
                 with inside(folder, path).open("wb+") as file:
-                    file.writelines(self._sources.edited(path, edits) if edits else old)
-                    if edits:
+                    if path in fresh:
+                        file.write(fresh[path])
+                    else:
+                        file.writelines(self._sources.edited(path, edits) if edits else old or ())
+                    if edits or path in fresh:
                         file.seek(0)
                         patch.writelines(file_patch(path, old, file))
         if not (folder / PATCH).stat().st_size:  # git refuses an empty patch
@@ -62,43 +125,35 @@ class NativeWriter:
 
     def _touched_items(self) -> Iterator[int]:
         for turns, states in self._settlement.items(self._project, self._dataset):
-            if self._leaves(states) or any(turn.position in self._settlement.golds for turn in turns):
+            leaves = "dropped" in states or (self._only_verified and not all(map(is_checked, states)))
+            if leaves or any(turn.position in self._settlement.golds for turn in turns):
                 yield turns[0].position
-
-    def _leaves(self, states: Sequence[GoldState]) -> bool:
-        return "dropped" in states or (self._only_verified and not all(map(is_checked, states)))
 
     def _edit(self, placed: Placed) -> None:
         item = placed.item
-        if self._leaves(self._settlement.states(placed.positions)):
-            self._remove(placed)
-            return
-        held = {}
-        for number, position in enumerate(placed.positions):
-            if (gold := self._settlement.golds.get(position)) is None:
-                continue
-            if reason := cannot_hold(self._dataset, item, number, gold):
-                self._written.unwritten[position] = reason
-            else:
-                held[number] = gold
-        if self._only_verified and not self._written.unwritten.keys().isdisjoint(placed.positions):
-            self._remove(placed)  # its record would still hold the wrong gold
-        elif held:
-            records = self._sources.records(item)
-            for span, old, new in zip(
-                item.spans, records, self._format.rewrite(item, records, held), strict=True
-            ):
-                if new != old:
-                    self._edits[storable(span.path)].append(Edit(span.start, span.end, new))
+        exported = item_export(self._dataset, self._settlement, placed, self._only_verified)
+        self._written.unwritten |= exported.unwritten
+        if exported.item is None:
+            self._written.items -= 1
+            self._remove(item)
+        elif exported.golds:
+            self._correct(placed, exported.item, exported.golds)
 
-    def _remove(self, placed: Placed) -> None:
-        spans = placed.item.spans
-        if not self._format.writable or not spans or any(span.text is not None for span in spans):
-            reason = f"Items cannot be removed from {self._format.name} files: export with --format."
-            self._written.unwritten |= dict.fromkeys(
-                self._settlement.drops.intersection(placed.positions), reason
-            )
+    def _correct(self, placed: Placed, exported: Item, golds: Mapping[int, Gold]) -> None:
+        item = placed.item
+        records = self._sources.records(item)
+        corrected = self._format.rewrite(item, records, golds)
+        if exported is not item:
+            files = moves.moved_files(item, exported, self._paths)
+            self._moves.append(Move(exported.id, files, moves.moved_records(item, exported, corrected)))
+            self._written.moved[placed.first] = {"item": exported.id, "source": files[0]}
+            self._remove(item)
             return
-        self._written.items -= 1
-        for span in spans:
-            self._edits[storable(span.path)].append(Edit(span.start, span.end, None))
+        for span, old, new in zip(item.spans, records, corrected, strict=True):
+            if new != old:
+                self._edits[storable(span.path)][span.start] = Edit(span.start, span.end, new)
+
+    def _remove(self, item: Item) -> None:
+        self._gone.add(ItemKey(storable(item.source), storable(item.id), item.occurrence))
+        for span in item.spans:
+            self._edits[storable(span.path)][span.start] = Edit(span.start, span.end, None)

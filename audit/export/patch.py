@@ -48,9 +48,10 @@ class _Lines:
         return True
 
 
-def file_patch(path: str, old: Iterator[bytes], new: Iterable[bytes]) -> Iterator[bytes]:
-    """Both files come in pieces of any length. Nothing is yielded if they are equal."""
+def file_patch(path: str, old: Iterator[bytes] | None, new: Iterable[bytes]) -> Iterator[bytes]:
+    """Both files come in pieces of any length. `old` is None for a new file. Equal files yield nothing."""
     before, after = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    is_new, old = old is None, old or iter(())
     head = next(old, b"")
     if b"\0" in head:  # packed, or UTF-16
         lines = _binary(b"".join([head, *old]), b"".join(new))
@@ -58,6 +59,9 @@ def file_patch(path: str, old: Iterator[bytes], new: Iterable[bytes]) -> Iterato
         lines = _hunks(_Lines(chain([head], old)), _Lines(iter(new)))
     if (first := next(lines, None)) is not None:
         yield b"diff --git %s %s\n" % (before, after)
+        if is_new:
+            before = b"/dev/null"
+            yield b"new file mode 100644\n"
         yield b"" if b"\0" in head else b"--- %s\n+++ %s\n" % (before, after)
         yield first
         yield from lines

@@ -5,27 +5,32 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from callaudit.audit.export.folder import MANIFEST, inside, staged_folder
+from callaudit.audit.export.folder import MANIFEST, RUN_FILES, inside, staged_folder
+from callaudit.audit.export.gold import conversion
+from callaudit.audit.export.native import item_export
+from callaudit.audit.export.settlement import Settlement
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.datasets.base import Output
+from callaudit.datasets.bfcl import write_run
+from callaudit.datasets.convert.bfcl import questions
 from callaudit.datasets.own import output_line
 from callaudit.store.editions import Dataset
-from callaudit.store.items import item_pages
-from callaudit.store.runs import Run, predictions
+from callaudit.store.items import PAGE, item_pages
+from callaudit.store.runs import Run, count_predictions, predictions
 
 OWN = "callaudit"
 _WRITERS = {
-    "bfcl": "bfcl.write_run",
     "hammerbench": "hammerbench.write",
     "confetti": "confetti.results",
     "complexfuncbench": "complexfuncbench.results",
 }
-FORMATS = (OWN, *_WRITERS)
+FORMATS = (OWN, "bfcl", *_WRITERS)
 
 Answered = tuple[Item, Mapping[int, Prediction]]
 
@@ -38,6 +43,12 @@ class RunExported:
     failed: int = 0
     unanswered: int = 0
     """Turns of the dataset that the run has nothing for."""
+    left_out: int = 0
+    """Predictions for turns that the exported gold does not have."""
+    moved: int = 0
+    """Predictions that went with their item to another BFCL category."""
+    bfcl_model: str | None = None
+    """A model that BFCL has registered, whose decoder reads these results."""
 
 
 def export_run(
@@ -48,30 +59,47 @@ def export_run(
     format_name: str | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
+    only_verified: bool = False,
 ) -> RunExported:
-    name = format_name or (dataset.format if dataset.format in _WRITERS else OWN)
+    """Writes the predictions for the items that `export_gold` writes, under the ids that they have there."""
+    name = format_name or (dataset.format if dataset.format in FORMATS else OWN)
     if name not in FORMATS:
         raise AuditError(f'No run can be written as "{name}". Pass --format with one of: {choices(FORMATS)}.')
     if (folder / MANIFEST).exists():
         raise AuditError(f"{folder} holds an exported gold set. Give --out a folder of the run's own.")
     result = RunExported(name, [])
-    answered = _answered(project, dataset, run, result, progress)
+    settlement = Settlement.of(project, dataset)
+    is_converted = name == "bfcl" != dataset.format
+    answered = (_converted if is_converted else _answered)(
+        project, dataset, run, settlement, only_verified, result, progress
+    )
     files: Mapping[str, Iterable[bytes]]
     if name == OWN:
         files = {"run.jsonl": _own_lines(answered)}
+    elif name == "bfcl":
+        written = write_run.results(answered)
+        files, result.bfcl_model = {path: [content] for path, content in written.files.items()}, written.model
     else:
         whole = import_module(f"callaudit.datasets.{_WRITERS[name]}").result_files(answered)
         files = {path: [content] for path, content in whole.items()}
-    with staged_folder(folder, overwrite) as staging:
+    with staged_folder(folder, overwrite, project.db.backend.path) as staging:
         for path, parts in files.items():
             with inside(staging, path).open("wb") as file:
                 file.writelines(parts)
-    result.files = sorted(files)
+        result.files = sorted(files)
+        (staging / RUN_FILES).write_text(dump_json({"files": result.files}), "utf-8")
+    result.left_out = count_predictions(project.db, run) - result.predictions
     return result
 
 
 def _answered(
-    project: Project, dataset: Dataset, run: Run, result: RunExported, progress: Progress
+    project: Project,
+    dataset: Dataset,
+    run: Run,
+    settlement: Settlement,
+    only_verified: bool,
+    result: RunExported,
+    progress: Progress,
 ) -> Iterator[Answered]:
     # ComplexFuncBench's result files hold the outcome beside the trajectory.
     ruled = result.format == "complexfuncbench"
@@ -79,15 +107,44 @@ def _answered(
     for page in item_pages(project.db, dataset.id):
         stored = predictions(project.db, run, range(page[0].first, page[-1].positions.stop))
         for placed in page:
+            item = item_export(dataset, settlement, placed, only_verified).item
+            if item is None:
+                continue
             answers = {at - placed.first: stored[at] for at in placed.positions if at in stored}
             if verdicts and 0 in answers and answers[0].ruling is None:
                 case = verdicts.case(placed, [turn.gold for turn in placed.item.turns])
                 answers[0] = answers[0].replace(ruling=verdicts.of_case(placed, case).get(0))
-            result.predictions += len(answers)
-            result.failed += sum(answer.outcome == "failed" for answer in answers.values())
-            result.unanswered += len(placed.positions) - len(answers)
-            yield placed.item, answers
+            _count(result, answers, len(placed.positions))
+            result.moved += len(answers) if item is not placed.item and result.format == "bfcl" else 0
+            yield item if result.format == "bfcl" else placed.item, answers
         progress(f"Writing {run.name}", page[-1].positions.stop, dataset.turns)
+
+
+def _converted(
+    project: Project,
+    dataset: Dataset,
+    run: Run,
+    settlement: Settlement,
+    only_verified: bool,
+    result: RunExported,
+    progress: Progress,
+) -> Iterator[Answered]:
+    job = conversion(project, dataset, settlement, "bfcl", only_verified, Path(), progress)
+    span, stored = range(0), {}
+    for source, number, item in questions(job):
+        position = job.positions[source.key] + number
+        if position not in span:
+            span = range(position, position + PAGE)
+            stored = predictions(project.db, run, span)
+        answers = {0: stored[position]} if position in stored else {}
+        _count(result, answers, 1)
+        yield item, answers
+
+
+def _count(result: RunExported, answers: Mapping[int, Prediction], turns: int) -> None:
+    result.predictions += len(answers)
+    result.failed += sum(answer.outcome == "failed" for answer in answers.values())
+    result.unanswered += turns - len(answers)
 
 
 def _own_lines(answered: Iterable[Answered]) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from callaudit.audit.project import Project
+from callaudit.audit.verified import unverified
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import DROP, FLAG, GOLD
@@ -13,7 +14,8 @@ from callaudit.store.editions import Dataset
 from callaudit.store.review.outcomes import all_outcomes
 from callaudit.store.turns import TurnEntry, all_turns, by_item
 
-GoldState = Literal["verified", "corrected", "disputed", "unreviewed", "dropped"]
+GoldState = Literal["verified", "corrected", "disputed", "unreviewed", "dropped", "unverified"]
+"""The last is gold that was settled although it has a lint error, which nobody confirmed."""
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Settlement:
     """The turns on which it was settled that their item goes."""
     deciding: dict[tuple[int, str], str] = field(default_factory=dict)
     """The id of the decision behind each correction and drop, by position and question."""
+    errors: dict[int, list[str]] = field(default_factory=dict)
+    """The lint errors of unverified gold, by position."""
     _states: dict[int, GoldState] = field(default_factory=dict)
 
     @classmethod
@@ -42,6 +46,9 @@ class Settlement:
             else:
                 continue
             found.deciding[position, outcome.question] = outcome.decision_id or ""
+        for position, errors in unverified(project, dataset).items():
+            if found._states.get(position) in ("verified", "corrected"):
+                found._states[position], found.errors[position] = "unverified", errors
         return found
 
     def states(self, positions: Sequence[int]) -> list[GoldState]:
@@ -56,7 +63,9 @@ class Settlement:
 
     def counts(self, project: Project, dataset: Dataset) -> dict[str, int]:
         counted = Counter(state for _, states in self.items(project, dataset) for state in states)
-        return {state: counted[state] for state in get_args(GoldState)}
+        return {
+            state: counted[state] for state in get_args(GoldState) if counted[state] or state != "unverified"
+        }
 
 
 def is_checked(state: GoldState) -> bool:

@@ -1,11 +1,13 @@
 """The side files that say how the gold came about: the change log, and every decision."""
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from callaudit.audit.decide import breaches
+from callaudit.audit.export.native import Written
 from callaudit.audit.export.settlement import Settlement
 from callaudit.audit.project import Project
 from callaudit.calls.consensus import in_force, standings
@@ -67,11 +69,29 @@ def _change(before: Gold, deciding: Decision, made: Sequence[Decision]) -> dict[
 
 
 def write_changes(
-    project: Project, dataset: Dataset, settlement: Settlement, unwritten: Mapping[int, str], path: Path
+    project: Project, dataset: Dataset, settlement: Settlement, written: Written, path: Path
 ) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for position, change in changes(project, dataset, settlement):
-            file.write(dump_json(change | {"not_written": unwritten.get(position)}) + "\n")
+            change["not_written"] = written.unwritten.get(position)
+            moved = {"moved_to": written.moved[position]} if position in written.moved else {}
+            file.write(dump_json(change | moved) + "\n")
+
+
+def faulty_golds(project: Project, dataset: Dataset, settlement: Settlement) -> Iterator[dict[str, Any]]:
+    """Confirmed corrections that break their schema, and gold that is unverified for its lint errors."""
+    turns = turns_at(project.db, dataset.id, {*settlement.golds, *settlement.errors})
+    for placed in items_starting(project.db, dataset.id, (turn.first for turn in turns.values())):
+        states = settlement.states(placed.positions)
+        for position, turn, state in zip(placed.positions, placed.item.turns, states, strict=True):
+            if state == "unverified":
+                kind, problems = "unverified", settlement.errors[position]
+            elif state == "corrected":
+                kind, problems = "confirmed", breaches(dataset, turn, settlement.golds[position])
+            else:
+                continue
+            if problems:
+                yield turns[position].address() | {"kind": kind, "problems": problems}
 
 
 def decision_rows(project: Project, dataset: Dataset) -> Iterator[dict[str, Any]]:

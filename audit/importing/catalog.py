@@ -8,6 +8,7 @@ from itertools import chain
 
 from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.base import Listed
+from callaudit.datasets.bfcl.moves import moved_ids
 from callaudit.datasets.common.typed import plain_id
 from callaudit.store.database import Database, storable
 from callaudit.store.editions import Dataset
@@ -61,6 +62,8 @@ class StoredCatalog:
         item_id = storable(item_id)
         if item_id not in self._by_id and item_id not in self._by_record:
             item_id = self._respelled(item_id)
+        if item_id not in self._by_id and self._dataset.format == "bfcl":
+            item_id = next((moved for moved in moved_ids(item_id) if moved in self._by_id), item_id)
         if item_id in self._by_id:
             return [(self._listed(index), None) for index in self._named(item_id)]
         return [(self._listed(index), number) for index, number in self._by_record.get(item_id, ())]

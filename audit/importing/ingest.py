@@ -24,6 +24,7 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Format, ReadContext, Reading
+from callaudit.datasets.common.exported_ids import with_exported_ids
 from callaudit.datasets.files.encoding import named_encoding
 from callaudit.datasets.files.text import encoding_of, head, plain_name
 from callaudit.datasets.layouts import checking_layout
@@ -93,6 +94,7 @@ def import_dataset(
     )
     reading = kind.read(paths[0], context)
     path = reading.root if isinstance(kind, SeveralPaths) else paths[0]
+    reading.items = with_exported_ids(reading.items, reading.root, context)
     stamps = _stamps(reading)
     content = _content(reading, context)
     draft = Dataset(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.audit.importing.catalog import StoredCatalog
+from callaudit.audit.importing.shifted import refuse_shifted
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.errors import AuditError, choices
@@ -67,6 +68,7 @@ def import_run(
                     f"{path} holds no output for any item of {dataset.name}.{examples} "
                     "Import the dataset that this model answered, or name it with --dataset."
                 )
+            refuse_shifted(project, dataset, staged, context.left_out, path)
             _publish(project, dataset, path, result, rulings, context)
         if not result.unchanged:
             rank_again(project, dataset, progress)

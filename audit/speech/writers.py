@@ -11,7 +11,7 @@ from callaudit.audit.records import SourceFiles
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
 from callaudit.calls.speech import FAILURE_MODE, Speech
-from callaudit.datasets.bfcl import corrections
+from callaudit.datasets.bfcl import corrections, moves
 from callaudit.datasets.bfcl.audio import set_speech
 from callaudit.datasets.bfcl.layout import TOOL_DOCS
 from callaudit.datasets.bfcl.messages import question_turns
@@ -33,7 +33,8 @@ class Writer(Protocol):
 def writer_for(project: Project, dataset: Dataset, corrected: Mapping[int, Gold], folder: Path) -> Writer:
     def fits(position: int) -> bool:
         first, item = item_at(project.db, dataset.id, position)
-        return corrections.cannot_hold(item, position - first, corrected[position]) is None
+        gold = corrected[position]
+        return not (corrections.cannot_hold(item, position - first, gold) or moves.moved(item, gold))
 
     if dataset.format == _Bfcl.format and all(map(fits, corrected)):
         return _Bfcl(project, dataset, folder)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from callaudit.calls.text import counted
-from callaudit.commands.options import AsJson, DatasetName, Db, Force, RunName
+from callaudit.commands.options import AsJson, DatasetName, Db, Force, Only, RunName
 from callaudit.commands.output import print_json, progress_bar, say, warn
 
 
@@ -18,6 +18,7 @@ def command(
             help="bfcl, hammerbench, confetti, complexfuncbench or callaudit. Else the dataset's own.",
         ),
     ] = None,
+    only: Only = None,
     force: Force = False,
     run: RunName = None,
     dataset: DatasetName = None,
@@ -25,6 +26,8 @@ def command(
     db: Db = None,
 ) -> None:
     """Write a run for its benchmark's official tools to score.
+
+    It has the items and ids of `callaudit export` with the same --format and --only.
 
     Example: callaudit export-run --run gpt-4o --out result/gpt-4o
     """
@@ -34,7 +37,7 @@ def command(
     with Project(db) as project, progress_bar() as progress:
         chosen = project.dataset(dataset, run)
         exported = project.run(chosen, run)
-        result = export_run(project, chosen, exported, out, format_name, force, progress)
+        result = export_run(project, chosen, exported, out, format_name, force, progress, only is not None)
     if result.failed or result.unanswered:
         warn(
             f"The run has {counted(result.failed, 'failed request')} and nothing for "
@@ -47,3 +50,10 @@ def command(
         f'Wrote {counted(result.predictions, "prediction")} of "{exported.name}" to '
         f"{counted(len(result.files), 'file')} in {out}, in the {result.format} format."
     )
+    if result.left_out:
+        say(f"Left out {counted(result.left_out, 'prediction')} for turns that the export does not have.")
+    if result.moved:
+        say(f"Moved {counted(result.moved, 'prediction')} to another category, as in the export.")
+    if result.bfcl_model:
+        name = result.bfcl_model
+        say(f"`bfcl evaluate --model {name}` decodes these, from the folder result/{name.replace('/', '_')}.")

@@ -4,16 +4,15 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from callaudit.calls.gold import GoldKind
+from callaudit.calls.gold import Gold, GoldKind
 from callaudit.datasets.files.text import plain_name
 
 _RELEASE_OF = dict.fromkeys(("simple", "java", "javascript"), "v3") | dict.fromkeys(
     ("simple_python", "simple_java", "simple_javascript"), "v4"
 )
-_LIVE = ("simple", "multiple", "parallel", "parallel_multiple")
-NEEDS_A_CALL = frozenset({*_RELEASE_OF, *_LIVE, *(f"live_{name}" for name in _LIVE)})
-"""The categories whose official checker expects at least one gold call."""
-_KNOWN = NEEDS_A_CALL | {"irrelevance", "live_irrelevance", "live_relevance"}
+_KINDS = ("multiple", "parallel", "parallel_multiple", "irrelevance")
+SINGLE_TURN = (*_RELEASE_OF, *_KINDS, *(f"live_{name}" for name in ("simple", *_KINDS, "relevance")))
+"""The ids of moved items depend on this order: add to its end."""
 
 _ID = re.compile(r"(.+)_(\d{1,18})(?:-\d+-\d+)?")
 _FILE = re.compile(r"(?:BFCL_(v\d+)_)?(.*?)(?:_result|_score)?(?:\.jsonl?)?", re.DOTALL)
@@ -46,6 +45,27 @@ def numbered_id(item_id: str) -> tuple[str, int]:
     return (numbered[1], int(numbered[2])) if numbered else (item_id, -1)
 
 
+def id_in(category: str, item_id: str) -> str:
+    """The id that an item of another category has in this one. It is the same in every export.
+
+    The number is two digits for the old category, then the old number, so no id of BFCL's own is taken.
+    """
+    old, number = numbered_id(item_id)
+    if old not in SINGLE_TURN:
+        return item_id
+    suffix = re.search(r"-\d+-\d+$", item_id) if category.startswith("live_") else None
+    return f"{category}_{10 + SINGLE_TURN.index(old)}{number:04}{suffix[0] if suffix else ''}"
+
+
+def implied_category(gold: Gold, tools: int, *, live: bool, simple: str) -> str:
+    """The category for this gold and number of tools. `simple` is the non-live one for one of each."""
+    if gold.kind == "any_call":
+        return "live_relevance"
+    kind = "_".join(["parallel"] * (len(gold.calls) > 1) + ["multiple"] * (tools > 1))
+    kind = kind if gold.calls else "irrelevance"
+    return f"live_{kind or 'simple'}" if live else kind or simple
+
+
 def syntax_of(category: str) -> str | None:
     language = category.removeprefix("simple_")
     return language if language in ("java", "javascript") else None
@@ -69,4 +89,4 @@ def is_passed_over(path: Path) -> bool:
 
 
 def _is_known(category: str) -> bool:
-    return category in _KNOWN or category.startswith("multi_turn_")
+    return category in SINGLE_TURN or category.startswith("multi_turn_")

@@ -131,7 +131,7 @@ def _single_gold(
         calls = tuple(call_from_string(source, signatures_of(tools)) for source in truth)
     else:
         try:
-            calls = tuple(map(call_from_native, truth or ()))
+            calls = tuple(call_from_native(call, tools) for call in truth or ())
         except BadRecord as fault:
             raise BadAnswer(*fault.args) from None
     if calls:

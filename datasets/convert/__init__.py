@@ -1,12 +1,9 @@
 """Writing items in a format other than their source's."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
 from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.item import Conventions, Item
-from callaudit.calls.question import Question
 from callaudit.calls.text import printable
 from callaudit.datasets.convert.bfcl import write_bfcl
 from callaudit.datasets.convert.chats import write_openai, write_sharegpt
@@ -24,18 +21,10 @@ _WRITERS: dict[str, Callable[[Job], None]] = {
 TARGETS = tuple(_WRITERS)
 
 
-def convert(
-    name: str,
-    items: Iterable[Item],
-    conventions: Conventions,
-    questions: Sequence[Question],
-    folder: Path,
-    stem: str,
-) -> Counter[str]:
-    """Write the items into `folder`. Returns what could not be carried, counted by kind."""
+def convert(name: str, job: Job) -> Counter[str]:
+    """Write the job's items into its folder. Returns what could not be carried, counted by kind."""
     if name not in _WRITERS:
         raise AuditError(f'There is no export format "{printable(name)}". Use one of: {choices(TARGETS)}.')
-    job = Job(items, conventions, questions, folder, stem)
-    folder.mkdir(parents=True, exist_ok=True)
+    job.folder.mkdir(parents=True, exist_ok=True)
     _WRITERS[name](job)
     return Counter({kind: count for kind, count in sorted(job.losses.items()) if count})

@@ -1,83 +1,179 @@
 """Conversion to BFCL's single-turn files: a question for each turn, in the category that its gold implies."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any, TextIO
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
 
-from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item, Message, Turn
-from callaudit.calls.meaning import same_gold
+from callaudit.calls.frozen import load_json
+from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
+from callaudit.calls.item import Conventions, Item, Message, Turn
+from callaudit.calls.official.bfcl_answers import respelled
+from callaudit.calls.official.bfcl_tools import official_tool
 from callaudit.calls.parsing import write_calls
-from callaudit.calls.schema import json_types, standard_parameters
+from callaudit.calls.schema import type_of
 from callaudit.calls.tool import Tool
 from callaudit.datasets.bfcl.audio import set_clarifications, set_speech
-from callaudit.datasets.bfcl.categories import numbered_id
-from callaudit.datasets.bfcl.golds import call_from_native, calls_to_native
+from callaudit.datasets.bfcl.categories import SINGLE_TURN, id_in, implied_category, numbered_id, syntax_of
+from callaudit.datasets.bfcl.golds import call_to_native
 from callaudit.datasets.bfcl.layout import ANSWERS
 from callaudit.datasets.convert.job import Job
 from callaudit.datasets.own.lines import json_line
 
-_OWN_TYPES = ("java", "javascript")
-_TYPE_NAMES = {"object": "dict", "number": "float"}
+_NO_GOLD = Gold(kind="unknown")
+
+
+class Converted(NamedTuple):
+    """One turn as a BFCL question."""
+
+    source: Item
+    number: int
+    item: Item
+    """With its new id, tags, tools and gold."""
 
 
 def write_bfcl(job: Job) -> None:
     files: dict[str, TextIO] = {}
     highest: dict[str, int] = {}
+    unsorted = set()
     with ExitStack() as stack:
 
         def add(name: str, record: dict[str, Any]) -> None:
             if name not in files:
                 files[name] = stack.enter_context(job.create(name))
             files[name].write(json_line(record) + "\n")
+            if (number := numbered_id(record["id"])[1]) < highest.setdefault(name, number):
+                unsorted.add(name)
+            highest[name] = number
 
-        for item in job.items_with_only_dialogue(and_speech=True):
-            kept = [n for n in range(len(item.turns)) if not job.is_left_out(item, n, "unknown")]
-            job.losses["conversations split into a question for each turn"] += len(kept) > 1
-            for number in kept:
-                turn = item.turns[number]
-                category = _category(item, turn)
-                identifier = _identifier(item, category, highest)
-                name = f"BFCL_v4_{category}.json"
-                add(name, _question(item, number, identifier, job))
-                if turn.gold.calls:
-                    add(f"{ANSWERS}/{name}", {"id": identifier, "ground_truth": _answer(turn.gold, job)})
+        for converted in questions(job):
+            item, turn = converted.item, converted.item.turns[0]
+            name = f"BFCL_v4_{item.tags['category']}.json"
+            add(name, _question(converted, job))
+            if answer := [call_to_native(call, turn.tools) for call in turn.gold.calls]:
+                add(f"{ANSWERS}/{name}", {"id": item.id, "ground_truth": answer})
+    for name in unsorted:
+        _sort(job.folder / name)
+
+
+def questions(job: Job) -> Iterator[Converted]:
+    taken: set[str] = set()
+    counted = 0
+    for item in job.items_with_only_dialogue(and_speech=True):
+        first, counted = job.positions.get(item.key, counted), counted + len(item.turns)
+        kept = [n for n in range(len(item.turns)) if not _is_left_out(item, n, job)]
+        job.losses["conversations split into a question for each turn"] += len(kept) > 1
+        for number in kept:
+            turn = item.turns[number]
+            category = _category(item, turn)
+            written, fault = _turn(item, turn, job.conventions)
+            job.losses["turns whose ordered calls became parallel"] += any(c.after for c in turn.gold.calls)
+            job.losses["turns whose tools were declared from their gold"] += _lacks_schemas(turn)
+            job.losses["turns changed in meaning: BFCL's checker cannot be given their values"] += bool(fault)
+            tags = {"category": category} | ({"syntax": syntax} if (syntax := syntax_of(category)) else {})
+            identifier = _identifier(item, first + number, category, taken)
+            yield Converted(item, number, Item(id=identifier, source="", turns=(written,), tags=tags))
+
+
+def changes_meaning(item: Item, number: int, conventions: Conventions) -> bool:
+    """Whether the official checker would not do what this turn's gold says."""
+    return _turn(item, item.turns[number], conventions)[1] is not None
+
+
+def _is_left_out(item: Item, number: int, job: Job) -> bool:
+    turn = item.turns[number]
+    if turn.tools and any(item.tool(number, call.name) is None for call in turn.gold.calls):
+        job.losses["turns left out because their gold calls a tool that is not on offer"] += 1
+        return True
+    return job.is_left_out(item, number, "unknown")
 
 
 def _category(item: Item, turn: Turn) -> str:
-    if turn.gold.kind == "any_call":
-        return "live_relevance"
-    live = "live_" if item.tags.get("category", "").startswith("live_") else ""
-    if not turn.gold.calls:
-        return f"{live}irrelevance"
-    several_calls, several_tools = len(turn.gold.calls) > 1, len(turn.tools) > 1
-    shape = "_".join(["parallel"] * several_calls + ["multiple"] * several_tools)
     syntax = item.tags.get("syntax")
-    return live + (shape or ("simple" if live else f"simple_{syntax if syntax in _OWN_TYPES else 'python'}"))
+    simple = f"simple_{syntax if syntax in ('java', 'javascript') else 'python'}"
+    live = item.tags.get("category", "").startswith("live_")
+    tools = len(turn.tools or {call.name for call in turn.gold.calls})
+    return implied_category(turn.gold, tools, live=live, simple=simple)
 
 
-def _identifier(item: Item, category: str, highest: dict[str, int]) -> str:
-    """The item's own id where it fits. The official tool pairs files by the order of these numbers."""
-    named, number = numbered_id(item.id)
-    fits = named == category and number > highest.get(category, -1)
-    highest[category] = number if fits else highest.get(category, -1) + 1
-    if fits:
-        return item.id
-    return f"{category}_{highest[category]}" + ("-0-0" if category.startswith("live_") else "")
+def _identifier(item: Item, position: int, category: str, taken: set[str]) -> str:
+    """From the item's own BFCL id, or else the turn's position, so that no id depends on other items."""
+    named = numbered_id(item.id)[0]
+    if named in SINGLE_TURN and len(item.turns) == 1:
+        identifier = item.id if named == category else id_in(category, item.id)
+    else:
+        identifier = f"{category}_{position}" + ("-0-0" if category.startswith("live_") else "")
+    while identifier in taken:
+        position += 10**9
+        identifier = f"{category}_{position}" + ("-0-0" if category.startswith("live_") else "")
+    taken.add(identifier)
+    return identifier
 
 
-def _question(item: Item, number: int, identifier: str, job: Job) -> dict[str, Any]:
-    history = item.history(number)
+def _sort(path: Path) -> None:
+    """The official tool sorts results by their numbers, and pairs them with the questions by position."""
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(sorted(lines, key=lambda line: numbered_id(load_json(line)["id"])[1])))
+
+
+def _turn(item: Item, turn: Turn, conventions: Conventions) -> tuple[Turn, str | None]:
+    """The tools and the gold as they are written, and why that is not quite what the gold says."""
+    syntax = syntax_of(_category(item, turn)) or "python"
+    calls = [_without_blanks(call) if conventions.empty_is_unfilled else call for call in turn.gold.calls]
+    offered = turn.tools or [Tool(name=name) for name in dict.fromkeys(call.name for call in calls)]
+    tools = [_declared(tool, calls) for tool in offered]
+    tools = list(map(official_tool, tools)) if syntax == "python" else tools
+    tools = [_requiring_only(tool, calls) for tool in tools] if conventions.partial_calls else tools
+    by_name = {tool.name: tool for tool in reversed(tools)}
+    source = turn.gold if item.tags.get("category") in SINGLE_TURN else _NO_GOLD
+    written = [respelled(call, by_name.get(call.name), syntax, source) for call in calls]
+    gold = turn.gold.replace(calls=tuple(each.call for each in written))
+    return Turn(end=0, gold=gold, tools=tuple(tools)), next((e.fault for e in written if e.fault), None)
+
+
+def _without_blanks(call: GoldCall) -> GoldCall:
+    """An unfilled slot becomes one that may be left out."""
+
+    def filled(accepted: Accepted) -> Accepted:
+        return Accepted(options=tuple(Option(omit=True) if o.value == "" else o for o in accepted.options))
+
+    return call.replace(arguments={name: filled(accepted) for name, accepted in call.arguments.items()})
+
+
+def _lacks_schemas(turn: Turn) -> bool:
+    described = {tool.name for tool in turn.tools if tool.parameters}
+    return any(call.name not in described and (call.arguments or not turn.tools) for call in turn.gold.calls)
+
+
+def _declared(tool: Tool, calls: list[GoldCall]) -> Tool:
+    """A tool that is only a name gets the gold's arguments: the checker fails undeclared ones."""
+    if tool.parameters:
+        return tool
+    given = (entry for call in calls if call.name == tool.name for entry in call.arguments.items())
+    properties = {name: {"type": type_of(accepted.example())} for name, accepted in given}
+    return Tool(name=tool.name, description=tool.description, parameters={"properties": properties})
+
+
+def _requiring_only(tool: Tool, calls: list[GoldCall]) -> Tool:
+    """Where partial calls are right, the checker must not demand what the gold lacks."""
+    own = [call.arguments for call in calls if call.name == tool.name]
+    kept = [name for name in tool.required if all(name in one and not one[name].optional for one in own)]
+    return Tool(name=tool.name, description=tool.description, parameters=tool.parameters | {"required": kept})
+
+
+def _question(converted: Converted, job: Job) -> dict[str, Any]:
+    source, number, item = converted
+    history = source.history(number)
     job.losses["earlier calls written as text"] += sum(len(said.calls) for said in history)
-    as_they_are = item.tags.get("syntax") in _OWN_TYPES
-    origin = {} if identifier == item.id else {"source_id": item.id, "source_turn": number}
+    origin = {} if item.id == source.id else {"source_id": source.id, "source_turn": number}
     messages = [_message(said) for said in history]
-    if whitelist := item.turns[number].gold.clarifications:
+    if whitelist := source.turns[number].gold.clarifications:
         set_clarifications(messages, whitelist)
-    return {
-        "id": identifier,
-        "question": [messages],
-        "function": [_tool(tool, as_they_are) for tool in item.turns[number].tools],
-    } | origin
+    tools = [
+        {"name": t.name, "description": t.description, "parameters": t.parameters}
+        for t in item.turns[0].tools
+    ]
+    return {"id": item.id, "question": [messages], "function": tools} | origin
 
 
 def _message(said: Message) -> dict[str, Any]:
@@ -86,32 +182,3 @@ def _message(said: Message) -> dict[str, Any]:
     if said.speech:
         set_speech(message, said.speech)
     return message
-
-
-def _tool(tool: Tool, as_it_is: bool) -> dict[str, Any]:
-    parameters = tool.parameters
-    if not as_it_is and parameters.get("type") != "dict":
-        parameters = _retyped(standard_parameters(tool)) | {"required": list(tool.required)}
-    return {"name": tool.name, "description": tool.description, "parameters": parameters}
-
-
-def _retyped(schema: dict[str, Any]) -> dict[str, Any]:
-    """The official checker wants one of its own type names on every value, and `items` on every array."""
-    kinds = [kind for kind in json_types(schema) if kind != "null"]
-    written = schema | {"type": _TYPE_NAMES.get(kinds[0], kinds[0]) if len(kinds) == 1 else "any"}
-    if written["type"] == "array":
-        written["items"] = _retyped(schema["items"] if isinstance(schema.get("items"), dict) else {})
-    if isinstance(schema.get("properties"), dict):
-        written["properties"] = {name: _retyped(inner) for name, inner in schema["properties"].items()}
-    return written
-
-
-def _answer(gold: Gold, job: Job) -> list[dict[str, Any]]:
-    native = calls_to_native(gold)
-    unordered = Gold(calls=tuple(call.replace(after=()) for call in gold.calls))
-    read_back = Gold(calls=tuple(map(call_from_native, native)))
-    job.losses["turns whose ordered calls became parallel"] += any(call.after for call in gold.calls)
-    job.losses[
-        'turns changed in meaning: BFCL reads "" as omission, and nests alternatives once'
-    ] += not same_gold(unordered, read_back)
-    return native

@@ -1,5 +1,6 @@
 """Conversion to OpenAI's fine-tuning format and to ShareGPT as LLaMA-Factory reads it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
@@ -23,9 +24,12 @@ def _described(tool: Tool, name: str) -> Record:
 
 def write_openai(job: Job) -> None:
     renamed: set[str] = set()
+    ids, seen = [], Counter[str]()
     with job.create(f"{job.stem}.jsonl") as file:
         for position, example in enumerate(examples(job)):
             job.losses["ids dropped"] += example.id != str(position)
+            ids.append((example.id, seen[example.id]))
+            seen[example.id] += 1
             names = _api_names(example)
             renamed.update(name for name, written in names.items() if name != written)
             record: Record = {"messages": list(_openai_messages(example, names))}
@@ -33,6 +37,8 @@ def write_openai(job: Job) -> None:
                 described = (_described(tool, names[tool.name]) for tool in example.tools)
                 record["tools"] = [{"type": "function", "function": each} for each in described]
             file.write(json_line(record) + "\n")
+    if job.losses["ids dropped"] and any(name.isdecimal() for name in seen):  # a position would pass for one
+        job.ids[f"{job.stem}.jsonl"] = ids
     job.losses["tools renamed to fit OpenAI's rule for names"] += len(renamed)
 
 

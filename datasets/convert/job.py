@@ -1,13 +1,13 @@
 """One conversion, and the count of what it loses."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
 from callaudit.calls.errors import AuditError
-from callaudit.calls.item import Conventions, Item, Turn
+from callaudit.calls.item import Conventions, Item, ItemKey, Turn
 from callaudit.calls.question import Question
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.datasets.common.corrections import WRITTEN_AS
@@ -20,6 +20,10 @@ class Job:
     questions: Sequence[Question]
     folder: Path
     stem: str
+    positions: Mapping[ItemKey, int] = field(default_factory=dict)
+    """Where each item's first turn stands in the dataset, known by the time that the item is given."""
+    ids: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    """For a file that has no ids: the id and occurrence of each of its records."""
     losses: Counter[str] = field(default_factory=Counter)
     turns_written: int = 0
 

@@ -52,12 +52,16 @@ def test_corrections_of_ordered_calls_keep_an_order_unless_they_state_one(cli, t
     ("name", "arguments", "named"),
     [("ferry.bok", {}, "ferry.bok"), ("ferry.book", {"seat": 2}, "seat"), ("ferry.book", {"seats": 3}, None)],
 )
-def test_a_correction_that_breaks_the_schema_is_kept_with_a_warning(cli, tmp_path, name, arguments, named):
+def test_a_correction_that_breaks_the_schema_is_listed(cli, tmp_path, name, arguments, named):
     cli("import", single_turn(tmp_path / "data"))
-    labels = [correction("multiple_0", [{"name": name, "arguments": arguments}])]
-    warning = cli("import-labels", write_lines(tmp_path / "labels.jsonl", labels)).err
-    assert cli.json("status")["corrected_turns"] == 1
-    assert f"line 1: {named}" in " ".join(warning.split()) if named else not warning
+    label(
+        cli,
+        tmp_path,
+        correction("multiple_0", [{"name": name, "arguments": arguments}]) | {"confirmed": True},
+    )
+    exported = cli.json("export", "--out", tmp_path / "out")
+    assert [turn["problems"][0].split()[0] for turn in exported["faulty"]] == ([named] if named else [])
+    assert exported["not_written"] == (name != "ferry.book")  # the official checker would raise
 
 
 @pytest.mark.parametrize("together", [True, False])

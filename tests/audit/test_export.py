@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import pytest
+from bfcl_files import single_turn
 from command_line import CommandLine, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
@@ -173,3 +174,32 @@ def test_every_reference_dataset_exports_byte_identical(data, tmp_path):
         cli("export", "--out", out)
         exported = {name: held for name, held in files(out).items() if not name.startswith("callaudit/")}
         assert exported and exported == {name: (source / name).read_bytes() for name in exported}, source
+
+
+@pytest.mark.parametrize("target", ["native", "bfcl"])
+def test_faulty_gold_is_listed_and_only_the_confirmed_counts_as_verified(cli, tmp_path, target):
+    cli("import", write_lines(tmp_path / "set.jsonl", [item(0), item(1, gold=calls(days=2)), item(2)]))
+    label(cli, tmp_path, accept("a", 0), accept("a", 1), correct("a", 2, calls(city=7), confirmed=True))
+    exported = cli.json("export", "--out", tmp_path / "all", "--format", target)
+    assert [(turn["item"], turn["kind"]) for turn in exported["faulty"]] == [
+        ("w1", "unverified"),
+        ("w2", "confirmed"),
+    ]
+    assert [exported["turns"][state] for state in ("verified", "corrected", "unverified")] == [1, 1, 1]
+    assert ["w2" in exported["warnings"][-2], "w1" in exported["warnings"][-1]] == [True, True]
+    assert (
+        cli.json("export", "--out", tmp_path / "some", "--format", target, "--only", "verified")["items"] == 2
+    )
+
+
+def test_a_correction_that_the_format_cannot_hold_is_in_no_verified_subset_but_our_own(cli, tmp_path):
+    cli("import", single_turn(tmp_path / "data"))
+    run = [{"item": f"multiple_{number}", "calls": []} for number in range(3)]
+    cli("import-run", write_lines(tmp_path / "run.jsonl", run), "--run", "m")
+    empty = correct("a", 0, [{"name": "ferry.book", "arguments": {"port": ""}}], item="multiple_0")
+    assert "may be left out" in cli.refused("import-labels", write_lines(tmp_path / "labels.jsonl", [empty]))
+    label(cli, tmp_path, empty | {"confirmed": True}, accept("a", 1, item="multiple_1"))
+    subset = ("--only", "verified", "--force", "--out")
+    assert cli.json("export", *subset, tmp_path / "out")["items"] == 1
+    assert cli.json("export-run", *subset, tmp_path / "run")["predictions"] == 1
+    assert cli.json("export", *subset, tmp_path / "out", "--format", "callaudit")["items"] == 2

@@ -47,6 +47,7 @@ class BfclJudge(Judge):
                 release=tags.get("release", _LATEST),
                 tools=case.item.turns[turn].tools,
                 gold=case.golds[turn],
+                source_gold=case.item.turns[turn].gold,
             )
             verdicts[turn] = rule_reply(question, prediction)
         return verdicts

@@ -8,12 +8,16 @@ from functools import cache
 from typing import Any
 
 from callaudit.calls.gold import Gold, GoldCall
+from callaudit.calls.official.bfcl_answers import respelled
+from callaudit.calls.official.bfcl_source import source_arguments
+from callaudit.calls.official.bfcl_tools import official_tool
+from callaudit.calls.official.bfcl_values import CannotCheck, Fault
 from callaudit.calls.parsing.names import offered_tool
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Attribution, Evidence, Verdict
-from callaudit.judge.official.bfcl.arguments import WRONG_NAME, CannotCheck, Fault, call_fault
+from callaudit.judge.official.bfcl.arguments import WRONG_NAME, call_fault
 from callaudit.judge.official.bfcl.decoding import (
     Decoded,
     Undecodable,
@@ -23,6 +27,8 @@ from callaudit.judge.official.bfcl.decoding import (
 )
 
 _DATE_OR_TIME = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}\b|\d\d?:\d\d)")
+_CATEGORY = re.compile(r"(live_)?(simple(_\w+)?|java(script)?|multiple|parallel(_multiple)?|(ir)?relevance)")
+_NO_GOLD = Gold(kind="unknown")
 _PARALLEL = "parallel_function_checker_no_order"
 
 FaultOf = Callable[[int, int], Fault | None]
@@ -36,6 +42,7 @@ class Question:
     release: str
     tools: Sequence[Tool]
     gold: Gold
+    source_gold: Gold
 
 
 def rule_reply(question: Question, prediction: Prediction) -> Verdict:
@@ -46,7 +53,7 @@ def rule_reply(question: Question, prediction: Prediction) -> Verdict:
         return Verdict(
             status="unscored", reason=f"The request failed. {printable(prediction.text, 200)}".strip()
         )
-    syntax = question.syntax if official and question.gold.kind == "calls" else "python"
+    syntax = question.syntax if question.gold.kind == "calls" else "python"
     try:
         calls = _calls(question, prediction, syntax)
     except Undecodable as error:
@@ -63,7 +70,8 @@ def _calls(question: Question, prediction: Prediction, syntax: str) -> list[Deco
     if not has_official_shape(prediction):
         if prediction.outcome == "unreadable":
             raise Undecodable(prediction.extra.get("problem", "it is a broken call"))
-        return [Decoded(call.name, call.arguments) for call in prediction.calls]
+        offered = {tool.name: tool for tool in question.tools}
+        return [Decoded(c.name, source_arguments(c, offered.get(c.name), syntax)) for c in prediction.calls]
     calls = decode(prediction.raw, prediction.shape, syntax, question.release)
     if prediction.shape == "native" and not prediction.extra.get("underscored"):
         # Nothing says how this API was given the names, so either spelling is the tool's.
@@ -114,6 +122,7 @@ def _rule_calls(question: Question, prediction: Prediction, calls: list[Decoded]
             prediction, f"{checker}:wrong_count", "The official decoder finds no call in the output."
         )
     tools = [_tool(question, gold, checker) for gold in golds]
+    golds, tools = _as_exported(question, tools)
     names = [
         tool.name.replace(".", "_") if prediction.extra.get("underscored") else tool.name for tool in tools
     ]
@@ -134,6 +143,19 @@ def _rule_calls(question: Question, prediction: Prediction, calls: list[Decoded]
     else:
         error_type = f"{_PARALLEL}:cannot_find_match"
     return _diagnosed(error_type, golds, names, calls, pairs, fault_of)
+
+
+def _as_exported(question: Question, tools: list[Tool]) -> tuple[tuple[GoldCall, ...], list[Tool]]:
+    """The gold's calls and their tools as `export` writes them for the official checker."""
+    gold, source = question.gold, question.source_gold
+    if not _CATEGORY.fullmatch(question.category):  # not BFCL's data
+        source = _NO_GOLD
+    elif gold is source or source.kind == "unknown" or gold.version == source.version:
+        return gold.calls, tools
+    if not source.calls and question.syntax == "python":
+        tools = list(map(official_tool, tools))
+    written = (respelled(c, tool, question.syntax, source) for c, tool in zip(gold.calls, tools, strict=True))
+    return tuple(each.call for each in written), tools
 
 
 def _checker(question: Question) -> str:

@@ -4,8 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callaudit.calls.gold import Gold
-from callaudit.calls.meaning import same_gold
+from callaudit.calls.meaning import meaning
+from callaudit.calls.official.bfcl_answers import plain_values
 from callaudit.calls.plain import calls_to_plain, gold_from_plain
+from callaudit.calls.tool import Call
+from callaudit.datasets.bfcl.moves import moved
 
 NAMES = st.sampled_from(["port", "seats", "from", "a b", "港"])
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4)
@@ -33,8 +36,14 @@ def booking(**arguments):
     return gold_from_plain([{"name": "ferry.book", "arguments": arguments}])
 
 
-def unordered(gold):
-    return gold.with_calls(call.replace(after=()) for call in gold.calls)
+def accepted_values(gold):
+    """Alternatives may be multiplied out, and "" stands for omission too."""
+
+    def spelled(accepted):
+        values = [*plain_values(accepted.present), *[""] * accepted.optional]
+        return {meaning(Gold.of([Call(name="f", arguments={"x": value})])) for value in values}
+
+    return [{name: spelled(accepted) for name, accepted in call.arguments.items()} for call in gold.calls]
 
 
 def lines_of(folder):
@@ -43,11 +52,11 @@ def lines_of(folder):
 
 def check_round_trip(path, turn, gold):
     before, lines = items_of(path), lines_of(path.parent)
-    if BFCL.cannot_hold(before[1], turn, gold):
+    if BFCL.cannot_hold(before[1], turn, gold) or moved(before[1], gold):
         return
     correct_in_place(path.parent, before[1], {turn: gold})
     after = items_of(path)
-    assert same_gold(unordered(after[1].turns[turn].gold), gold)
+    assert accepted_values(after[1].turns[turn].gold) == accepted_values(gold)
     assert [call.name for call in after[1].turns[turn].gold.calls] == [call.name for call in gold.calls]
     assert [t.gold for t in after[1].turns[turn + 1 :]] == [t.gold for t in before[1].turns[turn + 1 :]]
     changed = {key for key, _ in lines.items() ^ lines_of(path.parent).items()}
@@ -115,11 +124,13 @@ def test_the_whitelist_is_written_into_the_question(tmp_path):
 @pytest.mark.parametrize(
     ("category", "gold", "reason"),
     [
-        ("irrelevance", booking(seats=1), "no answer file"),
-        ("multiple", Gold(kind="no_call"), "needs a gold call"),
+        ("irrelevance", gold_from_plain([{"name": "taxi"}]), "not on offer"),
+        ("multiple", Gold(kind="unknown"), "cannot say"),
+        ("simple_java", booking().with_calls(booking().calls * 2), "one call only"),
+        ("multiple", booking(port={"$any_of": [None, 5]}), "cannot be made to pass null and 5"),
         ("multiple", booking(port=""), "may be left out"),
         ("multiple", booking(cabin={"deck": ""}), "may be left out"),
-        ("multiple", booking(cabin={"bed": {"size": {"$any_of": [1, 2]}}}), "no deeper"),
+        ("multiple", booking(cabin={"bed": {key: {"$any_of": [1, 2]} for key in "abcdefghi"}}), "over 256"),
         ("multiple", booking(seats=1).replace(acts=("greet",)), "dialog acts"),
         ("parallel", gold_from_plain([{"name": "a"}, {"name": "b", "after": [0]}]), "order"),
         ("multi_turn", booking(seats={"$any_of": [1, 2]}), "one value only"),

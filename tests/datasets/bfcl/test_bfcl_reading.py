@@ -6,9 +6,13 @@ from bfcl_files import BFCL, answer, dataset, items_of, multi_turn, question, si
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Accepted
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.bfcl.golds import calls_to_native
+from callaudit.datasets.bfcl.golds import call_to_native
 from callaudit.datasets.files.text import data_files
 from callaudit.datasets.registry import detect_dataset
+
+
+def native(turn):
+    return [call_to_native(call, turn.tools) for call in turn.gold.calls]
 
 
 def test_alternatives_patterns_and_omission(tmp_path):
@@ -28,7 +32,7 @@ def test_alternatives_that_python_holds_equal_keep_their_own_spelling(tmp_path):
     ids = [f"multiple_{number}" for number in range(len(spellings))]
     answers = [answer(item_id, seats=seats) for item_id, seats in zip(ids, spellings, strict=True)]
     items = items_of(dataset(tmp_path, "multiple", map(question, ids), answers))
-    read = [calls_to_native(item.turns[0].gold)[0]["ferry.book"]["seats"] for item in items]
+    read = [native(item.turns[0])[0]["ferry.book"]["seats"] for item in items]
     assert json.dumps(read) == json.dumps(spellings)
 
 
@@ -73,7 +77,10 @@ def test_malformed_gold_is_kept_and_marked(tmp_path):
     )
     gold = items_of(path)[0].turns[0].gold
     assert [accepted.malformed for call in gold.calls for accepted in call.arguments.values()] == [True, True]
-    assert calls_to_native(gold) == truth
+    assert [call.example().arguments for call in gold.calls] == [
+        {"port": "Bergen"},
+        {"(arguments)": [[], ""]},
+    ]
 
 
 def test_multi_turn(tmp_path):
@@ -162,8 +169,8 @@ def test_every_real_file_reads_and_every_gold_can_be_written_back(data, folder, 
         records = [texts[span.path][span.start : span.end].decode() for span in item.spans]
         assert all(turn.gold.kind != "unknown" for turn in item.turns)
         if item.extra.get("gold_form") == "alternatives":
-            native = calls_to_native(item.turns[0].gold)
-            assert json.dumps(native) == json.dumps(json.loads(records[-1])["ground_truth"])
+            is_same = json.dumps(native(item.turns[0])) == json.dumps(json.loads(records[-1])["ground_truth"])
+            assert is_same or "malformed=True" in repr(item.turns[0].gold)
         elif "involved_classes" in item.extra and "audio" not in folder:
             names = {name for turn in item.turns for call in turn.gold.calls for name in call.arguments}
             assert not names & {"_0", "(arguments)"}

@@ -8,7 +8,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.bfcl.write_run import result_files
+from callaudit.datasets.bfcl.write_run import results as written_results
 
 SHAPES = {
     "native": [{"ferry_book": '{"seats": 2}'}],
@@ -44,7 +44,7 @@ def written_back(items, outputs):
     by_item = defaultdict(dict)
     for output in outputs:
         by_item[output.key][output.turn] = output.prediction
-    files = result_files((item, by_item[item.key]) for item in items)
+    files = written_results((item, by_item[item.key]) for item in items).files
     return {
         line["id"]: line["result"] for held in files.values() for line in map(json.loads, held.splitlines())
     }
@@ -141,13 +141,13 @@ def test_predictions_from_elsewhere_are_written_in_the_native_shape(tmp_path, it
     called = Prediction(outcome="calls", calls=calls, raw={"role": "assistant"})
     stepped = called.replace(steps=(Step(calls=calls), Step(text="Booked.")))
     long_item = items_of(multi_turn(tmp_path / "long"))[0]
-    files = result_files(
+    files = written_results(
         [
             (items[1], {0: Prediction(outcome="failed", text="429")}),
             (items[0], {0: called}),
             (long_item, {0: stepped}),
         ]
-    )
+    ).files
     assert {
         name: [json.loads(line)["result"] for line in held.splitlines()] for name, held in files.items()
     } == {

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
 from callaudit.calls.item import Conventions, Item, Turn
+from callaudit.calls.official.bfcl_source import converted
 from callaudit.calls.parsing import read_output
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.tool import Call, Tool
 from callaudit.judge.base import Case
 from callaudit.judge.official.bfcl import BfclJudge
-from callaudit.judge.official.bfcl.conversion import converted
 
 NO_CALL = Gold(kind="no_call")
 FLOATS = {"type": "array", "items": {"type": "float"}}

@@ -1,11 +1,16 @@
-"""The official conversion of Java and JavaScript source text. Text that does not fit stays a string.
+"""Java and JavaScript source text as BFCL's checker converts it, and a value as such text.
 
-Splitting ignores quotes and nesting, as it does upstream. `calls.parsing.source_value` is careful.
+Text that does not fit stays a string. Splitting ignores quotes and nesting, as it does upstream.
+`calls.parsing.source_value` is careful.
 """
 
+import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+
+from callaudit.calls.tool import Call, Tool
 
 MAX_SOURCE = 5_000
 """Longer text stays a string: several patterns here take quadratic time."""
@@ -26,6 +31,41 @@ _NUMBERS: dict[tuple[str, str], tuple[str, type]] = {
 }
 _ARRAY_LIST = r"new\s+ArrayList<\w*>\("
 _ROWS = re.compile(r"\[\s*+\[.*?\]\s*+\]|new\s+Array\(\s*+\[.*?\]\s*+\)")
+_SUFFIXES = {("java", "long"): "L", ("java", "float"): "f", ("javascript", "Bigint"): "n"}
+_JAVA_ELEMENTS = {"integer": "int", "any": "Object"}
+
+
+def source_arguments(call: Call, tool: Tool | None, syntax: str) -> dict[str, Any]:
+    """A call's arguments as BFCL has a model give them: in Java and JavaScript, each is source text."""
+    if syntax == "python":
+        return call.arguments
+    schemas = tool.properties if tool else {}
+    return {name: source_text(value, schemas.get(name, {}), syntax) for name, value in call.arguments.items()}
+
+
+def source_text(value: Any, schema: Mapping[str, Any], syntax: str) -> str:
+    """Text stays as it is: it is a string's content, a variable's name or source already."""
+    return value if isinstance(value, str) else _literal(value, schema, syntax)
+
+
+def _literal(value: Any, schema: Mapping[str, Any], syntax: str) -> str:
+    declared = str(schema.get("type"))
+    if isinstance(value, list):
+        items = schema["items"] if isinstance(schema.get("items"), dict) else {}
+        listed = ", ".join(_literal(element, items, syntax) for element in value)
+        if syntax == "javascript":
+            return f"[{listed}]"
+        if declared == "Array":
+            element = str(items.get("type", "any"))
+            return f"new {_JAVA_ELEMENTS.get(element, element)}[]{{{listed}}}"
+        return f"new ArrayList<>(Arrays.asList({listed}))" if value else "new ArrayList<>()"
+    if isinstance(value, dict) and syntax == "java":
+        puts = "".join(
+            f"put({_literal(k, {}, syntax)}, {_literal(v, {}, syntax)}); " for k, v in value.items()
+        )
+        return "new HashMap<String, Object>()" + (f" {{{{ {puts}}}}}" if puts else "")
+    suffix = _SUFFIXES.get((syntax, declared), "") if type(value) in (int, float) else ""
+    return json.dumps(value, ensure_ascii=False) + suffix
 
 
 def converted(text: str, syntax: str, declared: str | None, element: str | None = None) -> Any:
