@@ -19,18 +19,14 @@ from numpy.random import Generator
 from callaudit.agreement import kappa
 from callaudit.agreement.alpha import krippendorff_alpha
 from callaudit.agreement.ordering import SUSPICIOUS, two_tier_order
-from callaudit.agreement.paired import (
-    DifferenceStratum,
-    audited_difference,
-    clustered_difference,
-    paired_difference,
-)
+from callaudit.agreement.paired import audited_difference, clustered_difference, paired_difference
 from callaudit.agreement.patterns import Patterns
 from callaudit.agreement.question import agreement
 from callaudit.agreement.rates import DialogueSums, clustered_rate
 from callaudit.agreement.ratings import Floats, Ints, Ratings
 from callaudit.agreement.results import Estimate
-from callaudit.agreement.stratified import Review, Stratum, estimate_from_reviews, estimate_rate
+from callaudit.agreement.stratified import estimate_rate
+from callaudit.agreement.weights import OUTSIDE, Review, Sample, weigh
 
 SEED = 1971
 POPULATION = 3000
@@ -84,6 +80,13 @@ def judged_population(accuracy: float, judge_accuracy: float) -> tuple[Ints, Int
     return truth, verdict
 
 
+def sample_of(sizes: list[int], counts: list[int], outcomes: tuple[int, ...]) -> Sample:
+    """From each stratum's size, and how many of its draws had each outcome."""
+    cells = zip(product(range(len(sizes)), outcomes), counts, strict=True)
+    reviews = [review for cell, count in cells for review in [Review(*cell)] * count]
+    return weigh({(at, OUTSIDE): size for at, size in enumerate(sizes)}, reviews)
+
+
 def audits(random: Generator, truth: Ints, verdict: Ints, tiers: Ints, served: list[int]) -> Floats:
     """Repeated audits that draw `served[tier]` turns at random from each tier."""
     cells = np.bincount(4 * tiers + 2 * verdict + truth, minlength=4 * len(served)).reshape(-1, 4)
@@ -91,10 +94,7 @@ def audits(random: Generator, truth: Ints, verdict: Ints, tiers: Ints, served: l
     draws = [random.multivariate_hypergeometric(cells[tier], n, REPETITIONS) for tier, n in enumerate(served)]
 
     def estimate(row: list[int]) -> Estimate:
-        counts = enumerate(zip(sizes, row[::2], row[1::2], strict=True))
-        return estimate_rate(
-            [Stratum(size, wrong + right, right, assumed=at % 2) for at, (size, wrong, right) in counts]
-        )
+        return estimate_rate(sample_of(sizes, row, (0, 1)), {at: at % 2 for at in range(len(sizes))})
 
     return each_sample(np.hstack(draws), estimate)
 
@@ -153,15 +153,18 @@ def dialogues(random: Generator) -> Iterator[Figure]:
 
     truth = random.random((600, 5)) < dialogue_rates(random, 0.7, 0.3, (600, 1))
     verdict = truth ^ (random.random(truth.shape) < dialogue_rates(random, 0.1, 0.3, (600, 1)))
-    sizes = {True: int(verdict.sum()), False: int((~verdict).sum())}
+    sizes = {(True, OUTSIDE): int(verdict.sum()), (False, OUTSIDE): int((~verdict).sum())}
     reviews = [
-        [Review(bool(said), bool(hit), dialogue=at) for said, hit in zip(verdict[at], truth[at], strict=True)]
+        [
+            Review(bool(said), bool(hit), dialogue=at, dialogue_turns=5)
+            for said, hit in zip(verdict[at], truth[at], strict=True)
+        ]
         for at in range(600)
     ]
     for count in (20, 60):
         samples = (random.choice(600, count, replace=False) for _ in range(SLOW_REPETITIONS))
         drawn = ([review for at in sample for review in reviews[at]] for sample in samples)
-        results = [bounds(estimate_from_reviews(sizes, each)) for each in drawn]
+        results = [bounds(estimate_rate(weigh(sizes, each))) for each in drawn]
         yield Figure(f"coverage, audit of {count} whole dialogues", coverage(results, truth.mean()), 90)
 
 
@@ -197,10 +200,7 @@ def audited_comparisons(random: Generator, cells: Ints, n: int) -> Floats:
     sizes = cells.reshape(3, 3).sum(axis=1).tolist()
 
     def estimate(row: list[int]) -> Estimate:
-        counts = zip((-1, 0, 1), sizes, row[::3], row[1::3], row[2::3], strict=True)
-        return audited_difference(
-            [DifferenceStratum(judged, size, a + same + b, a, b) for judged, size, b, same, a in counts]
-        )
+        return audited_difference(sample_of(sizes, row, (-1, 0, 1)), {0: -1, 1: 0, 2: 1})
 
     return each_sample(random.multivariate_hypergeometric(cells, n, REPETITIONS), estimate)
 

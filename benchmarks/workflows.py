@@ -100,13 +100,13 @@ def make_benchmark(folder: Path, share: float, size: int) -> Benchmark:
 
 
 class Audit:
-    """One simulated audit. Annotators are faultless, unless `fallible`: then they answer on the gold alone."""
+    """One simulated audit. Annotators are faultless, or if `fallible`, answer on the gold alone."""
 
     def __init__(self, project: Project, truth: Benchmark, lot: Random, fallible: bool) -> None:
         self.project, self.truth, self.lot, self.fallible = project, truth, lot, fallible
         self.dataset = project.dataset()
         self.shirk = 0.0
-        """How often a wrong gold is flagged or skipped instead of corrected. A right one is, a tenth as often."""
+        """How often a wrong gold is flagged or skipped. A right one is, a tenth as often."""
         self.says = {name: self._opinions() for name in ("mei", "ana", "pat")}
         sharpness = lot.uniform(0.5, 3)
         scores = [lot.gauss(sharpness * wrong, 1) for wrong in truth.wrong]
@@ -332,16 +332,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workflows", nargs="*", metavar="WORKFLOW", help=f"any of: {', '.join(WORKFLOWS)}")
     parser.add_argument("--audits", type=int, default=400, help="for each workflow")
-    parser.add_argument("--quick", action="store_true", help="12 audits each, which finds only gross faults")
+    parser.add_argument("--quick", action="store_true", help="8 audits each, which find only gross faults")
     given = parser.parse_args()
     if unknown := set(given.workflows) - WORKFLOWS.keys():
         parser.error(f"unknown workflow {min(unknown)!r}; use any of: {', '.join(WORKFLOWS)}")
-    audits, missed = 12 if given.quick else given.audits, 0
+    audits, missed = 8 if given.quick else given.audits, 0
     with tempfile.TemporaryDirectory() as folder:
         benchmarks = [make_benchmark(Path(folder), *kind) for kind in product(WRONG_SHARES, (1, 5))]
         for name in given.workflows or WORKFLOWS:
-            # With 12 audits, a true coverage of 95% shows as under 75% twice in a thousand.
-            target = 0.75 if given.quick else 0.9 if WORKFLOWS[name].by_dialogue else 0.92
+            # In 8 audits, a true coverage of 95% shows as under 60% four times in ten thousand.
+            target = 0.6 if given.quick else 0.9 if WORKFLOWS[name].by_dialogue else 0.92
             print(f"{name} (target {target:.0%})")
             for figure, sums in simulate(WORKFLOWS[name], benchmarks, audits).items():
                 printed, coverage = max(1, audits - sums["withheld"]), sums["covered"] / audits
@@ -349,7 +349,8 @@ def main() -> int:
                 print(
                     f"  {figure:<16} covered {coverage:6.1%}  withheld {sums['withheld']:3}  mean error "
                     f"{sums['error'] / printed:+.4f}  mean width {sums['width'] / printed:.3f}"
-                    + "  MISSED" * (coverage < target),
+                    + "  MISSED"
+                    * (coverage < target),
                     flush=True,
                 )
     print(f"Targets missed: {missed}.")

@@ -19,7 +19,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.judge.base import Tally
 from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import turn_counts
+from callaudit.store.review.outcomes import count_reviewed
 from callaudit.store.review.ranks import tiers_between
 from callaudit.store.runs import Run
 from callaudit.store.turns import turn_pages
@@ -111,7 +111,7 @@ def score(
         "runs": dict(zip(names, scores, strict=True)),
         "comparisons": comparisons,
         "audit": {
-            "reviewed_turns": turn_counts(project.db, dataset.id)["reviewed_turns"],
+            "reviewed_turns": count_reviewed(project.db, dataset.id),
             "answered_turns": reviews.selections.total(),
             "corrected_turns": len(audited.golds),
             "dropped_items": len(audited.dropped),

@@ -14,7 +14,7 @@ from callaudit.audit.report.blocks import (
     rate_with_interval,
     shared_notes,
 )
-from callaudit.audit.report.scores import is_audited
+from callaudit.audit.report.scores import is_audited, shortfall
 from callaudit.calls.question import NO_ERROR
 from callaudit.calls.text import counted
 from callaudit.tui.dashboard.charts import Bar, Panel, Target
@@ -78,7 +78,7 @@ def _caveats(estimate: Json) -> Iterator[str]:
     if estimate["reason"]:
         yield estimate["reason"]
     if estimate["value"] is not None and estimate.get("skipped"):
-        yield f"This leaves out {counted(estimate['skipped'], 'drawn turn')} with no settled answer."
+        yield f"The interval allows for {counted(estimate['skipped'], 'turn')} with no settled answer."
     if estimate["value"] is not None and estimate.get("unaudited_strata"):
         yield "Some kinds of turn have had no random draw yet, which makes the interval wide."
 
@@ -100,7 +100,7 @@ def _run(name: str, run: Json, audited: bool) -> Panel:
     if audited:
         rates["  before the audit"] = (run["before"]["intervals"]["accuracy"], None)
         rates["  true, estimated"] = (run["estimates"]["true_accuracy"], None)
-    aside = f"{run['judge']} judge, {run['scored']:,} scored"
+    aside = f"{run['judge']} judge, " + (shortfall(run) or f"{run['scored']:,} scored")
     accuracy = _rates(name, aside, rates, "model")
     notes = [*accuracy.entries[len(rates) :]]
     if (lost := run["unscored"] - run["before"]["unscored"]) > 0:
