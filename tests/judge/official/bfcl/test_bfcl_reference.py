@@ -93,9 +93,9 @@ def test_every_verdict_and_category_accuracy_is_the_official_one(
             "non_live": 88.79,
             "live": 80.16,
             "irrelevance": 81.21,
-            "overall": 25.02,
         }
         assert {name: round(figures[name].value * 100, 2) for name in published} == published
+        assert figures["overall"].value is None  # it has no multi-turn results
 
 
 @pytest.mark.parametrize("release", ["v3", "v4"])
