@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from callaudit.audit.project import Project
 from callaudit.audit.triage.current import has_current_findings
+from callaudit.calls.consensus import in_force
 from callaudit.calls.decision import ACCEPT
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import GOLD
@@ -26,13 +27,12 @@ def unverified(
     """
     db = project.db
     accepted: list[int] = []
-    corrected: dict[int, Settled] = {}
+    golds: dict[int, Gold] = {}
     for outcome in all_outcomes(db, dataset.id) if outcomes is None else outcomes:
         if outcome.question == GOLD and outcome.label == ACCEPT:
             accepted.append(outcome.position)
         elif outcome.question == GOLD and outcome.gold is not None:
-            corrected[outcome.position] = outcome
-    golds = {at: Gold.from_json(outcome.gold) for at, outcome in corrected.items() if outcome.gold}
+            golds[outcome.position] = Gold.from_json(outcome.gold)
     if has_current_findings(project, dataset):
         found = _linted(project, dataset, golds.keys(), golds)
         for page in batches(accepted):
@@ -41,8 +41,9 @@ def unverified(
     else:
         found = _linted(project, dataset, {*accepted, *golds}, golds)
     errors = {position: messages for position, messages in sorted(found.items()) if messages}
-    for position, made in decisions_on(db, dataset.id, sorted(errors.keys() & corrected.keys())).items():
-        if any(one.confirmed for one in made if one.id == corrected[position].decision_id):
+    for position, made in decisions_on(db, dataset.id, sorted(errors.keys() & golds.keys())).items():
+        held = golds[position].version
+        if any(one.confirmed and one.gold and one.gold.version == held for one in in_force(made)):
             del errors[position]
     return errors
 

@@ -172,7 +172,11 @@ class _Answers:
         entries = list(self._entries(position, original, label))
         if not entries:
             raise AuditError('this label decides nothing. Give "gold", or "run" with "attribution".')
-        entries[0] = vetted(self._dataset, item, number, entries[0], label.confirmed)
+        try:
+            entries[0] = vetted(self._dataset, item, number, entries[0], label.confirmed)
+        except AuditError:
+            if self._as_new or not self._is_recorded(entries[0], name):
+                raise
         entries[0] = entries[0].having(seconds=label.seconds)
         seen = {"selection": label.selection or "labels", "shown_gold": original.version}
         person: _Person = (identity(name), "adjudicator" if label.adjudication else "annotator")
@@ -181,6 +185,13 @@ class _Answers:
         )
         self._signed[line] = name
         self._result.labels += 1
+
+    def _is_recorded(self, correction: Entry, name: str) -> bool:
+        """A correction on record needs no confirming to be passed over."""
+        position = correction.position
+        made = decisions_on(self._project.db, self._dataset.id, [position]).get(position, ())
+        version = correction.fields["gold"].version
+        return any(one.gold and (one.person, one.gold.version) == (identity(name), version) for one in made)
 
     def _entries(self, position: int, original: Gold, label: Label) -> Iterator[Entry]:
         if label.gold is not None or label.calls is not None:

@@ -69,7 +69,10 @@ def sift(given: Sequence[Given], own: Sequence[Decision], audited: str | None, a
         if held is None and slot[0] == FLAG:
             held = {"label": ""}  # no flag stands, which is what a lifted one says
         if held is not None and _gist(held) == _gist(last.entry.fields):
-            sifted.unchanged += 1
+            if last.entry.fields.get("confirmed") and not held.get("confirmed"):
+                sifted.new.append(last)
+            else:
+                sifted.unchanged += 1
         elif new := _unrecorded(answers, history[slot], held, states_gold):
             sifted.new += new
         elif as_new or (last.note and last.note not in notes):

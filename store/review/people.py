@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
 from callaudit.calls.errors import StorageError
 from callaudit.calls.names import Names
@@ -14,17 +14,23 @@ from callaudit.store.review.decisions import derive
 from callaudit.store.review.plans import all_seats, plan_of, put_plan, put_seats
 from callaudit.store.tables import DECISION
 
-_NEXT_NAME = select(func.min(DECISION.c.annotator)).where(DECISION.c.annotator > bindparam("after"))
+_FIRST_OF_NEXT = (
+    select(DECISION.c.at, DECISION.c.annotator)
+    .where(DECISION.c.annotator > bindparam("after"))
+    .order_by(DECISION.c.annotator, DECISION.c.at)
+    .limit(1)
+)
 
 
 def spellings(db: Database) -> Iterator[str]:
-    """Every name in the plans, and then in the decisions, at one look-up in the index for each."""
+    """Every name in the plans, and then in the decisions, oldest first. Each costs one index look-up."""
     for dataset in datasets(db):
         if plan := plan_of(db, dataset.id):
             yield from filter(None, (*plan.annotators, plan.known))
-    name = ""
-    while name := db.value(_NEXT_NAME, {"after": name}):
-        yield name
+    firsts: list[tuple[int, str]] = []
+    while rows := db.rows(_FIRST_OF_NEXT, {"after": firsts[-1][1] if firsts else ""}):
+        firsts.append(tuple(rows[0]))
+    yield from (name for _, name in sorted(firsts))
 
 
 def known_people(db: Database) -> Names:

@@ -82,6 +82,17 @@ def test_gold_with_a_lint_error_is_not_verified_until_it_is_mended(weather, cli,
     assert counts() == [2, 1, 0]
 
 
+def test_a_breach_that_was_stored_unconfirmed_is_unverified_until_a_label_confirms_it(weather, cli, tmp_path):
+    with Project(cli.db) as project:
+        desk = Desk(project, project.dataset(), "a")
+        source = desk.sheet(0).gold
+        entry = gold_entry(0, source, gold_from_plain(UNKNOWN_TOOL, source)).having(confirmed=False)
+        Recorder(project, desk.dataset, "a").record([entry])
+    for confirmed, new, unverified in ((False, 0, 1), (True, 1, 0), (True, 0, 0)):
+        assert label(cli, tmp_path, correct("a", 0, UNKNOWN_TOOL, confirmed=confirmed))["decisions"] == new
+        assert weather.status()["unverified_turns"] == unverified
+
+
 def test_an_old_file_reverts_neither_a_correction_nor_an_undo(weather, cli, tmp_path):
     old = (accept("a", 0), attribute("a", 0, "none"), correct("a", 1, BERN, note="See the query."))
     label(cli, tmp_path, *old)

@@ -38,7 +38,8 @@ class ReviewScreen(CanvasScreen):
         {"review.undo", "review.redo", "app.help", *(str(b.id) for b in (*MOVING_KEYS, *READING_KEYS))}
     )
     PROMPTING = frozenset(
-        {"gold.change", "gold.pick", "gold.add-value", "proposal.choose", "app.commands"}
+        {"gold.change", "gold.pick", "gold.add-value", "editor.insert", "proposal.choose"}
+        | {"app.commands", "app.themes"}
         | {"review.flag", "review.note", "review.questions", "review.search"}
     )
     OPENING = frozenset({"review.edit", "app.browser"})
