@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from callaudit.calls.parsing import read_output
+from callaudit.calls.parsing.objects import ARGUMENT_KEYS, NAME_KEYS
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
 from callaudit.datasets.common.toolspecs import decoded
@@ -14,8 +15,6 @@ TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 THOUGHT = re.compile(r"\A\s*(?:<think>.*?</think>|<scratch_pad>.*?</scratch_pad>)\s*", re.DOTALL)
 
 _WRAPPERS = ("function", "functionCall", "function_call", "toolUse", "tool_call", "custom")
-_NAMES = ("name", "function", "toolName", "tool_name", "function_name", "tool", "api", "api_name")
-_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input", "tool_args")
 _IDS = ("call_id", "toolCallId", "tool_call_id", "toolUseId", "id")
 _QUOTED_ARGUMENTS = re.compile(r"""("arguments"\s*:\s*)'(.*)'(\s*\}\s*)\Z""", re.DOTALL)
 _LONGEST_LITERAL = 100_000
@@ -28,7 +27,10 @@ class Logged(NamedTuple):
 
 
 def first_of(entry: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((entry[key] for key in keys if entry.get(key) is not None), None)
+    for key in keys:
+        if entry.get(key) is not None:
+            return entry[key]
+    return None
 
 
 def loosely(value: Any) -> Any:
@@ -48,10 +50,11 @@ def read_call(entry: Any) -> Logged:
     entry = loosely(entry)
     if not isinstance(entry, dict):
         return Logged(Call(name="?"), entry if isinstance(entry, str) else spelled(entry))
-    inner = _inner(entry)
-    name = next((inner[key] for key in _NAMES if isinstance(inner.get(key), str)), "")
-    identifier = next(filter(None, (first_of(layer, _IDS) for layer in _layers(entry))), None)
-    written = first_of(inner, _ARGUMENTS)
+    layers = _layers(entry)
+    inner = layers[-1]
+    name = next((inner[key] for key in NAME_KEYS if isinstance(inner.get(key), str)), "")
+    identifier = next(filter(None, (first_of(layer, _IDS) for layer in layers)), None)
+    written = first_of(inner, ARGUMENT_KEYS)
     arguments = {} if written is None or not str(written).strip() else loosely(written)
     if entry.get("type") in ("custom", "custom_tool_call"):  # such a tool takes free text
         arguments = {"input": written}
@@ -68,7 +71,7 @@ def spelled_calls(value: Any) -> list[Logged] | None:
     """The calls of a value that is plainly calls, each with a name and arguments. None for any other data."""
     value = loosely(value)
     entries = value if isinstance(value, list) else [value]
-    if not all(isinstance(entry, dict) and _inner(entry).keys() & set(_ARGUMENTS) for entry in entries):
+    if not all(isinstance(entry, dict) and _inner(entry).keys() & set(ARGUMENT_KEYS) for entry in entries):
         return None
     if any("description" in _inner(entry) and "parameters" in _inner(entry) for entry in entries):
         return None  # a tool's description
@@ -116,8 +119,8 @@ def patched(entry: Any, call: Call) -> Any:
         return entry | {wrapper: patched(entry[wrapper], call)}
     if text_key := holder_of_text(entry):
         return entry | {text_key: patched(entry[text_key], call)}
-    name = next((key for key in _NAMES if isinstance(entry.get(key), str)), "name")
-    key = next((key for key in _ARGUMENTS if key in entry), "arguments")
+    name = next((key for key in NAME_KEYS if isinstance(entry.get(key), str)), "name")
+    key = next((key for key in ARGUMENT_KEYS if key in entry), "arguments")
     arguments = spelled(call.arguments) if isinstance(entry.get(key), str) else call.arguments
     return entry | {name: call.name, key: arguments}
 
@@ -125,12 +128,12 @@ def patched(entry: Any, call: Call) -> Any:
 def bare(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry without what belongs to that one call, such as its id."""
     wrappers = {key: bare(entry[key]) for key in _WRAPPERS if isinstance(entry.get(key), dict)}
-    return {key: entry[key] for key in entry if key in ("type", *_NAMES, *_ARGUMENTS)} | wrappers
+    return {key: entry[key] for key in entry if key in ("type", *NAME_KEYS, *ARGUMENT_KEYS)} | wrappers
 
 
 def holder_of_text(entry: dict[str, Any]) -> str | None:
     """The key under which a part or a message holds its whole call, if it does not spell it out itself."""
-    if entry.keys() & set(_ARGUMENTS) or entry.keys() & set(_WRAPPERS):
+    if entry.keys() & set(ARGUMENT_KEYS) or entry.keys() & set(_WRAPPERS):
         return None
     return next(
         (key for key in ("value", "content") if entry.get(key) or (key in entry and "name" not in entry)),

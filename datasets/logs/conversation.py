@@ -218,8 +218,7 @@ class _Repeats:
             heard = digest(heard, said.text.strip()) if said.role == "user" else heard
             if index < start or said.role != "assistant" or said.context_only or said.is_missing:
                 continue
-            body = _body(said)
-            keys = {digest(place, body) for place in (heard, *provider_ids(said)[:1])}
+            keys = {digest(place, said.gist) for place in (heard, *provider_ids(said)[:1])}
             said.context_only = bool(keys & self._only_in_history)
             if said.answered:
                 self._only_in_history -= keys
@@ -251,9 +250,5 @@ def dialogue_marks(messages: Sequence[Said]) -> list[str]:
     """A hash of the dialogue up to each message. Call ids are left out: clients add their own."""
     marks = [""]
     for said in messages:
-        marks.append(digest(marks[-1], said.role, "" if said.role == "system" else _body(said)))
+        marks.append(digest(marks[-1], said.role, "" if said.role == "system" else said.gist))
     return marks[1:]
-
-
-def _body(said: Said) -> str:
-    return meaning(Gold.of(logged.call for logged in said.calls)) if said.calls else said.text.strip()

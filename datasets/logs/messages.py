@@ -6,11 +6,14 @@ The dialects do not clash, and traces mix them freely, so one reader takes them 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.finish import Finish, finish_of
+from callaudit.calls.gold import Gold
 from callaudit.calls.item import Role
+from callaudit.calls.meaning import meaning
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.common.toolspecs import decoded
@@ -89,6 +92,11 @@ class Said:
     failed: str | None = None
     """The mark by which the file says that this message's episode failed."""
 
+    @cached_property
+    def gist(self) -> str:
+        """What makes this the same message in another request. Ask only once its calls are all read."""
+        return meaning(Gold.of(logged.call for logged in self.calls)) if self.calls else self.text.strip()
+
     @property
     def is_missing(self) -> bool:
         """The request got no whole reply, so it may have been sent again."""
@@ -126,15 +134,17 @@ def merged(messages: list[Said]) -> list[Said]:
 
 def _with_tool_role(message: Any, earlier: list[Said]) -> Any:
     """LangChain's tracers put a message's name, or the id of the call that it answers, for its role."""
-    role = message.get("role") if isinstance(message, dict) else None
-    if not isinstance(role, str) or role_word(message) in _ROLES or is_call_message(message):
+    if not isinstance(message, dict) or (role := message.get("role")) in ("user", "assistant"):
+        return message
+    is_nameless = not role_word(message) and "additional_kwargs" in message
+    if not (role or is_nameless) or role_word(message) in _ROLES or is_call_message(message):
         return message
     if message.get("tool_calls"):
         return message | {"role": "assistant"}
     calls = next((said.calls for said in reversed(earlier) if said.role != "tool"), [])
-    if any(role == logged.call.id for logged in calls):
+    if role and any(role == logged.call.id for logged in calls):
         return message | {"role": "tool", "tool_call_id": role}
-    if "tool_call_id" in message or any(role == logged.call.name for logged in calls):
+    if "tool_call_id" in message or any(is_nameless or role == logged.call.name for logged in calls):
         return message | {"role": "tool", "name": role}
     return message
 
@@ -146,18 +156,20 @@ def _continues(last: Said, said: Said) -> bool:
 
 
 def _word(value: Any) -> str:
-    return re.sub("[- ]", "_", value.strip().lower()) if isinstance(value, str) else ""
+    return value.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(value, str) else ""
 
 
 def role_word(message: dict[str, Any]) -> str:
     named = _word(message.get("role") or message.get("from") or message.get("type"))
-    return named.removesuffix("chunk").removesuffix("message")
+    return named.rpartition("role.")[2].removesuffix("chunk").removesuffix("message")
 
 
 def unwrapped(message: dict[str, Any]) -> dict[str, Any]:
-    """LangChain's serialised messages, and choices around a message."""
+    """LangChain's serialised messages, OpenTelemetry's events, and choices around a message."""
     if isinstance(message.get("kwargs"), dict) and isinstance(message.get("id"), list) and message["id"]:
         return {"role": message["id"][-1], **message["kwargs"]}
+    if isinstance(event := decoded(message.get("gen_ai.event.content")), dict):
+        return {"role": message.get("role")} | unwrapped(event)
     if "role" not in message:
         for key in ("message", "data"):
             if isinstance(message.get(key), dict):
@@ -188,7 +200,8 @@ def _read(message: Any, default_role: Role) -> Iterator[Said]:
         for said in _spoken(message, _ROLES.get(word, default_role)):
             said.context_only = context_only
             if said.role == "assistant":
-                said.finish = finish_of(*reasons_in(choice), *reasons_in(message))
+                reasons = [*reasons_in(choice), *(() if choice is message else reasons_in(message))]
+                said.finish = finish_of(*reasons) if reasons else "finished"
             yield said
     elif word in ("text", "input_text", "output_text"):
         yield Said(default_role, text_of([message]))

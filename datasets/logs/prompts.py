@@ -15,6 +15,7 @@ from callaudit.datasets.logs.messages import Said
 _TOOL_TAGS = re.compile(r"<tools>(.*?)</tools>", re.DOTALL)
 _GLAIVE_TOOL = re.compile(r"^\{$.*?^\}$", re.DOTALL | re.MULTILINE)
 _TOOL_LIST = re.compile(r'\[\s*\{\s*"(?:name|type)"')
+_MAY_CALL = re.compile(r"[<\[{]|\((?<=\w\()")
 _JSON_IN_TAGS = re.compile(r"<tool_call>(?:\s|\\n)*[{\[]")
 
 
@@ -63,6 +64,8 @@ def find_written_calls(said: Sequence[Said], tools: Sequence[Tool]) -> None:
 
 
 def _written_calls(whole: str, tools: Sequence[Tool], names: set[str]) -> list[Logged]:
+    if not _MAY_CALL.search(whole) and not any(name in whole for name in names):
+        return []  # most replies are plain prose, and a log repeats each in every later request
     read = read_output(whole, tools=tools)
     text = THOUGHT.sub("", whole).strip()
     if any(call.name in names for call in read.calls):

@@ -27,7 +27,7 @@ _TIMES = (
     "timestamp",
     "observed_timestamp",
 )
-_RESOURCES = ("resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches")
+_RESOURCES = ("resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches", "resourceMetrics")
 _SCOPES = (
     "scopeSpans",
     "scopeLogs",
@@ -347,7 +347,7 @@ def _gathered(attributes: Fields, names: Iterable[str]) -> Any:
             if not (isinstance(whole, dict) and all(key.isdecimal() for key in whole)):
                 return whole
         own = {key[len(name) + 1 :]: attributes[key] for key in attributes if key.startswith(f"{name}.")}
-        if isinstance(listed := _with_lists(_tree(own)), list):
+        if own and isinstance(listed := _with_lists(_tree(own)), list):
             return listed
     return None
 

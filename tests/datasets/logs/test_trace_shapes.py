@@ -36,6 +36,12 @@ PHOENIX = {
     ],
 }
 EXPORTS = {
+    "events in langfuse": {
+        "traceId": "t",
+        "type": "GENERATION",
+        "input": [{"role": "user", "gen_ai.event.content": json.dumps({"content": ASK})}],
+        "output": {"gen_ai.event.content": json.dumps({"index": 0, "message": CALLING})},
+    },
     "tempo": {"batches": [{"instrumentationLibrarySpans": [{"spans": [OTLP]}]}]},
     "tempo v2": {"trace": {"resourceSpans": [{"scopeSpans": [{"spans": [OTLP]}]}]}},
     "jaeger": {"data": [{"spans": [{"traceID": "t", "operationName": "chat", "tags": pairs(CHAT, False)}]}]},
@@ -91,9 +97,9 @@ def test_the_traces_of_a_session_are_one_item(tmp_path):
     assert golds(path) == [[BOTH, "no call"]]
 
 
-@pytest.mark.parametrize("role", ["weather", "a"])
+@pytest.mark.parametrize("role", ["weather", "a", None, "MessageRole.TOOL"])
 def test_a_result_may_have_its_tools_name_or_its_calls_id_for_a_role(tmp_path, role):
-    sent = [*ASKED, CALLING, chat(role, "cold")]
+    sent = [*ASKED, CALLING, chat(role, "cold") | {"additional_kwargs": {}}]
     [item] = read_items(write_lines(tmp_path / "x.jsonl", span("1", messages(sent, chat("assistant", "Ok")))))
     assert item.messages[2].answers.arguments == {"city": "Oslo"}
 
