@@ -14,6 +14,7 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import Format, Output, ReadContext
+from callaudit.datasets.layouts import checking_layout
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
 from callaudit.store.editions import Dataset
@@ -57,7 +58,10 @@ def import_run(
     kind = format_name or detect_run(path, bool(context.columns))
     kind = format_named(kind) if isinstance(kind, str) else kind
     catalog = StoredCatalog(project.db, dataset)
-    with items_at_hand(project.db):
+    with (
+        items_at_hand(project.db),
+        checking_layout(lambda trial: kind.read_run(path, catalog, trial), context),
+    ):
         with runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged:
             result = RunImported(staged)
             outputs = _placed(kind.read_run(path, catalog, context), catalog, path, context)
