@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
-from callaudit.calls.meaning import value_meaning
+from callaudit.calls.gold import value_meaning
 
 _SECONDS = 0.25
 _SECONDS_AFTER_A_TIMEOUT = 0.005

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -13,6 +15,19 @@ from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
 
 GoldKind = Literal["calls", "no_call", "any_call", "unknown"]
+
+
+def value_meaning(value: Any) -> str:
+    """A text that is equal for values that mean the same, as `calls.meaning` defines it."""
+    if isinstance(value, str):
+        return json.dumps(unicodedata.normalize("NFC", value.strip()))
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{json.dumps(key)}:{value_meaning(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(value_meaning, value)) + "]"
+    return json.dumps(value)
 
 
 class Option(Frozen):
@@ -66,6 +81,16 @@ class Accepted(Frozen):
     def present(self) -> tuple[Option, ...]:
         """The options other than omission."""
         return tuple(option for option in self.options if not option.omit)
+
+    @cached_property
+    def by_spelling(self) -> dict[str, list[Option]]:
+        """The options other than omission, under their example's meaning and under its text in lower case."""
+        found: dict[str, list[Option]] = {}
+        for option in self.present:
+            example = option.example()
+            for spelling in {value_meaning(example), str(example).lower()}:
+                found.setdefault(spelling, []).append(option)
+        return found
 
     def example(self) -> Any:
         present = self.present

@@ -6,11 +6,10 @@ Letter case counts, and so does `"1"` against `1`: either can be the whole point
 """
 
 import json
-import unicodedata
 from typing import Any
 
 from callaudit.calls.frozen import digest
-from callaudit.calls.gold import Accepted, Gold, Option
+from callaudit.calls.gold import Accepted, Gold, Option, value_meaning
 from callaudit.calls.plain import calls_to_plain
 
 
@@ -68,16 +67,3 @@ def _option(option: Option) -> str:
     if option.elements is not None:
         return "[" + ",".join(map(_option, option.elements)) + "]"
     return "omit" if option.omit else value_meaning(option.value)
-
-
-def value_meaning(value: Any) -> str:
-    """A text that is equal for values that mean the same."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{value_meaning(value[key])}" for key in sorted(value)) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(map(value_meaning, value)) + "]"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, str):
-        value = unicodedata.normalize("NFC", value.strip())
-    return json.dumps(value)

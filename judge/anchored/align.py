@@ -49,18 +49,26 @@ def ordered_pairs(
     candidates: Sequence[Sequence[int]], after: Sequence[Sequence[int]]
 ) -> list[tuple[int, int]] | None:
     """A different candidate column for every row, each beyond those of the earlier rows in its `after`."""
+    earliest: list[int] = []
+    for columns, earlier in zip(candidates, after, strict=True):
+        floor = max((earliest[row] for row in earlier), default=-1)
+        if not (possible := [column for column in columns if column > floor]):
+            return None
+        earliest.append(min(possible))
     chosen: list[int] = []
+    taken: set[int] = set()
     untried = [iter(candidates[0])]
     for _ in range(_MOST_TRIES):
         floor = max((chosen[row] for row in after[len(chosen)]), default=-1)
-        column = next((column for column in untried[-1] if column > floor and column not in chosen), None)
+        column = next((column for column in untried[-1] if column > floor and column not in taken), None)
         if column is None:
             if not chosen:
                 return None
             untried.pop()
-            chosen.pop()
+            taken.remove(chosen.pop())
             continue
         chosen.append(column)
+        taken.add(column)
         if len(chosen) == len(candidates):
             return list(enumerate(chosen))
         untried.append(iter(candidates[len(chosen)]))

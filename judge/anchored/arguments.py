@@ -1,9 +1,10 @@
 """Comparing a call's arguments with the gold's: accepted sets, nested patterns, omissions and defaults."""
 
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from callaudit.calls.gold import Accepted, GoldCall, Option
+from callaudit.calls.gold import Accepted, GoldCall, Option, value_meaning
 from callaudit.calls.item import Conventions
 from callaudit.calls.parsing import source_value
 from callaudit.calls.schema import ValuePath, schema_at
@@ -70,7 +71,7 @@ class ArgumentRules:
     def compare(self, gold: GoldCall, call: Call) -> list[Difference]:
         found = self._fields(gold.arguments, call.arguments, ())
         declared = self._tool.properties if self._tool else {}
-        undeclared = [d for d in found if d.fault and d.subtype == "missing" and d.path[0] not in declared]
+        undeclared = {d for d in found if d.fault and d.subtype == "missing" and d.path[0] not in declared}
         if not (declared and undeclared):
             return found
         # No valid call can satisfy such a gold, and an "extra" argument may be the one that it meant.
@@ -194,10 +195,11 @@ class ArgumentRules:
             regrouped = _same_words([option.example() for option in expected], given)
             return [(doubtful if regrouped else wrong)(message, subtype)._replace(path=slot.path)]
         slots = [self._slot((*slot.path, index)) for index in range(len(given))]
-        in_order = [d for row in zip(expected, given, slots, strict=True) for d in self._option(*row)]
+        in_place = [self._option(*row) for row in zip(expected, given, slots, strict=True)]
+        in_order = [difference for found in in_place for difference in found]
         if len(given) < 2 or not any(difference.fault for difference in in_order):
             return in_order
-        faults, doubts = self._in_any_order(expected, given, slots)
+        faults, doubts = self._in_any_order(expected, given, slots[0], in_place)
         if faults or (doubts and not severity(in_order)[0]):
             return in_order
         unordered = slot.schema.get("uniqueItems") is True or str(slot.schema.get("type")).lower() == "set"
@@ -207,21 +209,45 @@ class ArgumentRules:
         return [doubtful(message, subtype)._replace(path=slot.path)]
 
     def _in_any_order(
-        self, expected: Sequence[Option], given: Sequence[Any], slots: Sequence[Slot]
+        self,
+        expected: Sequence[Option],
+        given: Sequence[Any],
+        slot: Slot,
+        in_place: Sequence[list[Difference]],
     ) -> tuple[int, int]:
         """How many elements are wrong, and how many in doubt, under the best pairing."""
-        rest, unmatched = list(given), []
-        for option in expected:
-            twin = next((index for index, value in enumerate(rest) if _is(option, value)), None)
-            if twin is None:
-                unmatched.append(option)
-            else:
-                del rest[twin]
+        unmatched, rest = _without_twins(expected, given)
         if len(rest) > _LONGEST_REORDERED:
             return 0, len(rest)
-        table = [[severity(self._option(option, value, slots[0])) for value in rest] for option in unmatched]
+
+        def compared(row: int, column: int) -> list[Difference]:
+            """Comparing a pair again would double the time with each level of nested lists."""
+            return in_place[row] if row == column else self._option(expected[row], given[column], slot)
+
+        table = [[severity(compared(row, column)) for column in rest] for row in unmatched]
         costs = [[len(given) + 1 if faults else bool(doubts) for faults, doubts, _ in row] for row in table]
         return divmod(sum(costs[row][column] for row, column in best_pairs(costs)), len(given) + 1)
+
+
+def _without_twins(expected: Sequence[Option], given: Sequence[Any]) -> tuple[list[int], list[int]]:
+    """The indexes that are left on each side once identical elements are paired."""
+    alike: dict[str, deque[int]] = defaultdict(deque)
+    for column, value in enumerate(given):
+        alike[_key(value)].append(column)
+    unmatched = []
+    for row, option in enumerate(expected):
+        columns = alike[_key(option.value)]
+        twin = next((column for column in columns if _is(option, given[column])), None)
+        if twin is None:
+            unmatched.append(row)
+        else:
+            columns.remove(twin)
+    return unmatched, sorted(column for columns in alike.values() for column in columns)
+
+
+def _key(value: Any) -> str:
+    """Equal for identical values, and seldom for others."""
+    return value if isinstance(value, str) else value_meaning(value)
 
 
 def _has_no_default(slot: Slot) -> bool:

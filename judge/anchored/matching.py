@@ -1,9 +1,9 @@
 """Setting a turn's predicted calls against its gold calls."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from callaudit.calls.gold import GoldCall
+from callaudit.calls.gold import GoldCall, Option, value_meaning
 from callaudit.calls.item import Conventions
 from callaudit.calls.parsing import api_name
 from callaudit.calls.tool import Call, Tool
@@ -12,6 +12,10 @@ from callaudit.judge.anchored.arguments import ArgumentRules
 from callaudit.judge.anchored.difference import Difference, severity
 
 Pair = tuple[int, int]
+
+_FEW_CALLS = 16
+_MOST_COMPARISONS = 20_000
+"""Of values. With more than a few calls on both sides and more work than this, not every pair is compared."""
 
 
 class Argument(NamedTuple):
@@ -43,25 +47,37 @@ class Matcher:
     ) -> None:
         self._expected = expected
         offered = {tool.name: tool for tool in reversed(tools)}
-        self._groups: dict[str, tuple[list[int], list[int]]] = {}
+        named: dict[str, tuple[list[int], list[int]]] = {}
         for index, gold in enumerate(expected):
-            self._groups.setdefault(gold.name, ([], []))[0].append(index)
+            named.setdefault(gold.name, ([], []))[0].append(index)
         for index, call in enumerate(made):
             name: str | None = call.name
-            if name not in self._groups and name not in offered:
-                name = next((known for known in self._groups if api_name(known) == call.name), None)
-            if name in self._groups:
-                self._groups[name][1].append(index)
+            if name not in named and name not in offered:
+                name = next((known for known in named if api_name(known) == call.name), None)
+            if name in named:
+                named[name][1].append(index)
         self._compared: dict[Pair, list[Difference]] = {}
-        for name, (rows, columns) in self._groups.items():
+        self._groups: list[tuple[list[int], list[int]]] = []
+        """Gold calls, with the predicted calls that they may be matched to."""
+        self._tries_all = True
+        for name, (rows, columns) in named.items():
             rules = ArgumentRules(offered.get(name), conventions, syntax)
-            self._compared |= {(r, c): rules.compare(expected[r], made[c]) for r in rows for c in columns}
+            if _too_many([expected[row] for row in rows], len(columns)):
+                paired = _paired_by_values(
+                    {r: expected[r] for r in rows}, {c: made[c] for c in columns}, rules
+                )
+                self._compared |= paired
+                self._groups += [([row], [column]) for row, column in paired]
+                self._tries_all = False
+            else:
+                self._compared |= {(r, c): rules.compare(expected[r], made[c]) for r in rows for c in columns}
+                self._groups.append((rows, columns))
 
     def match(self, rulings: Mapping[Argument, Difference]) -> Matching:
         """A ruling replaces all that the rules found in its argument."""
         table = {pair: _overruled(pair, found, rulings) for pair, found in self._compared.items()}
-        pairs = sorted(pair for group in self._groups.values() for pair in _best(table, *group))
-        early, exhaustive = self._too_early(pairs), True
+        pairs = sorted(pair for group in self._groups for pair in _best(table, *group))
+        early, exhaustive = self._too_early(pairs), self._tries_all
         if early and len(pairs) == len(self._expected):
             try:
                 if ordered := self._ordered(table, pairs):
@@ -82,14 +98,56 @@ class Matcher:
     def _ordered(self, table: Mapping[Pair, list[Difference]], best: Sequence[Pair]) -> list[Pair] | None:
         """Where calls repeat, another matching may keep the order without a certain fault of its own."""
         grades = {pair: _grade(found) for pair, found in table.items()}
+        columns_of = {row: columns for rows, columns in self._groups for row in rows}
         for allowed in range(max(1, *(grades[pair] for pair in best)) + 1):
             candidates = [
-                [column for column in self._groups[gold.name][1] if grades[row, column] <= allowed]
-                for row, gold in enumerate(self._expected)
+                [column for column in columns_of[row] if grades[row, column] <= allowed]
+                for row in range(len(self._expected))
             ]
             if all(candidates) and (found := ordered_pairs(candidates, [g.after for g in self._expected])):
                 return found
         return None
+
+
+def _too_many(expected: Sequence[GoldCall], made: int) -> bool:
+    if min(len(expected), made) <= _FEW_CALLS:
+        return False
+    options = (one for gold in expected for accepted in gold.arguments.values() for one in accepted.options)
+    return (len(expected) + sum(map(_size, options))) * made > _MOST_COMPARISONS
+
+
+def _size(part: Any) -> int:
+    """How many plain values an option holds."""
+    if isinstance(part, Option):
+        inside = [one for field in (part.fields or {}).values() for one in field.options]
+        return sum(map(_size, inside or part.elements or [part.value]))
+    if isinstance(part, dict | list):
+        return sum(map(_size, part.values() if isinstance(part, dict) else part))
+    return 1
+
+
+def _paired_by_values(
+    expected: Mapping[int, GoldCall], made: Mapping[int, Call], rules: ArgumentRules
+) -> dict[Pair, list[Difference]]:
+    """Pairs the calls that share the most values, and compares only those. Another pairing may be better."""
+    rows, columns = list(expected), list(made)
+    given = [{(name, _loosely(value)) for name, value in call.arguments.items()} for call in made.values()]
+    unit = len(rows) * max(len(rows), len(columns)) ** 2 + 1  # outweighs the order as made
+    costs = []
+    for i, gold in enumerate(expected.values()):
+        listed = {(name, _loosely(o.example())) for name, one in gold.arguments.items() for o in one.present}
+        costs.append([(i - j) ** 2 - unit * len(values & listed) for j, values in enumerate(given)])
+    pairs = [(rows[i], columns[j]) for i, j in best_pairs(costs)]
+    found = {(row, column): rules.compare(expected[row], made[column]) for row, column in pairs}
+    # One gold call that every predicted call gets wrong shows that no pairing would pass.
+    for row, _ in [pair for pair in pairs if _grade(found[pair]) == 2][:3]:
+        if all(_grade(rules.compare(expected[row], call)) == 2 for call in made.values()):
+            return found
+    return {pair: [d._replace(certain=not d.fault) for d in its] for pair, its in found.items()}
+
+
+def _loosely(value: Any) -> str:
+    return value_meaning(value).casefold()
 
 
 def _overruled(

@@ -1,6 +1,7 @@
 """Errors: gold that is malformed, breaks its own schema, or cannot be matched."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -30,6 +31,8 @@ from callaudit.judge.values.wording import folded
 _VARIABLE = re.compile(r"[A-Za-z_$][\w$.]*(?:\(.*\))?")
 _PLAIN_KEYWORDS = frozenset({"type", "description", "default", "title", "enum"})
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool}
+_MOST_EXAMINED = 20
+"""Violations of one kind in one argument, and findings on one call. Each takes a pass over the gold."""
 _ONLY_NULL = (Option(),)
 _UNREAD = "(arguments)"
 """Where a format keeps a call's arguments that it could not read at all."""
@@ -110,10 +113,15 @@ def _against_schema(subject: Subject, index: int, tool: Tool) -> Iterator[Fault]
         violations = [found for found in violations if (found.kind, found.path) not in named]
     renames = _renames(violations)
     told: set[tuple[str, ValuePath]] = set()
+    examined: Counter[tuple[str, ValuePath]] = Counter()
     for found in violations:
-        rule, remark = _diagnosis(subject, index, tool, found)
         # The elements of an array, and the alternatives of an argument, share one finding.
-        key = (rule, tuple(step for step in found.path if isinstance(step, str)))
+        names = tuple(step for step in found.path if isinstance(step, str))
+        examined[found.kind, names] += 1
+        if examined[found.kind, names] > _MOST_EXAMINED or len(told) > _MOST_EXAMINED:
+            continue
+        rule, remark = _diagnosis(subject, index, tool, found)
+        key = (rule, names)
         if key in told or (found.kind == "missing_required" and found.path in renames.values()):
             continue
         told.add(key)
@@ -191,7 +199,7 @@ def _meant(name: str, known: Sequence[str]) -> str | None:
 
 def _valid_options(accepted: Accepted, tool: Tool, path: ValuePath) -> Accepted:
     """Each alternative as the schema would have it, without those that have no such spelling."""
-    kept: list[Option] = []
+    kept: dict[str, Option] = {}
     for option in accepted.options:
         value = option.example()
         if not option.omit and value_violations(value, tool, path):
@@ -199,9 +207,8 @@ def _valid_options(accepted: Accepted, tool: Tool, path: ValuePath) -> Accepted:
             if not valid:
                 continue
             option = Option(value=valid[0])
-        if option not in kept:
-            kept.append(option)
-    return Accepted(options=tuple(kept))
+        kept.setdefault(str(option), option)
+    return Accepted(options=tuple(kept.values()))
 
 
 def _valid_respellings(value: Any, tool: Tool, path: ValuePath) -> list[Any]:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from callaudit.calls.gold import Accepted, GoldCall, Option
-from callaudit.calls.meaning import same_value
+from callaudit.calls.gold import Accepted, GoldCall, Option, value_meaning
 from callaudit.calls.tool import Call
 
 
@@ -17,15 +16,20 @@ def _fields(fields: Mapping[str, Accepted], given: Mapping[str, Any]) -> dict[st
     chosen = {}
     for name, accepted in fields.items():
         if accepted.present and (name in given or not accepted.optional):
-            values = [_value(option, given.get(name)) for option in accepted.present]
-            chosen[name] = _closest(values, given.get(name))
+            chosen[name] = _closest(accepted, given.get(name))
     return chosen
 
 
-def _closest(values: list[Any], given: Any) -> Any:
-    if len(values) == 1:
-        return values[0]
-    return max(values, key=lambda value: (same_value(value, given), str(value).lower() == str(given).lower()))
+def _closest(accepted: Accepted, given: Any) -> Any:
+    options = accepted.present
+    if len(options) == 1:
+        return _value(options[0], given)
+    meant, lowered = value_meaning(given), str(given).lower()
+    if not isinstance(given, dict | list):  # many calls may be set against many alternatives
+        known = accepted.by_spelling
+        options = (options[0], *known.get(meant, ()), *known.get(lowered, ()))
+    values = [_value(option, given) for option in options]
+    return max(values, key=lambda value: (value_meaning(value) == meant, str(value).lower() == lowered))
 
 
 def _value(option: Option, given: Any) -> Any:

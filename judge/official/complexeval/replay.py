@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Any
 
 from callaudit.calls.frozen import load_json
@@ -198,10 +198,12 @@ def _without_optional(pool: Sequence[_Due]) -> list[_Due]:
 
 
 def _similarity(call: Call, due: _Due) -> float:
-    """In place of the benchmark's embedding model: shared values, then shared text."""
+    """In place of the benchmark's embedding model: shared values, then shared pairs of letters."""
     gold = nearest_call(due.gold, call)
-    texts = [spelled(dict(sorted(each.arguments.items())))[:2000] for each in (call, gold)]
-    return likeness(call, gold) + SequenceMatcher(None, texts[0], texts[1], autojunk=False).ratio() / 10
+    ours, theirs = (
+        set(pairwise(spelled(dict(sorted(one.arguments.items())))[:2000])) for one in (call, gold)
+    )
+    return likeness(call, gold) + len(ours & theirs) / len(ours | theirs) / 10
 
 
 def _same_json(one: str, other: str) -> bool:

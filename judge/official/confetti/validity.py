@@ -1,6 +1,7 @@
 """Parameter validity: how many predicted values the history and the schema support for their parameter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -35,13 +36,12 @@ def validity(case: Case, number: int, llm: Asker | None) -> tuple[dict[str, floa
     history, calls = case.item.history(number), case.predictions[number].calls
     if not any(said.role == "user" for said in history):
         return {}, {}
-    dialogue = transcript(history)
-    said = _spaced(dialogue)
+    said = cache(lambda: _spaced(transcript(history)))  # most values are settled without it
     values = {f"{n}:{name}": (call, name) for n, call in enumerate(calls) for name in call.arguments}
     rulings = {key: _by_rule(case, number, *value, said) for key, value in values.items()}
     undecided = {key: values[key] for key, ruling in rulings.items() if ruling is None}
     supported, earlier = sum(map(bool, rulings.values())), case.earlier.get(number)
-    answers = _recorded(earlier, undecided, supported, said) if earlier else {}
+    answers = _recorded(earlier, undecided, supported, said()) if earlier else {}
     asked = {key: value for key, value in undecided.items() if key not in answers}
     extra: dict[str, Any] = {}
     if asked and llm:
@@ -51,7 +51,7 @@ def validity(case: Case, number: int, llm: Asker | None) -> tuple[dict[str, floa
             return None if len(answer.supported) == count else f"there must be exactly {count} answers"
 
         listed = "\n".join(_question(case, number, call, name) for call, name in asked.values())
-        answer = llm.ask("validity", Support, miscounted, dialogue=dialogue, values=listed)
+        answer = llm.ask("validity", Support, miscounted, dialogue=transcript(history), values=listed)
         if isinstance(answer, Failure):
             extra |= failure_details(answer)
         else:
@@ -82,7 +82,7 @@ def _recorded(
     return dict.fromkeys(asked, agreed > 0) if agreed in (0, len(asked)) else {}
 
 
-def _by_rule(case: Case, number: int, call: Call, name: str, said: str) -> bool | None:
+def _by_rule(case: Case, number: int, call: Call, name: str, said: Callable[[], str]) -> bool | None:
     value, tool = call.arguments[name], case.item.tool(number, call.name)
     golds = [nearest_call(wanted, call) for wanted in case.golds[number].calls if wanted.name == call.name]
     expected = [gold.arguments[name] for gold in golds if name in gold.arguments]
@@ -96,7 +96,7 @@ def _by_rule(case: Case, number: int, call: Call, name: str, said: str) -> bool 
     if "default" in schema and equal_values(schema["default"], value):
         return True
     # Where the gold has another value, this one may have been given for another thing of the same kind.
-    return True if not expected and _given_for(name, value, said) else None
+    return True if not expected and _given_for(name, value, said()) else None
 
 
 def _given_for(name: str, value: Any, said: str) -> bool:
