@@ -10,7 +10,6 @@ from callaudit.calls.finish import CAUSES
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Span, Turn
-from callaudit.calls.meaning import meaning
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.common.corrections import WRITTEN_AS

@@ -1,19 +1,12 @@
-"""What a log says of how a reply or a whole episode ended."""
+"""What a log says of a request that got an error, and of an episode that failed."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
+from callaudit.calls.reasons import snake_case
 from callaudit.calls.text import printable, spelled
 from callaudit.datasets.common.toolspecs import decoded
 
-_REASONS = frozenset(
-    {"finish_reason", "finish_reasons", "native_finish_reason", "stop_reason", "done_reason", "error_code"}
-)
-_BESIDE_A_REPLY = frozenset(
-    {"response_metadata", "generation_info", "additional_kwargs", "prompt_feedback", "incomplete_details"}
-)
 _ERRORS = ("error", "error_message", "errorMessage", "error_str", "exception")
 
 _REWARDS = re.compile(r"((total|final|episode|task|outcome|overall)_)?(reward|score)")
@@ -32,27 +25,6 @@ _PREFERENCES = ("label", "kto_tag", "target")
 _HOLDERS = re.compile(
     r"(\w+_)?(info|meta|metadata|extra|eval|evaluation|metrics|scores|rewards?|results?|outcome|status)"
 )
-
-
-@lru_cache(maxsize=1024)
-def _snake(key: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[- .]", "_", key).lower()
-
-
-def reasons_in(entry: dict[str, Any]) -> Iterator[Any]:
-    """The finish reasons of a message, a choice or a response, for `finish_of`."""
-    for key, value in entry.items():
-        if not value:
-            continue
-        name = _snake(key)
-        if name in _REASONS or name in ("status", "reason"):
-            yield from value if isinstance(value, list) else [value]
-        elif name in _BESIDE_A_REPLY and isinstance(value, dict):
-            yield from reasons_in(value)
-        elif name == "block_reason" and "unspecified" not in str(value).lower():
-            yield "blocklist"
-        elif name == "interrupted" and value is True:
-            yield "aborted"
 
 
 def error_in(entry: dict[str, Any]) -> Any:
@@ -80,7 +52,7 @@ def failure_mark(record: Any, rewards_only: bool = False, depth: int = 2) -> str
     for key, value in record.items() if isinstance(record, dict) else ():
         if value is None:
             continue
-        name = _snake(str(key))
+        name = snake_case(str(key))
         if _marks_failure(name, value) and (not rewards_only or _REWARDS.fullmatch(name)):
             return printable(f"{key}: {message_of(value)}", 80)
         inner = decoded(value) if depth and _HOLDERS.fullmatch(name) else None
@@ -92,7 +64,7 @@ def failure_mark(record: Any, rewards_only: bool = False, depth: int = 2) -> str
 def _marks_failure(name: str, value: Any) -> bool:
     if isinstance(value, str) and len(value) < 40:
         is_number = re.fullmatch(r"-?\d+(\.\d+)?", value.strip())  # a table holds numbers as text
-        value = float(value) if is_number else _snake(value.strip())
+        value = float(value) if is_number else snake_case(value.strip())
     is_no = value in (False, "false", "no", "none", "null", "") or value in ([], {})
     if _FAILURES.fullmatch(name):
         return not is_no

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.reasons import reasons_in
 from callaudit.calls.text import printable
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import ReadContext
@@ -17,7 +18,7 @@ from callaudit.datasets.common.toolspecs import ToolReader
 from callaudit.datasets.files.records import nested_too_deep
 from callaudit.datasets.files.text import MAX_NESTING, MAX_RECORD_BYTES, MEGABYTE
 from callaudit.datasets.logs.conversation import Conversation
-from callaudit.datasets.logs.endings import failure_mark, message_of, reasons_in
+from callaudit.datasets.logs.endings import failure_mark, message_of
 from callaudit.datasets.logs.messages import read_messages
 from callaudit.datasets.logs.prompts import find_written_calls
 from callaudit.datasets.logs.replies import end_reply, read_reply

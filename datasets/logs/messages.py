@@ -14,6 +14,7 @@ from callaudit.calls.finish import Finish, finish_of
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Role
 from callaudit.calls.meaning import meaning
+from callaudit.calls.reasons import reasons_in
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.common.toolspecs import decoded
@@ -27,7 +28,6 @@ from callaudit.datasets.logs.calls import (
     read_calls,
     tagged_calls,
 )
-from callaudit.datasets.logs.endings import reasons_in
 
 Style = Literal["tool_calls", "function_call", "parts", "message", "tags", "other"]
 """Where a reply keeps its calls: under those keys, among its parts, as messages of their own, or in text."""

@@ -7,12 +7,13 @@ from itertools import takewhile
 from typing import Any
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.reasons import reasons_beside
 from callaudit.calls.tool import Tool
 from callaudit.datasets.common.toolspecs import ToolReader, decoded
 from callaudit.datasets.common.values import objects_in
 from callaudit.datasets.logs.calls import Logged, first_of, loosely, read_calls, spelled_calls
 from callaudit.datasets.logs.conversation import Conversation
-from callaudit.datasets.logs.endings import error_in, failure_mark, reasons_in
+from callaudit.datasets.logs.endings import error_in, failure_mark
 from callaudit.datasets.logs.messages import Said, Style, is_silent, merged, read_messages, text_of, unwrapped
 from callaudit.datasets.logs.prompts import find_written_calls, prompted_tools, tools_if_any
 from callaudit.datasets.logs.replies import body_of, end_reply, read_reply
@@ -147,8 +148,7 @@ def _chat(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
     is_complete = bool(said) and said[-1].role == "assistant"
     if is_complete and not _is_envelope(response):
         response = None  # this is some other field of that name
-    # A record's `status` may be a grade, which says nothing of how the reply ended.
-    reasons = list(reasons_in({name: value for name, value in record.items() if name != "status"}))
+    reasons = reasons_beside(record)
     is_unanswered = error and (request is not record or all(each.role != "assistant" for each in said))
     if response is None and not is_unanswered:
         find_written_calls(said, tools)

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from callaudit.calls.finish import finish_of
+from callaudit.calls.reasons import CHOICES, reasons_in, reasons_of
 from callaudit.calls.text import spelled
 from callaudit.datasets.common.toolspecs import decoded
 from callaudit.datasets.logs.calls import first_of, read_calls
-from callaudit.datasets.logs.endings import error_in, message_of, reasons_in
+from callaudit.datasets.logs.endings import error_in, message_of
 from callaudit.datasets.logs.messages import CONTENT_KEYS, Said, is_silent, merged, read_messages
 from callaudit.datasets.logs.streams import assembled
 
-_CHOICES = ("choices", "candidates", "generations")
 _NO_REPLY = "The log holds no reply."
 _CALLING = re.compile(r"(\w+\.)?(tool[-_]calls?|tool_use|function_call)", re.IGNORECASE)
 
@@ -72,20 +72,12 @@ def end_reply(reply: Said, reasons: Sequence[Any], error: Any = None) -> None:
         )
 
 
-def reasons_of(body: Any) -> list[Any]:
-    """The finish reasons of a response and of its first choice."""
-    first = first_of(body, _CHOICES) if isinstance(body, dict) else body
-    while isinstance(first, list) and first:
-        first = first[0]
-    return [reason for each in (body, first) if isinstance(each, dict) for reason in reasons_in(each)]
-
-
 def _messages(response: Any, has_failed: bool) -> list[Said]:
     """Of several choices, the first."""
     if isinstance(response, list) and response and all(map(_is_bare_call, response)):
         return [Said("assistant", calls=read_calls(response), style="other")]
     if isinstance(response, dict) and "role" not in response:
-        for key in _CHOICES:
+        for key in CHOICES:
             if isinstance(response.get(key), list):
                 return _messages(response[key][:1], has_failed)
         if inner := first_of(response, ("output", "messages")):

@@ -27,7 +27,14 @@ _TIMES = (
     "timestamp",
     "observed_timestamp",
 )
-_RESOURCES = ("resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches", "resourceMetrics")
+_RESOURCES = (
+    "resourceSpans",
+    "resourceLogs",
+    "resource_spans",
+    "resource_logs",
+    "batches",
+    "resourceMetrics",
+)
 _SCOPES = (
     "scopeSpans",
     "scopeLogs",

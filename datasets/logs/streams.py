@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from callaudit.calls.reasons import reasons_in
 from callaudit.datasets.common.toolspecs import decoded
-from callaudit.datasets.logs.endings import reasons_in
 
 Event = dict[str, Any]
 
