@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+from callaudit.audit.reread import with_runs_read
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.question import Question
 from callaudit.calls.text import printable
@@ -42,12 +43,13 @@ class Project:
         """With `as_stored`, opening it writes nothing."""
         self.db = open_database(target or os.environ.get("CALLAUDIT_DB") or "audit.db", create)
         self.label = self.db.label
-        if not as_stored:
-            try:
+        try:
+            if not as_stored:
                 join_spellings(self.db)
-            except BaseException:
-                self.close()
-                raise
+            self.db = with_runs_read(self.db, as_stored)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.db.close()

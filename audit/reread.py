@@ -1,10 +1,15 @@
 """Reading the stored outputs of runs again when the parser has changed, so that nobody imports them twice."""
 
-from contextlib import suppress
+import atexit
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from callaudit import calls
-from callaudit.calls.errors import StorageError
+from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.judge.version import source_version
@@ -25,31 +30,52 @@ def _parser_version() -> str:
     return source_version(Path(calls.__file__ or "").parent / "parsing")
 
 
-def is_read(db: Database) -> bool:
-    """Whether this release's parser read the project's runs."""
-    return bool(setting(db, _SETTING) == _parser_version())
+def with_runs_read(db: Database, as_stored: bool) -> Database:
+    """The project with its runs as this release reads them: in a copy, if it must not be written."""
+    if setting(db, _SETTING) == _parser_version():
+        return db
+    path = db.backend.path
+    if not as_stored and (path is None or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))):
+        _read_again(db)
+        return db
+    if next(_changes(db), None) is None:
+        return db
+    if path is None:
+        raise AuditError(f"{db.label} is of another release. Run `callaudit status --db` on it first.")
+    from callaudit.store.upkeep.copying import copy_project
+
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copied = copy_project(db, Path(folder, path.name))
+    os.chmod(copied, 0o600)
+    with closing(Database(copied)) as writable:
+        _read_again(writable)
+    os.chmod(copied, 0o400)  # a decision saved in the copy would be lost
+    copy = Database(copied)
+    copy.label = copy.backend.label = db.label
+    db.close()
+    return copy
 
 
-def read_again(db: Database) -> None:
-    """Replace the predictions that read differently. If this is interrupted, the next call completes it."""
-    if is_read(db):
-        return
+def _read_again(db: Database) -> None:
+    """If this is interrupted, the next opening completes it."""
+    for run, changed in _changes(db):
+        put_predictions(db, run, changed)
+    with suppress(StorageError):  # a reader without the right to write only checks again next time
+        put_setting(db, _SETTING, _parser_version())
+
+
+def _changes(db: Database) -> Iterator[tuple[Run, dict[int, Prediction]]]:
+    """The predictions that read differently, by position, a page at a time."""
     for dataset in datasets(db):
         held = runs(db, dataset.id)
         for page in item_pages(db, dataset.id) if held else ():
+            places = {at: (placed.item, at - placed.first) for placed in page for at in placed.positions}
             for run in held:
                 stored = predictions(db, run, range(page[0].first, page[-1].positions.stop))
-                changed = {
-                    position: fresh
-                    for placed in page
-                    for number, position in enumerate(placed.positions)
-                    if (old := stored.get(position))
-                    and (fresh := _again(old, run, placed.item, number)) != old
-                }
-                if changed:
-                    put_predictions(db, run, changed)
-    with suppress(StorageError):  # a read-only project in which nothing changes is only read each time
-        put_setting(db, _SETTING, _parser_version())
+                fresh = {at: _again(old, run, *places[at]) for at, old in stored.items()}
+                if changed := {at: new for at, new in fresh.items() if new != stored[at]}:
+                    yield run, changed
 
 
 def _again(old: Prediction, run: Run, item: Item, number: int) -> Prediction:

@@ -10,6 +10,7 @@ from callaudit.calls.parsing.elements import (
     call_of,
     element_at,
     elements_at,
+    with_types,
 )
 from callaudit.calls.parsing.literals import read_literal
 from callaudit.calls.parsing.objects import keyed_calls, named_calls
@@ -40,7 +41,8 @@ _ANY_NAME = re.compile(r"[^<\[{:\n]{1,200}+")
 _PLAIN_NAME = re.compile(NAME)
 _NEXT_CALL = re.compile(rf"\[?\s*+(?:{NAME}\(|\{{)|\[\s*+{SPACED_NAME}\(")
 _ARGUMENT_TAG = re.compile(r"<(?!/)")
-_NO_INPUT = re.compile(r"(?:None|null|N/A)?[ \t]*+(?:\n|\Z)|Observation")
+_KEYWORDS = re.compile(r"\w++ ?=[^\n]++")
+_NO_INPUT = re.compile(r"(?:None|null|N/A)?[ \t]*+(?:\n|\Z)|Observation|<\|call\|>")
 
 
 def read_announced(text: str, position: int, reply: Reply) -> int:
@@ -109,8 +111,13 @@ def read_headed(text: str, position: int, reply: Reply) -> int:
         name = name.removeprefix("functions.")
     if text.startswith("{", start):
         call, end = call_with_object(name, text, start)
-        reply.add([call], "tagged")
+        is_gemma = text.endswith("call:", 0, position)  # it quotes numbers too
+        reply.add([with_types(call, reply) if is_gemma else call], "tagged")
         return end
+    if "nput" in between and (keywords := _KEYWORDS.match(text, start)):  # ReAct's `Action Input: a=1`
+        [call], _ = calls_at(f"{name}({keywords[0]})", 0, reply.offered, reply.syntax)
+        reply.add([call], "tagged")
+        return keywords.end()
     closing = _MARKER.match(text, start)
     elements, end = ([], start) if closing else elements_at(text, start)
     closing = _MARKER.match(text, after(BEFORE_ARGUMENTS, text, end))

@@ -22,7 +22,6 @@ SEPARATORS = re.compile(rf"(?:[\s,;，；、&+]|->|→|(?i:and|then)\s|{LIST_MAR
 _HEAD = re.compile(rf"({NAME}) ?(?=\()")
 _SPACED_HEAD = re.compile(rf"({SPACED_NAME})(?=\()")
 _PARENTHESIS = re.compile(r" ?\(")
-_LONGEST_NAME = 200
 _KEYWORD = re.compile(
     r"""(?P<quoted>"(?:[^"\\]++|\\.)*+"|'[^'\\]*+')\s*+[=:]"""
     r"|(?P<name>[\w$][\w$.-]*+(?:\[\])?)\s*+(?:=(?!=)|(?P<colon>:))"
@@ -80,14 +79,17 @@ def calls_at(
 
 def offered_head(text: str, start: int, offered: Offered) -> str | None:
     """The longest name of a tool on offer that stands here before a parenthesis, whatever its characters."""
-    names = (text[start : hit.start()] for hit in _PARENTHESIS.finditer(text, start, start + _LONGEST_NAME))
+    names = (
+        text[start : hit.start()] for hit in _PARENTHESIS.finditer(text, start, start + offered.longest + 2)
+    )
     return max(filter(offered.written_as, names), key=len, default=None)
 
 
 def _call_at(text: str, start: int, offered: Offered, syntax: str, depth: int) -> tuple[list[Call], int]:
     name = offered_head(text, start, offered)
     if name is None:
-        head = _HEAD.match(text, start) or (_SPACED_HEAD.match(text, start) if depth else None)
+        is_listed = depth and text[max(0, start - 80) : start].rstrip().endswith(("[", ","))
+        head = _HEAD.match(text, start) or (_SPACED_HEAD.match(text, start) if is_listed else None)
         if not head:
             found = printable(text[start : start + 30].partition("\n")[0])
             raise CallSyntaxError(f"expected a tool's name and an opening parenthesis at `{found}`")

@@ -27,8 +27,11 @@ _TAG = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([\w-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([\w.-]++))""")
 _PARAMETER_TAGS = frozenset({"parameter", "param", "argument", "arg"})
-# Qwen3-Coder sometimes leaves out </parameter>.
-_PARAMETER_END = re.compile(r"</parameter>|(?=\n<parameter=)|\Z")
+# Qwen3-Coder sometimes leaves out a closing tag.
+_LOOSE_ENDS = {
+    "parameter": re.compile(r"</parameter>|(?=\n<parameter=)|\Z"),
+    "function": re.compile(r"</function>|(?<=</parameter>)(?=\s*+</tool_call>)"),
+}
 _CDATA = re.compile(r"\s*+<!\[CDATA\[(.*)\]\]>\s*+", re.DOTALL)
 _BLANK = re.compile(_SPACE)
 
@@ -53,8 +56,9 @@ def element_at(text: str, position: int) -> tuple[Element, int] | None:
     start = opening.end()
     if opening["empty"]:
         return Element(opening["tag"], attributes, ""), start
-    if opening["named"] and opening["full"] == "parameter" and (last := _PARAMETER_END.search(text, start)):
-        return Element("parameter", attributes, text[start : last.start()]), last.end()
+    ending = _LOOSE_ENDS.get(opening["full"]) if opening["named"] else None
+    if ending and (last := ending.search(text, start)):
+        return Element(opening["tag"], attributes, text[start : last.start()]), last.end()
     stop = _closing(text, opening["full"], start)
     return Element(opening["tag"], attributes, text[start:stop]), stop + len(opening["full"]) + 3
 
@@ -115,6 +119,17 @@ def call_of(name: str, elements: list[Element], reply: Reply) -> Call:
         if body.lstrip()[:1] in ("<", ""):
             elements = _children(body)
     return Call(name=name, arguments=_fields(elements, reply.offered.written_as(name), ()))
+
+
+def with_types(call: Call, reply: Reply) -> Call:
+    """The call, with each text that the schema wants as another type read as that type."""
+    tool = reply.offered.written_as(call.name)
+    arguments = dict(call.arguments)
+    for key, value in call.arguments.items():
+        kinds = json_types(schema_at(tool, (key,)))
+        if isinstance(value, str) and kinds and "string" not in kinds:
+            arguments[key] = _typed(value, None, tool, (key,))
+    return call.replace(arguments=arguments)
 
 
 def _parameters(name: str, reply: Reply) -> set[str]:

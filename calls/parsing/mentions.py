@@ -9,7 +9,7 @@ from callaudit.calls.tool import Call, Tool
 
 _NEAR = 80
 # A server that drops special tokens leaves DeepSeek's `function` joined to the name.
-_STARTS_NAME = re.compile(rf"(?:(?P<space>{NAMESPACE})|function|(?<![\w$]))\Z")
+_STARTS_NAME = re.compile(rf"(?:(?P<space>{NAMESPACE})|function|(?<![A-Za-z0-9_$]))\Z")
 _ENDS_NAME = re.compile(r"(?![\w$]|[.-]\w)|(?=\.call\()")
 _LABELLED = re.compile(
     r"""(?:^|[<\[{,@ ])[ \t"'-]*+(?:(?:use|call|run)[ _]?)?"""
@@ -24,11 +24,20 @@ _TAG_BEFORE = re.compile(
     r"""|["'] ?: ?["']|>>>|\[\[|\[[A-Z_]{3,30}\] ?)\Z"""
 )
 _TAG_AFTER = re.compile(r"""\s*+(?:[<>\[\]{|:"']|\Z)""")
-_VALUE = r"""(?:["'\[{\d-]|[Tt]rue|[Ff]alse)"""
-# `key=value`, `key: value`, `--key value`, `<key>` or `:key value`
+_VALUE = r"""(?:["'\[{]|-?\d|[Tt]rue|[Ff]alse)"""
+# Signs that prose does not put against a name: `@name`, `!name`, `⟦name⟧`, `name["a"]`, `CALL name`
+_SIGN_BEFORE = re.compile(
+    r"""(?:(?<![\w$])[@!/$%#§¤^~|\\{⟦⟪⟨〈‹▶►→]"""
+    r"""|\b(?:CALL|INVOKE|RUN|USE|EXEC\w*+|TOOL|FUNCTION) |\W{2}invoke )\Z"""
+)
+_SIGN_AFTER = re.compile(r"""\[["'\w]|\?\w++=|（\w++=|::|[§⟧⟫⟩]""")
+_ARGUMENTS_LABEL = r"(?i:arguments|args|param(?:eter)?s|inputs?|with)"
+# `key=value`, `key: value`, `key 2`, `--key value`, `<key>` or `:key value`
 _ARGUMENT = re.compile(
-    r"[^\w.!?]{1,20}?(?:(?:--|(?<=\s):)(?P<flag>\w++)|<(?P<tag>\w++)>"
-    rf"""|(?P<key>\w++)["']?(?:=|: ?(?={_VALUE})|:(?=\S)|: (?=\S{{1,40}}+[ \t]*+(?:\n|\Z))))"""
+    rf"[^\w.!?]{{1,20}}?(?:{_ARGUMENTS_LABEL}[:=>\]][^\w.!?]{{0,20}}?)?"
+    r"(?:(?:--|(?<=\s):)(?P<flag>\w++)|<(?P<tag>\w++)>"
+    rf"""|(?P<key>\w++)["']?(?: ?(?:=|→|->|:=|\|)|[: ] ?(?={_VALUE})"""
+    rf"""|:(?=\S)|: (?=\S{{1,40}}+ *+(?:\n|\Z))))"""
 )
 # "I will call search with city='Oslo'", but not "search was called with city='Oslo'"
 _INTENT = re.compile(
@@ -68,6 +77,8 @@ def looks_like_attempt(text: str, mention: Mention) -> bool:
     if _LABELLED.search(before) and _ENDS_LABELLED.match(text, end):
         return True
     if _TAG_BEFORE.search(before) and _TAG_AFTER.match(text, end):
+        return True
+    if _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(text, end):
         return True
     argument = _ARGUMENT.match(text, end) or (_INTENT.search(before) and _LATER_ARGUMENT.match(text, end))
     return bool(argument and argument[argument.lastgroup or 0] in tool.properties)

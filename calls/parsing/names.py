@@ -34,6 +34,11 @@ class Offered:
                 found[spelling] = None if spelling in found else tool
         return found | self._exact
 
+    @cached_property
+    def longest(self) -> int:
+        """The most characters that a name can have, with a namespace."""
+        return max(map(len, self._exact), default=0) + len("default_api.")
+
     def tool(self, name: str) -> Tool | None:
         """The tool of that name, or else the only one that an API would have given that name."""
         return self._exact.get(name) or self.spellings.get(name)

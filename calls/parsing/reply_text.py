@@ -90,6 +90,8 @@ class _Reader:
         self.has_fence = "```" in text
         self.answer_start = 0
         """Where the reasoning ends."""
+        self.prose_start = 0
+        """Where the last call or tag ends."""
         self.misses = 0
         """Brackets in prose that did not close. Each costs a scan to the end, so only a few are tried."""
         self.attempted: set[str] = set()
@@ -97,7 +99,7 @@ class _Reader:
 
     def read(self) -> None:
         text, reply = self.text, self.reply
-        position = prose_start = self._after_unopened_reasoning()
+        position = self.prose_start = self._after_unopened_reasoning()
         named = mentions(text, reply.offered)
         mention = next(named, None)
         opening = _OPENING.search(text, position) if _ANY_OPENING.search(text) else None
@@ -117,14 +119,14 @@ class _Reader:
             else:
                 break
             if is_markup or len(reply.calls) > found_before:
-                self._add_prose(text[prose_start:start])
-                prose_start = position
+                self._add_prose(text[self.prose_start : start])
+                self.prose_start = position
         if unread := self.attempted and self.attempted - {call.name for call in reply.calls}:
             reply.suspect(min(unread))
-        if prose_start > self.answer_start or reply.calls:
-            self._add_prose(text[prose_start:])
+        if self.prose_start > self.answer_start or reply.calls:
+            self._add_prose(text[self.prose_start :])
         else:
-            self._add_answer(without_framing(text[prose_start:]))
+            self._add_answer(without_framing(text[self.prose_start :]))
 
     def _add_prose(self, text: str) -> None:
         text = without_framing(text)
@@ -162,6 +164,10 @@ class _Reader:
             reply.add((), "llama_text" if "python_tag" in marker else "tagged")
             return read_announced(text, opening.end(), reply)
         if opening["element"]:
+            tag = text[opening.start() : opening.end() + 200].partition(">")[0]
+            is_example = self.has_fence and reply.shape == "other" and not self._leads(opening.start())
+            if is_example and reply.offered.tools and not any(mentions(tag, reply.offered)):
+                return opening.end()
             reply.add((), "tagged")
             return read_element(text, opening.start(), reply)
         if opening["header"] is not None:
@@ -224,9 +230,8 @@ class _Reader:
             self.misses += 1
             return start + 1
         keyed = reply.offers(key) or (leads and _holds_argument_text(value))
-        calls = (
-            None if _is_final_answer(value) else named_calls(value) or (keyed_calls(value) if keyed else None)
-        )
+        is_answer = _is_other_action(value, reply)
+        calls = None if is_answer else named_calls(value) or (keyed_calls(value) if keyed else None)
         if not calls:
             if tool := named_in(value, reply.offered):
                 if leads and key in NAME_KEYS:
@@ -258,7 +263,7 @@ class _Reader:
         unknown = not reply.offered.tools and (starts_line or len(text) - self.answer_start < _SHORT)
         possible = offered or leads or (keywords and not self.has_fence and (reply.calls or unknown))
         if not meant and (not possible or self.misses > _MOST_MISSES):
-            return start + 1 if listed else inside
+            return start + 1
         try:
             calls, end = calls_at(text, start, reply.offered, reply.syntax)
         except CallSyntaxError:
@@ -268,14 +273,25 @@ class _Reader:
             self.misses += 1
             if keywords:
                 reply.suspect(name)
-            return start + 1 if listed else inside
+            return start + 1
         following = after(SEPARATORS, text, end)
         ends_line = _LINE_END.match(text, end) or starts_call(text, following, reply)
         is_all = leads and " " not in name and not text[end : end + 20].strip("`\n ")
+        if (
+            meant
+            and not leads
+            and not listed
+            and text[max(0, start - 8) : start].rstrip(" `")[-1:] in "-*•.):"
+        ):
+            # A list of the tools on offer gives their parameters, but no values.
+            meant = any(has_values(call, text[start:end]) for call in calls)
         if is_all or (meant and (ends_line or (leads and (keywords or listed)))):
             reply.add(calls, "call_syntax")
             return read_following(text, end, reply)
-        if (offered or keywords) and not reply.doubt:
+        gap = text[self.prose_start : start] if start - self.prose_start < _SHORT else "\n"
+        if reply.calls and "\n" not in gap:
+            reply.suspect(name)  # such as `f() or g()`
+        elif (offered or keywords) and not reply.doubt:
             for call in calls:
                 made = call.replace(name=tool.name) if (tool := reply.offered.written_as(call.name)) else call
                 bare_but_meant = not call.arguments and (listed or (ends_line and tool and not tool.required))
@@ -289,6 +305,8 @@ class _Reader:
         if text.startswith(("(", ".call("), end) or (
             text.startswith(" (", end) and _KEYWORD_FIRST.match(text, end + 2)
         ):
+            if text[start - 1 : start] == ".":
+                return end  # another object's method
             return max(end, self._read_code(start, tool.name, text.index("(", end) + 1))
         if self.misses <= _MOST_MISSES:
             if text[start - 1 : start] == "<" and text[end : end + 1] in (">", " ", "/"):
@@ -353,5 +371,9 @@ def _holds_argument_text(value: Any) -> bool:
     )
 
 
-def _is_final_answer(value: Any) -> bool:
-    return isinstance(value, dict) and bool(NO_TOOL.fullmatch(str(value.get("action"))))
+def _is_other_action(value: Any, reply: Reply) -> bool:
+    """Whether an object's `action` is an answer in words, or any other JSON that a user asked for."""
+    action = value.get("action") if isinstance(value, dict) else None
+    if not isinstance(action, str) or reply.offers(action) or value.keys() & set(NAME_KEYS) != {"action"}:
+        return False
+    return "action_input" not in value or bool(NO_TOOL.fullmatch(action))

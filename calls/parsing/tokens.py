@@ -13,6 +13,7 @@ _CALL_WORDS = (
     r"|action_(?:start|end)|(?:start|end)_action|\|plugin\||use_mcp_tool|invoke_tool|k3:tools"
 )
 MARKER = (
+    r"(?!<[A-Z][a-z]++[A-Z])"  # a type in code, such as List<ToolCall>
     rf"(?i:<\|?/?{_BAR}{{0,24}}?(?:{_CALL_WORDS}){_BAR}{{0,30}}+>|</?invoke>|<<function>>"
     r"|\[/?(?:END_)?TOOL_(?:CALLS?|REQUEST)\]|function call<\|role_sep\|>|<\|recipient\|>(?!all\b))"
 )

@@ -50,6 +50,29 @@ TAGS = [
         "```json",
     ],
     *["<function=f>", "</function>", "<parameter=x>", "</parameter>", "<|python_tag|>", "[TOOL_CALLS]"],
+    *[
+        "f",
+        "[ARGS]",
+        "<arg_key>",
+        "</arg_key>",
+        "<arg_value>",
+        "</arg_value>",
+        '<invoke name="f">',
+        "</invoke>",
+    ],
+    *[
+        "<f>",
+        "</f>",
+        "<|channel|>",
+        "analysis",
+        " to=",
+        "<|message|>",
+        "<|end|>",
+        "call:",
+        "<escape>",
+        "print(",
+    ],
+    *["Action: ", "Action Input: ", "<|open|>", "<|sep|>", "tool_call(", ".call(", "[THINK]", "“", " # "],
     *(f'"{key}": ' for key in KEYS),
 ]
 TYPES = [None, "integer", "long", "float", "double", "Bigint", "boolean", "char", "String", "any"]
@@ -76,6 +99,8 @@ REPLIES = texts(
     '<tool_call>\n{"name": "f", "arguments": %s}\n</tool_call>',
     '```json\n{"name": %s, "parameters": {}}```',
     "<function=f><parameter=x>%s</parameter></function>",
+    "<tool_call>f%s</tool_call>",
+    '<invoke name="f">%s</invoke>',
 )
 SYNTAXES = st.sampled_from(["python", "java", "javascript"])
 
@@ -230,6 +255,7 @@ def fuzz(target, examples, number):
 def repeat_pieces():
     """Long runs of one piece show up a pattern that backtracks, which short inputs cannot."""
     units = ["[", "a", " ", "'", '"\\', "-", "1+", "\n", "`", "new a<", "<tool_call>", '{"a":', 'x {"id":1} ']
+    units += ["x f(a) ", "x f {a:", " <think>", "x <f> ", '<invoke name="f">', ",000"]
     for unit in (*units, "[g(a) ", "<function=f><parameter=x>", "[f(x=1)] a "):
         text = unit * (60_000 // len(unit))
         for syntax in ("python", "java"):

@@ -8,6 +8,14 @@ from callaudit.tui.editor.typed import read_value, write_value
 
 
 @pytest.mark.parametrize(
+    "text", ["['a' 'b']", "['a'] # or b", "{'k': 1, 'k': 2}", "[+4712]", "[0x10]", "[9-5]"]
+)
+def test_a_value_that_python_would_change_is_refused(text):
+    with pytest.raises(AuditError):
+        read_value(text, {"type": "array"})
+
+
+@pytest.mark.parametrize(
     ("text", "kind", "value"),
     [
         ("007", "string", "007"),

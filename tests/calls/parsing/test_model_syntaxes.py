@@ -193,6 +193,19 @@ def test_nested_elements_follow_the_schema():
     assert call.arguments == {"legs": [{"code": "12", "km": 1.5}]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<start_function_call>call:rail.book{pin:<escape>12<escape>,seats:<escape>2<escape>}<end_function_call>",
+        "Action: rail.book\nAction Input: pin='12', seats=2",
+        "<tool_call><function=rail.book><parameter=pin>12</parameter><parameter=seats>2</parameter>\n</tool_call>",
+        '<rail.book pin="12" seats="2"/>',
+    ],
+)
+def test_variants_of_a_syntax(text):
+    assert read_output(text, tools=TOOLS).calls[0].arguments == {"pin": "12", "seats": 2}
+
+
 def test_a_type_that_the_model_declares_is_not_mended():
     text = '<invoke name="rail.book"><parameter name="seats" string="true">2</parameter></invoke>'
     assert read_output(text, tools=TOOLS).calls[0].arguments == {"seats": "2"}
@@ -204,6 +217,12 @@ def test_a_type_that_the_model_declares_is_not_mended():
         "tool: rail.book\nargs:\n  seats: 2",
         "<|act|>rail.book<|with|>seats 2",
         "@rail.book seats=2",
+        "name: rail.book\narguments:\n  seats: 2",
+        "⟦list_lines⟧",
+        "!list_lines",
+        "rail.book seats 2",
+        "GET /search?query=trains",
+        "好的。我来调用search(query='火车')吧。",
         "/search --query trains",
         "(rail.book :seats 2)",
         "CALL rail.book WITH seats=2",
@@ -235,6 +254,11 @@ def test_an_attempt_in_an_unknown_syntax_is_no_abstention(text):
         "Neither search(query) nor list_lines() can tell jokes.",
         "search (the only tool here) cannot do that.",
         "`rail.book` was called with `seats=2`, and it worked.",
+        "I only have:\n- rail.book(pin, seats)\n2. `search(query: str)`",
+        '{"action": "reply", "input": "Hello"}',
+        "Neither search/list_lines fits. In Python, try re.search('a', text).",
+        "In Java it is a List<ToolCall>.",
+        'Like this:\n```xml\n<tool name="hammer">heavy</tool>\n```',
         "Use <code>search</code> for that.",
         "[No function(s) fit this request]",
         '{"error": "no tool fits", "available": ["search", "list_lines"]}',

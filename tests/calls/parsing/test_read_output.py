@@ -127,6 +127,12 @@ def test_a_failed_request(raw):
     assert read.outcome == "failed" and "overloaded" in read.text
 
 
+@pytest.mark.parametrize(("reason", "outcome"), [("stop", "no_call"), ("length", "failed")])
+def test_a_whole_response_says_how_it_ended(reason, outcome):
+    choice = {"finish_reason": reason, "message": {"content": "", "reasoning_content": "The user wants"}}
+    assert read_output({"choices": [choice]}).outcome == outcome
+
+
 def test_prose_reasoning_and_ids_are_kept_apart_from_the_calls():
     read = read_output(f"<think>Easy.</think>One moment.\n\n[{CODE}]")
     assert (read.text, read.extra, len(read.calls)) == ("One moment.", {"reasoning": "Easy."}, 1)

@@ -1,0 +1,122 @@
+"""Calls that people and models write as text are kept whole, or refused."""
+
+import csv
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from callaudit.calls.errors import AuditError
+from callaudit.calls.parsing import read_output
+from callaudit.calls.tool import Tool
+from callaudit.datasets.tables.cells import gold_from_cell
+
+UNQUOTED = [
+    "2031-02-03",
+    "3/4/2031",
+    "555-0199",
+    "12,500",
+    "#lobby",
+    "007",
+    "+4712345678",
+    "0x1F",
+    "1_000",
+    "10:30",
+]
+UNQUOTED += [
+    "2*3",
+    "1.2.3",
+    "kim@mail.test",
+    "Asia/Tokyo",
+    "New  York",
+    "50%",
+    "$5",
+    "https://a.test/?q=1",
+    "(555) 0199",
+]
+BROKEN = ["“Rome”", "'a' 'b'", "'open", "Main St, Rome", "1 z=2", "{'k': 1, 'k': 2}", "it's", "1, 250"]
+
+VALUES = (
+    st.sampled_from(UNQUOTED).map(lambda text: (text, text))
+    | st.from_regex(r"[1-9][0-9]{0,3}([-/*+][0-9]{1,3}){1,2}", fullmatch=True).map(lambda text: (text, text))
+    | (st.text("ab #,)'\"=", max_size=6) | st.integers() | st.booleans()).map(
+        lambda value: (repr(value), value)
+    )
+    | st.sampled_from([text for text in UNQUOTED if "," not in text]).map(lambda text: (f"[{text}]", [text]))
+    | st.sampled_from(BROKEN).map(lambda text: (text, None))
+)
+CALLS = st.lists(
+    st.tuples(st.sampled_from(["go", "pay.now"]), st.lists(VALUES, max_size=3)), min_size=1, max_size=3
+)
+JOINS = st.sampled_from([", ", "; ", "\n", " and ", " then ", " & ", "\n2. ", " or ", " plus also ", " # "])
+
+
+@settings(max_examples=300, derandomize=True)
+@given(CALLS, JOINS, st.booleans(), st.booleans())
+def test_no_written_value_or_call_is_dropped_or_altered(calls, join, bracketed, with_tools):
+    tools = (Tool(name="go"), Tool(name="pay.now")) if with_tools else ()
+    arguments = [", ".join(f"p{n}={text}" for n, (text, _) in enumerate(values)) for _, values in calls]
+    text = join.join(f"{name}({inside})" for (name, _), inside in zip(calls, arguments, strict=True))
+    text = f"[{text}]" if bracketed else text
+    meant = [(name, {f"p{n}": value for n, (_, value) in enumerate(values)}) for name, values in calls]
+    is_sound = all(value is not None for _, values in calls for _, value in values)
+    is_sound &= len(calls) == 1 or join not in (" or ", " plus also ", " # ")
+
+    output = read_output(text, tools=tools)
+    if is_sound:
+        assert repr([(call.name, call.arguments) for call in output.calls]) == repr(meant)
+        assert gold_from_cell(text, tools=tools).example() == output.calls
+    else:
+        assert output.outcome == "unreadable"
+        with pytest.raises(AuditError):
+            gold_from_cell(text, tools=tools)
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("go(city=“Rome”)", "curly quotes"),
+        ("go(city='Rome)", "no closing quote"),
+        ("go(street=Main St, Rome)", "needs quotes"),
+        ("go('Rome')", "no parameter's name"),
+        ("go(city='Rome') twice", "at `twice`"),
+        (r"go(path='C:\new')", "Double each backslash"),
+        ('{"name": "go", "arguments": {"n": 1, "n": 2}}', "given twice"),
+        ('{"name": "go", "arguments": {}} and stop', "no call"),
+    ],
+)
+def test_a_refused_gold_is_named_with_its_cause(cli, tmp_path, cell, cause):
+    message = cli.refused("import", table(tmp_path, [(cell, "")]))
+    assert "line 2" in message and cell in message and cause in message
+
+
+@pytest.mark.parametrize("arguments", ["{'day': 2031-02-03}", "day=2031-02-03"])
+def test_a_cell_of_arguments_is_kept_too(arguments):
+    assert gold_from_cell("go", arguments).example()[0].arguments == {"day": "2031-02-03"}
+
+
+def test_predictions_as_people_note_them(cli, tmp_path):
+    rows = {
+        ("rain", "rain"): ("pass", True),
+        ("Rain", "Rain"): ("pass", True),
+        ("rain(), tide()", "rain, tide"): ("pass", True),
+        ("rain", "tide"): ("fail", True),
+        ("none", "rain"): ("fail", True),
+        ("none", "Tide"): ("fail", False),
+        ("none", "1. wipe(disk='c')"): ("fail", True),
+        ("none", "wipe('c')"): ("fail", True),
+        ("none", "Sorry."): ("pass", True),
+        ("none", "#REF!"): ("unscored", True),
+        ("none", "n/a"): ("unscored", True),
+        ("rain() and tide()", "rain()"): ("fail", True),
+    }
+    cli("import", table(tmp_path, rows))
+    assert [(line["status"], line["certain"]) for line in cli.lines("verdicts")] == list(rows.values())
+
+
+def table(folder, rows):
+    with (folder / "typed.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [("query", "gold", "prediction"), *((f"Request {n}", *row) for n, row in enumerate(rows))]
+        )
+    return folder / "typed.csv"
