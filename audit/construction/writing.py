@@ -10,6 +10,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.question import Question
 from callaudit.calls.tool import Tool
+from callaudit.datasets.files.encoding import read_as
 from callaudit.datasets.own import dataset_lines
 
 
@@ -29,4 +30,5 @@ def write_dataset(
         path = Path(folder, f"{stem}.jsonl")
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(dataset_lines(items, conventions, questions, tools))
-        return import_dataset(project, path, name, update=update, format_name="callaudit")
+        with read_as("utf-8"):  # whatever --encoding said of the user's file
+            return import_dataset(project, path, name, update=update, format_name="callaudit")

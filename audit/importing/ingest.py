@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.audit.importing.ingest_run import RunImported, import_run
+from callaudit.audit.importing.limits import within_limits
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.records import SourceFiles
@@ -95,6 +96,7 @@ def import_dataset(
     reading = kind.read(paths[0], context)
     path = reading.root if isinstance(kind, SeveralPaths) else paths[0]
     reading.items = with_exported_ids(reading.items, reading.root, context)
+    reading.items = within_limits(reading.items, context)
     stamps = _stamps(reading)
     content = _content(reading, context)
     draft = Dataset(

@@ -6,7 +6,7 @@ import typer
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted, printable
-from callaudit.commands.options import AsJson, Db
+from callaudit.commands.options import AsJson, Db, Encoding
 from callaudit.commands.output import print_json, print_table, report_problems, say
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def command(
     update: Annotated[
         bool, typer.Option("--update", help="Replace the dataset made from QUERIES. Changed turns reopen.")
     ] = False,
+    encoding: Encoding = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
@@ -51,6 +52,7 @@ def command(
     from callaudit.audit.construction import tools as equipping
     from callaudit.audit.importing.ingest import local_path
     from callaudit.audit.project import Project
+    from callaudit.datasets.files.encoding import read_as
     from callaudit.datasets.registry import detect_dataset
     from callaudit.synth.execution.executor import Executor
     from callaudit.synth.execution.servers import EXAMPLE, read_servers
@@ -60,14 +62,16 @@ def command(
     with ExitStack() as stack:
         path = stack.enter_context(local_path(queries)) if queries else None
         if path is not None:
-            detect_dataset(path)  # a wrong path starts no server, and leaves no empty project behind
+            with read_as(encoding):
+                detect_dataset(path)  # a wrong path starts no server, and leaves no empty project behind
         with Executor(read_servers(mcp)) as executor:
             tools = equipping.served_tools(executor)
         project = stack.enter_context(Project(db, create=dataset is None))
         bare = equipping.bare_datasets(project) if path is None and dataset is None else []
         imported = None
         if path is not None:
-            imported = equipping.equip_file(project, path, tools, name, system, update)
+            with read_as(encoding):
+                imported = equipping.equip_file(project, path, tools, name, system, update)
         elif dataset is not None or bare:
             chosen = bare[0] if len(bare) == 1 else project.dataset(dataset)
             imported = equipping.equip_dataset(project, chosen, tools, name, system)

@@ -134,3 +134,9 @@ def test_a_project_that_recorded_no_encoding_is_corrected_in_place(cli, tmp_path
     assert (exported(cli, tmp_path, "r1", "b") / name).read_bytes() == saved("b")
     assert not cli.json("import", tmp_path / name, "--update")["unchanged"]
     assert requests(cli) == REQUESTS[codec][:2]
+
+
+def test_queries_that_are_given_tools_take_an_encoding_too(cli, tmp_path):
+    (tmp_path / "q.txt").write_bytes("Où est le livre ?\n".encode("cp850"))
+    cli("import-tools", tmp_path / "q.txt", "--mcp", "example", "--encoding", "cp850")
+    assert requests(cli) == ["Où est le livre ?"]
