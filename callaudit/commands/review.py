@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from callaudit.calls.errors import AuditError, StorageError
-from callaudit.commands.options import DatasetName, Db, JudgeName, ReviewTask, Rubric, RunName, ServingOrder
+from callaudit.commands.options import (
+    DatasetName,
+    Db,
+    Encoding,
+    JudgeName,
+    ReviewTask,
+    Rubric,
+    RunName,
+    ServingOrder,
+)
 from callaudit.commands.output import progress_bar, report_problems, say
 from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
 from callaudit.commands.where import Where
@@ -49,6 +58,7 @@ def command(
     allow: Allowed = None,
     allow_read_only: AllowReadOnly = False,
     call_timeout: CallTimeout = 30.0,
+    encoding: Encoding = None,
     dataset: DatasetName = None,
     db: Db = None,
 ) -> None:
@@ -65,12 +75,18 @@ def command(
 
         name = checked_name(_login_name() if annotator is None else annotator, "an annotator")
         llm = _model(model, api_base, api_key_env) if model or api_base or api_key_env else None
-        format_name = _format_of(file) if file else None  # a wrong path leaves no empty project behind
+        format_name = (
+            _format_of(file, encoding) if file else None
+        )  # a wrong path leaves no empty project behind
     with (
         executing(mcp, allow, allow_read_only, call_timeout) as executor,
         Project(db, create=file is not None) as project,
     ):
-        chosen = _imported(project, file, dataset, format_name) if file else project.dataset(dataset, run)
+        chosen = (
+            _imported(project, file, dataset, format_name, encoding)
+            if file
+            else project.dataset(dataset, run)
+        )
         if rubric is not None:
             from callaudit.audit.rubric import set_rubric
 
@@ -145,16 +161,21 @@ def _model(name: str | None, api_base: str | None, api_key_env: str | None) -> "
     return ModelOptions(name, api_base, api_key_env, retries=1).settings()
 
 
-def _format_of(file: Path) -> str:
+def _format_of(file: Path, encoding: str | None) -> str:
+    from callaudit.datasets.files.encoding import read_as
     from callaudit.datasets.registry import detect_dataset
 
-    return detect_dataset(file).name
+    with read_as(encoding):
+        return detect_dataset(file).name
 
 
-def _imported(project: "Project", file: Path, name: str | None, format_name: str | None) -> "Dataset":
+def _imported(
+    project: "Project", file: Path, name: str | None, format_name: str | None, encoding: str | None
+) -> "Dataset":
     from callaudit.audit.importing.ingest import import_dataset
+    from callaudit.datasets.files.encoding import read_as
 
-    with progress_bar() as progress:
+    with read_as(encoding), progress_bar() as progress:
         result = import_dataset(project, file, name, format_name=format_name, progress=progress)
     report_problems(result.warnings, result.skipped)
     return result.dataset
