@@ -235,7 +235,7 @@ def provider_ids(said: Said) -> list[str]:
 
 
 def extended(earlier: Conversation, later: Conversation, repeated: int) -> Conversation:
-    if repeated == len(later.said) - 1 and earlier.said[-1].is_missing:
+    if repeated and later.said[repeated].role == "assistant" and earlier.said[-1].is_missing:
         earlier.said.pop()  # this is the same request again
     if repeated and later.said[0].failed:
         earlier.mark_failed(later.said[0].failed)

@@ -67,7 +67,7 @@ def _marks_failure(name: str, value: Any) -> bool:
         value = float(value) if is_number else snake_case(value.strip())
     is_no = value in (False, "false", "no", "none", "null", "") or value in ([], {})
     if _FAILURES.fullmatch(name):
-        return not is_no
+        return value == 1 if isinstance(value, int | float) else not is_no  # a larger number is a count
     if _REWARDS.fullmatch(name) or _SUCCESSES.fullmatch(name):
         if isinstance(value, int | float):
             return value <= 0

@@ -49,7 +49,9 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
     if style == "function_call" and len(gold.calls) > 1:
         return f"A function_call message holds one call. {_CONVERT}"
     is_last = turn.end >= len(item.messages) - 1
-    follows_other = turn.end > 0 and item.messages[turn.end - 1].role != "assistant"
+    before = item.messages[max(0, turn.end - 2) : turn.end]
+    is_announced = [said.role for said in before] == ["user", "assistant"] and not before[-1].calls
+    follows_other = is_announced or (turn.end > 0 and before[-1].role != "assistant")
     is_words = turn.gold.kind == "no_call" or (
         turn.provenance.keys() & {"failed", "unfinished"} and not item.messages[turn.end].calls
     )

@@ -11,6 +11,7 @@ from round_trip import correct, read_items, read_outputs, write_lines
 from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
+from callaudit.datasets.registry import detect_dataset
 
 UNKNOWN = "not yet known"
 REQUEST = {"messages": [chat("user", ASK)], "tools": OPENAI["tools"]}
@@ -161,6 +162,9 @@ def test_words_that_announce_a_call_are_no_turn(tmp_path):
     log = write_lines(tmp_path / "log.jsonl", {"request": REQUEST, "response": completion(CALLING)})
     assert golds(path) == [[BOTH]]
     assert [len(read_outputs(run, [item])[0].prediction.calls) for run in (path, log)] == [2, 2]
+    assert detect_dataset(path).cannot_hold(item, 0, Gold(kind="no_call")) is None
+    correct(path, item, {0: Gold(kind="no_call")})
+    assert golds(path) == [["no call"]]
 
 
 @given(st.permutations(range(3)), st.booleans())
