@@ -106,7 +106,7 @@ def _update(folder: Path, staging: Path, names: list[str], outdated: list[str]) 
 
 
 def _finished_copy(staging: Path, whole: Path, copy: Path, replaced: set[str]) -> bool:
-    """Makes `copy` what `whole` is to become, out of hard links. False if that cannot be done."""
+    """Makes `copy` what `whole` is to become. False if the user's other files cannot be hard-linked."""
 
     def is_replaced(folder: str, entries: list[str]) -> list[str]:
         return [name for name in entries if Path(folder, name).relative_to(whole).as_posix() in replaced]
@@ -116,7 +116,7 @@ def _finished_copy(staging: Path, whole: Path, copy: Path, replaced: set[str]) -
     try:
         shutil.copytree(staging, copy, copy_function=_link)
         shutil.copytree(
-            whole, copy, symlinks=True, ignore=is_replaced, copy_function=_link, dirs_exist_ok=True
+            whole, copy, symlinks=True, ignore=is_replaced, copy_function=os.link, dirs_exist_ok=True
         )
     except OSError:
         return False

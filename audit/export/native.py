@@ -103,7 +103,10 @@ class NativeWriter:
             self._edit(placed)
             progress("Rewriting records", placed.first, self._dataset.turns)
         ids = KeptIds(self._project, self._dataset, self._sources, self._gone)
-        self._written.ids, self._written.numbered = ids.listed, ids.write_into(self._edits)
+        self._written.numbered = ids.write_into(self._edits)
+        self._written.ids = {
+            path: held for path, held in ids.listed.items() if path not in self._written.numbered
+        }
         insertions, fresh = arrivals(self._project, self._dataset, self._sources, self._moves, self._gone)
         paths = list(dict.fromkeys([*self._paths, *fresh]))
         with inside(folder, PATCH).open("wb") as patch:

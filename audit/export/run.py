@@ -8,7 +8,7 @@ from pathlib import Path
 from callaudit.audit.export.folder import MANIFEST, RUN_FILES, inside, staged_folder
 from callaudit.audit.export.gold import conversion
 from callaudit.audit.export.native import item_export
-from callaudit.audit.export.settlement import Settlement
+from callaudit.audit.export.settlement import Settlement, is_checked
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
@@ -107,8 +107,10 @@ def _answered(
     for page in item_pages(project.db, dataset.id):
         stored = predictions(project.db, run, range(page[0].first, page[-1].positions.stop))
         for placed in page:
-            item = item_export(dataset, settlement, placed, only_verified).item
-            if item is None:
+            # Our own format is cut turn by turn, and a benchmark's by whole items.
+            by_turn = only_verified and result.format == OWN
+            item = item_export(dataset, settlement, placed, only_verified and not by_turn).item
+            if item is None or (by_turn and not any(map(is_checked, settlement.states(placed.positions)))):
                 continue
             answers = {at - placed.first: stored[at] for at in placed.positions if at in stored}
             if verdicts and 0 in answers and answers[0].ruling is None:

@@ -15,6 +15,7 @@ from callaudit.datasets.bfcl.categories import category_of, file_parts
 from callaudit.datasets.bfcl.reader import listed_ids, record_id, without_agentic
 from callaudit.datasets.bfcl.results import RunStyle, predictions, replies_in
 from callaudit.datasets.bfcl.scores import Scores, read_scores
+from callaudit.datasets.common.exported_ids import check_surplus
 from callaudit.datasets.files.records import read_objects
 
 _VOTES_PER_FILE = 15
@@ -147,6 +148,7 @@ class _Run:
             if (listed.key, turn) not in self._answered:
                 self._answered.add((listed.key, turn))
                 return listed, turn
+        check_surplus(path, found)
         self._repeated.append(item_id)
         return None
 

@@ -15,7 +15,7 @@ from callaudit.datasets.bfcl.results import MEASURES
 
 _DECODERS = {
     "native": "gpt-4o-2024-11-20-FC",
-    "dotted": "qwen3-235b-a22b-instruct-2507-FC",
+    "dotted": "firefunction-v2-FC",
     "call_syntax": "Qwen/Qwen3-8B",
     "tagged": "Qwen/Qwen3-8B-FC",
     "json_text": "Salesforce/Llama-xLAM-2-8b-fc-r",

@@ -20,6 +20,7 @@ from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.text import printable, spelled
 from callaudit.datasets.base import Catalog, Output, ReadContext
 from callaudit.datasets.common.benchmark_files import call_record, checked, id_of
+from callaudit.datasets.common.exported_ids import check_surplus
 from callaudit.datasets.common.toolspecs import decoded
 from callaudit.datasets.common.values import as_text
 from callaudit.datasets.complexfuncbench.items import calls_of, results_of
@@ -34,6 +35,7 @@ def read_results(file: Path, catalog: Catalog, context: ReadContext) -> Iterator
         found = catalog.find(name)
         seen[name] += 1
         if seen[name] > len(found):
+            check_surplus(file, found)
             context.left_out.append(name)
             surplus += [printable(name, 60)] if found else []
             continue

@@ -70,6 +70,12 @@ def questions(job: Job) -> Iterator[Converted]:
             job.losses["turns whose ordered calls became parallel"] += any(c.after for c in turn.gold.calls)
             job.losses["turns whose tools were declared from their gold"] += _lacks_schemas(turn)
             job.losses["turns changed in meaning: BFCL's checker cannot be given their values"] += bool(fault)
+            job.losses["turns that no answer can pass, as their gold's arguments are not the tool's"] += any(
+                not set(tool.required) <= call.example().arguments.keys() <= tool.properties.keys()
+                for call in written.gold.calls
+                for tool in written.tools
+                if tool.name == call.name
+            )
             tags = {"category": category} | ({"syntax": syntax} if (syntax := syntax_of(category)) else {})
             identifier = _identifier(item, first + number, category, taken)
             yield Converted(item, number, Item(id=identifier, source="", turns=(written,), tags=tags))
@@ -140,18 +146,24 @@ def _without_blanks(call: GoldCall) -> GoldCall:
     return call.replace(arguments={name: filled(accepted) for name, accepted in call.arguments.items()})
 
 
+def _is_described(tool: Tool) -> bool:
+    return bool(tool.properties or (tool.parameters and not tool.required))
+
+
 def _lacks_schemas(turn: Turn) -> bool:
-    described = {tool.name for tool in turn.tools if tool.parameters}
+    described = {tool.name for tool in turn.tools if _is_described(tool)}
     return any(call.name not in described and (call.arguments or not turn.tools) for call in turn.gold.calls)
 
 
 def _declared(tool: Tool, calls: list[GoldCall]) -> Tool:
-    """A tool that is only a name gets the gold's arguments: the checker fails undeclared ones."""
-    if tool.parameters:
+    """An undescribed tool gets the gold's arguments: the checker fails undeclared ones."""
+    if _is_described(tool):
         return tool
     given = (entry for call in calls if call.name == tool.name for entry in call.arguments.items())
     properties = {name: {"type": type_of(accepted.example())} for name, accepted in given}
-    return Tool(name=tool.name, description=tool.description, parameters={"properties": properties})
+    return Tool(
+        name=tool.name, description=tool.description, parameters=tool.parameters | {"properties": properties}
+    )
 
 
 def _requiring_only(tool: Tool, calls: list[GoldCall]) -> Tool:

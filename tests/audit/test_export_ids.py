@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from bfcl_files import question
+from bfcl_files import answer, dataset, question
 from bfcl_files import write_lines as write_bfcl
 from command_line import CommandLine, write_lines
 from small_project import WEATHER, calls, label
@@ -156,3 +156,23 @@ def test_an_update_carries_a_run_and_takes_its_file_again_only_if_no_number_move
     cli("import", source, "--update")
     assert {row["status"] for row in cli.lines("verdicts")} == {"pass"}
     assert cli.attempt("import-run", run, "--run", "late").status == (0 if fits else 2)
+
+
+def test_the_result_of_a_dropped_item_does_not_pass_to_another_of_its_id(cli, tmp_path):
+    asked = [question("multiple_0", content=text) for text in ("To Bergen.", "To Oslo.")]
+    cli(
+        "import",
+        dataset(
+            tmp_path / "data", "multiple", asked, [answer("multiple_0", port=[p]) for p in ("Bergen", "Oslo")]
+        ),
+    )
+    results = [{"id": "multiple_0", "result": f"[ferry.book(port='{port}')]"} for port in ("Bergen", "Oslo")]
+    run = write_lines(tmp_path / "BFCL_v4_multiple_result.json", results)
+    cli("import-run", run, "--run", "m")
+    label(cli, tmp_path, {"annotator": "a", "item": "multiple_0", "occurrence": 0, "flag": "drop"})
+    cli("export", "--out", tmp_path / "out")
+    cli("export-run", "--out", tmp_path / "again")
+    assert passing(tmp_path, tmp_path / "out", tmp_path / "again") == ["multiple_0"]
+    other = CommandLine(tmp_path / "other.db")
+    other("import", tmp_path / "out")
+    assert "export-run" in other.refused("import-run", run, "--run", "m")
