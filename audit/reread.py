@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -81,6 +82,8 @@ def _changes(db: Database) -> Iterator[tuple[Run, dict[int, Prediction]]]:
 def _again(old: Prediction, run: Run, item: Item, number: int) -> Prediction:
     """The prediction that importing the same output would store."""
     source = run.details.get("format")
+    if old.outcome == "unreadable" and not old.extra and source not in _WITHOUT_TEXT:
+        return _from_tags(old, item, number)
     if old.outcome == "failed" or old.raw == "" or (old.outcome != "no_call" and _is_structured(old)):
         return old
     fresh = _read(old, source, item, number)
@@ -90,6 +93,18 @@ def _again(old: Prediction, run: Run, item: Item, number: int) -> Prediction:
     # BFCL's harness and `predict` fix one shape for a whole run, which chooses the official decoder.
     shape = old.shape if source in ("bfcl", None) and old.shape != "other" else fresh.shape
     return fresh.replace(shape=shape, ruling=old.ruling, extra=fresh.extra | kept)
+
+
+def _from_tags(old: Prediction, item: Item, number: int) -> Prediction:
+    """Of a logged reply that could not be read, only the insides of its `<tool_call>` tags may be kept."""
+    from callaudit.calls.parsing import read_output
+
+    if not isinstance(old.raw, str) or old.raw.lstrip().startswith(("{", "[")):
+        return old  # broken JSON may have stood beside calls that were read, and are not kept
+    insides = re.split(r"(?<=</arg_value>)\n(?=[^<\s])", old.raw)
+    text = "\n".join(f"<tool_call>{inside}</tool_call>" for inside in insides)
+    fresh = read_output(text, item.tags.get("syntax", "python"), item.turns[number].tools)
+    return fresh.replace(shape="other", text=old.text, ruling=old.ruling) if fresh.calls else old
 
 
 def _is_structured(old: Prediction) -> bool:
@@ -115,8 +130,6 @@ def _read(old: Prediction, source: str | None, item: Item, number: int) -> Predi
     if old.raw is None:  # of a log, only the text is kept
         fresh = read_output(old.text, syntax, turn.tools)
         is_misread = source not in _WITHOUT_TEXT and fresh.outcome in ("calls", "unreadable")
-        if is_misread and fresh.calls:
-            return Prediction(outcome="calls", calls=fresh.calls)
         return fresh.replace(shape="other") if is_misread else None
     if source == "hammerbench":
         return hammerbench.prediction_of(old.raw, prompted=PROMPTED in old.extra)

@@ -4,20 +4,20 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from callaudit.calls.finish import Finish, finish_of, with_finish
+from callaudit.calls.finish import finish_of, with_finish
 from callaudit.calls.parsing.names import Offered
 from callaudit.calls.parsing.objects import WRAPPER_KEYS, keyed_call, named_calls
 from callaudit.calls.parsing.reply import Incomplete, Reply
 from callaudit.calls.parsing.reply_text import read_text
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, nested_too_deep
 from callaudit.calls.prediction import Outcome, Prediction, Shape, Step
+from callaudit.calls.reasons import reasons_of
 from callaudit.calls.tool import Call, Tool
 
 FAILED_REQUEST = "Error during inference"
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|ERROR|SPILL|CALC)!)|Err:\d{3}")
 _ENVELOPE_KEYS = ("message", "content", "parts", "output", "text", "refusal")
-_FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "status")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
 
 
@@ -54,14 +54,7 @@ def read_output(raw: Any, syntax: str = "python", tools: Sequence[Tool] = ()) ->
         shape=shape,
         extra=extra,
     )
-    return with_finish(prediction, _finish(raw)) if isinstance(raw, dict) else prediction
-
-
-def _finish(response: dict[str, Any]) -> Finish:
-    """How the reply ended, where the output is an API's whole response."""
-    choices = response.get("choices", response.get("candidates"))
-    first = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-    return finish_of(*(part.get(key) for part in (response, first) for key in _FINISH_KEYS))
+    return with_finish(prediction, finish_of(*reasons_of(raw))) if isinstance(raw, dict) else prediction
 
 
 def read_steps(raws: Sequence[Any], syntax: str = "python", tools: Sequence[Tool] = ()) -> Prediction:

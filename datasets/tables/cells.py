@@ -11,6 +11,7 @@ from callaudit.calls.parsing import CallSyntaxError, parse_calls, read_output, w
 from callaudit.calls.parsing.literals import RepeatedKey, read_literal
 from callaudit.calls.parsing.names import offered_tool
 from callaudit.calls.prediction import Prediction
+from callaudit.calls.reasons import CHOICES
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.corrections import beyond_plain_calls
@@ -106,6 +107,8 @@ def prediction_from_cell(cell: Any, syntax: str, turn: Turn) -> Prediction:
         return Prediction(outcome="no_call", raw=cell)
     if word in _NO_ANSWER_WORDS and not offered_tool(cell.strip(), turn.tools):
         return Prediction(outcome="failed", text=f'The cell holds "{cell.strip()}" and no output.', raw=cell)
+    if isinstance(response := decoded(cell), dict) and response.keys() & {*CHOICES, "role"}:
+        return read_output(response, syntax, turn.tools)  # an API's whole response, saved as text
     read = read_output(cell, syntax, turn.tools)
     if read.outcome != "no_call" or not isinstance(cell, str) or word == "null":
         return read

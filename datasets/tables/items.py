@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.finish import finish_of, with_finish
 from callaudit.calls.item import Item, ItemKey, Message, Span, Turn
 from callaudit.calls.prediction import Prediction
+from callaudit.calls.reasons import reasons_beside
 from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import Catalog, Output, ReadContext
@@ -231,13 +233,15 @@ class RunReader:
             except AuditError as error:
                 self._context.bad_record(f"{table.where(row[2])}: {error}")
                 continue
+            finish = finish_of(*reasons_beside(fields.tags))
             if place and fields.text("prediction"):
-                yield Output(
-                    *place, self._prediction(fields.cells["prediction"], *place).replace(ruling=ruling)
-                )
+                prediction = self._prediction(fields.cells["prediction"], *place)
+                yield Output(*place, with_finish(prediction, finish).replace(ruling=ruling))
             elif place and ruling and ruling.status != "unscored" and "prediction" in fields.cells:
                 # Somebody judged it, so the model did answer, with no call.
-                yield Output(*place, Prediction(outcome="no_call", raw="", ruling=ruling))
+                yield Output(
+                    *place, with_finish(Prediction(outcome="no_call", raw="", ruling=ruling), finish)
+                )
             elif place and ruling:
                 yield Output(*place, ruling_only(ruling))
             elif place:

@@ -52,6 +52,20 @@ def test_stored_outputs_are_read_again_and_stated_calls_are_left_alone(cli, run_
     assert "Nothing changed" in cli("import-run", run_file, "--run", "m").out
 
 
+def test_logged_replies_are_read_again(cli, run_file, tmp_path):
+    inside = "ring\n<arg_key>number</arg_key>\n<arg_value>555-0199</arg_value>"
+    said = [{"role": "user", "content": "Ask 0"}, {"role": "assistant", "content": "No."}]
+    cli("import-run", write_lines(tmp_path / "log.jsonl", [{"messages": said}]), "--run", "log")
+    with Project(cli.db) as project:
+        stored = {
+            0: Prediction(outcome="no_call", text=HARMONY),
+            1: Prediction(outcome="unreadable", raw=inside),
+        }
+        put_predictions(project.db, project.run(project.dataset(), "log"), stored)
+        put_setting(project.db, "parser", None)
+    assert [line["status"] for line in cli.lines("verdicts", "--run", "log")] == ["fail", "pass"]
+
+
 @pytest.mark.sqlite
 def test_an_earlier_copy_is_merged_and_not_written_to(cli, run_file, tmp_path):
     other = CommandLine(tmp_path / "other.db")

@@ -107,6 +107,11 @@ def test_predictions_as_people_note_them(cli, tmp_path):
         ("none", "wipe('c')"): ("fail", True),
         ("none", "Sorry."): ("pass", True),
         ("none", "#REF!"): ("unscored", True),
+        ("none", '{"choices": [{"message": {"content": ""}, "finish_reason": "length"}]}'): (
+            "unscored",
+            True,
+        ),
+        ("rain", '{"role": "assistant", "content": "[rain()]"}'): ("pass", True),
         ("none", "n/a"): ("unscored", True),
         ("rain() and tide()", "rain()"): ("fail", True),
     }
