@@ -141,3 +141,18 @@ def test_the_whitelist_is_written_into_the_question(tmp_path):
 def test_what_the_files_cannot_hold(tmp_path, category, gold, reason):
     path = multi_turn(tmp_path) if category == "multi_turn" else single_turn(tmp_path, category)
     assert reason in BFCL.cannot_hold(items_of(path)[0], 0, gold)
+
+
+@pytest.mark.parametrize(
+    ("category", "gold", "new_id"),
+    [
+        ("multiple", Gold(kind="any_call"), "live_relevance_160000"),
+        ("live_relevance", Gold(kind="no_call"), "live_irrelevance_250000"),
+        ("live_irrelevance", booking(seats=1), "live_simple_240000"),
+        ("parallel", booking(seats=1), None),
+    ],
+)
+def test_an_item_moves_only_if_its_category_cannot_check_the_gold(tmp_path, category, gold, new_id):
+    item = items_of(single_turn(tmp_path, category))[0]
+    assert BFCL.cannot_hold(item, 0, gold) is None
+    assert getattr(moved(item, gold), "id", None) == new_id
