@@ -47,6 +47,7 @@ class RunJoiner:
         self._context = context
         self._taken: set[tuple[ItemKey, int]] = set()
         self._repeats: list[str] = []
+        self._held: list[Conversation] = []
         self._failures: list[tuple[list[_Target], int, Prediction]] = []
         self._targets: dict[str, list[_Target]] = defaultdict(list)
         named: dict[tuple[str, ...], tuple[Tool, ...]] = {}
@@ -63,7 +64,7 @@ class RunJoiner:
                 if turn.gold.calls and item.turns[earlier].gold.kind == "no_call":
                     targets[-1].turns[step] = number
 
-    def outputs(self, conversation: Conversation) -> Iterator[Output]:
+    def outputs(self, conversation: Conversation, may_wait: bool = True) -> Iterator[Output]:
         said = conversation.said
         only_responses = any(message.answered for message in said)
         positions = _positions((message.role, message.text, bool(message.calls)) for message in said)
@@ -76,6 +77,10 @@ class RunJoiner:
                 else:
                     heard, step = positions[index]
                     groups[heard][step] = index
+        asked = {*groups, *(positions[index][0] for index in missing)}
+        if may_wait and any(self._has_other_tools(conversation, heard) for heard in asked):
+            self._held.append(conversation)
+            return
         ruling, known, fresh = conversation.ruling, False, False
         for index in missing:
             heard, step = positions[index]
@@ -104,18 +109,35 @@ class RunJoiner:
             self._repeats.append(conversation.name)
 
     def finish(self) -> Iterator[Output]:
-        """The requests that failed, where no later one for the same turn succeeded."""
-        for targets, step, prediction in self._failures:
-            places = ((each.key, each.turns[step]) for each in targets if step in each.turns)
-            if place := next((place for place in places if place not in self._taken), None):
-                self._taken.add(place)
-                yield Output(*place, prediction)
+        """What was held back: failed requests that no retry replaced, and replies that fit only loosely."""
+        yield from self._failed()
+        for conversation in self._held:
+            yield from self.outputs(conversation, may_wait=False)
+        yield from self._failed()
         if self._repeats:
             names = choices((printable(name, 40) for name in self._repeats), 5)
             self._context.warnings.append(
                 f"Passed over {counted(len(self._repeats), 'conversation')} with no reply to a turn that "
                 f"still lacked one: {names}. The first reply to each turn was kept."
             )
+
+    def _failed(self) -> Iterator[Output]:
+        for targets, step, prediction in self._failures:
+            places = ((each.key, each.turns[step]) for each in targets if step in each.turns)
+            if place := next((place for place in places if place not in self._taken), None):
+                self._taken.add(place)
+                yield Output(*place, prediction)
+        self._failures.clear()
+
+    def _has_other_tools(self, conversation: Conversation, heard: str) -> bool:
+        """The dataset asks these words only with other tools, so this may answer an item that it lacks."""
+        offered, targets = _names(conversation.tools), self._targets.get(heard)
+        if not (offered and targets):
+            return False
+        return all(
+            each.tools and _names(each.tools) != offered and each.key.item != conversation.id
+            for each in targets
+        )
 
     def _from_text(self, reply: Said, target: _Target, number: int) -> Prediction | None:
         """The calls in a reply's text, read with the dataset's tools, which the log may lack."""
@@ -134,9 +156,10 @@ class RunJoiner:
         if heard and (targets := self._targets.get(heard)):
             if same_id := [each for each in targets if each.key.item == conversation.id]:
                 return same_id
-            offered = {api_name(tool.name) for tool in conversation.tools}
-            same_tools = [each for each in targets if {api_name(t.name) for t in each.tools} == offered]
-            return same_tools or targets
+            offered = _names(conversation.tools)
+            return [each for each in targets if _names(each.tools) == offered] or [
+                each for each in targets if not (offered and each.tools) or offered & _names(each.tools)
+            ]
         # A mere number may be any file's row number, so it joins only where there are no words to go by.
         if conversation.id is None or not alone or (heard and conversation.id.isdecimal()):
             return []
@@ -145,6 +168,10 @@ class RunJoiner:
             for listed, number in self._catalog.find(conversation.id)
             if number is not None or listed.turns == 1
         ]
+
+
+def _names(tools: Sequence[Tool]) -> set[str]:
+    return {api_name(tool.name) for tool in tools}
 
 
 def _prediction(said: Sequence[Said], places: Sequence[int], tools: Sequence[Tool]) -> Prediction:

@@ -157,7 +157,7 @@ def test_expected_calls_are_the_gold_and_the_rollout_is_the_run(tmp_path):
 
 def test_words_that_announce_a_call_are_no_turn(tmp_path):
     messages = [chat("user", ASK), words("One moment."), CALLING]
-    path = write_lines(tmp_path / "x.jsonl", {"messages": messages})
+    path = write_lines(tmp_path / "x.jsonl", REQUEST | {"messages": messages})
     [item] = read_items(path)
     log = write_lines(tmp_path / "log.jsonl", {"request": REQUEST, "response": completion(CALLING)})
     assert golds(path) == [[BOTH]]
@@ -179,3 +179,16 @@ def test_each_reply_is_one_turn_in_any_order_of_requests(tmp_path_factory, order
         dialogue += [reply, chat("tool", "ok")]
     path = write_lines(tmp_path_factory.mktemp("log") / "x.jsonl", *(records[n] for n in order))
     assert sorted(gold for item in golds(path) for gold in item) == ["f0()", "f1()", "f2()"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": "q", "prediction": completion(words(""), "content_filter")},
+        {"item": "q", "output": {"promptFeedback": {"blockReason": "SAFETY"}, "candidates": []}},
+        {"id": "q", "prediction": json.dumps(completion(words("Well"), "length"))},
+        {"id": "q", "prediction": "Let me", "finish_reason": "length"},
+    ],
+)
+def test_a_table_or_our_own_format_may_say_how_a_reply_ended(tmp_path, row):
+    assert predicted(tmp_path, row).outcome == "failed"

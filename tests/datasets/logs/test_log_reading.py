@@ -240,3 +240,17 @@ def test_conversations_in_parquet(tmp_path):
         pyarrow.Table.from_pylist([OPENAI | {"messages": messages}]), tmp_path / "x.parquet"
     )
     assert golds_of(read_items(tmp_path / "x.parquet")[0]) == [BOTH, "no call"]
+
+
+def test_a_reply_made_with_other_tools_does_not_take_an_items_place(tmp_path):
+    items = read_items(write_lines(tmp_path / "set.jsonl", {"query": ASK, "tools": [TOOL], "gold": []}))
+
+    def asked(reply, *names):
+        request = {"messages": [chat("user", ASK)], "tools": [TOOL | {"name": name} for name in names]}
+        return {"request": request, "response": chat("assistant", reply)}
+
+    def texts(*records):
+        return [o.prediction.text for o in read_outputs(write_lines(tmp_path / "x.jsonl", *records), items)]
+
+    assert texts(asked("more", "weather", "clock"), asked("same", "weather")) == ["same"]
+    assert texts(asked("other", "clock"), asked("more", "weather", "clock")) == ["more"]
