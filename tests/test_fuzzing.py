@@ -12,7 +12,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Li
 
 def run_capped(code):
     """In a process of its own, since a cap on memory cannot be lifted again."""
-    command = [sys.executable, "-c", f"import fuzzing; fuzzing.cap_memory(); {code}"]
+    prepare = "import fuzzing; fuzzing.cap_memory()"
+    command = [sys.executable, "-c", f"import sys; sys.path.insert(0, '.'); {prepare}; {code}"]
     done = subprocess.run(command, cwd=Path(fuzzing.__file__).parent, capture_output=True, text=True)
     return done.returncode, done.stderr
 

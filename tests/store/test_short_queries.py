@@ -14,7 +14,7 @@ OF_DATASET = [
     outcomes.turns_by_annotator,
     outcomes.corrections,
     outcomes.dropped_items,
-    strata.tier_sizes,
+    lambda db, dataset: strata.tier_sizes(db, dataset, "with_gold"),
     lambda db, dataset: docket.pile_positions(db, dataset, "disputed"),
     lambda db, dataset: docket.pile_positions(db, dataset, "flagged"),
 ]
