@@ -1,7 +1,7 @@
 PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
-FOLDERS := agreement audit calls datasets judge llm store synth tui
+FOLDERS := agreement audit calls datasets judge llm review store synth tui
 LINKS := build/links/callaudit
 ON_BOTH_ENGINES ?= tests/store tests/audit/test_*.py tests/audit/figures tests/audit/team tests/test_api.py \
 	tests/test_main_job.py tests/audit/models/test_predict_command.py tests/tui/test_adjudication.py
@@ -40,5 +40,5 @@ check: setup links
 links:
 	@mkdir -p $(LINKS)
 	@find $(LINKS) -maxdepth 1 -type l ! -exec test -e {} \; -delete
-	@for path in $(FOLDERS) callaudit/*.py callaudit/commands; do \
+	@for path in $(FOLDERS) callaudit/*.py callaudit/commands callaudit/sample; do \
 		test -L $(LINKS)/$$(basename $$path) || ln -s ../../../$$path $(LINKS)/; done

@@ -1,13 +1,16 @@
 """Settled gold that does not count as verified, because it has a lint error that nobody confirmed."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from callaudit.audit.project import Project
 from callaudit.audit.triage.current import has_current_findings
 from callaudit.calls.consensus import in_force
 from callaudit.calls.decision import ACCEPT
 from callaudit.calls.gold import Gold
+from callaudit.calls.item import Turn
 from callaudit.calls.question import GOLD
+from callaudit.calls.schema import gold_violations
 from callaudit.judge.lint.rules import RULES
 from callaudit.store.editions import Dataset
 from callaudit.store.items import items_starting
@@ -66,3 +69,17 @@ def _linted(
             faults = check_structure(Subject(placed.item, position - placed.first, held, dataset.conventions))
             errors[position] = [fault.message for fault in faults if RULES[fault.rule].severity == "error"]
     return errors
+
+
+def breaches(dataset: Dataset, turn: Turn, gold: Gold) -> list[str]:
+    """How a correction breaks the tools' schemas, beyond what the source's gold does."""
+    found = Counter(_breaches(dataset, turn, gold))
+    return list(found - Counter(_breaches(dataset, turn, turn.gold))) if found else []
+
+
+def _breaches(dataset: Dataset, turn: Turn, gold: Gold) -> Iterator[str]:
+    for call in gold.calls if turn.tools else ():  # some sources do not say which tools were on offer
+        if tool := next((tool for tool in turn.tools if tool.name == call.name), None):
+            yield from (f"{one.message}." for one in gold_violations(call, tool, dataset.conventions))
+        else:
+            yield f"{call.name} is not among the tools on offer."

@@ -22,7 +22,7 @@ from pathlib import Path
 from callaudit.audit.importing.ingest import import_dataset
 from callaudit.audit.importing.ingest_run import import_run
 from callaudit.audit.project import Project
-from callaudit.audit.queue import queue_rows
+from callaudit.review.queue import queue_rows
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 from terminal import Terminal

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 from review_speed import Subject, measure
 
 from callaudit.audit.project import Project
-from callaudit.audit.queue import queue_rows
+from callaudit.review.queue import queue_rows
 
 BFCL = Path(__file__).resolve().parents[2] / "shared" / "data" / "bfcl"
 KEYS, ROUNDS = 40, 5

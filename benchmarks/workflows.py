@@ -21,18 +21,18 @@ from typing import Any, NamedTuple
 
 import callaudit
 from callaudit.agreement.ordering import shuffled, two_tier_order
-from callaudit.audit.decide import Entry, Recorder, attribution_entry, flag_entry, gold_entry
 from callaudit.audit.figures.agree import questions
 from callaudit.audit.figures.judge_audit import judge_audit
 from callaudit.audit.figures.reviews import Reviews
 from callaudit.audit.figures.score import score
 from callaudit.audit.project import Project
-from callaudit.audit.serving import in_serving_order, open_turns
-from callaudit.audit.team.planning import Changes, change_plan, remove_plan
 from callaudit.audit.triage.ranking import ranks_in
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import SKIP
+from callaudit.review.recording import Entry, Recorder, attribution_entry, flag_entry, gold_entry
+from callaudit.review.serving import in_serving_order, open_turns
+from callaudit.review.team.planning import Changes, change_plan, remove_plan
 from callaudit.store.review.plans import freeze_tiers
 from callaudit.store.review.queue import Order
 from callaudit.store.review.ranks import put_ranks

@@ -15,7 +15,6 @@ from callaudit.audit.figures.agree import agree
 from callaudit.audit.figures.score import score
 from callaudit.audit.importing.ingest import import_dataset
 from callaudit.audit.importing.ingest_run import import_run
-from callaudit.audit.importing.labels import import_labels, record_label
 from callaudit.audit.judging.judges import ANCHORED, choose_judge
 from callaudit.audit.judging.scored import verdict_rows
 from callaudit.audit.judging.with_llm import Aids, JudgeJob, outcome
@@ -31,6 +30,7 @@ from callaudit.datasets.own.records import explained
 from callaudit.llm.client import Client
 from callaudit.llm.job import Job
 from callaudit.llm.settings import ModelSettings
+from callaudit.review.labels import import_labels, record_label
 from callaudit.store.replies import ReplyCache
 
 __all__ = ["Audit", "AuditError", "open_project"]

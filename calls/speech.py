@@ -10,7 +10,7 @@ from callaudit.calls.question import Question
 CLEAN, NOISY = "clean", "noisy"
 CLIP_SUFFIXES = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".webm")
 HEARD = "heard"
-"""The key of a `Hearing` in `Prediction.extra`."""
+"""The key of a `SpeechForm` in `Prediction.extra`."""
 
 FAILURE_MODE = Question(
     name="failure_mode",
@@ -71,7 +71,7 @@ class Speech(Frozen):
 Input = Literal["written", "spoken", "transcript", "audio"]
 
 
-class Hearing(Frozen):
+class SpeechForm(Frozen):
     """The form in which the user's messages reach a model."""
 
     input: Input = "written"
@@ -79,7 +79,7 @@ class Hearing(Frozen):
     recogniser: str = ""
 
     @classmethod
-    def stated(cls, value: Any) -> "Hearing | None":
+    def stated(cls, value: Any) -> "SpeechForm | None":
         """From a run's or a prediction's details, which other tools may have written."""
         try:
             return cls.model_validate(value)

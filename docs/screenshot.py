@@ -17,9 +17,9 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
-from callaudit.audit.sample import load_sample
+from callaudit.review.session import ReviewSession
+from callaudit.sample import load_sample
 from callaudit.tui.app import ReviewApp
 from callaudit.tui.kit.palette import DARK
 from callaudit.tui.settings import Settings
@@ -42,7 +42,7 @@ PIECES = re.compile(r"─+|━+|[!-~]+(?: [!-~]+)*|\S")
 
 async def second_turn() -> list[Strip]:
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder, "demo.db"), create=True) as project:
-        app = ReviewApp(Desk(project, load_sample(project), "you", order="source"), Settings())
+        app = ReviewApp(ReviewSession(project, load_sample(project), "you", order="source"), Settings())
         async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
             await pilot.pause(0.5)
             await pilot.press("a")

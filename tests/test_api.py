@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def test_the_documented_example_runs(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "audit" / "sample", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "callaudit" / "sample", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     example = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text("utf-8"), re.S)[1], example)

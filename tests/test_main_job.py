@@ -8,8 +8,8 @@ from command_line import CommandLine
 from review_project import reviewing
 
 import callaudit
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
+from callaudit.review.session import ReviewSession
 
 HAMMERBENCH = "benchmarks/hammerbench"
 JOBS = {
@@ -23,9 +23,9 @@ JOBS = {
 
 def first_with_one_wrong_value(db):
     with Project(db) as project:
-        desk = Desk(project, project.dataset(), "nobody")
+        session = ReviewSession(project, project.dataset(), "nobody")
         for position in itertools.count(3):
-            evidence = desk.sheet(position).replies[0].verdict.evidence
+            evidence = session.sheet(position).replies[0].verdict.evidence
             if [one.subtype for one in evidence if one.fault] == ["value"]:
                 return position
     return None

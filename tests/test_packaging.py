@@ -46,7 +46,7 @@ def test_help_loads_nothing_heavy(tmp_path):
 
 
 def test_importing_and_scoring_load_nothing_heavy(tmp_path):
-    sample = ROOT / "audit" / "sample"
+    sample = ROOT / "callaudit" / "sample"
     commands = (
         ["import", str(sample / "assistant.jsonl")],
         ["import-run", str(sample / "hasty.jsonl"), "--run", "hasty"],

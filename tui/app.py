@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from callaudit.audit.desk import Desk
+from callaudit.review.session import ReviewSession
 from callaudit.tui.kit.keys import key
 from callaudit.tui.kit.shell import Shell
 from callaudit.tui.review.screen import ReviewScreen
@@ -21,7 +21,7 @@ class Place(NamedTuple):
     binding: Binding
     """Its action is `visit('NAME')`."""
     screen: str
-    """`module:Class`, imported on the first visit. The class is called with the desk."""
+    """`module:Class`, imported on the first visit. The class is called with the session."""
 
     def load(self) -> Any:
         module, _, name = self.screen.partition(":")
@@ -48,22 +48,22 @@ class ReviewApp(Shell):
     BINDINGS: ClassVar[list[BindingType]] = [*(place.binding for place in PLACES.values()), *Shell.BINDINGS]
 
     def __init__(
-        self, desk: Desk, settings: Settings | None = None, model: "ModelSettings | None" = None
+        self, session: ReviewSession, settings: Settings | None = None, model: "ModelSettings | None" = None
     ) -> None:
         super().__init__(settings or load_settings())
         if self.settings.keys:
             from callaudit.tui.keylist import check_keys
 
             check_keys(self.settings)
-        self.desk = desk
-        self.review_screen = ReviewScreen(desk, model)
+        self.session = session
+        self.review_screen = ReviewScreen(session, model)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.review_screen
 
     async def action_visit(self, name: str) -> None:
         await self.come_back()
-        await self.push_screen(PLACES[name].load()(self.desk))
+        await self.push_screen(PLACES[name].load()(self.session))
 
     async def come_back(self) -> None:
         while len(self.screen_stack) > 1:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.binding import BindingType
 
-from callaudit.audit.construction.coverage import Coverage, Tally, coverage
-from callaudit.audit.desk import Desk
 from callaudit.calls.errors import AuditError
+from callaudit.review.session import ReviewSession
 from callaudit.synth.growing.cells import BOUNDARIES
+from callaudit.synth.growing.coverage import Coverage, Tally, coverage
 from callaudit.tui.kit.boxes import MARGINS, Box, column
 from callaudit.tui.kit.ink import Line, fit, gap, ink, spread, styled, wrap
 from callaudit.tui.kit.keys import grouped, key
@@ -39,9 +39,9 @@ class CoverageScreen(CanvasScreen):
     ]
     SIGHTLESS = frozenset({"coverage.back", "app.help"})
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self._desk = desk
+        self._session = session
         self._found: Coverage | None = None
         self._waiting = "Counting…"
         self._rows: list[tuple[tuple[str, str, str], list[Tally | None]]] = []
@@ -49,7 +49,7 @@ class CoverageScreen(CanvasScreen):
         self._row = self._side = self._top = 0
 
     def on_mount(self) -> None:
-        self.background(partial(coverage, self._desk.project, self._desk.dataset.name), self._counted)
+        self.background(partial(coverage, self._session.project, self._session.dataset.name), self._counted)
 
     def frame(self, width: int, height: int) -> list[Line]:
         found, room = self._found, width - MARGINS
@@ -99,7 +99,7 @@ class CoverageScreen(CanvasScreen):
         tally = self._tally()
         if tally is None or not tally.turns:
             raise AuditError("This cell has no turn. `callaudit grow` writes some.")
-        if not (here := tally.positions.get(self._desk.dataset.name)):
+        if not (here := tally.positions.get(self._session.dataset.name)):
             raise AuditError(f"Its turns are in {next(iter(tally.positions))}. Review that with --dataset.")
         await cast("ReviewApp", self.app).review(here)
 

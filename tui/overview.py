@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from textual.binding import Binding
 
-from callaudit.audit.desk import Desk
+from callaudit.review.session import ReviewSession
 from callaudit.tui.kit.ink import Line, gap, ink, joined, spread, styled
 from callaudit.tui.kit.screen import CanvasScreen
 from callaudit.tui.review.panes import DOT
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 class Overview(CanvasScreen):
     """A screen that only looks: no key decides anything here, so all may be typed ahead."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.desk = desk
+        self.session = session
 
     @property
     def review_app(self) -> "ReviewApp":
@@ -28,7 +28,7 @@ class Overview(CanvasScreen):
         return True
 
     def header(self, title: str, names: list[Line], right: Line, width: int) -> Line:
-        named = joined([[ink(title, "bold")], [ink(self.desk.dataset.name)], *names], DOT)
+        named = joined([[ink(title, "bold")], [ink(self.session.dataset.name)], *names], DOT)
         return styled(
             spread([ink(" callaudit ", "brand"), gap(1), *named], [gap(1), *right, gap(1)], width), "bar"
         )

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from callaudit.audit.decide import breaches
 from callaudit.audit.export.native import Written
 from callaudit.audit.export.settlement import Settlement
 from callaudit.audit.project import Project
+from callaudit.audit.verified import breaches
 from callaudit.calls.consensus import in_force, standings
 from callaudit.calls.decision import Decision
 from callaudit.calls.frozen import dump_json

@@ -7,8 +7,8 @@ from statistics import median
 from typing import Any
 
 from callaudit.audit.figures.reviews import Reviews, Visit
+from callaudit.audit.plans.known_answers import check_results
 from callaudit.audit.project import Project
-from callaudit.audit.team.checks import check_results
 from callaudit.store.editions import Dataset
 
 

@@ -13,11 +13,10 @@ from callaudit.agreement.rates import rate_difference, wilson
 from callaudit.agreement.results import Estimate
 from callaudit.agreement.weighted import WeightedAudit, weighted_audit
 from callaudit.agreement.weights import OUTSIDE
-from callaudit.audit.decide import verdict_label
 from callaudit.audit.figures.reviews import Draw, Reviews, Sighting, Tiers, label_set
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge, variants
 from callaudit.audit.judging.scored import check_judge_fits
-from callaudit.audit.judging.verdicts import Verdicts
+from callaudit.audit.judging.verdicts import Verdicts, verdict_label
 from callaudit.audit.project import Project
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.errors import AuditError

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from callaudit.agreement.stratified import AuditEstimate
+from callaudit.audit.clips import is_spoken
 from callaudit.audit.figures.breakdown import Breakdown, Grouping, grouping, has_tag
 from callaudit.audit.figures.comparisons import NEARLY_ALL, Pairs
 from callaudit.audit.figures.estimates import AccuracyEstimates, wrong_gold
@@ -14,7 +15,6 @@ from callaudit.audit.figures.totals import Totals
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge
 from callaudit.audit.judging.scored import Audited, GoldChoice, Scoring, Stages
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.audit.speech.clips import is_spoken
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.judge.base import Tally
@@ -102,7 +102,7 @@ def score(
     ]
     spoken = {}
     if is_spoken(dataset):
-        from callaudit.audit.speech.compare import speech_figures
+        from callaudit.audit.figures.speech import speech_figures
 
         spoken["speech"] = speech_figures(project, dataset, runs, judge, gold)
     return {

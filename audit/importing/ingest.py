@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from callaudit.audit.clips import is_spoken, keep_clips
 from callaudit.audit.importing.ingest_run import RunImported, import_run
 from callaudit.audit.importing.limits import within_limits
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
+from callaudit.audit.plans.carrying import carry_design
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.records import SourceFiles
-from callaudit.audit.speech.clips import is_spoken, keep_clips
-from callaudit.audit.team.redesign import carry_design
 from callaudit.audit.triage.arrival import ArrivalLint
 from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.errors import AuditError

@@ -15,6 +15,7 @@ from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
+from callaudit.calls.question import NO_ERROR
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import OTHER_TURNS, Case, Judge
 from callaudit.judge.failures import NOT_CHECKED, details, with_failure
@@ -256,3 +257,10 @@ def verdict_on(verdicts: Mapping[int, Verdict], number: int) -> Verdict | None:
     """The verdict that covers one turn."""
     whole = verdicts.get(0)
     return whole if whole is not None and whole.whole_item else verdicts.get(number)
+
+
+def verdict_label(verdict: Verdict | None) -> str | None:
+    """A judge's answer to the attribution question, if it gave one."""
+    if verdict is None or verdict.status == "unscored":
+        return None
+    return NO_ERROR if verdict.status == "pass" else verdict.attribution

@@ -11,7 +11,6 @@ from callaudit.audit.report import scores
 from callaudit.audit.report.agreement import agreement_blocks
 from callaudit.audit.report.blocks import Block, Document, Note, Paragraph, Section
 from callaudit.audit.report.corrections import corrections
-from callaudit.audit.report.coverage import coverage_section
 from callaudit.audit.report.findings import Findings
 from callaudit.audit.report.judging import judge_audit_blocks
 from callaudit.audit.report.markdown import as_markdown
@@ -76,7 +75,8 @@ def _speech(findings: Findings) -> Section | None:
     return Section("Speech", blocks) if blocks else None
 
 
-SECTIONS: Sequence[Callable[[Findings], Section | None]] = (
+SectionMaker = Callable[[Findings], Section | None]
+SECTIONS: Sequence[SectionMaker] = (
     summary,
     method,
     _agreement,
@@ -84,15 +84,13 @@ SECTIONS: Sequence[Callable[[Findings], Section | None]] = (
     _error_profiles,
     _scores,
     _speech,
-    coverage_section,
-    corrections,
 )
 
 
-def document(findings: Findings) -> Document:
+def document(findings: Findings, more: Sequence[SectionMaker] = ()) -> Document:
     """It names neither the project's file or address nor any folder: a report is made to be passed on."""
     made = f"Made with callaudit {version('callaudit')} on {datetime.now(UTC).date().isoformat()}"
-    sections = [section for make in SECTIONS if (section := make(findings))]
+    sections = [section for make in (*SECTIONS, *more, corrections) if (section := make(findings))]
     return Document(f"Audit of {findings.dataset.name}", made, sections)
 
 
@@ -107,10 +105,12 @@ def check_target(target: Path, overwrite: bool) -> None:
         )
 
 
-def write_report(findings: Findings, target: Path, overwrite: bool = False) -> None:
+def write_report(
+    findings: Findings, target: Path, overwrite: bool = False, more: Sequence[SectionMaker] = ()
+) -> None:
     """HTML or Markdown, by the file's ending. The file appears whole or not at all."""
     check_target(target, overwrite)
-    text = _WRITERS[target.suffix.lower()](document(findings))
+    text = _WRITERS[target.suffix.lower()](document(findings, more))
     whole = target.resolve()
     partial = whole.with_name(f".{uuid.uuid4().hex[:8]}.partial")
     try:

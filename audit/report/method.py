@@ -85,7 +85,16 @@ def _method(findings: Findings) -> Iterator[Block]:
             "count in no rate."
         )
     yield Paragraph(_STATISTICS)
-    states = ("reviewed", "verified", "unverified", "corrected", "disputed", "adjudicated", "flagged", "skipped")
+    states = (
+        "reviewed",
+        "verified",
+        "unverified",
+        "corrected",
+        "disputed",
+        "adjudicated",
+        "flagged",
+        "skipped",
+    )
     counts = [number(status[f"{state}_turns"]) for state in states]
     yield Table("Turns, by where the audit stands", states, [counts], left=0)
 

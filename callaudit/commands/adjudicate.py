@@ -24,7 +24,7 @@ def command(
     require_terminal("adjudicate")
     with starting_up():
         from callaudit.audit.project import Project
-        from callaudit.audit.team.bench import Bench
+        from callaudit.review.adjudication import Bench
         from callaudit.tui.adjudicate.app import AdjudicationApp
 
     with Project(db) as project:

@@ -23,8 +23,8 @@ def command(
 
     Example: callaudit coverage --per-cell 5
     """
-    from callaudit.audit.construction.coverage import coverage
     from callaudit.audit.project import Project
+    from callaudit.synth.growing.coverage import coverage
 
     with Project(db) as project:
         found = coverage(project, dataset, per_cell)

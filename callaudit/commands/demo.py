@@ -25,11 +25,11 @@ def command(
     """
     require_terminal("demo")
     with starting_up():
-        from callaudit.audit.desk import Desk
-        from callaudit.audit.sample import load_sample
+        from callaudit.review.session import ReviewSession
+        from callaudit.sample import load_sample
 
     with _demo_project(db, reset) as project:
-        open_review(Desk(project, load_sample(project), annotator, order="source"))
+        open_review(ReviewSession(project, load_sample(project), annotator, order="source"))
     say("The demo is a project like any other. With it, try:")
     for tried in ("agree", "score", "adjudicate --as you", "export --out demo-audited"):
         say_unbroken(f"  callaudit {tried} --db {shlex.quote(project.label)}")
@@ -39,7 +39,7 @@ def _demo_project(db: str | None, reset: bool) -> "Project":
     from platformdirs import user_data_path
 
     from callaudit.audit.project import Project
-    from callaudit.audit.sample import may_hold_sample
+    from callaudit.sample import may_hold_sample
 
     if db is not None:
         project = Project(db, create=True)

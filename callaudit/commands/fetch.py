@@ -41,9 +41,8 @@ def command(
 
 
 def _sample() -> Path:
-    from callaudit import audit
 
-    return Path(audit.__file__).with_name("sample")
+    return Path(__file__).parents[1] / "sample"
 
 
 def _downloaded(name: str, release: Literal["v3", "v4"] | None) -> Path:

@@ -15,8 +15,8 @@ from callaudit.commands.output import print_json, progress_bar, say, warn
 from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
 
 if TYPE_CHECKING:
-    from callaudit.audit.construction.grow import GrowJob
     from callaudit.llm.cost import Bill
+    from callaudit.synth.growing.job import GrowJob
 
 
 _option = options_under("New items")
@@ -58,10 +58,10 @@ def command(
 
     Example: callaudit grow --model openai/gpt-4o --budget 50 --max-cost 5
     """
-    from callaudit.audit.construction.grow import Aims, GrowJob
     from callaudit.audit.project import Project
     from callaudit.store.replies import ReplyCache
     from callaudit.synth.growing.author import Author, growing_prompts
+    from callaudit.synth.growing.job import Aims, GrowJob
 
     with Project(db) as project:
         cache, prompts = ReplyCache(project.db), growing_prompts(prompt)

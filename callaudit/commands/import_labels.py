@@ -42,11 +42,11 @@ def command(
     Example: callaudit import-labels labels.jsonl
     """
     from callaudit.audit.importing.ingest import local_path
-    from callaudit.audit.importing.labels import import_labels
     from callaudit.audit.project import Project
-    from callaudit.audit.rubric import set_rubric
     from callaudit.datasets.answers.labels import read_labels
     from callaudit.datasets.files.encoding import read_as
+    from callaudit.review.labels import import_labels
+    from callaudit.review.rubric import set_rubric
 
     context = read_context(skip_bad, columns)
     with Project(db) as project, local_path(file) as path:

@@ -43,7 +43,7 @@ def command(
     from callaudit.audit.importing.ingest import local_path
     from callaudit.audit.importing.ingest_run import import_run
     from callaudit.audit.project import Project
-    from callaudit.audit.speech.hearing import note_hearing, stated_hearing
+    from callaudit.audit.speech_forms import note_hearing, stated_hearing
     from callaudit.datasets.files.encoding import read_as
 
     context = read_context(skip_bad, columns)

@@ -49,11 +49,11 @@ def command(
 
     Example: callaudit import-tools queries.txt --mcp mcp.json
     """
-    from callaudit.audit.construction import tools as equipping
     from callaudit.audit.importing.ingest import local_path
     from callaudit.audit.project import Project
     from callaudit.datasets.files.encoding import read_as
     from callaudit.datasets.registry import detect_dataset
+    from callaudit.synth.execution import import_tools as equipping
     from callaudit.synth.execution.executor import Executor
     from callaudit.synth.execution.servers import EXAMPLE, read_servers
 

@@ -23,7 +23,7 @@ def command(
     """
     from callaudit.audit.project import Project
     from callaudit.audit.status import status
-    from callaudit.audit.team.merge import merge
+    from callaudit.review.team.merge import merge
 
     with Project(db) as project:
         results = merge(project, files, project.dataset(dataset) if dataset else None)

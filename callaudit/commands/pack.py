@@ -33,7 +33,7 @@ def command(
     Example: callaudit pack --for mei --out mei.db
     """
     from callaudit.audit.project import Project
-    from callaudit.audit.team.pack import pack
+    from callaudit.review.team.pack import pack
 
     path = out.expanduser() if out else Path(re.sub(r"[^\w.-]+", "_", annotator.strip()) + ".db")
     with Project(db) as project:

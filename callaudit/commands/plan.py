@@ -82,9 +82,9 @@ def command(
     Example: callaudit plan --annotators mei,ana,tom --per-turn 2 --precision 0.03
     """
     from callaudit.audit.project import Project
-    from callaudit.audit.rubric import set_rubric
-    from callaudit.audit.team.planning import Changes, change_plan, remove_plan
-    from callaudit.audit.team.progress import plan_status
+    from callaudit.review.rubric import set_rubric
+    from callaudit.review.team.planning import Changes, change_plan, remove_plan
+    from callaudit.review.team.progress import plan_status
 
     changes = Changes(
         annotators=_listed(annotators),

@@ -82,15 +82,15 @@ def command(
 
     Example: callaudit predict --model openai/gpt-4o --run gpt-4o --max-cost 20
     """
+    from callaudit.audit.clips import is_spoken
     from callaudit.audit.judging.response_hook import FileHook
     from callaudit.audit.predict.job import Method, PredictJob
     from callaudit.audit.predict.user import User
     from callaudit.audit.project import Project
-    from callaudit.audit.speech.clips import is_spoken
-    from callaudit.audit.speech.hearing import choose_hearing
-    from callaudit.audit.speech.speaker import Speaker
+    from callaudit.audit.speech_forms import choose_hearing
     from callaudit.judge.official.complexeval.compare import load_strict
     from callaudit.store.replies import ReplyCache
+    from callaudit.synth.speech.speaker import Speaker
 
     with Project(db) as project:
         cache = ReplyCache(project.db)

@@ -19,8 +19,8 @@ from callaudit.commands.output import print_json, progress_bar, say, warn
 from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
 
 if TYPE_CHECKING:
-    from callaudit.audit.construction.propose import ProposeJob
     from callaudit.llm.cost import Bill
+    from callaudit.synth.proposing.job import ProposeJob
 
 _REQUESTS_A_ROUND = 3
 
@@ -59,9 +59,9 @@ def command(
 
     Example: callaudit propose --model openai/gpt-4o --mcp mcp.json --allow-read-only
     """
-    from callaudit.audit.construction.propose import ProposeJob
     from callaudit.audit.project import Project
     from callaudit.store.replies import ReplyCache
+    from callaudit.synth.proposing.job import ProposeJob
     from callaudit.synth.proposing.loop import proposing_prompts
 
     with Project(db) as project:

@@ -23,10 +23,10 @@ def command(
 
     Example: callaudit queue --order suspect --json
     """
-    from callaudit.audit.browsing.picking import rows_where
-    from callaudit.audit.browsing.view import View
     from callaudit.audit.project import Project
-    from callaudit.audit.queue import queue_rows
+    from callaudit.review.browsing.picking import rows_where
+    from callaudit.review.browsing.view import View
+    from callaudit.review.queue import queue_rows
 
     with Project(db) as project:
         chosen = project.dataset(dataset, run)

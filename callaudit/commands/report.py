@@ -32,6 +32,7 @@ def command(
     from callaudit.audit.report.document import check_target, write_report
     from callaudit.audit.report.findings import Findings
     from callaudit.judge.anchored.tally import read_mix
+    from callaudit.synth.growing.report import coverage_section
 
     check_target(out, force)
     weights = None if mix is None else read_mix(mix)
@@ -39,7 +40,7 @@ def command(
         findings = Findings.of(
             project, project.dataset(dataset, run), judge, run, by or (), weights, progress
         )
-        write_report(findings, out, force)
+        write_report(findings, out, force, [coverage_section])
     if as_json:
         print_json({"out": str(out)})
     else:

@@ -25,9 +25,9 @@ from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpF
 from callaudit.commands.where import Where
 
 if TYPE_CHECKING:
-    from callaudit.audit.desk import Desk
     from callaudit.audit.project import Project
     from callaudit.llm.settings import ModelSettings
+    from callaudit.review.session import ReviewSession
     from callaudit.store.editions import Dataset
 
 
@@ -70,8 +70,8 @@ def command(
     """
     require_terminal("review")
     with starting_up():
-        from callaudit.audit.construction.trying import DeskWithServers
         from callaudit.audit.project import Project, checked_name
+        from callaudit.tui.review.trying import SessionWithServers
 
         name = checked_name(_login_name() if annotator is None else annotator, "an annotator")
         llm = _model(model, api_base, api_key_env) if model or api_base or api_key_env else None
@@ -88,20 +88,22 @@ def command(
             else project.dataset(dataset, run)
         )
         if rubric is not None:
-            from callaudit.audit.rubric import set_rubric
+            from callaudit.review.rubric import set_rubric
 
             set_rubric(project, chosen, rubric)
         bring_up_to_date(project, chosen)
         judged = project.run(chosen, run) if run else None
         with starting_up():
-            desk = DeskWithServers(project, chosen, name, run=judged, task=task, order=order, judge=judge)
-        desk.executor = executor
+            session = SessionWithServers(
+                project, chosen, name, run=judged, task=task, order=order, judge=judge
+            )
+        session.executor = executor
         if where:
-            from callaudit.audit.browsing.picking import serve_where
+            from callaudit.review.browsing.picking import serve_where
 
             with progress_bar() as progress:
-                serve_where(desk, where, progress)
-        open_review(desk, llm)
+                serve_where(session, where, progress)
+        open_review(session, llm)
 
 
 def require_terminal(command_name: str) -> None:
@@ -133,19 +135,19 @@ def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
             keep_current(project, dataset, progress)
 
 
-def open_review(desk: "Desk", model: "ModelSettings | None" = None) -> None:
+def open_review(session: "ReviewSession", model: "ModelSettings | None" = None) -> None:
     """Run the review screen until the annotator quits."""
     with starting_up():
         from callaudit.tui.app import ReviewApp
         from callaudit.tui.review.panes import progress_in_words
 
-        app = ReviewApp(desk, model=model)
+        app = ReviewApp(session, model=model)
     app.run()
     if app.return_code:
         raise typer.Exit(app.return_code)
     with suppress(StorageError):  # the count in hand will do
-        desk.count_reviewed()
-    say(progress_in_words(desk))
+        session.count_reviewed()
+    say(progress_in_words(session))
 
 
 def _login_name() -> str:

@@ -37,9 +37,9 @@ def command(
 
     Example: callaudit score --judge bfcl --gold original --by category
     """
+    from callaudit.audit.clips import is_spoken
     from callaudit.audit.figures.score import score
     from callaudit.audit.project import Project
-    from callaudit.audit.speech.clips import is_spoken
     from callaudit.judge.anchored.tally import read_mix
 
     weights = None if mix is None else read_mix(mix)

@@ -13,10 +13,10 @@ from callaudit.commands.output import print_json, progress_bar, report_problems,
 
 if TYPE_CHECKING:
     from callaudit.audit.project import Project
-    from callaudit.audit.speech.speak import Made
     from callaudit.llm.client import Client
     from callaudit.llm.cost import Bill
     from callaudit.store.editions import Dataset
+    from callaudit.synth.speech.job import Made
 
 
 def _sound(flag: str, metavar: str | None, text: str) -> Any:
@@ -80,9 +80,9 @@ def command(
     Example: callaudit speak --limit 30 --snr 5
     """
     from callaudit.audit.project import Project
-    from callaudit.audit.speech.speak import Recipe, SpeakJob
     from callaudit.store.replies import ReplyCache
     from callaudit.synth.speech.effects import Conditions
+    from callaudit.synth.speech.job import Recipe, SpeakJob
     from callaudit.synth.speech.recognisers import DEFAULT_RECOGNISER, recogniser_named
     from callaudit.synth.speech.rewrite import Rewriter
     from callaudit.synth.speech.studio import Studio
@@ -126,15 +126,15 @@ def command(
 
 def _source(project: "Project", name: str | None) -> "Dataset":
     """Its own results do not make the same command ambiguous when it is run again."""
-    from callaudit.audit.speech.speak import made_by_speak
+    from callaudit.synth.speech.job import made_by_speak
 
     sources = [dataset for dataset in project.datasets() if not made_by_speak(project, dataset)]
     return sources[0] if name is None and len(sources) == 1 else project.dataset(name)
 
 
 def _report(project: "Project", made: "Made", spent: "Bill | None", as_json: bool) -> None:
+    from callaudit.audit.figures.speech import speech_figures
     from callaudit.audit.report.speech import transcript_blocks
-    from callaudit.audit.speech.compare import speech_figures
     from callaudit.commands.blocks import print_blocks
 
     report_problems(made.warnings)

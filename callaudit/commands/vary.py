@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from callaudit.audit.importing.ingest import Imported
-    from callaudit.audit.vary.job import Counts
     from callaudit.llm.cost import Bill
+    from callaudit.synth.variations.job import Counts
     from callaudit.synth.variations.kinds import Kind
 
 _KINDS = (
@@ -61,8 +61,8 @@ def command(
     Example: callaudit vary --kind irrelevant --name no-right-tool
     """
     from callaudit.audit.project import Project
-    from callaudit.audit.vary.job import Recipe, VaryJob
     from callaudit.store.replies import ReplyCache
+    from callaudit.synth.variations.job import Recipe, VaryJob
     from callaudit.synth.variations.kinds import kind_named
 
     recipe = Recipe(kind_named(kind), seed, only is not None, limit, prompt)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from callaudit.calls.schema import ValuePath
-from callaudit.calls.speech import FAILURE_MODE, HEARD, Hearing
+from callaudit.calls.speech import FAILURE_MODE, HEARD, SpeechForm
 from callaudit.calls.verdict import Evidence, Verdict
 from callaudit.judge.base import Case
 from callaudit.judge.lint.subject import Subject
@@ -39,7 +39,7 @@ def with_failure_mode(verdict: Verdict, case: Case, number: int) -> Verdict:
 
 def _mode(verdict: Verdict, case: Case, number: int) -> str | None:
     prediction = case.predictions[number]
-    hearing = Hearing.stated(prediction.extra.get(HEARD)) or Hearing(input="spoken")
+    hearing = SpeechForm.stated(prediction.extra.get(HEARD)) or SpeechForm(input="spoken")
     if hearing.input == "written" or prediction.outcome == "unreadable":
         return None  # speech had no part in it
     turn = SpokenTurn(case.item, number, case.golds)

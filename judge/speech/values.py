@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message
 from callaudit.calls.schema import ValuePath, place
-from callaudit.calls.speech import Hearing
+from callaudit.calls.speech import SpeechForm
 from callaudit.judge.lint.dates import day_of, states_day, states_year
 from callaudit.judge.lint.dialogue import Text
 from callaudit.judge.lint.subject import Subject, brief
@@ -117,7 +117,7 @@ class SpokenTurn:
         written = Utterance(said.content for said in self.messages)
         self.values = stated_values(item, number, golds, written) if self.messages else []
 
-    def lost(self, hearing: Hearing) -> list[Value] | None:
+    def lost(self, hearing: SpeechForm) -> list[Value] | None:
         """None if some message has no text in that form."""
         texts = [hearing.text(said.content, said.speech) for said in self.messages]
         if None in texts:

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from loopback_llm import LoopbackLLM
 from small_project import WEATHER, accept, attribute, calls, correct, item, items, label, outputs
 
-from callaudit.audit.browsing.filters import KINDS, read_filter, words
-from callaudit.audit.browsing.matching import MATCHERS
-from callaudit.audit.browsing.picking import serve_where
-from callaudit.audit.browsing.rows import occurrences, rows_at
-from callaudit.audit.browsing.search import Search
-from callaudit.audit.browsing.view import View
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
+from callaudit.review.browsing.filters import KINDS, read_filter, words
+from callaudit.review.browsing.matching import MATCHERS
+from callaudit.review.browsing.picking import serve_where
+from callaudit.review.browsing.rows import occurrences, rows_at
+from callaudit.review.browsing.search import Search
+from callaudit.review.browsing.view import View
+from callaudit.review.session import ReviewSession
 
 EXTRA = [
     item(6, query="帮我查一下北京的天气", gold=calls(city="北京"), tags={"language": "zh", "level": "hard"}),
@@ -82,9 +82,9 @@ def answered(cli, tmp_path, weather):
         correct("ana", 2, calls(city="Oslo", days=9)),
     )
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "ana")
-        desk.flag(desk.sheet(4), "ambiguous")
-        desk.skip(desk.sheet(5))
+        session = ReviewSession(project, project.dataset(), "ana")
+        session.flag(session.sheet(4), "ambiguous")
+        session.skip(session.sheet(5))
 
 
 def test_states_are_ones_own_and_colleagues_answers_stay_unknown(cli, answered):
@@ -108,7 +108,7 @@ def test_states_are_ones_own_and_colleagues_answers_stay_unknown(cli, answered):
     assert where(cli, "attribution=none", who="ana") == "023"
     assert where(cli, "attribution=none", who="mei") == "1"
     with Project(cli.db) as project:
-        rows = rows_at(View.of(Desk(project, project.dataset(), "mei")), range(9))
+        rows = rows_at(View.of(ReviewSession(project, project.dataset(), "mei")), range(9))
     assert "secret" not in repr(rows)
     assert (rows[1].annotators, rows[2].state, rows[4].flag) == (["ana"], "disputed", "")
     assert (rows[0].ruling.by_person, rows[3].ruling.verdict.status) == (True, "fail")
@@ -131,11 +131,11 @@ def test_an_llm_against_the_rules(cli, tmp_path):
     with LoopbackLLM(lambda body: ruling("match" if station(body) < 3 else "mismatch")) as server:
         cli("judge", *server.options)
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "mei")
-        rules, model = View.of(desk).judges
+        session = ReviewSession(project, project.dataset(), "mei")
+        rules, model = View.of(session).judges
         assert where(cli, f"disagree={rules},{model}") == "12"
         assert where(cli, "uncertain") == ""
-        desk.correct(desk.sheet(1), desk.sheet(1).gold.with_calls([]))
+        session.correct(session.sheet(1), session.sheet(1).gold.with_calls([]))
     assert where(cli, "stale=verdict", who="mei") == "1"
 
 
@@ -146,19 +146,19 @@ def test_hidden_verdicts_are_those_of_the_review_screen_and_no_filter_finds_them
     cli("import-run", write_lines(tmp_path / "run.jsonl", run), "--run", "m")
     cli("plan", "--annotators", "mei,ana", "--blind-share", 0.5)
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "mei")
+        session = ReviewSession(project, project.dataset(), "mei")
 
         def found(text):
-            return set(Search(View.of(desk), [read_filter(text)]).all())
+            return set(Search(View.of(session), [read_filter(text)]).all())
 
-        hidden = {at for at in range(40) if desk.sheet(at).replies[0].hidden}
+        hidden = {at for at in range(40) if session.sheet(at).replies[0].hidden}
         assert 10 < len(hidden) < 30
-        rows = rows_at(View.of(desk), range(40))
+        rows = rows_at(View.of(session), range(40))
         assert {at for at in rows if rows[at].hidden} == {at for at in rows if not rows[at].ruling} == hidden
         assert found("attribution=fail") == found("disagree=imported") == set(range(40)) - hidden
         assert found("attribution!=fail") & found("attribution!=none") == hidden
         assert not found("uncertain") & hidden
-        desk.accept(desk.sheet(min(hidden)), chosen={"m": ("miss_recall", None)})
+        session.accept(session.sheet(min(hidden)), chosen={"m": ("miss_recall", None)})
         assert found("attribution=miss_recall") == {min(hidden)}
 
 
@@ -185,14 +185,14 @@ def test_stretches_keep_conversations_whole(cli, tmp_path):
 def test_picked_turns_resume_and_count_as_hand_picked(cli, weather):
     with Project(cli.db) as project:
         for expected in (1, 2):
-            desk = Desk(project, project.dataset(), "mei", order="source")
-            serve_where(desk, ["disagree=anchored,imported"])
-            desk.accept(sheet := desk.next_open())
+            session = ReviewSession(project, project.dataset(), "mei", order="source")
+            serve_where(session, ["disagree=anchored,imported"])
+            session.accept(sheet := session.next_open())
             assert (sheet.position, sheet.selection) == (expected, "search")
         with pytest.raises(AuditError, match="has answered all"):
-            serve_where(desk, ["disagree=anchored,imported"])
+            serve_where(session, ["disagree=anchored,imported"])
         with pytest.raises(AuditError, match="No turn meets tag=nowhere"):
-            serve_where(desk, ["tag=nowhere"])
+            serve_where(session, ["tag=nowhere"])
     estimate = cli.json("score")["audit"]["wrong_gold"]
     assert (estimate["value"], estimate["picked"]) == (None, 2)
 

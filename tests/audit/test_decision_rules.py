@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from small_project import accept, attribute, calls, correct, item, items, label, outputs
 
 import callaudit
-from callaudit.audit.decide import Entry, Recorder, gold_entry
-from callaudit.audit.desk import Desk
-from callaudit.audit.importing.repeats import Given, sift
 from callaudit.audit.project import Project
 from callaudit.calls.consensus import standings
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
+from callaudit.review.recording import Entry, Recorder, gold_entry
+from callaudit.review.repeats import Given, sift
+from callaudit.review.session import ReviewSession
 from callaudit.store.review import decisions
 from callaudit.store.settings import put_setting
 from callaudit.store.tables import DOUBT
@@ -50,13 +50,13 @@ def test_a_correction_that_breaks_its_schema_needs_confirming(weather, cli, tmp_
     with pytest.raises(AuditError, match="confirmed"):
         weather.decide("a", "w0", gold="correct", calls=wrong)
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "a")
-        sheet = desk.sheet(0)
+        session = ReviewSession(project, project.dataset(), "a")
+        sheet = session.sheet(0)
         gold = gold_from_plain(wrong, sheet.gold)
         with pytest.raises(AuditError, match="confirmed"):
-            desk.correct(sheet, gold)
+            session.correct(sheet, gold)
         with pytest.raises(AuditError, match="confirmed"):
-            Recorder(project, desk.dataset, "a").record([gold_entry(0, sheet.gold, gold)])
+            Recorder(project, session.dataset, "a").record([gold_entry(0, sheet.gold, gold)])
         assert not weather.decisions()
         label(cli, tmp_path, correct("a", 0, wrong, confirmed=True), correct("a", 1, BERN, confirmed=True))
         assert [made.confirmed for _, made in decisions.all_decisions(project.db, "weather")] == [True, False]
@@ -84,10 +84,10 @@ def test_gold_with_a_lint_error_is_not_verified_until_it_is_mended(weather, cli,
 
 def test_a_breach_that_was_stored_unconfirmed_is_unverified_until_a_label_confirms_it(weather, cli, tmp_path):
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "a")
-        source = desk.sheet(0).gold
+        session = ReviewSession(project, project.dataset(), "a")
+        source = session.sheet(0).gold
         entry = gold_entry(0, source, gold_from_plain(UNKNOWN_TOOL, source)).having(confirmed=False)
-        Recorder(project, desk.dataset, "a").record([entry])
+        Recorder(project, session.dataset, "a").record([entry])
     for confirmed, new, unverified in ((False, 0, 1), (True, 1, 0), (True, 0, 0)):
         assert label(cli, tmp_path, correct("a", 0, UNKNOWN_TOOL, confirmed=confirmed))["decisions"] == new
         assert weather.status()["unverified_turns"] == unverified
@@ -97,7 +97,7 @@ def test_an_old_file_reverts_neither_a_correction_nor_an_undo(weather, cli, tmp_
     old = (accept("a", 0), attribute("a", 0, "none"), correct("a", 1, BERN, note="See the query."))
     label(cli, tmp_path, *old)
     with Project(cli.db) as project:
-        Desk(project, project.dataset(), "a").undo()
+        ReviewSession(project, project.dataset(), "a").undo()
     weather.decide("a", "w0", gold="correct", calls=ROME, run="m", attribution="parameter_error")
     before = weather.decisions()
     again = label(cli, tmp_path, *(one | {"annotator": "A", "seconds": 2} for one in reversed(old)))
@@ -109,8 +109,8 @@ def test_an_old_file_reverts_neither_a_correction_nor_an_undo(weather, cli, tmp_
 
 def test_a_label_that_matched_an_answer_on_screen_does_not_come_back_later(weather, cli, tmp_path):
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "a", task="gold")
-        desk.accept(desk.sheet(0))
+        session = ReviewSession(project, project.dataset(), "a", task="gold")
+        session.accept(session.sheet(0))
     assert label(cli, tmp_path, accept("a", 0))["unchanged"] == 1
     weather.decide("a", "w0", gold="correct", calls=ROME)
     assert label(cli, tmp_path, accept("a", 0))["decisions"] == 0
@@ -219,12 +219,12 @@ def test_a_project_that_holds_two_spellings_joins_them_when_it_is_opened(weather
     assert "Mei" not in json.dumps(cli.json("plan"))
     cli("doctor")
     with Project(cli.db) as project:
-        assert Desk(project, project.dataset(), "MEI").undo().position == 1
+        assert ReviewSession(project, project.dataset(), "MEI").undo().position == 1
 
 
 def test_two_first_sittings_under_two_spellings_do_not_make_two_people(weather, cli):
     with Project(cli.db) as project:
-        first, second = (Desk(project, project.dataset(), name) for name in ("mei", "Mei"))
+        first, second = (ReviewSession(project, project.dataset(), name) for name in ("mei", "Mei"))
         first.accept(first.sheet(0))
         with pytest.raises(AuditError, match="signed as mei"):
             second.accept(second.sheet(0))

@@ -1,11 +1,11 @@
 import pytest
 from small_project import calls, set_up
 
-from callaudit.audit.carry import carried_forward
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.plain import gold_from_plain
+from callaudit.review.carry import carried_forward
+from callaudit.review.session import ReviewSession
 
 
 def gold(**arguments):
@@ -16,7 +16,7 @@ def gold(**arguments):
 def sit(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
-        yield lambda annotator="a", **options: Desk(
+        yield lambda annotator="a", **options: ReviewSession(
             project, project.dataset(), annotator, **{"order": "source"} | options
         )
 
@@ -24,39 +24,39 @@ def sit(cli, db, tmp_path):
 @pytest.mark.parametrize("order", ["balanced", "suspect", "random", "source"])
 def test_every_turn_is_served_once_in_the_order_listed(sit, cli, order):
     listed = [row["item"] for row in cli.lines("queue", "--order", order)]
-    desk, served = sit(order=order), []
-    while sheet := desk.next_open():
+    session, served = sit(order=order), []
+    while sheet := session.next_open():
         served.append(sheet.item.id)
-        desk.accept(sheet, 1.5)
+        session.accept(sheet, 1.5)
     assert served == listed and len(set(served)) == 6
-    assert desk.progress == sit().progress == (6, 6)
+    assert session.progress == sit().progress == (6, 6)
     assert sit("b").progress == (0, 6)
 
 
 def test_a_correction_changes_the_verdict_and_stays_unseen_by_others(sit):
-    desk = sit()
-    sheet = desk.sheet(2)
+    session = sit()
+    sheet = session.sheet(2)
     assert sheet.replies[0].verdict.status == "fail"
-    desk.correct(sheet, gold(city="Oslo", days=9))
-    sheet = desk.reload(sheet)
+    session.correct(sheet, gold(city="Oslo", days=9))
+    sheet = session.reload(sheet)
     assert (sheet.replies[0].verdict.status, sheet.corrected, sheet.done) == ("pass", True, False)
-    desk.accept(sheet)
-    assert desk.reload(sheet).done and desk.reload(sheet).corrected
+    session.accept(sheet)
+    assert session.reload(sheet).done and session.reload(sheet).corrected
     theirs = sit("b").sheet(2)
     assert (theirs.corrected, theirs.answers, theirs.replies[0].verdict.status) == (False, {}, "fail")
 
 
 def test_changing_the_gold_reopens_ones_attribution(sit):
-    desk = sit()
-    desk.accept(desk.sheet(0))
-    desk.correct(desk.sheet(0), gold(city="Bern"))
-    assert desk.progress == (0, 6) and desk.next_open().position == 0
+    session = sit()
+    session.accept(session.sheet(0))
+    session.correct(session.sheet(0), gold(city="Bern"))
+    assert session.progress == (0, 6) and session.next_open().position == 0
 
 
 def test_undo_and_redo_hold_across_restarts(sit):
-    desk = sit()
+    session = sit()
     for position in range(3):
-        desk.accept(desk.sheet(position))
+        session.accept(session.sheet(position))
     assert [sit().undo().position for _ in range(2)] == [2, 1]
     assert sit().progress == (1, 6)
     assert sit().redo().position == 1
@@ -64,26 +64,26 @@ def test_undo_and_redo_hold_across_restarts(sit):
     assert [sit().redo().position for _ in range(2)] == [1, 2]
     assert sit().redo() is None
     sit().undo()
-    desk.accept(desk.sheet(4))
+    session.accept(session.sheet(4))
     assert sit().redo() is None
     assert [sit().undo().position for _ in range(3)] == [4, 1, 0]
     assert sit().undo() is None and sit("b").undo() is None
 
 
 def test_skipped_turns_come_last_and_only_in_a_later_sitting(sit):
-    desk = sit()
-    desk.skip(desk.next_open())
-    while sheet := desk.next_open():
+    session = sit()
+    session.skip(session.next_open())
+    while sheet := session.next_open():
         assert sheet.position != 0
-        desk.accept(sheet)
-    assert desk.skipped() == 1
+        session.accept(sheet)
+    assert session.skipped() == 1
     assert sit().next_open().position == 0
 
 
 def test_a_flag_closes_a_turn_without_verifying_it(sit, cli):
-    desk = sit()
-    desk.flag(desk.next_open(), "ambiguous")
-    assert desk.next_open().position == 1
+    session = sit()
+    session.flag(session.next_open(), "ambiguous")
+    assert session.next_open().position == 1
     assert (cli.json("status")["flagged_turns"], cli.json("status")["verified_turns"]) == (1, 0)
 
 
@@ -102,24 +102,24 @@ def test_each_task_asks_only_its_own_question(sit):
 
 
 def test_an_impossible_attribution_is_refused(sit):
-    desk = sit()
+    session = sit()
     with pytest.raises(AuditError, match="only error is over recall"):
-        desk.accept(desk.sheet(5), chosen={"m": ("miss_recall", None)})
-    assert desk.progress == (0, 6)
+        session.accept(session.sheet(5), chosen={"m": ("miss_recall", None)})
+    assert session.progress == (0, 6)
 
 
 def test_a_draft_is_private_and_goes_with_the_correction(sit):
-    desk = sit()
-    desk.keep_draft(desk.sheet(0), '{"half')
+    session = sit()
+    session.keep_draft(session.sheet(0), '{"half')
     assert (sit().sheet(0).draft, sit("b").sheet(0).draft) == ('{"half', None)
-    desk.correct(desk.sheet(0), gold(city="Bern"))
+    session.correct(session.sheet(0), gold(city="Bern"))
     assert sit().sheet(0).draft is None
 
 
 def test_the_source_record_is_the_files_own_line(sit, tmp_path):
-    desk = sit()
+    session = sit()
     line = (tmp_path / "data" / "weather.jsonl").read_text().splitlines()[3]
-    assert desk.source_records(desk.sheet(3)) == [("weather.jsonl", line)]
+    assert session.source_records(session.sheet(3)) == [("weather.jsonl", line)]
 
 
 def test_a_correction_is_carried_until_the_dialogue_overrides_the_slot():

@@ -5,10 +5,10 @@ from bfcl_files import tool as offer
 from command_line import write_lines
 from lint_cases import gold
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
-from callaudit.audit.similar import similar_turns
 from callaudit.audit.triage.ranking import rank_again
+from callaudit.review.session import ReviewSession
+from callaudit.review.similar import similar_turns
 from callaudit.store.review.ranks import put_doubts
 from callaudit.store.settings import put_setting
 
@@ -181,7 +181,7 @@ def test_a_sheet_lints_the_annotators_own_correction(db, bfcl, correct):
     bfcl(("2 rooms", BOOK, {"rooms": ["2"]}))
     correct("parallel_0", rooms=2, city="Lisbon")
     with Project(db) as project:
-        sheets = [Desk(project, project.dataset(), name).sheet(0) for name in "ab"]
+        sheets = [ReviewSession(project, project.dataset(), name).sheet(0) for name in "ab"]
     assert [[one.rule for one in sheet.findings] for sheet in sheets] == [
         ["ungrounded_value"],
         ["wrong_type"],
@@ -221,6 +221,6 @@ def test_the_suspect_order_tells_even_a_faint_doubt(cli, db, bfcl):
     bfcl(("2 rooms", BOOK, {"rooms": [2]}), ("A room for 2 and one for 3", BOOK, {"rooms": [5]}))
     assert found(cli) == []
     with Project(db) as project:
-        desk = Desk(project, project.dataset(), "a", order="suspect")
-        assert list(desk.next_open().reasons) == ["rooms=5 is worked out, not stated"]
-        assert not desk.sheet(1).reasons
+        session = ReviewSession(project, project.dataset(), "a", order="suspect")
+        assert list(session.next_open().reasons) == ["rooms=5 is worked out, not stated"]
+        assert not session.sheet(1).reasons

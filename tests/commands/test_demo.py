@@ -6,7 +6,7 @@ from small_project import set_up
 from terminal import Terminal
 
 from callaudit.audit.project import Project
-from callaudit.audit.sample import load_sample
+from callaudit.sample import load_sample
 
 
 @pytest.fixture

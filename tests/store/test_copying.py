@@ -8,10 +8,10 @@ from command_line import CommandLine, write_lines
 from small_project import item
 from sqlalchemy import Engine, event
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
-from callaudit.audit.sample import load_sample
 from callaudit.calls.errors import StorageError
+from callaudit.review.session import ReviewSession
+from callaudit.sample import load_sample
 from callaudit.store.database import Database
 from callaudit.store.replies import ReplyCache
 from callaudit.store.tables import DATASET
@@ -28,9 +28,9 @@ def everything(db):
 def worked_in(tmp_path):
     cli = CommandLine(tmp_path / "first.db")
     with Project(cli.db, create=True) as project:
-        desk = Desk(project, load_sample(project), "a")
-        desk.keep_draft(desk.sheet(3), "half")
-        desk.note(desk.sheet(3), "nul \0 and lone \ud800")
+        session = ReviewSession(project, load_sample(project), "a")
+        session.keep_draft(session.sheet(3), "half")
+        session.note(session.sheet(3), "nul \0 and lone \ud800")
         ReplyCache(project.db).put("key", "a reply")
     odd = tmp_path / "odd.jsonl"
     write_lines(odd, [item(0, id="nul\0", query="nul \0 北京")])
@@ -70,13 +70,13 @@ def test_a_lost_connection_saves_nothing_and_the_next_try_reconnects(worked_in, 
     worked_in("copy", postgres)
     others = "application_name = current_setting('application_name') AND pid <> pg_backend_pid()"
     with Project(postgres) as project, psycopg.connect(postgres, autocommit=True) as admin:
-        desk = Desk(project, project.dataset("demo"), "b")
-        sheet = desk.next_open()
+        session = ReviewSession(project, project.dataset("demo"), "b")
+        sheet = session.next_open()
         with pytest.raises(StorageError, match="try again"), project.db.writing():
-            desk.note(sheet, "lost")
+            session.note(sheet, "lost")
             admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
-        desk.note(sheet, "kept")
-        assert desk.reload(sheet).notes == ["kept"]
+        session.note(sheet, "kept")
+        assert session.reload(sheet).notes == ["kept"]
 
 
 def test_the_documented_roles_can_review_in_their_own_name_only(worked_in, postgres):
@@ -93,7 +93,7 @@ def test_the_documented_roles_can_review_in_their_own_name_only(worked_in, postg
         owner.execute(recipe)
     as_role = postgres.replace(f"{address.username}:{address.password}", f"{role}:choose%20one")
     with Project(as_role) as project:
-        own, other = (Desk(project, project.dataset("demo"), name) for name in (role, "somebody"))
+        own, other = (ReviewSession(project, project.dataset("demo"), name) for name in (role, "somebody"))
         own.keep_draft(own.sheet(5), "half")
         own.accept(own.next_open())
         with pytest.raises(StorageError, match="row-level security"):

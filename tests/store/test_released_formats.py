@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 import callaudit
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
-from callaudit.audit.sample import load_sample
 from callaudit.cli import run
+from callaudit.review.session import ReviewSession
+from callaudit.sample import load_sample
 from callaudit.store.replies import ReplyCache
 from callaudit.store.tables import REVISION
 
@@ -28,8 +28,8 @@ def contents(path):
     """What users stored, and what follows from it alone. Verdicts are left out, as rules may improve."""
     with callaudit.open_project(path, create=False) as audit, Project(path) as project:
         audit.export(path.with_name("export"))
-        desk = Desk(project, project.dataset(), "simulated-c")
-        sheets = [desk.sheet(position) for position in range(desk.dataset.turns)]
+        session = ReviewSession(project, project.dataset(), "simulated-c")
+        sheets = [session.sheet(position) for position in range(session.dataset.turns)]
         return {
             "status": audit.status(),
             "turns": [
@@ -42,9 +42,9 @@ def contents(path):
                 for s in sheets
             ],
             "drafts": [sheet.draft for sheet in sheets if sheet.draft],
-            "questions": [question.name for question in desk.questions],
-            "progress": desk.progress,
-            "next": desk.next_open().position,
+            "questions": [question.name for question in session.questions],
+            "progress": session.progress,
+            "next": session.next_open().position,
             "cached reply": ReplyCache(project.db).get("a request"),
         }
 
@@ -93,15 +93,15 @@ def make_todays(folder):
             str(folder / "rubric.toml"),
         ]
         assert run(["plan", *team, "--db", str(path)]) == 0
-        desk = Desk(project, dataset, "simulated-c")
-        desk.accept(desk.next_open(), 2.5)
-        desk.answer(desk.sheet(0), desk.questions[0], ["polite"])
-        desk.note(desk.sheet(1), "两间房")
-        desk.flag(desk.sheet(2), "ambiguous")
-        desk.skip(desk.sheet(7))
-        desk.undo()
-        desk.redo()
-        desk.keep_draft(desk.sheet(3), '{"half')
+        session = ReviewSession(project, dataset, "simulated-c")
+        session.accept(session.next_open(), 2.5)
+        session.answer(session.sheet(0), session.questions[0], ["polite"])
+        session.note(session.sheet(1), "两间房")
+        session.flag(session.sheet(2), "ambiguous")
+        session.skip(session.sheet(7))
+        session.undo()
+        session.redo()
+        session.keep_draft(session.sheet(3), '{"half')
         ReplyCache(project.db).put("a request", "its reply")
     with callaudit.open_project(path) as audit:
         audit.decide("simulated-lead", "booking_04", gold="correct", calls=[], adjudication=True)

@@ -5,9 +5,9 @@ from command_line import CommandLine, write_lines
 from crowd import decide_at_once
 from small_project import items, set_up
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.importing.ingest import import_dataset
 from callaudit.audit.project import Project
+from callaudit.review.session import ReviewSession
 from callaudit.store import replies
 from callaudit.store.replies import ReplyCache
 
@@ -26,14 +26,14 @@ def test_an_annotator_can_save_at_any_step_of_a_long_import(cli, db, tmp_path):
     set_up(cli, tmp_path)
     steps = []
     with Project(db) as importer, Project(db) as reviewer:
-        desk = Desk(reviewer, reviewer.dataset(), "a")
+        session = ReviewSession(reviewer, reviewer.dataset(), "a")
 
         def meanwhile(step, done, total):
-            desk.note(desk.sheet(0), step)
+            session.note(session.sheet(0), step)
             steps.append([dataset.name for dataset in reviewer.datasets()])
 
         import_dataset(importer, write_lines(tmp_path / "long.jsonl", items(2_400)), progress=meanwhile)
-        assert len(desk.sheet(0).notes) == len(steps) > 10
+        assert len(session.sheet(0).notes) == len(steps) > 10
     assert steps[0] == steps[-1] == ["weather"]
 
 

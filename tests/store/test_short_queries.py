@@ -7,7 +7,7 @@ from sqlalchemy import event
 
 from callaudit.audit.project import Project
 from callaudit.store import paging, runs, verdicts
-from callaudit.store.review import docket, outcomes, strata
+from callaudit.store.review import disputes, outcomes, strata
 
 OF_DATASET = [
     outcomes.turn_counts,
@@ -15,8 +15,8 @@ OF_DATASET = [
     outcomes.corrections,
     outcomes.dropped_items,
     lambda db, dataset: strata.tier_sizes(db, dataset, "with_gold"),
-    lambda db, dataset: docket.pile_positions(db, dataset, "disputed"),
-    lambda db, dataset: docket.pile_positions(db, dataset, "flagged"),
+    lambda db, dataset: disputes.pile_positions(db, dataset, "disputed"),
+    lambda db, dataset: disputes.pile_positions(db, dataset, "flagged"),
 ]
 OF_RUN = [
     runs.count_predictions,

@@ -11,9 +11,9 @@ from command_line import write_lines
 from small_project import accept, items, label, set_up
 from sqlalchemy import event
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
 from callaudit.calls.errors import StorageError
+from callaudit.review.session import ReviewSession
 
 pytestmark = pytest.mark.sqlite
 
@@ -35,24 +35,24 @@ def no_room_beyond(size):
 def test_a_decision_that_finds_no_room_is_not_saved_and_can_be_made_again(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
-        desk = Desk(project, project.dataset(), "a")
-        sheet = desk.next_open()
+        session = ReviewSession(project, project.dataset(), "a")
+        sheet = session.next_open()
         with no_room_beyond(1_000), pytest.raises(StorageError, match="free space"):
-            desk.accept(sheet)
-        assert desk.progress == (0, 6) and not desk.reload(sheet).answers
-        desk.accept(sheet)
+            session.accept(sheet)
+        assert session.progress == (0, 6) and not session.reload(sheet).answers
+        session.accept(sheet)
     assert cli.json("status")["reviewed_turns"] == 1
 
 
 def test_a_full_disk_is_named(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
-        desk = Desk(project, project.dataset(), "a")
+        session = ReviewSession(project, project.dataset(), "a")
         event.listen(
             project.db.backend.engine, "checkout", lambda raw, *_: raw.execute("PRAGMA max_page_count=1")
         )
         with pytest.raises(StorageError, match="the disk is full"):
-            desk.note(desk.sheet(0), "long " * 10_000)
+            session.note(session.sheet(0), "long " * 10_000)
 
 
 def test_an_import_or_export_that_runs_out_of_room_leaves_nothing(cli, db, tmp_path):

@@ -5,17 +5,17 @@ import sys
 
 _ANNOTATOR = """
 import sys, time
-from callaudit.audit.desk import Desk
+from callaudit.review.session import ReviewSession
 from callaudit.audit.project import Project
 
 with Project(sys.argv[1]) as project:
-    desk = Desk(project, project.dataset("weather"), sys.argv[2], task="gold", order="source")
+    session = ReviewSession(project, project.dataset("weather"), sys.argv[2], task="gold", order="source")
     print(flush=True)
     sys.stdin.readline()
     longest = 0
     for _ in range(int(sys.argv[3])):
         started = time.monotonic()
-        desk.accept(desk.next_open())
+        session.accept(session.next_open())
         longest = max(longest, time.monotonic() - started)
         time.sleep(float(sys.argv[4]))
     print(longest)

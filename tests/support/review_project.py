@@ -9,8 +9,8 @@ from rich.cells import cell_len
 from textual import events
 from textual.keys import _character_to_key
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
+from callaudit.review.session import ReviewSession
 from callaudit.store.review.decisions import all_decisions
 from callaudit.tui.app import ReviewApp
 from callaudit.tui.kit.screen import CanvasScreen
@@ -123,7 +123,9 @@ class Annotator:
 @asynccontextmanager
 async def reviewing(db, name="mei", size=(120, 36), model=None, **options):
     with Project(db) as project:
-        app = ReviewApp(Desk(project, project.dataset(), name, **{"order": "source"} | options), model=model)
+        app = ReviewApp(
+            ReviewSession(project, project.dataset(), name, **{"order": "source"} | options), model=model
+        )
         async with app.run_test(size=size) as pilot:
             annotator = Annotator(app, pilot)
             await annotator.settled()

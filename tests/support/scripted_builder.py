@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from loopback_llm import LoopbackLLM, Response, call, say
 
-from callaudit.audit.construction.attached import proposals_in
 from callaudit.audit.project import Project
 from callaudit.store.attachments import attachments
 from callaudit.store.items import all_items
+from callaudit.synth.proposing.attached import proposals_in
 
 EXAMPLE = ("--mcp", "example", "--allow-read-only")
 _OPENINGS = {

@@ -1,4 +1,4 @@
-"""Simulated annotators at a desk, and an adjudicator at the keys."""
+"""Simulated annotators at a session, and an adjudicator at the keys."""
 
 from contextlib import asynccontextmanager, contextmanager
 
@@ -6,11 +6,11 @@ from command_line import write_lines
 from review_project import Annotator
 from small_project import calls, item
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
-from callaudit.audit.team.bench import Bench
 from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call
+from callaudit.review.adjudication import Bench
+from callaudit.review.session import ReviewSession
 from callaudit.store.review.plans import all_seats, rank_column
 from callaudit.store.turns import all_turns
 from callaudit.tui.adjudicate.app import AdjudicationApp
@@ -31,17 +31,17 @@ def write_items(folder, numbers, **golds):
 
 
 @contextmanager
-def desk_of(db, name, **options):
+def session_of(db, name, **options):
     with Project(db) as project:
-        yield Desk(project, project.dataset(), name, **options)
+        yield ReviewSession(project, project.dataset(), name, **options)
 
 
-def work(db, name, most=10_000, answer=Desk.accept, **options):
+def work(db, name, most=10_000, answer=ReviewSession.accept, **options):
     """Go through the queue, and return the sheets that came up."""
     sheets = []
-    with desk_of(db, name, **options) as desk:
-        while len(sheets) < most and (sheet := desk.next_open(sheets[-1].position if sheets else None)):
-            answer(desk, sheet)
+    with session_of(db, name, **options) as session:
+        while len(sheets) < most and (sheet := session.next_open(sheets[-1].position if sheets else None)):
+            answer(session, sheet)
             sheets.append(sheet)
     return sheets
 

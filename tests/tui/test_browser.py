@@ -6,7 +6,7 @@ from overviews import arrived, line_with, look
 from review_project import ITEMS, OUTPUTS, fill, item, reviewing, search, stored
 from rich.cells import cell_len
 
-from callaudit.audit.browsing.search import Search
+from callaudit.review.browsing.search import Search
 
 HOSTILE = "[/done] list[str] \x1b[2J\u202e"
 
@@ -75,7 +75,7 @@ async def test_turns_picked_from_another_run_are_decided_for_that_run(hotels):
     async with reviewing(hotels) as mei:
         assert "miss recall" in line_with(await look(mei, "b", "tab"), "beijing")
         await look(mei, [*"fafail", "enter"], "r", "a")
-        assert mei.app.desk.run.name == "second"
+        assert mei.app.session.run.name == "second"
     assert ("second", "miss_recall") in [(made.run, made.label) for made in stored(hotels, "attribution")]
 
 

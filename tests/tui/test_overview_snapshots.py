@@ -4,8 +4,8 @@ import pytest
 from overviews import arrived, look
 from review_project import OUTPUTS, Annotator, fill
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
+from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
 from callaudit.tui.settings import Settings
 
@@ -26,7 +26,7 @@ def test_chinese_project(snap_compare, cli, tmp_path, monkeypatch, size, theme, 
         await look(mei, *keys)
 
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "mei", order="source")
+        session = ReviewSession(project, project.dataset(), "mei", order="source")
         assert snap_compare(
-            ReviewApp(desk, Settings(f"callaudit-{theme}")), terminal_size=size, run_before=press
+            ReviewApp(session, Settings(f"callaudit-{theme}")), terminal_size=size, run_before=press
         )

@@ -23,7 +23,7 @@ async def test_random_keys(cli, tmp_path, seed, size):
         for _ in range(150):
             await mei.press(chance.choice(KEYS))
             assert {cell_len(line) for line in mei.screen.splitlines()} == {size[0]}
-        done, _ = mei.app.desk.progress
+        done, _ = mei.app.session.progress
     assert stored(cli.db)
     async with reviewing(cli.db) as again:
-        assert again.app.desk.progress[0] == done
+        assert again.app.session.progress[0] == done

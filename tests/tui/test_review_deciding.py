@@ -7,8 +7,8 @@ import pytest
 from review_project import ITEMS, OUTPUTS, fill, item, reviewing, search, stored
 
 from callaudit.audit.project import Project
-from callaudit.audit.rubric import set_rubric
 from callaudit.calls.plan import Plan
+from callaudit.review.rubric import set_rubric
 from callaudit.store.settings import put_setting
 from callaudit.store.tables import ASSIGNMENT
 

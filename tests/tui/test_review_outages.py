@@ -28,7 +28,7 @@ class Link:
     def __init__(self, mei, monkeypatch):
         self.down = False
         self.after_commit = None
-        engine = mei.app.desk.project.db.backend.engine
+        engine = mei.app.session.project.db.backend.engine
         self._on_server = engine.dialect.name == "postgresql"
         commit = engine.dialect.do_commit
 

@@ -3,8 +3,8 @@
 import pytest
 from review_project import OUTPUTS, fill, search
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
+from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
 from callaudit.tui.settings import Settings
 
@@ -26,6 +26,6 @@ def test_chinese_turn(snap_compare, cli, tmp_path, monkeypatch, size, theme, key
 
     with Project(cli.db) as project:
         app = ReviewApp(
-            Desk(project, project.dataset(), "mei", order="source"), Settings(f"callaudit-{theme}")
+            ReviewSession(project, project.dataset(), "mei", order="source"), Settings(f"callaudit-{theme}")
         )
         assert snap_compare(app, terminal_size=size, run_before=press)

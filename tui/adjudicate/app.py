@@ -4,7 +4,7 @@ from typing import Any
 
 from textual.screen import Screen
 
-from callaudit.audit.team.bench import Bench
+from callaudit.review.adjudication import Bench
 from callaudit.tui.adjudicate.screen import AdjudicationScreen
 from callaudit.tui.kit.shell import Shell
 from callaudit.tui.settings import Settings, load_settings

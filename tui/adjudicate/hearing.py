@@ -1,8 +1,8 @@
 """One question of a dispute as the screen holds it."""
 
-from callaudit.audit.team.dispute import Candidate, Dispute, Matter
 from callaudit.calls.item import Conventions
 from callaudit.calls.question import ATTRIBUTION, GOLD
+from callaudit.review.dispute import Candidate, Dispute, Matter
 from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.dialogue import Dialogue, needles
 from callaudit.tui.diff import ABSENT, Side

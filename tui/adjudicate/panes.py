@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from callaudit.audit.team.bench import Bench
-from callaudit.audit.team.dispute import Candidate, Dispute, Matter
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
 from callaudit.calls.schema import place
 from callaudit.calls.text import counted
+from callaudit.review.adjudication import Bench
+from callaudit.review.dispute import Candidate, Dispute, Matter
 from callaudit.tui.adjudicate.bindings import DROP, EDIT, MARK, PICKS, PILE_KEYS, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.adjudicate.hearing import Hearing, candidate_name, matter_name

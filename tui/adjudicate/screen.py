@@ -9,13 +9,13 @@ from typing import ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
 
-from callaudit.audit.team.bench import Bench
-from callaudit.audit.team.dispute import Candidate, Dispute, Matter
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import FLAG_REASONS, GOLD
-from callaudit.store.review.docket import Pile
+from callaudit.review.adjudication import Bench
+from callaudit.review.dispute import Candidate, Dispute, Matter
+from callaudit.store.review.disputes import Pile
 from callaudit.tui.adjudicate import panes
 from callaudit.tui.adjudicate.bindings import DROP, KEYS, LOOKING_KEYS, MARK, PILE_KEYS, REDO, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison

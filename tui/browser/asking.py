@@ -5,10 +5,10 @@ from functools import partial
 
 from textual.events import Key
 
-from callaudit.audit.browsing.filters import ANY, KINDS, LONGEST_TEXT, TEXT, Filter, read_filter
-from callaudit.audit.browsing.search import values_of
-from callaudit.audit.browsing.view import View
 from callaudit.calls.errors import AuditError
+from callaudit.review.browsing.filters import ANY, KINDS, LONGEST_TEXT, TEXT, Filter, read_filter
+from callaudit.review.browsing.search import values_of
+from callaudit.review.browsing.view import View
 from callaudit.tui.kit.dialogs import Choice, Menu, Prompt
 from callaudit.tui.kit.field import Field
 from callaudit.tui.kit.ink import Line, ink

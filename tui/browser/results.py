@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from callaudit.audit.browsing.filters import Filter, searched_words
-from callaudit.audit.browsing.rows import Row, rows_at
-from callaudit.audit.browsing.search import Search
-from callaudit.audit.browsing.view import View
 from callaudit.calls.errors import AuditError
+from callaudit.review.browsing.filters import Filter, searched_words
+from callaudit.review.browsing.rows import Row, rows_at
+from callaudit.review.browsing.search import Search
+from callaudit.review.browsing.view import View
 
 _SLICE_SECONDS = 0.08
 _MOST_ROWS = 2_000

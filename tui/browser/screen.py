@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary
 from textual.binding import Binding, BindingType
 from textual.events import Key
 
-from callaudit.audit.browsing.filters import ANY, KINDS, TEXT, Filter, alternatives, words
-from callaudit.audit.browsing.rows import Row
-from callaudit.audit.browsing.view import View
-from callaudit.audit.desk import Desk
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
+from callaudit.review.browsing.filters import ANY, KINDS, TEXT, Filter, alternatives, words
+from callaudit.review.browsing.rows import Row
+from callaudit.review.browsing.view import View
+from callaudit.review.session import ReviewSession
 from callaudit.store.runs import Run
 from callaudit.tui.browser.asking import SearchLine, ask_value, filter_menu, offered
 from callaudit.tui.browser.results import Results
@@ -65,15 +65,15 @@ class Query:
     """How many turns the dashboard's bar stood for."""
 
 
-_last_query: WeakKeyDictionary[Desk, Query] = WeakKeyDictionary()
+_last_query: WeakKeyDictionary[ReviewSession, Query] = WeakKeyDictionary()
 
 
 class BrowserScreen(Overview):
     BINDINGS: ClassVar[list[BindingType]] = [*_KEYS]
 
-    def __init__(self, desk: Desk, query: Query | None = None) -> None:
-        super().__init__(desk)
-        self.asked = _last_query[desk] = query or _last_query.get(desk) or Query()
+    def __init__(self, session: ReviewSession, query: Query | None = None) -> None:
+        super().__init__(session)
+        self.asked = _last_query[session] = query or _last_query.get(session) or Query()
         self.results = self._listed = self._new_results()
         """`_listed` stays on screen until newer results arrive, so typing does not flicker."""
         self.working = False
@@ -108,7 +108,7 @@ class BrowserScreen(Overview):
         self._ask_again()
 
     def action_next_run(self) -> None:
-        runs, current = self.desk.runs, self.results.view.run
+        runs, current = self.session.runs, self.results.view.run
         if current is None or len(runs) < 2:
             raise AuditError("There is no other run to show.")
         self.asked.run = runs[(runs.index(current) + 1) % len(runs)]
@@ -156,7 +156,7 @@ class BrowserScreen(Overview):
 
     def hinted(self, bindings: list[Binding]) -> list[Binding]:
         idle = set() if self.asked.filters else {_REMOVE.id, _INVERT.id}
-        idle |= {"app.browser", _RUN.id} if len(self.desk.runs) < 2 else {"app.browser"}
+        idle |= {"app.browser", _RUN.id} if len(self.session.runs) < 2 else {"app.browser"}
         return [binding for binding in bindings if binding.id not in idle]
 
     def glossary(self) -> dict[str, dict[str, str]]:
@@ -180,7 +180,7 @@ class BrowserScreen(Overview):
 
     def _new_results(self) -> Results:
         text = [Filter(TEXT, self.asked.text)] if words(self.asked.text) else []
-        return Results(View.of(self.desk, self.asked.run), [*text, *self.asked.filters])
+        return Results(View.of(self.session, self.asked.run), [*text, *self.asked.filters])
 
     def _ask_again(self, *, keep_place: bool = False) -> None:
         self.asked.charted = self._waiting = None
@@ -242,13 +242,13 @@ class BrowserScreen(Overview):
 
     def _serve(self, positions: Sequence[int], selection: str = "search") -> None:
         run = self.results.view.run
-        if run != self.desk.run:
-            self.later(partial(self.desk.switch_run, run))
+        if run != self.session.run:
+            self.later(partial(self.session.switch_run, run))
         elif selection == "picked" and positions[0] == self._on_review_screen():
             self.then(self.review_app.come_back)  # so a turn that was drawn at random stays a random draw
             return
         elif selection == "search":
-            self.later(self.desk.back_to_queue)
+            self.later(self.session.back_to_queue)
         self.then(partial(self.review_app.review, positions, selection))
 
     def _on_review_screen(self) -> int | None:
@@ -267,7 +267,7 @@ class BrowserScreen(Overview):
         return next((self._listed.rows.get(at) for at in self._listed.positions(index, index + 1)), None)
 
     def _tally(self) -> Line:
-        results, turns = self._listed, self.desk.dataset.turns
+        results, turns = self._listed, self.session.dataset.turns
         if not results.filters:
             return [ink(counted(turns, "turn"), "bold")]
         found = [ink(f"{results.count:,}", "bold"), ink(f" of {counted(turns, 'turn')}")]

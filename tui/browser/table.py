@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from callaudit.audit.browsing.rows import Row, occurrences
+from callaudit.review.browsing.rows import Row, occurrences
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.ink import Line, cells, clip, fit, gap, ink, joined, shown, width_of, wrap
 from callaudit.tui.review.panes import DOT, ruling

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from callaudit.audit.browsing.filters import Filter
 from callaudit.audit.report.blocks import Point
+from callaudit.review.browsing.filters import Filter
 from callaudit.tui.kit.ink import Line, cells, fit, gap, ink, shown, styled, wrap
 
 _SPARKS = "▁▂▃▄▅▆▇█"

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.figures.annotators import pace
 from callaudit.audit.figures.reviews import Reviews
 from callaudit.audit.project import Progress
 from callaudit.audit.status import dataset_status
+from callaudit.review.session import ReviewSession
 from callaudit.tui.dashboard import panels
 from callaudit.tui.dashboard.charts import Panel
 
@@ -16,9 +16,9 @@ TITLES = ("Progress", "Pace", "Wrong gold", "Agreement", RUNS)
 
 
 class Figures:
-    def __init__(self, desk: Desk, progress: Progress) -> None:
-        self._desk = desk
-        self._source = (desk.project, desk.dataset)
+    def __init__(self, session: ReviewSession, progress: Progress) -> None:
+        self._session = session
+        self._source = (session.project, session.dataset)
         self._progress = progress
 
     def panels(self, title: str) -> Sequence[Panel]:
@@ -50,5 +50,5 @@ class Figures:
     def _runs(self) -> Sequence[Panel]:
         from callaudit.audit.figures.score import score
 
-        runs, judge = self._desk.runs, self._desk.judge
+        runs, judge = self._session.runs, self._session.judge
         return panels.runs(score(*self._source, runs, judge, progress=self._progress, reviews=self._reviews))

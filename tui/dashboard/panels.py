@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from callaudit.audit.browsing.filters import Filter
 from callaudit.audit.report.blocks import (
     Json,
     coefficient,
@@ -17,6 +16,7 @@ from callaudit.audit.report.blocks import (
 from callaudit.audit.report.scores import is_audited, shortfall
 from callaudit.calls.question import NO_ERROR
 from callaudit.calls.text import counted
+from callaudit.review.browsing.filters import Filter
 from callaudit.tui.dashboard.charts import Bar, Panel, Target
 
 _DAYS = 14

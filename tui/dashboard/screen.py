@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 
-from callaudit.audit.desk import Desk
 from callaudit.calls.errors import AuditError
+from callaudit.review.session import ReviewSession
 from callaudit.tui.browser.screen import BrowserScreen, Query
 from callaudit.tui.dashboard.charts import Bar, Panel, Target, draw
 from callaudit.tui.dashboard.figures import RUNS, TITLES, Figures
@@ -44,11 +44,11 @@ class DashboardScreen(Overview):
         )
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, session: ReviewSession) -> None:
+        super().__init__(session)
         self.pending: list[str] = []
         self._panels: dict[str, Sequence[Panel]] = {
-            title: [Panel(title, ["Working it out…"])] for title in TITLES if title != RUNS or desk.runs
+            title: [Panel(title, ["Working it out…"])] for title in TITLES if title != RUNS or session.runs
         }
         self._spots: list[_Spot] = []
         self._cursor = self._top = self._height = 0
@@ -64,7 +64,7 @@ class DashboardScreen(Overview):
     def action_work_out(self) -> None:
         if not self.pending:
             self.pending, self._scored = list(self._panels), 0
-            self._work_on(Figures(self.desk, self._scoring))
+            self._work_on(Figures(self.session, self._scoring))
 
     def action_move(self, step: int) -> None:
         """Past the last bar, the page still scrolls to the notes below it."""
@@ -91,9 +91,9 @@ class DashboardScreen(Overview):
             raise AuditError("No bar is there yet.")
         self._cursor = self._cursor if number is None else number
         target = self._spots[self._cursor].target
-        run = next((run for run in self.desk.runs if run.name == target.run), None)
+        run = next((run for run in self.session.runs if run.name == target.run), None)
         await self.app.push_screen(
-            BrowserScreen(self.desk, Query([*target.filters], run, charted=target.turns))
+            BrowserScreen(self.session, Query([*target.filters], run, charted=target.turns))
         )
 
     def wheel(self, x: int, y: int, rows: int) -> None:

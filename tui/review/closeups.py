@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from callaudit.audit.sheet import Reply, Sheet
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.question import ATTRIBUTION, REDO, UNDO
 from callaudit.calls.schema import place
 from callaudit.calls.text import counted
+from callaudit.review.view import Reply, Sheet
 from callaudit.tui.describe import description, facts, indented, tool_passages
 from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import ABSENT

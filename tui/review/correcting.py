@@ -8,10 +8,10 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from callaudit.audit.sheet import Sheet
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.text import counted
+from callaudit.review.view import Sheet
 from callaudit.tui.editor.arguments import ArgumentEdits
 from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.editor.vetting import confirmation
@@ -34,7 +34,7 @@ class Correcting(ArgumentEdits):
 
     def __init__(self, screen: ReviewScreen) -> None:
         self.host = self._screen = screen
-        self._desk = screen.desk
+        self._session = screen.session
         self._earlier: dict[int, list[Gold]] = {}
         """By position: the golds that were corrected again in this sitting. Later turns may repeat them."""
         self._set_aside: Draft | None = None
@@ -49,11 +49,11 @@ class Correcting(ArgumentEdits):
         if gold.version == sheet.gold.version:
             self.keep_typing(None)
             raise AuditError("The gold says that already.")
-        if not (warnings := self._desk.objections(sheet, gold)):
+        if not (warnings := self._session.objections(sheet, gold)):
             self.save(gold)
             return
         others = []
-        cannot_hold = partial(self._desk.cannot_hold, sheet)
+        cannot_hold = partial(self._session.cannot_hold, sheet)
         if instead is not None and cannot_hold(gold) and not cannot_hold(instead):
             others.append(Choice("Replace the gold's value instead", partial(self.apply, instead), key="r"))
         self.host.open(confirmation(warnings, partial(self.save, gold, True), others, back))
@@ -74,7 +74,7 @@ class Correcting(ArgumentEdits):
 
         self._earlier.setdefault(sheet.position, []).append(sheet.gold)
         self._set_aside = None
-        work = partial(self._desk.correct, sheet, gold, screen.seconds(), confirmed=confirmed)
+        work = partial(self._session.correct, sheet, gold, screen.seconds(), confirmed=confirmed)
         screen.save(f"the gold is {gold}", work, partial(screen.reload, report))
 
     def keep_typing(self, typing: Typing | None) -> None:
@@ -91,7 +91,7 @@ class Correcting(ArgumentEdits):
         """Load what the first correction needs, while the annotator reads the first turn."""
         for module in _NEEDED_LATER:
             import_module(f"callaudit.{module}")
-        self._desk.cannot_hold(sheet, sheet.original.with_calls(()))
+        self._session.cannot_hold(sheet, sheet.original.with_calls(()))
 
     def forget_draft(self) -> None:
         self._set_aside = None
@@ -106,7 +106,7 @@ class Correcting(ArgumentEdits):
                     continue
                 golds = [*sheet.golds[:number], old, *sheet.golds[number + 1 :]]
                 source = replace(sheet, position=sheet.first + number, number=number, golds=golds)
-                carried = self._desk.carry_forward(source, corrected)
+                carried = self._session.carry_forward(source, corrected)
                 if carried := {turn: gold for turn, gold in carried.items() if turn >= sheet.number}:
                     return source, carried
         return sheet, {}
@@ -131,9 +131,9 @@ class Correcting(ArgumentEdits):
         warnings = [
             f"Turn {number + 1}: {objection}"
             for number, gold in carried.items()
-            for objection in self._desk.objections(source, gold, number)
+            for objection in self._session.objections(source, gold, number)
         ]
-        work = partial(self._desk.carry, source, carried, bool(warnings))
+        work = partial(self._session.carry, source, carried, bool(warnings))
         save = partial(screen.save, "carry the correction forward", work, partial(screen.reload, report))
         if warnings:
             screen.open(confirmation(warnings, save))
@@ -151,8 +151,8 @@ class Correcting(ArgumentEdits):
         from callaudit.tui.editor.calls import CallEditor, Commission
 
         page = self._screen.page
-        acts = next((q.labels for q in self._desk.dataset.questions if q.name.endswith("acts")), {})
-        objections = partial(self._desk.objections, page.sheet)
+        acts = next((q.labels for q in self._session.dataset.questions if q.name.endswith("acts")), {})
+        objections = partial(self._session.objections, page.sheet)
         commission = Commission(page.grid, page.sheet.original, self.save, self._keep, objections, acts)
         draft = page.draft
         self.host.open(editor := CallEditor(commission, draft.gold if draft else None))
@@ -163,4 +163,4 @@ class Correcting(ArgumentEdits):
         page = self._screen.page
         if draft != page.draft:
             page.draft = draft
-            self.host.later(partial(self._desk.keep_draft, page.sheet, draft.to_json() if draft else None))
+            self.host.later(partial(self._session.keep_draft, page.sheet, draft.to_json() if draft else None))

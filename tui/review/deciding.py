@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from callaudit.audit.decide import verdict_label
-from callaudit.audit.sheet import Reply, Sheet
+from callaudit.audit.judging.verdicts import verdict_label
 from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG, FLAG_REASONS, GOLD, Question
+from callaudit.review.view import Reply, Sheet
 from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
 from callaudit.tui.kit.ink import ink
 from callaudit.tui.review.bindings import BLAMES, DECIDING_KEYS
@@ -24,13 +24,13 @@ class Deciding:
 
     def __init__(self, screen: ReviewScreen) -> None:
         self._screen = screen
-        self._desk = screen.desk
+        self._session = screen.session
 
     def action_accept(self) -> None:
         screen, sheet = self._screen, self._screen.page.sheet
-        main = sheet.reply(self._desk.run.name) if self._desk.run else None
+        main = sheet.reply(self._session.run.name) if self._session.run else None
         work = partial(
-            self._desk.accept, sheet, screen.seconds(), runs=[r.run for r in screen.shown_replies()]
+            self._session.accept, sheet, screen.seconds(), runs=[r.run for r in screen.shown_replies()]
         )
         if main is None or not _needs_a_choice(main):
             screen.save("accept", work, self._move_on)
@@ -61,7 +61,7 @@ class Deciding:
             self._move_on()
 
         chosen = {reply.run: (blame.attribution, blame.subtype)}
-        work = partial(self._desk.accept, page.sheet, screen.seconds(), chosen)
+        work = partial(self._session.accept, page.sheet, screen.seconds(), chosen)
         screen.save(
             name, work, partial(screen.reload, partial(next_run, waiting.run)) if waiting else moved_on
         )
@@ -71,19 +71,19 @@ class Deciding:
         if sheet.done:
             screen.advance()
         else:
-            screen.save("skip", partial(self._desk.skip, sheet, screen.seconds()), screen.advance)
+            screen.save("skip", partial(self._session.skip, sheet, screen.seconds()), screen.advance)
 
     def action_undo(self) -> None:
-        self._reverse("undo", self._desk.undo, "Undone")
+        self._reverse("undo", self._session.undo, "Undone")
 
     def action_redo(self) -> None:
-        self._reverse("redo", self._desk.redo, "Redone")
+        self._reverse("redo", self._session.redo, "Redone")
 
     def action_flag(self) -> None:
         screen, sheet = self._screen, self._screen.page.sheet
 
         def flag(reason: str) -> None:
-            work = partial(self._desk.flag, sheet, reason, seconds=screen.seconds())
+            work = partial(self._session.flag, sheet, reason, seconds=screen.seconds())
             screen.save(f"flag: {reason or 'lifted'}", work, screen.advance if reason else screen.reload)
 
         choices = [Choice(reason, partial(flag, reason), meaning) for reason, meaning in FLAG_REASONS.items()]
@@ -96,13 +96,13 @@ class Deciding:
 
         def note(text: str) -> None:
             if text.strip():
-                screen.save(f"note: {text}", partial(self._desk.note, sheet, text.strip()), screen.reload)
+                screen.save(f"note: {text}", partial(self._session.note, sheet, text.strip()), screen.reload)
 
         screen.open(Prompt("Note", note))
 
     def action_questions(self) -> None:
         screen, sheet = self._screen, self._screen.page.sheet
-        questions = asked(sheet, self._desk)
+        questions = asked(sheet, self._session)
         if not questions:
             raise AuditError("This turn has no further questions. Add some with --rubric FILE.")
         if len(questions) == 1:
@@ -112,7 +112,7 @@ class Deciding:
             Choice(
                 q.prompt or q.name,
                 partial(self._ask, q, None),
-                ", ".join(answer_to(q, sheet, self._desk) or ()),
+                ", ".join(answer_to(q, sheet, self._session) or ()),
             )
             for q in questions
         ]
@@ -127,8 +127,8 @@ class Deciding:
 
     def _ask_or_advance(self) -> None:
         screen, sheet = self._screen, self._screen.page.sheet
-        for question in asked(sheet, self._desk):
-            if question.name in screen.required and answer_to(question, sheet, self._desk) is None:
+        for question in asked(sheet, self._session):
+            if question.name in screen.required and answer_to(question, sheet, self._session) is None:
                 screen.gate.close()  # nobody answers a question that they have not seen
                 self._ask(question, self._ask_or_advance)
                 return
@@ -136,10 +136,10 @@ class Deciding:
 
     def _ask(self, question: Question, then: Callable[[], None] | None) -> None:
         screen, sheet = self._screen, self._screen.page.sheet
-        held = answer_to(question, sheet, self._desk) or []
+        held = answer_to(question, sheet, self._session) or []
 
         def answer(labels: list[str]) -> None:
-            work = partial(self._desk.answer, sheet, question, labels, screen.seconds())
+            work = partial(self._session.answer, sheet, question, labels, screen.seconds())
             screen.save(f"{question.name}: {', '.join(labels)}", work, partial(screen.reload, then))
 
         if question.kind == "multiple":

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
-from callaudit.audit.sheet import Sheet
 from callaudit.calls.gold import Gold
+from callaudit.review.view import Sheet
 from callaudit.tui.kit.boxes import Box
 from callaudit.tui.kit.ink import Line
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from callaudit.audit.decide import verdict_label
-from callaudit.audit.desk import Desk
-from callaudit.audit.sheet import Reply, Sheet
+from callaudit.audit.judging.verdicts import verdict_label
 from callaudit.calls.question import FLAG, GOLD, NO_ERROR, Question
 from callaudit.calls.schema import place
 from callaudit.calls.text import counted, spelled
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.finding import Finding
+from callaudit.review.session import ReviewSession
+from callaudit.review.view import Reply, Sheet
 from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Mark
 from callaudit.tui.kit.boxes import MARGINS, Box
@@ -24,31 +24,32 @@ _MOST_TURN_MARKS = 12
 _SELECTIONS = {"search": "from your search", "similar": "like one you corrected"}
 
 
-def header(desk: Desk, state: Line, width: int) -> Line:
-    done, total = desk.progress
+def header(session: ReviewSession, state: Line, width: int) -> Line:
+    done, total = session.progress
     length = 8 if width < 100 else 20
     filled = length * done // max(total, 1)
     bar = [ink("━" * filled, "good"), ink("─" * (length - filled), "muted")]
-    counts = [ink(f"{desk.reviewed:,}/{desk.dataset.turns:,}", "bold"), ink(" reviewed", "muted")]
-    if _own_queue_differs(desk):
+    counts = [ink(f"{session.reviewed:,}/{session.dataset.turns:,}", "bold"), ink(" reviewed", "muted")]
+    if _own_queue_differs(session):
         counts += [DOT, ink("your queue ", "muted"), ink(f"{done:,}/{total:,}", "bold")]
         bar = bar if width >= 100 else []
     right = [gap(1), *state, gap(2), *counts, gap(1), *bar, gap(1)]
-    names = [[ink(desk.annotator, "bold")], [ink(desk.dataset.name)]]
-    names += [[ink(desk.run.name, "model")]] if desk.run else []
-    names += [[ink(f"{desk.task} only", "muted")]] if desk.task != "both" else []
+    names = [[ink(session.annotator, "bold")], [ink(session.dataset.name)]]
+    names += [[ink(session.run.name, "model")]] if session.run else []
+    names += [[ink(f"{session.task} only", "muted")]] if session.task != "both" else []
     return styled(spread([ink(" callaudit ", "brand"), gap(1), *joined(names, DOT)], right, width), "bar")
 
 
-def progress_in_words(desk: Desk) -> str:
-    reviewed = f"{desk.reviewed:,} of {counted(desk.dataset.turns, 'turn')} of {desk.dataset.name} reviewed."
-    done, total = desk.progress
-    own = f" In the queue of {desk.annotator}, {done:,} of {total:,} finished."
-    return reviewed + own * _own_queue_differs(desk)
+def progress_in_words(session: ReviewSession) -> str:
+    turns = counted(session.dataset.turns, "turn")
+    reviewed = f"{session.reviewed:,} of {turns} of {session.dataset.name} reviewed."
+    done, total = session.progress
+    own = f" In the queue of {session.annotator}, {done:,} of {total:,} finished."
+    return reviewed + own * _own_queue_differs(session)
 
 
-def _own_queue_differs(desk: Desk) -> bool:
-    return desk.progress != (desk.reviewed, desk.dataset.turns)
+def _own_queue_differs(session: ReviewSession) -> bool:
+    return session.progress != (session.reviewed, session.dataset.turns)
 
 
 def turn_title(sheet: Sheet) -> Line:
@@ -89,14 +90,16 @@ def calls_box(page: Page, keymap: Keymap, width: int) -> Box:
     return box
 
 
-def verdict_box(page: Page, desk: Desk, keymap: Keymap, offers: Sequence[Line], width: int) -> Box:
+def verdict_box(
+    page: Page, session: ReviewSession, keymap: Keymap, offers: Sequence[Line], width: int
+) -> Box:
     sheet, inner = page.sheet, width - MARGINS
     replies = [sheet.replies[column] for column in page.grid.visible_sides(width)]
     lines = [row for reply in replies for row in wrap(_ruling(reply, page), inner, 1 if replies[1:] else 2)]
     if page.reply and page.reply.prediction.outcome != "failed":
         lines += _blame_keys(page.reply, keymap, inner)
     least = len(lines)
-    for lead, note in [*(([], offer) for offer in offers), *_notes(page, desk, keymap)]:
+    for lead, note in [*(([], offer) for offer in offers), *_notes(page, session, keymap)]:
         lines += wrap(note, inner, 3, lead)
     aside = [ink(page.reply.judge, "muted")] if page.reply and not page.reply.hidden else []
     if unseen := len(sheet.replies) - len(replies):
@@ -151,8 +154,8 @@ def _offers(tools: Sequence[Tool], width: int, rows: int, style: str) -> list[Li
     return [line for offer in offers for line in wrap(offer, width, rows)]
 
 
-def finished_box(desk: Desk, keymap: Keymap, skipped: int, width: int) -> Box:
-    lines: list[Line] = [[], *wrap([ink(progress_in_words(desk), "bold")], width - MARGINS), []]
+def finished_box(session: ReviewSession, keymap: Keymap, skipped: int, width: int) -> Box:
+    lines: list[Line] = [[], *wrap([ink(progress_in_words(session), "bold")], width - MARGINS), []]
     if skipped:
         lines.append(
             hint(keymap.label(SKIPPED), f"brings back the {counted(skipped, 'turn')} you skipped", "skipped")
@@ -185,17 +188,17 @@ def ruling(verdict: Verdict | None) -> Line:
     return line + ([ink(" (the whole item)", "muted")] if verdict.whole_item else [])
 
 
-def answer_to(question: Question, sheet: Sheet, desk: Desk) -> list[str] | None:
-    run = desk.run.name if desk.run and question.about == "prediction" else ""
+def answer_to(question: Question, sheet: Sheet, session: ReviewSession) -> list[str] | None:
+    run = session.run.name if session.run and question.about == "prediction" else ""
     answer = sheet.answers.get((question.name, run))
     return None if answer is None else [label for label in answer.label.split("|") if label]
 
 
-def asked(sheet: Sheet, desk: Desk) -> list[Question]:
+def asked(sheet: Sheet, session: ReviewSession) -> list[Question]:
     """A question about a prediction needs one."""
-    reply = sheet.reply(desk.run.name) if desk.run else None
+    reply = sheet.reply(session.run.name) if session.run else None
     answered = reply is not None and reply.prediction.outcome != "failed"
-    return [question for question in desk.questions if question.about == "turn" or answered]
+    return [question for question in session.questions if question.about == "turn" or answered]
 
 
 def _ruling(reply: Reply, page: Page) -> Line:
@@ -236,11 +239,11 @@ def _finding(finding: Finding, keymap: Keymap) -> Line:
     return [*line, gap(2), *hint(keymap.label(FIX), "mends it", FIX.action)] if finding.fix else line
 
 
-def _notes(page: Page, desk: Desk, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
+def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
     """Each note with its lead, the most pressing first."""
     sheet = page.sheet
-    for question in asked(sheet, desk):
-        yield [ink(keymap.label(QUESTIONS), "key", "questions"), gap(1)], _question(question, sheet, desk)
+    for question in asked(sheet, session):
+        yield [ink(keymap.label(QUESTIONS), "key", "questions"), gap(1)], _question(question, sheet, session)
     on_rows = {(row.call, row.path) for row in page.grid.rows}
     yield from (([], _finding(f, keymap)) for f in sheet.findings if (f.call, f.path) not in on_rows)
     on_screen = [
@@ -261,15 +264,15 @@ def _notes(page: Page, desk: Desk, keymap: Keymap) -> Iterator[tuple[Line, Line]
     if reference := sheet.turn.extra.get("reply"):
         yield [ink("reference reply ", "gold")], [ink(str(reference)[:800], "italic")]
     if how := _SELECTIONS.get(sheet.selection):
-        more = f", with {desk.picked_left:,} more to come" if desk.picked_left else ""
+        more = f", with {session.picked_left:,} more to come" if session.picked_left else ""
         yield [], [ink(f"This turn is {how}{more}.", "muted")]
 
 
-def _question(question: Question, sheet: Sheet, desk: Desk) -> Line:
+def _question(question: Question, sheet: Sheet, session: ReviewSession) -> Line:
     line = [ink(f"{question.prompt or question.name} ")]
-    if (labels := answer_to(question, sheet, desk)) is not None:
+    if (labels := answer_to(question, sheet, session)) is not None:
         return [*line, ink(", ".join(labels) or "none of them", "primary bold")]
-    reply = sheet.reply(desk.run.name) if desk.run else None
+    reply = sheet.reply(session.run.name) if session.run else None
     if (
         reply
         and reply.verdict

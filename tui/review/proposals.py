@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
-from callaudit.audit.construction.trying import DeskWithServers
-from callaudit.audit.sheet import Sheet
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import same_gold
+from callaudit.review.view import Sheet
 from callaudit.tui.editor.vetting import confirmation
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.dialogs import HOTKEYS, Choice, Menu
@@ -22,6 +21,7 @@ from callaudit.tui.kit.viewer import Viewer
 from callaudit.tui.review.extensions import Extension
 from callaudit.tui.review.page import Page
 from callaudit.tui.review.screen import ReviewScreen
+from callaudit.tui.review.trying import SessionWithServers
 
 if TYPE_CHECKING:
     from callaudit.synth.execution.outcome import Execution
@@ -41,7 +41,7 @@ class Proposals(Extension):
 
     def __init__(self, screen: ReviewScreen) -> None:
         super().__init__(screen)
-        self._executor = screen.desk.executor if isinstance(screen.desk, DeskWithServers) else None
+        self._executor = screen.session.executor if isinstance(screen.session, SessionWithServers) else None
         self._read: tuple[Sheet, list[Proposal], list[Answer]] | None = None
         self._tried: dict[tuple[int, str], Sequence[Execution] | None] = {}
         """By position and gold. None while it runs."""
@@ -131,7 +131,7 @@ class Proposals(Extension):
         if not sheet.attachments:
             return [], []
         if self._read is None or self._read[0] is not sheet:
-            from callaudit.audit.construction.attached import proposals_in
+            from callaudit.synth.proposing.attached import proposals_in
             from callaudit.synth.proposing.proposal import answers
 
             proposals = proposals_in(sheet.attachments)
@@ -147,13 +147,13 @@ class Proposals(Extension):
         from callaudit.tui.review.traces import origin
 
         screen, sheet = self.screen, self.screen.page.sheet
-        gold, cannot_hold = _as_gold(sheet, answer), partial(screen.desk.cannot_hold, sheet)
+        gold, cannot_hold = _as_gold(sheet, answer), partial(screen.session.cannot_hold, sheet)
         if cannot_hold(gold):  # few formats can say which call waits for which
             gold = gold.with_calls(call.replace(after=()) for call in gold.calls)
         if same_gold(gold, sheet.gold):
             raise AuditError("The gold says that already.")
         warnings = [] if answer.backers else ["This proposal did not pass its checks."]
-        warnings += screen.desk.objections(sheet, gold)
+        warnings += screen.session.objections(sheet, gold)
 
         def adopted() -> None:
             screen.say(f"Adopted: {', '.join(call.name for call in gold.calls) or gold}.", "good")
@@ -162,7 +162,7 @@ class Proposals(Extension):
 
         def save() -> None:
             work = partial(
-                screen.desk.correct,
+                screen.session.correct,
                 sheet,
                 gold,
                 screen.seconds(),

@@ -73,11 +73,11 @@ class Reading:
 
         screen, sheet = self._screen, self._screen.page.sheet
         screen.later(
-            partial(screen.desk.source_records, sheet), lambda found: screen.open(source(sheet, found))
+            partial(screen.session.source_records, sheet), lambda found: screen.open(source(sheet, found))
         )
 
     def action_history(self) -> None:
         from callaudit.tui.review.closeups import history
 
         screen, sheet = self._screen, self._screen.page.sheet
-        screen.later(partial(screen.desk.history, sheet), lambda made: screen.open(history(sheet, made)))
+        screen.later(partial(screen.session.history, sheet), lambda made: screen.open(history(sheet, made)))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
 
-from callaudit.audit.desk import Desk
-from callaudit.audit.sheet import Reply, Sheet
 from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG_REASONS
+from callaudit.review.session import ReviewSession
+from callaudit.review.view import Reply, Sheet
 from callaudit.tui.diff import MARKS
 from callaudit.tui.kit.boxes import framed
 from callaudit.tui.kit.ink import Line, ink
@@ -44,11 +44,11 @@ class ReviewScreen(CanvasScreen):
     )
     OPENING = frozenset({"review.edit", "app.browser"})
 
-    def __init__(self, desk: Desk, model: "ModelSettings | None" = None) -> None:
+    def __init__(self, session: ReviewSession, model: "ModelSettings | None" = None) -> None:
         super().__init__()
-        self.desk = desk
+        self.session = session
         self.model = model
-        self.required = {question.name for question in desk.project.rubric(desk.dataset)}
+        self.required = {question.name for question in session.project.rubric(session.dataset)}
         """The questions that keep a turn open."""
         self.state: Line = []
         """Says that the last decision is stored. It is not shown over an edit, which is not."""
@@ -99,10 +99,10 @@ class ReviewScreen(CanvasScreen):
         insist(self, work, done, partial(Unsaved, decision), by_itself=retries_itself)
 
     def saves(self) -> int:
-        return self.desk.saves
+        return self.session.saves
 
     def take_back(self, kept: int) -> None:
-        work = partial(self.desk.take_back, kept)
+        work = partial(self.session.take_back, kept)
         self.save("take back what the held key decided", work, partial(self._serve_next, None))
 
     def advance(self) -> None:
@@ -112,22 +112,22 @@ class ReviewScreen(CanvasScreen):
         """Show the same turn as the project now has it."""
 
         def refreshed(sheet: Sheet) -> None:
-            self._page = Page(sheet, self.desk.dataset.conventions, self._page)
+            self._page = Page(sheet, self.session.dataset.conventions, self._page)
             if then:
                 then()
 
-        insist(self, partial(self.desk.reload, self.page.sheet), refreshed, Unloaded)
+        insist(self, partial(self.session.reload, self.page.sheet), refreshed, Unloaded)
 
     def show(self, sheet: Sheet | None) -> None:
         self.gate.close()
         self.correcting.forget_draft()
-        self._page = Page(sheet, self.desk.dataset.conventions) if sheet else None
+        self._page = Page(sheet, self.session.dataset.conventions) if sheet else None
         self._since = time.monotonic()
 
     def review(self, positions: Iterable[int], selection: str = "search") -> None:
         """Serve these turns now, and then go on with the queue."""
         self.gate.close()
-        self.later(partial(self.desk.serve_next, positions, selection))
+        self.later(partial(self.session.serve_next, positions, selection))
         self._serve_next(None)
 
     def action_turn(self, step: int) -> None:
@@ -138,20 +138,20 @@ class ReviewScreen(CanvasScreen):
 
     def action_item(self, step: int) -> None:
         if self._page is None:
-            position = 0 if step > 0 else self.desk.dataset.turns - 1
+            position = 0 if step > 0 else self.session.dataset.turns - 1
         else:
             sheet = self._page.sheet
             position = sheet.first + (len(sheet.item.turns) if step > 0 else -1)
-        if not 0 <= position < self.desk.dataset.turns:
+        if not 0 <= position < self.session.dataset.turns:
             raise AuditError(f"This is the dataset's {'last' if step > 0 else 'first'} item.")
-        self.later(lambda: self._sheet_at(self.desk.sheet(position).first), self.show)
+        self.later(lambda: self._sheet_at(self.session.sheet(position).first), self.show)
 
     def action_queue(self) -> None:
-        self.later(self.desk.back_to_queue)
+        self.later(self.session.back_to_queue)
         self._serve_next(None)
 
     def action_skipped(self) -> None:
-        self.later(self.desk.revisit_skipped)
+        self.later(self.session.revisit_skipped)
         if self._page is None:
             self.advance()
         else:
@@ -176,23 +176,23 @@ class ReviewScreen(CanvasScreen):
         return [*self._actors, self, self.app]
 
     def dock(self, width: int) -> int:
-        return layout.dialogue_width(width, len(self.desk.runs)) if self._page else 0
+        return layout.dialogue_width(width, len(self.session.runs)) if self._page else 0
 
     def frame(self, width: int, height: int) -> list[Line]:
         page, keymap = self._page, self.shell.keymap
-        header = panes.header(self.desk, [] if self.dialogs else self.state, width)
+        header = panes.header(self.session, [] if self.dialogs else self.state, width)
         self.dialog_top = height
         if page is None:
             return [
                 header,
-                *framed(panes.finished_box(self.desk, keymap, self._skipped, width), width, height - 3),
+                *framed(panes.finished_box(self.session, keymap, self._skipped, width), width, height - 3),
             ]
         left = self.dock(width)
         room = width - left
         offers = [*self.correcting.notes(page), *(note for e in self.extensions for note in e.notes(page))]
         boxes = [
             panes.calls_box(page, keymap, room),
-            panes.verdict_box(page, self.desk, keymap, offers, room),
+            panes.verdict_box(page, self.session, keymap, offers, room),
             *(extension.box(page, room) for extension in self.extensions),
         ]
         sources = whereabouts(page) if self._under_way else []
@@ -233,16 +233,16 @@ class ReviewScreen(CanvasScreen):
         )
 
     def glossary(self) -> dict[str, dict[str, str]]:
-        questions = {f"{q.name}: {q.prompt}".removesuffix(": "): q.labels for q in self.desk.questions}
+        questions = {f"{q.name}: {q.prompt}".removesuffix(": "): q.labels for q in self.session.questions}
         return {"Marks": MARKS, "Flags": FLAG_REASONS} | questions
 
     def _serve_next(self, leaving: int | None) -> None:
         insist(self, partial(self._next_open, leaving), self._serve, Unloaded)
 
     def _next_open(self, leaving: int | None) -> Sheet | None:
-        sheet = self.desk.next_open(leaving)
+        sheet = self.session.next_open(leaving)
         if sheet is None:
-            self._skipped = self.desk.skipped()
+            self._skipped = self.session.skipped()
         return sheet
 
     def _serve(self, sheet: Sheet | None) -> None:
@@ -252,5 +252,5 @@ class ReviewScreen(CanvasScreen):
     def _sheet_at(self, position: int) -> Sheet:
         """Looking at its neighbours does not make the turn that the queue served a hand-picked one."""
         if self._served and self._served.position == position:
-            return self.desk.reload(self._served)
-        return self.desk.sheet(position)
+            return self.session.reload(self._served)
+        return self.session.sheet(position)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from textual.binding import Binding
 
-from callaudit.audit.sheet import Sheet
 from callaudit.calls.errors import AuditError
 from callaudit.calls.verdict import Verdict
+from callaudit.review.view import Sheet
 from callaudit.tui.kit.ink import Line, gap, ink
 from callaudit.tui.kit.keys import grouped, key
 from callaudit.tui.review.extensions import Extension
@@ -38,19 +38,19 @@ class SecondOpinion(Extension):
 
     def action_ask_judge(self) -> None:
         screen, sheet, reply = self.screen, self.screen.page.sheet, self.screen.page.reply
-        model, desk = screen.model, screen.desk
+        model, session = screen.model, screen.session
         if model is None:
             raise AuditError("No LLM is set. Start the review with --model, such as --model openai/gpt-4o.")
         if reply is None or reply.hidden:
             raise AuditError("No verdict is shown here, so there is none to ask about.")
         if (subject := _subject(sheet, reply.run)) in self._waiting:
             return
-        run = next(run for run in desk.runs if run.name == reply.run)
+        run = next(run for run in session.runs if run.name == reply.run)
 
         def ask() -> Verdict:
             from callaudit.audit.judging.with_llm import ask_judge
 
-            return ask_judge(desk.project, desk.dataset, run, sheet.position, model, sheet.golds)
+            return ask_judge(session.project, session.dataset, run, sheet.position, model, sheet.golds)
 
         def heard(outcome: Verdict | AuditError) -> None:
             self._waiting.discard(subject)

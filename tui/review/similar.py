@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from callaudit.audit.sheet import Sheet
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.text import counted
+from callaudit.review.view import Sheet
 from callaudit.tui.kit.ink import Line, ink
 from callaudit.tui.kit.keys import grouped, hint, key
 from callaudit.tui.review.extensions import Extension
@@ -33,7 +33,7 @@ class SimilarTurns(Extension):
             if offered_on is self._offered_on and not isinstance(outcome, AuditError):
                 self._found = outcome
 
-        self.screen.background(partial(self.screen.desk.similar, sheet, gold), found)
+        self.screen.background(partial(self.screen.session.similar, sheet, gold), found)
 
     def notes(self, page: Page) -> Iterator[Line]:
         if len(self._offered_on) == 1 and page.sheet.position not in self._offered_on:
@@ -47,5 +47,5 @@ class SimilarTurns(Extension):
         if not found:
             raise AuditError("No open turn is known to be like the one you corrected last.")
         self._found = []
-        screen.later(partial(screen.desk.serve_next, found, "similar", even_if_done=False))
+        screen.later(partial(screen.session.serve_next, found, "similar", even_if_done=False))
         screen.say(f"After this turn: {counted(len(found), 'similar turn')}.")

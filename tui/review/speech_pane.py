@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 
-from callaudit.audit.sheet import Sheet
-from callaudit.audit.speech.clips import REPLACE_IT, missing_clip, stored_clip
-from callaudit.audit.speech.hearing import hearing_of
+from callaudit.audit.clips import REPLACE_IT, missing_clip, stored_clip
+from callaudit.audit.speech_forms import speech_form_of
 from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Message
-from callaudit.calls.speech import Clip, Hearing, Speech
+from callaudit.calls.speech import Clip, Speech, SpeechForm
 from callaudit.calls.text import counted, spelled
 from callaudit.judge.speech.values import SpokenTurn
+from callaudit.review.view import Sheet
 from callaudit.synth.speech.containers import Waveform, playable, waveform
 from callaudit.tui.kit.boxes import MARGINS, Box, framed
 from callaudit.tui.kit.ink import Line, clip, gap, ink, joined, width_of, wrap
@@ -24,7 +24,7 @@ from callaudit.tui.review.player import Player
 from callaudit.tui.review.screen import ReviewScreen
 
 _BARS = "▁▂▃▄▅▆▇█"
-_SPOKEN = Hearing(input="spoken")
+_SPOKEN = SpeechForm(input="spoken")
 _MOST_LOSSES = 3
 
 
@@ -45,13 +45,13 @@ class _View:
     def _latest(self) -> Alignment:
         return self.alignment(self.turn.messages[-1], [self.condition])
 
-    def hearings(self, speech: Speech, conditions: Sequence[str]) -> dict[str, Hearing]:
+    def hearings(self, speech: Speech, conditions: Sequence[str]) -> dict[str, SpeechForm]:
         found = {"spoken": _SPOKEN} if speech.spoken else {}
         for each in speech.recognitions:
             if each.condition in conditions:
                 engine = each.engine.rpartition("/")[2].removeprefix("whisper-" * (len(conditions) > 1))
                 label = f"{each.condition} {engine}" if len(conditions) > 1 else engine
-                hearing = Hearing(input="transcript", condition=each.condition, recogniser=each.engine)
+                hearing = SpeechForm(input="transcript", condition=each.condition, recogniser=each.engine)
                 found[str(hearing) if label in found else label] = hearing
         return found
 
@@ -81,8 +81,10 @@ class SpeechPane:
         self._playing: int | None = None
         self._page: Page | None = None
         self._waveforms: dict[tuple[str, str], Waveform | AuditError | None] = {}
-        desk = screen.desk
-        self._heard = {run.name: hearing_of(desk.project, desk.dataset, run) for run in desk.runs}
+        session = screen.session
+        self._heard = {
+            run.name: speech_form_of(session.project, session.dataset, run) for run in session.runs
+        }
         self._run = self._wanted = ""
 
     def follow(self, page: Page) -> None:
@@ -154,10 +156,10 @@ class SpeechPane:
         return self._waveforms[name]
 
     def _reader(self, of: Clip) -> Callable[[], bytes]:
-        desk, source = self._screen.desk, self._screen.page.sheet.item.source
+        session, source = self._screen.session, self._screen.page.sheet.item.source
 
         def read() -> bytes:
-            if (found := stored_clip(desk.project, desk.dataset, source, of)) is None:
+            if (found := stored_clip(session.project, session.dataset, source, of)) is None:
                 raise missing_clip(of)
             return found[1]
 

@@ -9,7 +9,7 @@ from loopback_llm import say, status
 from scripted_builder import EXAMPLE, draft, held, rating
 from trial_server import servers_file
 
-from callaudit.audit.construction.grow import GrowJob
+from callaudit.synth.growing.job import GrowJob
 
 FEES = ("--tool", "late_fee")
 GROWN = "library-grown"

@@ -3,9 +3,9 @@ from command_line import write_lines
 from rich.cells import cell_len
 from small_project import accept, attribute, calls, correct, item, label, set_up
 
-from callaudit.audit.decide import Recorder, gold_entry
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
+from callaudit.review.recording import Recorder, gold_entry
+from callaudit.review.session import ReviewSession
 from callaudit.store.items import item_at
 
 RUBRIC = """
@@ -112,9 +112,9 @@ def test_adjudications_checks_and_undone_answers_stay_out(cli, db, tmp_path):
         gold = item_at(project.db, dataset.id, 2).item.turns[0].gold
         for name in "ab":
             Recorder(project, dataset, name).record([gold_entry(2, gold, gold).having(selection="check")])
-        desk = Desk(project, dataset, "c", task="gold")
-        desk.accept(desk.sheet(0))
-        desk.undo()
+        session = ReviewSession(project, dataset, "c", task="gold")
+        session.accept(session.sheet(0))
+        session.undo()
     assert cli.json("agree")["questions"] == independent
     assert independent["gold"]["fleiss_kappa"]["value"] == pytest.approx((0.5 - 0.625) / 0.375)
 
@@ -162,9 +162,9 @@ def test_dialog_acts_are_compared_apart_from_the_calls(cli, db, tmp_path):
     cli("import", write_lines(tmp_path / "acts.jsonl", [item(0), talk]))
     with Project(db) as project:
         for name, acts in (("a", ("inform",)), ("b", ("inform", "ask"))):
-            desk = Desk(project, project.dataset(), name)
-            desk.accept(desk.sheet(0))
-            desk.correct(desk.sheet(1), desk.sheet(1).gold.replace(acts=acts))
+            session = ReviewSession(project, project.dataset(), name)
+            session.accept(session.sheet(0))
+            session.correct(session.sheet(1), session.sheet(1).gold.replace(acts=acts))
     found = cli.json("agree")["questions"]
     assert found["gold_calls"]["raw_agreement"]["value"] == 1
     assert (found["gold_acts"]["items"], found["gold_acts"]["raw_agreement"]["value"]) == (1, 0)
@@ -196,9 +196,9 @@ def test_known_answer_turns_test_the_annotator_and_not_the_data(cli, db, tmp_pat
     label(cli, tmp_path, correct("key", 0, []), correct("key", 1, []))
     cli("plan", "--annotators", "a,b", "--known", "key", "--qualify", "2")
     with Project(db) as project:
-        desk = Desk(project, project.dataset(), "a", task="gold")
+        session = ReviewSession(project, project.dataset(), "a", task="gold")
         for _ in range(2):
-            desk.accept(desk.next_open())
+            session.accept(session.next_open())
     found = cli.json("agree")
     checks = found["annotators"]["a"]["checks"]
     assert (checks["turns"], checks["passed"], found["questions"]["gold"]["shared_items"]) == (2, 0, 0)

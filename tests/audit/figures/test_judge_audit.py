@@ -6,11 +6,11 @@ from small_project import attribute, calls, correct, items, label, outputs, set_
 from callaudit.agreement.judges import LabelPair
 from callaudit.agreement.weighted import weighted_audit
 from callaudit.agreement.weights import OUTSIDE, Review, weigh
-from callaudit.audit.decide import Recorder, attribution_entry
 from callaudit.audit.judging.judges import choose_judge, note_variant
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Project
 from callaudit.calls.verdict import Verdict
+from callaudit.review.recording import Recorder, attribution_entry
 from callaudit.store.items import item_at
 
 JUDGED = ["none", "none", "parameter_error", "miss_recall", "over_recall", "over_recall"]

@@ -11,7 +11,6 @@ from small_project import WEATHER, accept, attribute, calls, correct, items, lab
 
 from callaudit.agreement.paired import clustered_difference
 from callaudit.agreement.rates import DialogueSums, clustered_rate
-from callaudit.audit.desk import Desk
 from callaudit.audit.figures.comparisons import Pairs, ranks
 from callaudit.audit.figures.totals import Totals
 from callaudit.audit.project import Project
@@ -19,6 +18,7 @@ from callaudit.calls.item import ItemKey
 from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored, Tally
+from callaudit.review.session import ReviewSession
 from callaudit.store.turns import TurnEntry
 
 STATUSES = st.sampled_from(["pass", "fail", "unscored"])
@@ -162,11 +162,11 @@ def test_hand_picked_turns_give_no_estimate(cli, tmp_path):
 def test_a_drawn_turn_stays_drawn_and_a_skip_is_bounded(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
-        desk = Desk(project, project.dataset(), "a", task="gold", order="random")
-        first = desk.next_open()
-        desk.accept(first)
-        desk.skip(desk.next_open())
-        desk.correct(desk.sheet(first.position), first.gold.replace(acts=("ask",)))
+        session = ReviewSession(project, project.dataset(), "a", task="gold", order="random")
+        first = session.next_open()
+        session.accept(first)
+        session.skip(session.next_open())
+        session.correct(session.sheet(first.position), first.gold.replace(acts=("ask",)))
     wrong = cli.json("score")["audit"]["wrong_gold"]
     assert [wrong[count] for count in ("drawn", "picked", "skipped")] == [1, 0, 1]
     assert wrong["if_skips_miss"]["value"] < wrong["if_skips_hit"]["value"]

@@ -7,8 +7,8 @@ from loopback_llm import LoopbackLLM, call, last_said, say, status
 from spoken_project import SPOKEN, booking, write_spoken, written
 
 from callaudit.agreement.paired import paired_difference
-from callaudit.audit.desk import Desk
 from callaudit.audit.project import Project
+from callaudit.review.session import ReviewSession
 from callaudit.store.runs import predictions
 
 NOISY = ["--input", "transcript", "--condition", "noisy"]
@@ -177,9 +177,9 @@ def test_failure_modes_get_kappa_and_a_judge_audit(cli, server, predict, tmp_pat
 
 def test_the_corrected_whitelist_is_the_one_that_answers(cli, server, predict):
     with Project(cli.db) as project:
-        desk = Desk(project, project.dataset(), "a")
-        sheet = desk.sheet(0)
-        desk.correct(sheet, sheet.gold.replace(clarifications={"surname": "N-G-U-Y-E-N"}))
+        session = ReviewSession(project, project.dataset(), "a")
+        sheet = session.sheet(0)
+        session.correct(sheet, sheet.gold.replace(clarifications={"surname": "N-G-U-Y-E-N"}))
     server.script(QUESTION, ruling(1), RIGHT)
     predict("m", *NOISY, "--limit", 1)
     assert last_said(server.requests[-1]) == "surname: N-G-U-Y-E-N"

@@ -22,15 +22,15 @@ def simulated(name, planted, slips):
     misattributed = draw.sample(range(TURNS), round(rate * TURNS))
     slips.update(missed, misattributed)
 
-    def answer(desk, sheet):
+    def answer(session, sheet):
         number = int(sheet.item.id[1:])
         if number in planted.wrong_gold and number not in missed:
-            desk.correct(sheet, forecast(number + 1))
-            sheet = desk.reload(sheet)
+            session.correct(sheet, forecast(number + 1))
+            sheet = session.reload(sheet)
         truth = planted.truth["m"][number]
         slip = LABELS[(LABELS.index(truth) + 1 + int(draw.random() * 3)) % 4]
         label = slip if number in misattributed else truth
-        desk.accept(sheet, 5.0, {"m": (label, "value" if label == "parameter_error" else None)})
+        session.accept(sheet, 5.0, {"m": (label, "value" if label == "parameter_error" else None)})
 
     return answer
 

@@ -5,7 +5,7 @@ import pytest
 from command_line import CommandLine, write_lines
 from review_project import stored
 from small_project import accept, attribute, calls, correct, items, label, outputs, set_up
-from team_project import design, desk_of, forecast, ids, work, write_items
+from team_project import design, forecast, ids, session_of, work, write_items
 
 
 @pytest.fixture
@@ -23,12 +23,12 @@ def packed(cli, folder, name, *options):
 def views(db, name, count):
     """What the annotator would see, turn by turn."""
     seen = []
-    with desk_of(db, name) as desk:
+    with session_of(db, name) as session:
         for _ in range(count):
-            sheet = desk.next_open()
-            desk.skip(sheet)
+            sheet = session.next_open()
+            session.skip(sheet)
             seen.append(
-                (sheet.item.id, sheet.selection, sheet.replies, sheet.findings, desk.source_records(sheet))
+                (sheet.item.id, sheet.selection, sheet.replies, sheet.findings, session.source_records(sheet))
             )
     return seen
 
@@ -47,8 +47,8 @@ def test_a_pack_shows_what_the_project_would_and_nothing_of_colleagues(planned, 
     share = planned.json("plan")["plan"]["annotators"]["mei"]["left"]
     assert views(path, "mei", share) == views(planned.db, "mei", share)
     assert design(path)[1].items() <= design(planned.db)[1].items()
-    with desk_of(path, "mei") as desk:
-        assert [question.name for question in desk.questions] == ["tone"]
+    with session_of(path, "mei") as session:
+        assert [question.name for question in session.questions] == ["tone"]
 
 
 def test_tiers_stay_put_while_a_pack_is_out(cli, tmp_path):
@@ -66,7 +66,7 @@ def test_merging_twice_or_in_another_order_changes_nothing_nor_the_files(cli, tm
     cli("import", write_items(tmp_path, range(6)))
     paths = [packed(cli, tmp_path, name) for name in ("mei", "ana")]
     work(paths[0], "mei")
-    work(paths[1], "ana", 2, lambda desk, sheet: desk.correct(sheet, forecast(50)))
+    work(paths[1], "ana", 2, lambda session, sheet: session.correct(sheet, forecast(50)))
     before = [path.read_bytes() for path in paths]
     cli("copy", tmp_path / "twin.db")
     twin = CommandLine(tmp_path / "twin.db")
@@ -146,7 +146,9 @@ def test_one_wrong_file_and_nothing_is_merged(planned, tmp_path):
 
 def test_a_pack_with_unmerged_work_is_never_replaced(planned, tmp_path):
     path = packed(planned, tmp_path, "mei")
-    done = ids(work(path, "mei", 1, lambda desk, sheet: desk.accept(sheet, chosen={"m": ("none", None)})))
+    done = ids(
+        work(path, "mei", 1, lambda session, sheet: session.accept(sheet, chosen={"m": ("none", None)}))
+    )
     assert "--force" in planned.refused("pack", "--for", "mei", "--out", path)
     assert "callaudit merge" in planned.refused("pack", "--for", "mei", "--out", path, "--force")
     assert "mei, ana, tom" in planned.refused("pack", "--for", "may")

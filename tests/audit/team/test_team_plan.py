@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 from small_project import accept, attribute, calls, correct, label, set_up
-from team_project import design, desk_of, forecast, ids, work, write_items
+from team_project import design, forecast, ids, session_of, work, write_items
 
 from callaudit.audit.project import Project
 from callaudit.store.review.outcomes import all_outcomes
@@ -58,11 +58,11 @@ def test_own_share_comes_first_and_nothing_is_stranded_by_someone_who_left(forty
     forty("plan", *TEAM)
     own = {name for name, seats in design(forty.db)[0].items() if "mei" in seats.annotators}
     work(forty.db, "tom", 5)
-    with desk_of(forty.db, "mei") as desk:
-        assert desk.progress == (0, len(own))
+    with session_of(forty.db, "mei") as session:
+        assert session.progress == (0, len(own))
     seen = ids(work(forty.db, "mei"))
-    with desk_of(forty.db, "tom") as desk:
-        assert desk.progress == (5, 5 + people(forty)["tom"]["left"])
+    with session_of(forty.db, "tom") as session:
+        assert session.progress == (5, 5 + people(forty)["tom"]["left"])
     assert len(seen) == len(set(seen)) == 40
     assert set(seen[: len(own)]) == own
     assert len(work(forty.db, "ana")) == 35
@@ -75,12 +75,12 @@ def test_people_in_lockstep_do_not_answer_the_same_turns(forty, plan):
     forty("plan", *plan)
     given = 0
     with ExitStack() as stack:
-        desks = [stack.enter_context(desk_of(forty.db, name)) for name in ("mei", "ana", "zoe")]
-        while served := [(desk, sheet) for desk in desks if (sheet := desk.next_open())]:
-            for desk, sheet in served:
-                desk.accept(sheet)
+        sessions = [stack.enter_context(session_of(forty.db, name)) for name in ("mei", "ana", "zoe")]
+        while served := [(session, sheet) for session in sessions if (sheet := session.next_open())]:
+            for session, sheet in served:
+                session.accept(sheet)
             given += len(served)
-        assert all(done == total for done, total in (desk.progress for desk in desks))
+        assert all(done == total for done, total in (session.progress for session in sessions))
     assert forty.json("status")["reviewed_turns"] == 40
     assert given <= 40 * plan[-1] + 2  # only the very last turn is raced for
 
@@ -122,8 +122,8 @@ def test_known_answers_come_first_then_now_and_then_and_settle_nothing(forty, tm
     label(forty, tmp_path, *key, *(accept("lead", number) for number in range(3, 6)))
     forty("plan", *TEAM, "--known", "lead", "--qualify", 4, "--check-every", 5)
 
-    def careful(desk, sheet):
-        desk.correct(sheet, forecast(99)) if sheet.position < 3 else desk.accept(sheet)
+    def careful(session, sheet):
+        session.correct(sheet, forecast(99)) if sheet.position < 3 else session.accept(sheet)
 
     served = work(forty.db, "mei", 18, careful)
     assert [index for index, sheet in enumerate(served) if sheet.selection == "check"] == [0, 1, 2, 3, 9, 15]

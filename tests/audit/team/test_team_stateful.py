@@ -16,18 +16,18 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from small_project import calls
 from team_project import forecast, write_items
 
-from callaudit.audit.desk import Desk
 from callaudit.audit.importing.ingest import import_dataset
 from callaudit.audit.importing.ingest_run import import_run
 from callaudit.audit.project import Project
-from callaudit.audit.queue import queue_rows
-from callaudit.audit.team.bench import Bench
-from callaudit.audit.team.dispute import Candidate
-from callaudit.audit.team.merge import merge
-from callaudit.audit.team.pack import pack
-from callaudit.audit.team.planning import Changes, change_plan
+from callaudit.review.adjudication import Bench
+from callaudit.review.dispute import Candidate
+from callaudit.review.queue import queue_rows
+from callaudit.review.session import ReviewSession
+from callaudit.review.team.merge import merge
+from callaudit.review.team.pack import pack
+from callaudit.review.team.planning import Changes, change_plan
 from callaudit.store.review.decisions import all_decisions
-from callaudit.store.review.docket import pile_positions
+from callaudit.store.review.disputes import pile_positions
 from callaudit.store.review.outcomes import corrections, dropped_items
 from callaudit.store.turns import all_turns
 
@@ -131,9 +131,9 @@ class Team(RuleBasedStateMachine):
         for name, value in values.items():
             site, person = self.place(which, name)
             turn = list(site.golds.items())[number % len(site.golds)]
-            desk = Desk(site.project, site.project.dataset(), person, task="gold")
-            sheet = desk.sheet(site.positions()[turn[0]])
-            desk.flag(sheet, DROP) if value == DROP else desk.correct(sheet, forecast(value))
+            session = ReviewSession(site.project, site.project.dataset(), person, task="gold")
+            sheet = session.sheet(site.positions()[turn[0]])
+            session.flag(sheet, DROP) if value == DROP else session.correct(sheet, forecast(value))
             self.note(site, person, turn, "answer", value)
 
     @rule(number=ANY, value=DAYS | st.just(DROP))
@@ -152,7 +152,7 @@ class Team(RuleBasedStateMachine):
         site = busy[which % len(busy)]
         people = sorted({event.person for event in site.events}) or [site.owner or LEAD]
         person = people[whose % len(people)]
-        hand = (Bench if person == LEAD else Desk)(site.project, site.project.dataset(), person)
+        hand = (Bench if person == LEAD else ReviewSession)(site.project, site.project.dataset(), person)
         for mark in marks:
             own = [event for event in site.live() if event.person == person]
             targets = own[-1:] if mark == "undo" else site.redoable(person)

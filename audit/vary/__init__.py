@@ -1,1 +1,0 @@
-"""Deriving a dataset of drafts from an audited one."""

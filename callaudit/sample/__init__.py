@@ -1,0 +1,36 @@
+"""The demo: made-up conversations with planted gold faults; two runs and two annotators, all simulated."""
+
+from importlib.resources import as_file, files
+
+from callaudit.audit.importing.ingest import import_dataset
+from callaudit.audit.importing.ingest_run import import_run
+from callaudit.audit.project import Project
+from callaudit.datasets.answers.labels import read_labels
+from callaudit.datasets.base import ReadContext
+from callaudit.review.labels import import_labels
+from callaudit.store.editions import Dataset
+from callaudit.store.settings import put_setting, setting
+
+_MARK = "demo"
+_RUNS = ("hasty", "steady")
+
+
+def may_hold_sample(project: Project) -> bool:
+    """Only an empty project, or one that the demo made."""
+    return setting(project.db, _MARK) is not None or not project.datasets()
+
+
+def load_sample(project: Project) -> Dataset:
+    """Put the sample into the project, unless it is there. A load that was cut short is finished."""
+    if setting(project.db, _MARK) == "loaded":
+        return project.dataset("demo")
+    put_setting(project.db, _MARK, "loading")
+    with as_file(files(__package__) / "assistant.jsonl") as path:
+        dataset = import_dataset(project, path, "demo").dataset
+    for run in _RUNS:
+        with as_file(files(__package__) / f"{run}.jsonl") as path:
+            import_run(project, dataset, path, run)
+    with as_file(files(__package__) / "labels.jsonl") as path:
+        import_labels(project, dataset, read_labels(path, ReadContext()))
+    put_setting(project.db, _MARK, "loaded")
+    return dataset

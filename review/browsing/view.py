@@ -1,0 +1,230 @@
+"""What one person may know of the turns. Filters and rows both read answers and verdicts through here."""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JUDGES, choose_judge, variants
+from callaudit.audit.judging.scored import overruled
+from callaudit.audit.judging.verdicts import JudgedItem, Verdicts, verdict_on
+from callaudit.audit.project import Project
+from callaudit.audit.triage.current import keep_current
+from callaudit.calls.consensus import SETTLED
+from callaudit.calls.decision import ACCEPT
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.gold import Gold
+from callaudit.calls.plan import Plan
+from callaudit.calls.question import ATTRIBUTION, GOLD, SKIP
+from callaudit.calls.verdict import Verdict
+from callaudit.review.serving import Task, open_turns
+from callaudit.review.session import ReviewSession
+from callaudit.store.browsing import own_corrections
+from callaudit.store.editions import Dataset
+from callaudit.store.paging import batches
+from callaudit.store.review.outcomes import Answer, Settled, answers_between, outcomes_between, reviewed_among
+from callaudit.store.review.plans import plan_of
+from callaudit.store.review.queue import OpenTurns
+from callaudit.store.runs import Run, has_rulings, prediction_outcomes
+from callaudit.store.turns import TurnEntry, turns_between
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    by_person: bool = False
+
+
+class View:
+    """With no annotator, as in a script, "you" is the whole team and nothing is hidden."""
+
+    def __init__(
+        self,
+        project: Project,
+        dataset: Dataset,
+        annotator: str | None = None,
+        run: Run | None = None,
+        task: Task = "both",
+        judge: str = ANCHORED,
+    ) -> None:
+        keep_current(project, dataset)
+        self.project = project
+        self.db = project.db
+        self.dataset = dataset
+        self.annotator = None if annotator is None else project.person(annotator)
+        self.run = None if task == "gold" else run
+        self.task = task
+        self.judge = judge
+        self._verdicts: dict[str, Verdicts] = {}
+
+    @classmethod
+    def of(cls, session: ReviewSession, run: Run | None = None) -> Self:
+        return cls(
+            session.project,
+            session.dataset,
+            session.annotator,
+            run or session.run,
+            session.task,
+            session.judge,
+        )
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return plan_of(self.db, self.dataset.id)
+
+    @cached_property
+    def _queue(self) -> OpenTurns:
+        return open_turns(self.project, self.dataset, self.annotator or "", self.run, self.task, "source")
+
+    def still_open(self, positions: Collection[int]) -> set[int]:
+        ordered = sorted(positions)
+        found = self._queue.unanswered(ordered)
+        for batch in batches(ordered) if self.annotator is None else ():
+            found -= reviewed_among(self.db, self.dataset.id, batch)
+        return found
+
+    def judged_run(self) -> Run:
+        if self.run is None:
+            raise AuditError(
+                "That is about a run's verdicts, which a review of the gold alone does not show."
+                if self.project.runs(self.dataset)
+                else "That is about a run's verdicts. Add a run with `callaudit import-run PATH --run NAME`."
+            )
+        return self.run
+
+    def verdicts(self, judge: str) -> Verdicts:
+        if judge not in self._verdicts:
+            run = self.judged_run()
+            if judge.partition(":")[0] not in JUDGES:
+                raise AuditError(f'There is no judge "{judge}". Use one of: {choices(self.judges)}.')
+            choice = choose_judge(self.project, run, judge)
+            self._verdicts[judge] = Verdicts(self.project, self.dataset, run, choice)
+        return self._verdicts[judge]
+
+    @cached_property
+    def models(self) -> list[tuple[str, str]]:
+        """Each judge and LLM that have judged the run together."""
+        return [(name, llm) for name in JUDGES for llm in variants(self.project, self.judged_run(), name)]
+
+    @cached_property
+    def judges(self) -> list[str]:
+        """Those that have something to say on this run, each LLM apart from the rules."""
+        asked = [name for name, _ in self.models]
+        names = [ANCHORED, self.judge.partition(":")[0], self.dataset.conventions.official_judge, *asked]
+        found = []
+        for name in dict.fromkeys(filter(None, names)):
+            llms = [f"{name}:{llm}" for judge, llm in self.models if judge == name]
+            found += [f"{name}:rules", *llms] if llms else [] if name == IMPORTED else [name]
+        return found + [IMPORTED] * has_rulings(self.db, self.judged_run())
+
+
+class Stretch:
+    """Consecutive whole items. Each kind of fact is read when it is first asked for."""
+
+    def __init__(self, view: View, span: range) -> None:
+        self.view = view
+        self.span = span
+        self._where = (view.db, view.dataset.id, span)
+
+    @cached_property
+    def turns(self) -> list[TurnEntry]:
+        return turns_between(self.view.db, self.view.dataset.id, self.span.start, self.span.stop)
+
+    @cached_property
+    def _answers(self) -> list[Answer]:
+        return answers_between(*self._where)
+
+    @cached_property
+    def _outcomes(self) -> list[Settled]:
+        return outcomes_between(*self._where)
+
+    @cached_property
+    def own(self) -> list[Answer]:
+        me = self.view.annotator
+        return [one for one in self._answers if me is None or (one.annotator, one.role) == (me, "annotator")]
+
+    def answered_by(self) -> Iterator[tuple[int, str]]:
+        return ((one.position, one.annotator) for one in self._answers if one.question != SKIP)
+
+    @cached_property
+    def unverified(self) -> set[int]:
+        from callaudit.audit.verified import unverified
+
+        return set(unverified(self.view.project, self.view.dataset, self._outcomes))
+
+    @cached_property
+    def verified(self) -> set[int]:
+        accepted = {one.position for one in self._outcomes if (one.question, one.label) == (GOLD, ACCEPT)}
+        return accepted - self.unverified
+
+    def in_state(self, *states: str) -> set[int]:
+        """The turns on which some question has come this far."""
+        return {outcome.position for outcome in self._outcomes if outcome.state in states}
+
+    @cached_property
+    def golds(self) -> Mapping[int, Gold]:
+        """The corrected ones, by position."""
+        if self.view.annotator is not None:
+            return own_corrections(*self._where, self.view.annotator)
+        return {one.position: Gold.from_json(one.gold) for one in self._outcomes if one.gold}
+
+    @cached_property
+    def gold_meanings(self) -> Mapping[int, str]:
+        """For each of `golds`: the `against` of an attribution that was made on it."""
+        holding = {outcome.decision_id for outcome in self._outcomes} if self.view.annotator is None else None
+        answers = (answer for answer in self.own if holding is None or answer.decision_id in holding)
+        return {answer.position: answer.against for answer in answers if answer.question == GOLD}
+
+    @cached_property
+    def attributions(self) -> Mapping[int, tuple[str, str]]:
+        """Those on the run that hold under `golds`, with their subtypes."""
+        held: list[Answer] | list[Settled]
+        if self.view.annotator is None:
+            held = [outcome for outcome in self._outcomes if outcome.state in SETTLED]
+        else:
+            held = [answer for answer in self.own if answer.current]
+        asked = (ATTRIBUTION, self.view.judged_run().name)
+        return {one.position: (one.label, one.subtype) for one in held if (one.question, one.run) == asked}
+
+    @cached_property
+    def hidden(self) -> set[int]:
+        """The turns whose verdict the plan keeps from this annotator until they have answered."""
+        plan, annotator = self.view.plan, self.view.annotator
+        if plan is None or not plan.blind_share or not annotator or self.view.run is None:
+            return set()
+        replies = prediction_outcomes(self.view.db, self.view.run, self.span)
+        unanswered = {at for at, outcome in replies.items() if outcome != "failed"} - set(self.attributions)
+        turns = (turn for turn in self.turns if turn.position in unanswered)
+        return {turn.position for turn in turns if plan.hides_verdict(annotator, turn.key, turn.number)}
+
+    def judged(self, judge: str, among: Collection[int], *, on_source: bool = False) -> list[JudgedItem]:
+        """The items that hold these turns, with the verdicts that may be seen."""
+        firsts = {turn.first for turn in self.turns if turn.position in among}
+        turns = [turn for turn in self.turns if turn.first in firsts]
+        items = self.view.verdicts(judge).page(turns, {} if on_source else self.golds) if turns else []
+        return [self._without_hidden(item) for item in items] if self.hidden else items
+
+    def _without_hidden(self, item: JudgedItem) -> JudgedItem:
+        hidden = {turn.number for turn in item.turns if turn.position in self.hidden}
+        seen = {
+            number: verdict
+            for number, verdict in item.verdicts.items()
+            if not (hidden if verdict.whole_item else number in hidden)
+        }
+        return JudgedItem(item.turns, seen)
+
+    def verdicts(self, judge: str, among: Collection[int]) -> dict[int, Verdict]:
+        """By position. One on a whole item stands on each of its turns."""
+        return {
+            turn.position: verdict
+            for turns, verdicts in self.judged(judge, among)
+            for turn in turns
+            if (verdict := verdict_on(verdicts, turn.number))
+        }
+
+    def rulings(self, among: Collection[int]) -> dict[int, Ruling]:
+        """As in scores, only the anchored judge gives way to a person's attribution."""
+        by_people = self.attributions if self.view.judge.partition(":")[0] == ANCHORED else {}
+        found = {}
+        for position, verdict in self.verdicts(self.view.judge, among).items():
+            own = None if verdict.whole_item else by_people.get(position)
+            found[position] = Ruling(overruled(verdict, *own), True) if own else Ruling(verdict)
+        return found

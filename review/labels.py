@@ -1,0 +1,294 @@
+"""Recording decisions that were made elsewhere: all of a file's, or none."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from callaudit.audit.importing.catalog import StoredCatalog
+from callaudit.audit.project import Project, checked_name
+from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, RANDOM_SELECTIONS, Decision, Role
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item
+from callaudit.calls.label import Label
+from callaudit.calls.names import identity
+from callaudit.calls.plain import gold_from_plain
+from callaudit.calls.question import GOLD, NOTE
+from callaudit.calls.text import counted
+from callaudit.datasets.base import Listed, ReadContext
+from callaudit.review.recording import (
+    Batch,
+    Entry,
+    answer_entry,
+    attribution_entry,
+    flag_entry,
+    gold_entry,
+    record,
+    vetted,
+)
+from callaudit.review.repeats import Given, sift
+from callaudit.store.editions import Dataset
+from callaudit.store.items import item_at, items_starting
+from callaudit.store.paging import batches
+from callaudit.store.review.decisions import decisions_on
+from callaudit.store.review.outcomes import outcomes_between
+from callaudit.store.review.people import known_people
+from callaudit.store.runs import Run, prediction_outcomes
+
+_Person = tuple[str, Role]
+
+
+@dataclass
+class LabelsImported:
+    labels: int = 0
+    decisions: int = 0
+    unchanged: int = 0
+    """Answers that the project already held."""
+    outdated: int = 0
+    """Answers that it had recorded before, and that their authors have changed or undone since."""
+    annotators: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def import_labels(
+    project: Project,
+    dataset: Dataset,
+    labels: Iterable[tuple[str, Label]],
+    context: ReadContext | None = None,
+    as_new: bool = False,
+) -> LabelsImported:
+    """Each label comes with the place that an error should name. `as_new` records outdated answers again."""
+    context = context or ReadContext()
+    catalog = StoredCatalog(project.db, dataset)
+    by_item: dict[int, list[tuple[int, str, int, Label]]] = defaultdict(list)
+    for line, (where, label) in enumerate(labels):
+        try:
+            positions, number = _locate(catalog, dataset, label)
+            by_item[positions.start].append((line, where, number, label))
+        except AuditError as error:
+            context.bad_record(f"{where}: {error}")
+    answers = _Answers(project, dataset, as_new)
+    for first, item in items_starting(project.db, dataset.id, by_item):
+        for line, where, number, label in by_item.pop(first):
+            try:
+                answers.add(first + number, item, number, label, line, where)
+            except AuditError as error:
+                context.bad_record(f"{where}: {error}")
+    result = answers.record()
+    if answers.contradicting:
+        contradicting = counted(answers.contradicting, "answer")
+        context.warnings.append(
+            f"{contradicting} contradicted an earlier line by the same person; the later one stands."
+        )
+    if answers.outdated:
+        context.warnings.append(
+            f"Left out {counted(result.outdated, 'answer')} given before, and changed or undone since. "
+            f"The first: {min(answers.outdated, key=lambda given: given.line).where}. To go back to "
+            'one, give its label a new "note"; to go back to all, pass --as-new.'
+        )
+    result.warnings, result.skipped = context.warnings, context.skipped
+    return result
+
+
+def record_label(project: Project, dataset: Dataset, label: Label) -> None:
+    """A decision that is made now, and so may go back to an earlier answer."""
+    positions, number = _locate(StoredCatalog(project.db, dataset, only=label.item), dataset, label)
+    answers = _Answers(project, dataset, as_new=True)
+    answers.add(positions[number], item_at(project.db, dataset.id, positions.start).item, number, label)
+    answers.record()
+
+
+def _locate(catalog: StoredCatalog, dataset: Dataset, label: Label) -> tuple[range, int]:
+    found = list(catalog.find(label.item))
+    if not found:
+        raise AuditError(f'{dataset.name} has no item "{label.item}". Check the id, or --dataset.')
+    listed, recorded = _narrowed(found, label)
+    number = label.turn
+    if recorded is not None:
+        if number not in (None, 0, recorded):
+            raise AuditError(
+                f'"{label.item}" is turn {recorded} of its dialogue, not {number}. Leave "turn" out.'
+            )
+        number = recorded
+    if number is None and listed.turns > 1:
+        raise AuditError(f'item "{label.item}" has {listed.turns} turns. Add "turn", counting from 0.')
+    if (number or 0) >= listed.turns:
+        turns = counted(listed.turns, "turn")
+        raise AuditError(
+            f'item "{label.item}" has {turns}, so there is no turn {number}. Turns count from 0.'
+        )
+    return catalog.positions(listed.key), number or 0
+
+
+def _narrowed(found: list[tuple[Listed, int | None]], label: Label) -> tuple[Listed, int | None]:
+    sources = list(dict.fromkeys(listed.key.source for listed, _ in found))
+    if label.source is not None:
+        given = label.source.replace("\\", "/")
+        named = [s for s in sources if s == given] or [
+            s for s in sources if s.endswith(f"/{given}") or given.endswith(f"/{s}")
+        ]
+        if not named:
+            raise AuditError(f'item "{label.item}" is not in {label.source}. It is in: {choices(sources)}.')
+        sources = named
+    if len(sources) > 1:
+        raise AuditError(f'item "{label.item}" is ambiguous. Add "source" with one of: {choices(sources)}.')
+    found = [one for one in found if one[0].key.source == sources[0]]
+    chosen = [one for one in found if label.occurrence in (None, one[0].key.occurrence)]
+    if len(chosen) != 1:
+        occurrences = choices(str(listed.key.occurrence) for listed, _ in found)
+        raise AuditError(
+            f'item "{label.item}" is ambiguous: {sources[0]} has that id {counted(len(found), "time")}. '
+            f'Give "occurrence" as one of: {occurrences}.'
+        )
+    return chosen[0]
+
+
+class _Answers:
+    """The checked answers of a file, by turn and person."""
+
+    def __init__(self, project: Project, dataset: Dataset, as_new: bool) -> None:
+        self.contradicting = 0
+        self.outdated: list[Given] = []
+        self._result = LabelsImported()
+        self._given: dict[int, dict[_Person, list[Given]]] = {}
+        self._signed: dict[int, str] = {}
+        """By line."""
+        self._as_new = as_new
+        self._project = project
+        self._dataset = dataset
+        self._questions = {question.name: question for question in project.questions(dataset)}
+        self._runs: dict[str | None, Run] = {}
+        self._answered: dict[tuple[int, int], dict[int, str]] = {}
+
+    def add(
+        self, position: int, item: Item, number: int, label: Label, line: int = 0, where: str = ""
+    ) -> None:
+        original = item.turns[number].gold
+        name = checked_name(label.annotator, "an annotator")
+        if label.selection not in (None, *RANDOM_SELECTIONS):
+            raise AuditError(f'"selection" must be left out, or be one of: {choices(RANDOM_SELECTIONS)}.')
+        entries = list(self._entries(position, original, label))
+        if not entries:
+            raise AuditError('this label decides nothing. Give "gold", or "run" with "attribution".')
+        try:
+            entries[0] = vetted(self._dataset, item, number, entries[0], label.confirmed)
+        except AuditError:
+            if self._as_new or not self._is_recorded(entries[0], name):
+                raise
+        entries[0] = entries[0].having(seconds=label.seconds)
+        seen = {"selection": label.selection or "labels", "shown_gold": original.version}
+        person: _Person = (identity(name), "adjudicator" if label.adjudication else "annotator")
+        self._given.setdefault(position, {}).setdefault(person, []).extend(
+            Given(line, where, entry.having(**seen), label.note) for entry in entries
+        )
+        self._signed[line] = name
+        self._result.labels += 1
+
+    def _is_recorded(self, correction: Entry, name: str) -> bool:
+        """A correction on record needs no confirming to be passed over."""
+        position = correction.position
+        made = decisions_on(self._project.db, self._dataset.id, [position]).get(position, ())
+        version = correction.fields["gold"].version
+        return any(one.gold and (one.person, one.gold.version) == (identity(name), version) for one in made)
+
+    def _entries(self, position: int, original: Gold, label: Label) -> Iterator[Entry]:
+        if label.gold is not None or label.calls is not None:
+            yield gold_entry(position, original, _gold(label, original)).having(text=label.note or "")
+        if label.attribution is not None:
+            run = self._run(position, label.run)
+            yield attribution_entry(position, run, label.attribution, label.subtype, ORIGINAL)
+        for name, answer in label.answers.items():
+            if (question := self._questions.get(name)) is None:
+                known = f"It has: {choices(self._questions)}." if self._questions else ""
+                raise AuditError(
+                    f'{self._dataset.name} has no question "{name}". {known} Add it with --rubric.'
+                )
+            run = self._run(position, label.run) if question.about == "prediction" else ""
+            listed = [one for one in answer.split("|") if one] if isinstance(answer, str) else answer
+            yield answer_entry(position, question, listed, run)
+        if label.flag is not None:
+            yield flag_entry(position, label.flag, label.note or "")
+        if label.note:
+            yield Entry(position, {"question": NOTE, "text": label.note})
+
+    def _run(self, position: int, name: str | None) -> str:
+        if name not in self._runs:
+            self._runs[name] = self._project.run(self._dataset, name)
+        run = self._runs[name]
+        start = position - position % 2_000
+        if (run.id, start) not in self._answered:
+            self._answered = {key: page for key, page in self._answered.items() if key[1] == start}
+            self._answered[run.id, start] = prediction_outcomes(
+                self._project.db, run, range(start, start + 2_000)
+            )
+        if position not in self._answered[run.id, start]:
+            raise AuditError(
+                f'the run "{run.name}" has no answer to this turn. Check "run", "item" and "turn".'
+            )
+        return run.name
+
+    def record(self) -> LabelsImported:
+        """In the file's order, but rulings last, since they rest on what the annotators settled."""
+        with self._project.db.writing():
+            spelling = known_people(self._project.db).spelling
+            names = {line: spelling(name) for line, name in sorted(self._signed.items())}
+            for role in ("annotator", "adjudicator"):
+                new = sorted(self._new(role), key=lambda given: given.line)
+                together = groupby(new, key=lambda given: (names[given.line], given.entry.position))
+                signed = [Batch(name, role, [one.entry for one in own]) for (name, _), own in together]
+                if signed:
+                    record(self._project, self._dataset, signed)
+                self._result.decisions += len(new)
+        self._result.outdated = len(self.outdated)
+        self._result.annotators = sorted(set(names.values()))
+        return self._result
+
+    def _new(self, role: Role) -> Iterator[Given]:
+        positions = sorted(at for at, people in self._given.items() if any(one[1] == role for one in people))
+        for page in batches(positions):
+            stored = decisions_on(self._project.db, self._dataset.id, page)
+            for position in page:
+                made = stored.get(position, ())
+                audited = self._audited(position, made) if role == "adjudicator" else None
+                for person, given in self._given[position].items():
+                    if person[1] == role:
+                        own = [one for one in made if (one.person, one.role) == person]
+                        sifted = sift(given, own, audited, self._as_new)
+                        self._result.unchanged += sifted.unchanged
+                        self.contradicting += sifted.contradicting
+                        self.outdated += sifted.outdated
+                        yield from sifted.new
+
+    def _audited(self, position: int, made: Sequence[Decision]) -> str:
+        """The `against` of the gold that holds."""
+        found = outcomes_between(self._project.db, self._dataset.id, range(position, position + 1))
+        holds = {outcome.decision_id for outcome in found if outcome.question == GOLD}
+        return next((one.against for one in made if one.id in holds), ORIGINAL)
+
+
+def _gold(label: Label, original: Gold) -> Gold:
+    if label.gold == ACCEPT and label.calls is None:
+        return original
+    if label.gold == CORRECT and label.calls is not None:
+        gold = gold_from_plain(label.calls, original)
+        states_order = isinstance(label.calls, list) and any("after" in call for call in label.calls)
+        return gold if states_order else _ordered_like(original, gold)
+    raise AuditError('write either "gold": "accept", or "gold": "correct" with "calls" ([] for no call).')
+
+
+def _ordered_like(original: Gold, gold: Gold) -> Gold:
+    """A label that says nothing of order must not lift the order that the source demands."""
+    order = [call.after for call in original.calls]
+    if not any(order):
+        return gold
+    if [call.name for call in gold.calls] != [call.name for call in original.calls]:
+        if order != _one_by_one(len(order)):
+            return gold
+        order = _one_by_one(len(gold.calls))
+    return gold.with_calls(call.replace(after=after) for call, after in zip(gold.calls, order, strict=True))
+
+
+def _one_by_one(count: int) -> list[tuple[int, ...]]:
+    return [(index - 1,) if index else () for index in range(count)]

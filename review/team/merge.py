@@ -1,0 +1,221 @@
+"""Bringing in the decisions of packs and of other projects. It only ever adds to the record."""
+
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from callaudit.audit.importing.placing import place
+from callaudit.audit.project import Project
+from callaudit.calls.decision import Decision
+from callaudit.calls.errors import AuditError, StorageError, choices
+from callaudit.calls.question import Question
+from callaudit.calls.text import counted
+from callaudit.review.team.matching import counterpart, run_names, same_tiers
+from callaudit.store.database import Database
+from callaudit.store.editions import Dataset, is_current
+from callaudit.store.opening import stored_revision
+from callaudit.store.review import decisions
+from callaudit.store.review.people import known_people
+from callaudit.store.review.plans import plan_of
+from callaudit.store.tables import REVISION
+from callaudit.store.upkeep.merging import decided_datasets, held_decisions
+
+OTHER_TIERS = "elsewhere"
+"""The selection of a turn that was drawn under tiers that this project does not have."""
+
+_WHAT_MERGES = "Give a file that `callaudit pack` made, or another project."
+
+
+@dataclass
+class Merged:
+    file: str
+    new: int = 0
+    held: int = 0
+    """Decisions that the project had already."""
+    unplaced: int = 0
+    """New decisions on turns that have changed or are not here. They are on record, and count nowhere."""
+    annotators: dict[str, int] = field(default_factory=dict)
+    """The turns on which each has new decisions."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Delivery:
+    """One dataset's decisions from one file, in this project's terms."""
+
+    result: Merged
+    dataset: Dataset
+    placed: list[tuple[int | None, Decision]]
+    questions: Sequence[Question]
+
+
+def merge(project: Project, files: Sequence[str], only: Dataset | None = None) -> list[Merged]:
+    """All the files, or none. With `only`, just the decisions that belong to this dataset."""
+    results, deliveries = [], list[_Delivery]()
+    for file in files:
+        with opened(file) as other:
+            ours, theirs = project.db.backend.path, other.db.backend.path
+            if ours is not None and theirs is not None and ours.samefile(theirs):
+                raise AuditError(f"{file} is the project itself. {_WHAT_MERGES}")
+            results.append(Merged(other.label if theirs is None else file))
+            deliveries += _read(project, other, only, results[-1])
+    with project.db.writing():
+        for delivery in deliveries:
+            _deliver(project, delivery)
+    return results
+
+
+@contextmanager
+def opened(file: str) -> Iterator[Project]:
+    """Another project, only to be read. One of an older release is upgraded in a copy."""
+    with closing(Database(file)) as db:
+        path, label = db.backend.path, db.label
+        if path is not None and not path.is_file():
+            raise AuditError(f"{label} is {'a folder' if path.is_dir() else 'not there'}. {_WHAT_MERGES}")
+        if path is not None and not _is_sqlite(path):
+            raise AuditError(
+                f"{label} is no callaudit project. {_WHAT_MERGES} For a file of labels, use `import-labels`."
+            )
+        try:
+            revision = stored_revision(db)
+        except StorageError:
+            raise
+        except AuditError:
+            revision = None
+    if revision is None:
+        raise AuditError(f"{label} is a database, but no callaudit project. {_WHAT_MERGES}")
+    with ExitStack() as stack:
+        if revision != REVISION and path is None:
+            raise AuditError(f"{label} is of another release. Run `callaudit status --db` on it first.")
+        if revision != REVISION and path is not None:
+            file = shutil.copyfile(path, f"{stack.enter_context(tempfile.TemporaryDirectory())}/{path.name}")
+        yield stack.enter_context(Project(file, as_stored=True))
+
+
+def _is_sqlite(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(16) == b"SQLite format 3\0"
+
+
+def unmerged(project: Project, other: Project) -> int:
+    ids = [
+        made.id for name in decided_datasets(other.db) for _, made in decisions.all_decisions(other.db, name)
+    ]
+    return len(ids) - len(held_decisions(project.db, ids))
+
+
+def _read(project: Project, other: Project, only: Dataset | None, result: Merged) -> Iterator[_Delivery]:
+    candidates = [only] if only else project.datasets()
+    decided = [dataset for dataset in other.datasets() if dataset.name in decided_datasets(other.db)]
+    if not decided:
+        result.warnings.append(f"{result.file} holds no decision yet. Is it the copy that was worked on?")
+    pairs = [(theirs, counterpart(project, candidates, other, theirs)) for theirs in decided]
+    for theirs, ours in pairs:
+        if ours is not None:
+            yield _translated(project, ours, other, theirs, result)
+        elif only and any(found for _, found in pairs):
+            result.warnings.append(f'{result.file}: the decisions on "{theirs.name}" were left out.')
+        else:
+            rest = ", or pass --dataset to merge one dataset alone" if len(decided) > 1 else ""
+            raise AuditError(
+                f'{result.file} holds decisions on "{theirs.name}", which shares no turn with '
+                f"{choices(dataset.name for dataset in candidates) or project.label}. Nothing was merged. "
+                f"Check the file and --db, or import that dataset first{rest}."
+            )
+
+
+def _translated(
+    project: Project, ours: Dataset, other: Project, theirs: Dataset, result: Merged
+) -> _Delivery:
+    recorded = list(decisions.all_decisions(other.db, theirs.name))
+    positions = place(project, ours, (made for _, made in recorded))
+    held = held_decisions(project.db, positions)
+    if elsewhere := sorted(set(held.values()) - {ours.name}):
+        result.warnings.append(
+            f'{result.file} was merged into "{elsewhere[0]}" before; those decisions stay there.'
+        )
+    result.held += len(held)
+    recorded = [(was, made) for was, made in recorded if made.id not in held]
+    by_run: dict[str, dict[int, int]] = defaultdict(dict)
+    for was, made in recorded:
+        moves = by_run[made.run]
+        if was is not None and (position := positions[made.id]) is not None:
+            moves[was] = position
+    by_run.pop("", None)
+    try:
+        runs = {"": ""} | run_names(project, ours, other, theirs, by_run)
+    except AuditError as error:
+        raise AuditError(f"{result.file}: {error}") from None
+    if absent := sorted(by_run.keys() - runs.keys()):
+        result.warnings.append(
+            f"{result.file} has answers about {choices(absent)}, which {ours.name} lacks. They are kept, "
+            "and count once you import that run under the same name."
+        )
+    selections = {}
+    if any(made.selection == "balanced" for _, made in recorded) and not same_tiers(
+        project, ours, other, theirs
+    ):
+        selections["balanced"] = OTHER_TIERS
+        result.warnings.append(
+            f"{result.file} drew its turns from other tiers than this project's, so estimates count them as "
+            "hand-picked. Packs, and `review --order random`, avoid that."
+        )
+    placed = [
+        (
+            positions[made.id],
+            made.replace(
+                dataset=ours.name,
+                run=runs.get(made.run, made.run),
+                selection=selections.get(made.selection, made.selection),
+            ),
+        )
+        for _, made in recorded
+    ]
+    return _Delivery(result, ours, placed, other.rubric(theirs))
+
+
+def _deliver(project: Project, delivery: _Delivery) -> None:
+    db, dataset, result = project.db, delivery.dataset, delivery.result
+    if not is_current(db, dataset.id):
+        raise AuditError(f"{dataset.name} has been updated meanwhile. Nothing was merged; run this again.")
+    held = held_decisions(
+        db, (made.id for _, made in delivery.placed)
+    )  # an earlier file may have brought them
+    spelling = known_people(db).spelling
+    new = [
+        (position, made.model_copy(update={"annotator": spelling(made.annotator)}))
+        for position, made in delivery.placed
+        if made.id not in held
+    ]
+    _adopt_questions(project, delivery)
+    decisions.append(db, dataset.id, new)
+    result.held += len(held)
+    result.new += len(new)
+    result.unplaced += sum(position is None for position, _ in new)
+    turns = Counter(name for name, *_ in {(made.annotator, made.key, made.turn) for _, made in new})
+    result.annotators = dict(sorted((turns + Counter(result.annotators)).items()))
+    plan = plan_of(db, dataset.id)
+    answering = {made.annotator for _, made in new if made.role == "annotator"}
+    if plan and plan.annotators and (strangers := sorted(answering - {*plan.annotators, plan.known})):
+        result.warnings.append(
+            f"{result.file} has answers by {choices(strangers)}, whom the plan does not name. They count, as "
+            f"those of {counted(len(strangers), 'further annotator')}."
+        )
+
+
+def _adopt_questions(project: Project, delivery: _Delivery) -> None:
+    ours = {question.name: question for question in project.questions(delivery.dataset)}
+    for _, made in delivery.placed:
+        question = ours.get(made.question)
+        if question and (lacking := set(made.label.split("|")) - {"", *question.labels}):
+            raise AuditError(
+                f"{delivery.result.file}: {made.annotator} has answered {question.name} with "
+                f"{choices(sorted(lacking))}, which this project's question lacks. Nothing was merged. "
+                "Add that label with `callaudit plan --rubric FILE`."
+            )
+    if added := [question for question in delivery.questions if question.name not in ours]:
+        project.put_rubric(delivery.dataset, (*project.rubric(delivery.dataset), *added))

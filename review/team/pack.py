@@ -1,0 +1,167 @@
+"""One annotator's share as a project file of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from callaudit.audit.project import Project
+from callaudit.audit.records import SourceFiles
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.frozen import digest
+from callaudit.calls.item import Item
+from callaudit.calls.plan import Plan, Seats
+from callaudit.calls.text import counted
+from callaudit.review.serving import open_turns
+from callaudit.review.team.merge import opened, unmerged
+from callaudit.store.attachments import DRAFT
+from callaudit.store.database import Database
+from callaudit.store.editions import Dataset, is_current, publish
+from callaudit.store.items import ItemWriter, items_starting
+from callaudit.store.review import decisions
+from callaudit.store.review.plans import freeze_tiers, plan_of, put_plan, put_seats
+from callaudit.store.review.queue import OpenTurns, Phase
+from callaudit.store.runs import Run
+from callaudit.store.turns import turns_at
+from callaudit.store.upkeep.copying import new_file
+from callaudit.store.upkeep.excerpt import Excerpt, copy_outline
+
+
+@dataclass
+class Packed:
+    annotator: str
+    path: str
+    turns: int
+    """To review, without the known-answer turns."""
+    known_answer_turns: int
+    items: int
+    bytes: int
+
+
+def pack(
+    project: Project,
+    dataset: Dataset,
+    annotator: str,
+    path: Path,
+    *,
+    run: Run | None = None,
+    limit: int | None = None,
+    overwrite: bool = False,
+) -> Packed:
+    annotator = project.person(annotator)
+    plan = plan_of(project.db, dataset.id) or Plan()
+    if plan.annotators and annotator not in plan.annotators:
+        raise AuditError(
+            f'"{annotator}" is not in the plan. Pass --for with one of: {choices(plan.annotators)}; '
+            "or add the name with `callaudit plan --annotators`."
+        )
+    if limit is not None and limit < 1:
+        raise AuditError(f"--limit {limit} leaves nothing to pack. Give 1 or more.")
+    _check_target(project, path, overwrite)
+    run = run or next(iter(project.runs(dataset)), None)
+    turns = open_turns(project, dataset, annotator, run, "both", "balanced")
+    with new_file(path, project.db) as draft:
+        with Project(draft, create=True) as small, small.db.writing():
+            if not (share := _share(turns, limit)):
+                raise AuditError(f"Nothing is left for {annotator} in {dataset.name}. See `callaudit plan`.")
+            freeze_tiers(project.db, dataset.id)  # the answers will come back as draws from these tiers
+            plan = _own_plan(plan, turns, len(share))
+            items = _fill(project, small.db, dataset, plan, share)
+        if not is_current(project.db, dataset.id):
+            raise AuditError(f"{dataset.name} has been updated meanwhile. Pack it again.")
+        if overwrite:
+            path.unlink(missing_ok=True)
+    return Packed(annotator, str(path), len(share), len(plan.checks), items, path.stat().st_size)
+
+
+def _check_target(project: Project, path: Path, overwrite: bool) -> None:
+    if not path.exists():
+        return
+    own = project.db.backend.path
+    if path.is_dir() or (own is not None and path.samefile(own)):
+        what = "a folder" if path.is_dir() else "the project itself"
+        raise AuditError(f"{path} is {what}. Give --out a new file.")
+    if not overwrite:
+        raise AuditError(f"{path} already exists. Give --out a new file, or pass --force to replace it.")
+    if path.stat().st_size:
+        with opened(str(path)) as earlier:
+            if count := unmerged(project, earlier):
+                raise AuditError(
+                    f"{path} holds {counted(count, 'decision')} that this project lacks, so it stays. "
+                    f"Run `callaudit merge {path}` first."
+                )
+
+
+def _share(turns: OpenTurns, limit: int | None) -> list[int]:
+    """The start of the annotator's queue. Once their own share is done, what others have left."""
+
+    def whole(phase: Phase) -> list[int]:
+        positions: list[int] = []
+        start = 0
+        while len(positions) < (limit or float("inf")) and (page := turns.page(phase, start, 500)):
+            positions += (queued.position for queued in page)
+            start = page[-1].rank + 1
+        return positions
+
+    fresh = next(filter(None, map(whole, turns.phases[:-1])), [])
+    return list(islice([*fresh, *whole("skipped")], limit))
+
+
+def _own_plan(plan: Plan, turns: OpenTurns, share: int) -> Plan:
+    """With the known-answer turns that are still to come, and nothing about the key or the colleagues."""
+    unmet = turns.not_skipped(plan.checks)
+    own = Plan(
+        annotators=(turns.annotator,),
+        seed=plan.seed,
+        blind_share=plan.blind_share,
+        checks=tuple(position for position in plan.checks if position in unmet),
+        qualify=len(unmet.intersection(plan.checks[: plan.qualify])),
+        check_every=plan.check_every,
+    )
+    return own.replace(checks=own.checks[: own.checks_due(share)])
+
+
+def _fill(project: Project, small: Database, dataset: Dataset, plan: Plan, share: Sequence[int]) -> int:
+    """Items go whole, so that a turn keeps its dialogue and its lasting key. Returns how many."""
+    db, runs, (annotator,) = project.db, project.runs(dataset), plan.annotators
+    copy_outline(db, small, dataset, runs)
+    writer, sources = ItemWriter(small, dataset.id), SourceFiles(db, dataset)
+    moves: dict[int, int] = {}
+    source_golds: set[tuple[int, str]] = set()
+    firsts = (turn.first for turn in turns_at(db, dataset.id, [*share, *plan.checks]).values())
+    for placed in items_starting(db, dataset.id, firsts):
+        copy = writer.add(_with_records(sources, placed.item))
+        moves.update(zip(placed.positions, copy.positions, strict=True))
+        versions = [turn.gold.version for turn in placed.item.turns]
+        source_golds.update(
+            zip(copy.positions, versions, strict=True), [(copy.first, f"item:{digest(*versions)}")]
+        )
+    writer.flush()
+    publish(small, replace(dataset, items=writer.items, turns=writer.turns))
+
+    def on_source_gold(verdict: Mapping[str, Any]) -> bool:
+        """A verdict on any other gold would give a colleague's correction away."""
+        return (verdict["position"], verdict["gold_version"]) in source_golds
+
+    excerpt = Excerpt(db, small, moves)
+    excerpt.copy_turns(dataset, lambda attached: attached["kind"] != DRAFT or attached["name"] == annotator)
+    for run in runs:
+        excerpt.copy_run(run, on_source_gold)
+    put_plan(small, dataset.id, plan.replace(checks=tuple(moves[position] for position in plan.checks)))
+    put_seats(small, dataset.id, {moves[position]: Seats(1, (annotator,)) for position in share})
+    freeze_tiers(small, dataset.id)
+    own = [
+        (moves[position], made)
+        for position, decided in decisions.decisions_on(db, dataset.id, list(moves)).items()
+        for made in decided
+        if (made.annotator, made.role) == (annotator, "annotator")
+    ]
+    decisions.append(small, dataset.id, own)
+    return writer.items
+
+
+def _with_records(sources: SourceFiles, item: Item) -> Item:
+    """A pack holds no source files, so each item brings its own records."""
+    records = zip(item.spans, sources.records(item), strict=True)
+    return item.model_copy(update={"spans": tuple(span.replace(text=text) for span, text in records)})

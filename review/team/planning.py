@@ -1,0 +1,209 @@
+"""Making and changing a plan. No decision is touched, and work that was dealt out stays where it can."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from callaudit.agreement.ordering import shuffled, stratified_sample
+from callaudit.agreement.stratified import reviews_needed
+from callaudit.audit.figures.breakdown import grouping
+from callaudit.audit.plans.assignment import answered_by, seat, wanted_for
+from callaudit.audit.plans.known_answers import known_answer_turns
+from callaudit.audit.project import Project, checked_name
+from callaudit.audit.triage.ranking import rank_again
+from callaudit.calls.decision import RANDOM_SELECTIONS
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.plan import Plan, Seats
+from callaudit.calls.text import counted
+from callaudit.store.editions import Dataset, is_current
+from callaudit.store.review.decisions import derive
+from callaudit.store.review.outcomes import all_answers, turn_counts, turns_by_annotator
+from callaudit.store.review.people import known_people
+from callaudit.store.review.plans import all_seats, plan_of, put_plan, put_seats, rank_column, tiers_frozen
+from callaudit.store.review.strata import record_parts
+from callaudit.store.turns import all_turns
+
+BLIND_SHARE = 0.2
+MOST_CHECKS = 200
+_SHARES = {"overlap": "--overlap", "blind_share": "--blind-share", "pass_mark": "--pass-mark"}
+_LEAST = {"per_turn": 1, "sample": 0, "qualify": 0, "check_every": 1}
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What is None stays as the plan has it."""
+
+    annotators: Sequence[str] | None = None
+    per_turn: int | None = None
+    overlap: float | None = None
+    sample: int | None = None
+    """0 for every turn."""
+    precision: float | None = None
+    """The half-width of the interval that the sample is to give."""
+    by: Sequence[str] | None = None
+    seed: int | None = None
+    blind_share: float | None = None
+    majority: bool | None = None
+    known: str | None = None
+    """Empty for no known-answer turns."""
+    qualify: int | None = None
+    check_every: int | None = None
+    pass_mark: float | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) is not None}
+
+
+def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[str]:
+    """All or nothing. Returns what the planner should be told."""
+    db, notes = project.db, list[str]()
+    with db.writing():
+        if not is_current(db, dataset.id):
+            raise AuditError(f"{dataset.name} has been updated meanwhile. Run this again.")
+        before = plan_of(db, dataset.id)
+        reviewed = turn_counts(db, dataset.id)["reviewed_turns"]
+        plan = _changed(project, dataset, before, changes, notes)
+        put_plan(db, dataset.id, plan)
+        if plan.seed != (before.seed if before else 0) and not tiers_frozen(db, dataset.id):
+            rank_again(project, dataset)
+        held = all_seats(db, dataset.id)
+        members = _members(project, dataset, plan, before or Plan(), held)
+        if plan.sample is not None and len(members) > plan.sample:
+            notes.append(f"The sample holds {len(members):,} turns, as those that were begun stay in it.")
+        # A newcomer needs a share, so all that is unanswered is dealt again.
+        joined = before is not None and bool(set(plan.annotators) - set(before.annotators))
+        wanted, ranks = wanted_for(plan, members, held), rank_column(db, dataset.id, "balanced")
+        seats = seat(plan, wanted, ranks, answered_by(project, dataset), {} if joined else held)
+        record_parts(db, dataset.id, seats)
+        put_seats(db, dataset.id, seats)
+        derive(db, dataset.id)
+        if (reopened := reviewed - turn_counts(db, dataset.id)["reviewed_turns"]) > 0:
+            notes.append(
+                f"More answers are now wanted on {counted(reopened, 'reviewed turn')}. "
+                "Corrections there stay on record, and reach the audited gold once they are confirmed."
+            )
+    return notes
+
+
+def remove_plan(project: Project, dataset: Dataset) -> None:
+    """Every turn is open to everyone again, and one answer settles it."""
+    with project.db.writing():
+        record_parts(project.db, dataset.id, {})
+        put_plan(project.db, dataset.id, None)
+        put_seats(project.db, dataset.id, {})
+        derive(project.db, dataset.id)
+
+
+def _changed(
+    project: Project, dataset: Dataset, before: Plan | None, changes: Changes, notes: list[str]
+) -> Plan:
+    given = changes.given()
+    _check_ranges(given)
+    spelling = known_people(project.db).spelling
+    if changes.annotators is not None:
+        given["annotators"] = tuple(
+            dict.fromkeys(spelling(checked_name(n, "an annotator")) for n in changes.annotators)
+        )
+    if (precision := given.pop("precision", None)) is not None:
+        if changes.sample is not None:
+            raise AuditError("--precision works out the size of the sample. Give it or --sample, not both.")
+        given["sample"] = reviews_needed(precision, dataset.turns)
+        notes.append(
+            f"A rate within ±{100 * precision:g} points needs {counted(given['sample'], 'reviewed turn')} "
+            "at most, at 95% confidence."
+        )
+    if changes.known is not None:
+        given["known"] = spelling(changes.known.strip()) or None
+    plan = (before or Plan(blind_share=BLIND_SHARE)).replace(**given)
+    plan = plan.replace(per_turn=_per_turn(plan, before, changes, notes))
+    if changes.known is not None:
+        plan = plan.replace(checks=_checks(project, dataset, plan))
+    if plan.known in plan.annotators:
+        raise AuditError(
+            f"{plan.known} gave the known answers, so cannot be among the annotators whom they test."
+        )
+    if plan.sample is not None and not 0 < plan.sample < dataset.turns - len(plan.checks):
+        plan = plan.replace(sample=None, by=())
+    elif plan.sample is None and changes.by:
+        raise AuditError("--by stratifies a sample. Add --sample N or --precision P.")
+    if plan.known is None and given.keys() & {"qualify", "check_every", "pass_mark"}:
+        raise AuditError(
+            "There are no known-answer turns. Add --known NAME, for someone who has answered some."
+        )
+    return plan
+
+
+def _check_ranges(given: Mapping[str, Any]) -> None:
+    for name, flag in _SHARES.items():
+        if not 0 <= given.get(name, 0) <= 1:
+            raise AuditError(f"{flag} {given[name]:g} is out of range. Give a fraction: 0.2 for a fifth.")
+    for name, least in _LEAST.items():
+        if given.get(name, least) < least:
+            raise AuditError(f"--{name.replace('_', '-')} {given[name]} is too low. Give {least} or more.")
+
+
+def _per_turn(plan: Plan, before: Plan | None, changes: Changes, notes: list[str]) -> int:
+    people = len(plan.annotators)
+    if changes.per_turn is not None:
+        if people and changes.per_turn > people:
+            raise AuditError(
+                f"--per-turn {changes.per_turn} needs as many annotators, and the plan has {people}. "
+                "Name more with --annotators, or ask for fewer."
+            )
+        if changes.per_turn == 1 and changes.overlap:
+            raise AuditError("With --per-turn 1 no turn overlaps. Leave it out, or give 2 or more.")
+        return changes.per_turn
+    if changes.overlap and plan.per_turn == 1:
+        return people or 2
+    if before is None:
+        return min(2, max(1, people))
+    if people and plan.per_turn > people:
+        notes.append(
+            f"With {counted(people, 'annotator')} left, a turn now needs {counted(people, 'answer')}."
+        )
+        return people
+    return plan.per_turn
+
+
+def _checks(project: Project, dataset: Dataset, plan: Plan) -> tuple[int, ...]:
+    if plan.known is None:
+        return ()
+    if not (known := known_answer_turns(project, dataset, plan.known)):
+        others = turns_by_annotator(project.db, dataset.id)
+        raise AuditError(
+            f"{plan.known} has answered no turn of {dataset.name}, so there are no known answers. Give some "
+            "with `callaudit review` or `import-labels` first"
+            + (f", or name one of: {choices(others)}." if others else ".")
+        )
+    drawn = (known[index] for index in shuffled(len(known), plan.seed, "checks"))
+    kept = (position for position in plan.checks if position in known)  # the qualifying turns stay the same
+    return tuple(dict.fromkeys((*kept, *drawn)))[:MOST_CHECKS]
+
+
+def _members(
+    project: Project, dataset: Dataset, plan: Plan, before: Plan, held: Mapping[int, Seats]
+) -> set[int]:
+    """Every turn has the same chance whatever its tag, so estimates need no weights beyond the tier's."""
+    frame = set(range(dataset.turns)) - set(plan.checks)
+    if plan.sample is None:
+        return frame
+    members = frame & held.keys()
+    if (plan.by, plan.seed) != (before.by, before.seed) or len(members) > plan.sample:
+        members = frame & {
+            answer.position
+            for answer in all_answers(project.db, dataset.id)
+            if answer.selection in RANDOM_SELECTIONS
+            or (before.sample is not None and answer.position in held)
+        }
+    elif not members:
+        answers = all_answers(project.db, dataset.id)
+        members = frame & {answer.position for answer in answers if answer.selection in RANDOM_SELECTIONS}
+    groupings = [grouping(project, dataset, name) for name in plan.by]
+    tiers = rank_column(project.db, dataset.id, "tier")
+    rest, strata = [], []
+    for turn in all_turns(project.db, dataset.id):
+        if turn.position in frame and turn.position not in members:
+            rest.append(turn.position)
+            strata.append((tiers[turn.position], *(group(turn) for group in groupings)))
+    drawn = stratified_sample(strata, max(0, plan.sample - len(members)), plan.seed)
+    return members | {rest[index] for index in drawn}

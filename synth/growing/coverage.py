@@ -1,0 +1,205 @@
+"""The coverage matrix: how many turns each capability, intent and boundary of each tool has."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from callaudit.audit.project import Project
+from callaudit.calls.consensus import SETTLED
+from callaudit.calls.errors import AuditError
+from callaudit.calls.gold import Gold, GoldKind
+from callaudit.calls.question import GOLD
+from callaudit.calls.text import counted
+from callaudit.store.editions import Dataset
+from callaudit.store.items import all_items
+from callaudit.store.review.outcomes import dropped_items, outcomes_between
+from callaudit.store.turns import TurnEntry, turn_pages
+from callaudit.synth.growing.cells import BOUNDARIES, Cell
+from callaudit.synth.growing.difficulty import LEVELS
+from callaudit.synth.growing.journal import Journal, grown_from
+from callaudit.synth.growing.state import STOPS, Growth
+
+PER_CELL = 3
+
+
+class AuditedTurn(NamedTuple):
+    entry: TurnEntry
+    kind: GoldKind
+    called: list[str]
+    reviewed: bool
+    dropped: bool
+
+    def fits(self, cell: Cell | None) -> bool:
+        """A turn leaves its cell when people drop it, or give it a gold that says otherwise."""
+        return cell is not None and not self.dropped and cell.admits(self.kind, self.called)
+
+
+def audited_turns(project: Project, dataset: Dataset) -> Iterator[AuditedTurn]:
+    dropped = dropped_items(project.db, dataset.id)
+    for page in turn_pages(project.db, dataset.id):
+        outcomes = outcomes_between(project.db, dataset.id, range(page[0].position, page[-1].position + 1))
+        settled = {row.position: row for row in outcomes if row.question == GOLD and row.state in SETTLED}
+        for entry in page:
+            kind, called = entry.gold_kind, entry.called
+            if (outcome := settled.get(entry.position)) and outcome.gold:
+                gold = Gold.from_json(outcome.gold)
+                kind, called = gold.kind, [call.name for call in gold.calls]
+            yield AuditedTurn(entry, kind, called, outcome is not None, entry.first in dropped)
+
+
+@dataclass
+class Tally:
+    cell: Cell
+    positions: dict[str, list[int]] = field(default_factory=dict)
+    """By dataset."""
+    reviewed: int = 0
+
+    @property
+    def turns(self) -> int:
+        return sum(map(len, self.positions.values()))
+
+
+@dataclass
+class Coverage:
+    datasets: list[str]
+    per_cell: int
+    growth: Growth | None
+    """None where no scenarios were made. The rows then come from tags and gold calls."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    unplaced: int = 0
+    difficulty: Counter[str] = field(default_factory=Counter)
+    """Of the grown items, or without those of all turns that are tagged with one."""
+
+    def is_thin(self, tally: Tally) -> bool:
+        return tally.turns < self.per_cell
+
+    @property
+    def thin(self) -> int:
+        return sum(map(self.is_thin, self.tallies.values()))
+
+    def rows(self) -> list[tuple[tuple[str, str, str], list[Tally | None]]]:
+        """Tool, capability and intent, with a tally for each boundary that has a scenario."""
+        rows: dict[tuple[str, str, str], dict[str, Tally]] = {}
+        for tally in self.tallies.values():
+            cell = tally.cell
+            rows.setdefault((cell.tool, cell.capability, cell.intent), {})[cell.boundary] = tally
+        ordered = sorted(rows.items(), key=lambda row: row[0][0])
+        return [(names, [row.get(boundary) for boundary in BOUNDARIES]) for names, row in ordered]
+
+    def spelled(self, tally: Tally | None) -> str:
+        if tally is None:
+            return "–"
+        return f"{'! ' * self.is_thin(tally)}{tally.turns:,} ({tally.reviewed:,})"
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        header = ["tool", "capability", "intent", *BOUNDARIES.values()]
+        return header, [[*names, *map(self.spelled, tallies)] for names, tallies in self.rows()]
+
+    def legend(self) -> str:
+        return f"Turns, and in brackets those reviewed. ! marks fewer than {self.per_cell:,}; – no scenario."
+
+    def notes(self) -> list[str]:
+        notes = [f"Thin cells: {self.thin:,} of {len(self.tallies):,}. Turns in no cell: {self.unplaced:,}."]
+        mix = self.growth.mix if self.growth else {}
+        if total := self.difficulty.total():
+            held = ", ".join(f"{self.difficulty[level]:,} {level}" for level in LEVELS)
+            wanted = "/".join(f"{100 * mix.get(level, 0):.0f}" for level in LEVELS)
+            of = counted(total, "new item" if self.growth else "tagged turn")
+            notes.append(f"Difficulty of {of}: {held}" + (f"; the aim is {wanted}." if mix else "."))
+        if self.growth is None:
+            return [*notes, "These rows come from tags and gold calls. `callaudit grow` makes scenarios."]
+        if self.growth.stop:
+            notes.append(f"Why growing ended: {STOPS[self.growth.stop]}.")
+        return [
+            *notes,
+            "Scenarios, placements and difficulty are model-labelled, and their quality is unmeasured.",
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        cells = [
+            tally.cell.model_dump()
+            | {"turns": tally.turns, "reviewed": tally.reviewed, "thin": self.is_thin(tally)}
+            for tally in self.tallies.values()
+        ]
+        return {
+            "datasets": self.datasets,
+            "per_cell": self.per_cell,
+            "cells": cells,
+            "thin_cells": self.thin,
+            "unplaced_turns": self.unplaced,
+            "difficulty": {level: self.difficulty[level] for level in LEVELS},
+            "stop": self.growth.stop if self.growth else None,
+        }
+
+    def add(self, dataset: Dataset, turn: AuditedTurn, cells: list[Cell], with_difficulty: bool) -> None:
+        if turn.dropped:
+            return
+        fitting = [cell for cell in cells if turn.fits(cell)]
+        self.unplaced += not fitting
+        for cell in fitting:
+            tally = self.tallies.setdefault(cell.id, Tally(cell))
+            tally.positions.setdefault(dataset.name, []).append(turn.entry.position)
+            tally.reviewed += turn.reviewed
+        if with_difficulty and (level := turn.entry.tag_values.get("difficulty")) in LEVELS:
+            self.difficulty[level] += 1
+
+
+def coverage(project: Project, name: str | None = None, per_cell: int | None = None) -> Coverage:
+    """Of a dataset together with the one grown from it. The name may be that of either."""
+    source = source_dataset(project, name)
+    grown = grown_from(project, name or (source.name if source else None))
+    growth = Journal(project, grown).load() if grown else None
+    if grown and growth and growth.cells:
+        return grown_coverage(project, grown, growth, per_cell)
+    if source is None:
+        raise AuditError(f"{project.label} holds no dataset yet. Add one, or run `callaudit grow`.")
+    return _plain_coverage(project, source, per_cell or PER_CELL)
+
+
+def source_dataset(project: Project, name: str | None) -> Dataset | None:
+    """The dataset of that name or the only one, where a grown dataset stands for its source."""
+    held = {dataset.name: dataset for dataset in project.datasets()}
+    if name is None:
+        sources = [dataset for dataset in held.values() if grown_from(project, dataset.name) != dataset.name]
+        return project.dataset() if len(sources) > 1 else next(iter(sources), None)
+    if (growth := Journal(project, name).load()) is not None:
+        return held.get(growth.source or "")
+    return project.dataset(name)
+
+
+def grown_coverage(project: Project, name: str, growth: Growth, per_cell: int | None = None) -> Coverage:
+    held = [dataset for dataset in project.datasets() if dataset.name in (growth.source, name)]
+    found = Coverage([dataset.name for dataset in held], per_cell or growth.per_cell, growth)
+    found.tallies = {cell.id: Tally(cell) for cell in growth.cells}
+    cells = {cell.id: cell for cell in growth.cells}
+    for dataset in held:
+        for turn in audited_turns(project, dataset):
+            cell = cells.get(cell_id(growth, turn.entry, cells))
+            found.add(dataset, turn, [cell] if cell else [], with_difficulty=dataset.name == name)
+    return found
+
+
+def cell_id(growth: Growth, entry: TurnEntry, cells: dict[str, Cell]) -> str:
+    """The cell that a turn's tags name, or else the one that it was sorted into. "" is none."""
+    tagged = Cell.tagged(entry.tag_values)
+    return tagged.id if tagged and tagged.id in cells else growth.placed.get(entry.context, "")
+
+
+def _plain_coverage(project: Project, dataset: Dataset, per_cell: int) -> Coverage:
+    found = Coverage([dataset.name], per_cell, None)
+    by_tool: dict[str, Cell] = {}
+    for turn in audited_turns(project, dataset):
+        if tagged := Cell.tagged(turn.entry.tag_values):
+            found.add(dataset, turn, [tagged], with_difficulty=True)
+        else:
+            called = [
+                by_tool.get(n) or by_tool.setdefault(n, Cell(tool=n)) for n in dict.fromkeys(turn.called)
+            ]
+            found.add(dataset, turn, called, with_difficulty=True)
+    covered = {tally.cell.tool for tally in found.tallies.values()}
+    items = all_items(project.db, dataset.id)
+    offered = {tool.name for _, item in items for turn in item.turns for tool in turn.tools}
+    for cell in (Cell(tool=name) for name in sorted(offered - covered)):
+        found.tallies[cell.id] = Tally(cell)
+    return found

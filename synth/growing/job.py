@@ -1,0 +1,262 @@
+"""Growing a dataset of new items beside the one that gives the tools."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.item import Conventions, Item
+from callaudit.judge.anchored.tally import read_mix, shares
+from callaudit.llm.cache import LEASE_SECONDS
+from callaudit.llm.client import Client
+from callaudit.llm.pool import map_bounded
+from callaudit.llm.reply import CostCapReached, Failure, JobStopped
+from callaudit.store.editions import Dataset
+from callaudit.store.items import all_items
+from callaudit.store.turns import all_turns
+from callaudit.synth.execution.import_tools import kept_tools
+from callaudit.synth.growing.author import Author
+from callaudit.synth.growing.cells import Cell
+from callaudit.synth.growing.coverage import (
+    PER_CELL,
+    AuditedTurn,
+    Coverage,
+    audited_turns,
+    cell_id,
+    grown_coverage,
+    source_dataset,
+)
+from callaudit.synth.growing.examiner import Examiner
+from callaudit.synth.growing.journal import Journal, grown_from
+from callaudit.synth.growing.loop import Existing, Grower
+from callaudit.synth.growing.state import Growth
+from callaudit.synth.proposing.attached import attach_proposal
+from callaudit.synth.proposing.loop import Proposer, Request
+from callaudit.synth.writing import write_dataset
+
+MIX = "40,40,20"
+TRIALS = 5
+_MOST_TOOLS = 100
+"""More are grown only by name: each costs dozens of requests."""
+
+
+@dataclass(frozen=True)
+class Aims:
+    """What is None stays as the last job had it, or else takes its default."""
+
+    budget: int = 100
+    per_cell: int | None = None
+    mix: str | None = None
+    trials: int | None = None
+    tools: Sequence[str] = ()
+
+
+class GrowJob:
+    def __init__(
+        self,
+        project: Project,
+        dataset: str | None,
+        name: str | None,
+        author: Author,
+        proposer: Proposer,
+        reference: Client,
+        aims: Aims,
+    ) -> None:
+        self.problems: Counter[str] = Counter()
+        """Tools that got no scenarios, and turns that could not be sorted."""
+        self.grower: Grower | None = None
+        self._project = project
+        self._author = author
+        self._proposer = proposer
+        self._reference = reference
+        self._aims = aims
+        self._source = source_dataset(
+            project, dataset or (name if grown_from(project, name) == name else None)
+        )
+        self.name = self._chosen_name(dataset, name)
+        self._journal = Journal(project, self.name)
+        self.growth = self._loaded()
+        self._conventions = self._source.conventions if self._source else Conventions()
+        self._settings = self._chosen_settings()
+
+    def run(self, workers: int, progress: Progress = no_progress) -> None:
+        """The items that were kept reach the dataset when the job ends, or after a kill with the next."""
+        with self._sole_grower():
+            self.growth = growth = self._loaded()
+            self._publish()  # what a killed job had kept
+            try:
+                self._decompose(workers, progress)
+                self._place(workers, progress)
+                trials = self._aims.trials or (growth.reference[2] if growth.reference else TRIALS)
+                examiner = Examiner(self._author, self._proposer, self._reference, trials, self._settings)
+                self.grower = grower = Grower(
+                    growth, examiner, self._existing(), self._aims.budget, self._journal.save
+                )
+                growth.stop = grower.run(
+                    workers, lambda: progress("New items", grower.added, grower.added + grower.wanted)
+                )
+            except (JobStopped, KeyboardInterrupt) as cause:
+                # A second Ctrl-C can land between two changes of the state, so take the stored one.
+                self.growth = self._loaded()
+                self.growth.stop = "cost_cap" if isinstance(cause, CostCapReached) else "stopped"
+                self._finish()
+                raise
+            self._finish()
+
+    def coverage(self) -> Coverage:
+        return grown_coverage(self._project, self.name, self.growth)
+
+    def _finish(self) -> None:
+        self._journal.save(self.growth)
+        self._publish()
+
+    def _chosen_name(self, dataset: str | None, name: str | None) -> str:
+        source = self._source.name if self._source else None
+        usual = grown_from(self._project, dataset or source) or (f"{source}-grown" if source else "grown")
+        return checked_name(usual if name is None else name, "a dataset")
+
+    def _loaded(self) -> Growth:
+        aims, source = self._aims, self._source.name if self._source else None
+        growth = self._journal.load()
+        if (growth.source != source) if growth else (self._dataset() is not None):
+            raise AuditError(
+                f'"{self.name}" is taken by a dataset that was not grown from this. Pass --name NEW.'
+            )
+        growth = growth or Growth(source=source)
+        growth.per_cell = aims.per_cell or growth.per_cell or PER_CELL
+        growth.mix = shares(read_mix(aims.mix or MIX)) if aims.mix or not growth.mix else growth.mix
+        growth.stop = None
+        if growth.reference:
+            model, address, trials = growth.reference
+            if address != self._reference.settings.address or aims.trials not in (None, trials):
+                raise AuditError(
+                    f"The negatives of {self.name} were rated by {trials} trials of {model}, and others "
+                    f"would not compare. Pass --reference {model} at the same server and --trials {trials}, "
+                    "or grow another dataset with --name NEW."
+                )
+        return growth
+
+    def _chosen_settings(self) -> dict[str, Request]:
+        """A tool's new queries get the system message and the tools of the first turn that offers it."""
+        settings: dict[str, Request] = {}
+        for _, item in all_items(self._project.db, self._source.id) if self._source else ():
+            for number, turn in enumerate(item.turns):
+                for tool in (tool for tool in turn.tools if tool.name not in settings):
+                    system = [said for said in item.history(number)[:1] if said.role == "system"]
+                    settings[tool.name] = Request(system, turn.tools, self._conventions)
+        if not settings:
+            imported = kept_tools(self._project)
+            settings = {tool.name: Request((), imported, self._conventions) for tool in imported}
+        if not settings:
+            raise AuditError("There are no tools to write queries for. Run `callaudit import-tools` first.")
+        if unknown := set(self._aims.tools) - settings.keys():
+            raise AuditError(f"--tool {min(unknown)} is not on offer. Use one of: {choices(settings, 30)}.")
+        if not self._aims.tools and len(settings) > _MOST_TOOLS:
+            raise AuditError(
+                f"The dataset offers {len(settings):,} tools. Choose some with --tool, "
+                f"such as: {choices(settings)}."
+            )
+        return {name: settings[name] for name in self._aims.tools or settings}
+
+    @contextmanager
+    def _sole_grower(self) -> Iterator[None]:
+        """The claim of a job that was killed runs out while this one waits."""
+        client, key = self._author.client, f"grow:{self.name}"[:79]
+        given_up = time.monotonic() + LEASE_SECONDS + 1
+        while not client.claims.take(key):
+            if time.monotonic() > given_up:
+                raise AuditError(f"Another process is growing {self.name}. Wait until it has ended.")
+            client.job.wait(0.2)
+        try:
+            yield
+        finally:
+            client.claims.release_all()
+
+    def _decompose(self, workers: int, progress: Progress) -> None:
+        growth = self.growth
+
+        def scenarios(name: str) -> list[Cell] | Failure:
+            offered = self._settings[name].tools
+            return self._author.scenarios(next(tool for tool in offered if tool.name == name), offered)
+
+        done = {cell.tool for cell in growth.cells}
+        new = [name for name in self._settings if name not in done]
+        found: dict[str, list[Cell] | Failure] = {}
+        for name, cells in map_bounded(scenarios, new, workers, self._author.client.job):
+            found[name] = cells
+            progress("Scenarios", len(found), len(new))
+        for name in new:
+            if isinstance(cells := found[name], Failure):
+                self.problems[f"{name} got no scenarios. {cells}"] += 1
+            else:
+                growth.cells += cells
+        if not any(cell.tool in self._settings for cell in growth.cells):
+            raise AuditError(f"{next(iter(self.problems))} Try a stronger --model, or a higher --max-tokens.")
+        self._journal.save(growth)
+
+    def _place(self, workers: int, progress: Progress) -> None:
+        """Sort the source's turns into cells: once, and again where the gold has come to say otherwise."""
+        growth, source = self.growth, self._source
+        cells = {cell.id: cell for cell in growth.cells}
+
+        def unsorted(dataset: Dataset) -> Iterator[tuple[str, Request, list[Cell]]]:
+            for item, turn in self._turns(dataset):
+                offered = {tool.name for tool in item.turns[turn.entry.number].tools}
+                held = cells.get(cell_id(growth, turn.entry, cells))
+                fitting = [cell for cell in growth.cells if cell.tool in offered and turn.fits(cell)]
+                if fitting and not turn.fits(held):  # "no cell" is asked again too, as the cells may be new
+                    request = Request(item.history(turn.entry.number), (), self._conventions)
+                    yield turn.entry.context, request, fitting
+                progress("Sorting the queries into cells", turn.entry.position + 1, dataset.turns)
+
+        tasks = unsorted(source) if source else ()
+        for task, cell in map_bounded(
+            lambda task: self._author.place(*task[1:]), tasks, workers, self._author.client.job
+        ):
+            if isinstance(cell, Failure):
+                self.problems[f"A query could not be sorted into a cell. {cell}"] += 1
+            else:
+                growth.placed[task[0]] = cell.id if cell else ""
+        self._journal.save(growth)
+
+    def _turns(self, dataset: Dataset) -> Iterator[tuple[Item, AuditedTurn]]:
+        items = (item for _, item in all_items(self._project.db, dataset.id) for _ in item.turns)
+        return zip(items, audited_turns(self._project, dataset), strict=True)
+
+    def _existing(self) -> Iterator[Existing]:
+        cells = {cell.id: cell for cell in self.growth.cells}
+        for dataset in filter(None, (self._source, self._dataset())):
+            for item, turn in self._turns(dataset):
+                said = (each for each in reversed(item.history(turn.entry.number)) if each.role == "user")
+                query = next((each.content for each in said), "")
+                cell = cells.get(cell_id(self.growth, turn.entry, cells))
+                new = dataset.name == self.name and not turn.dropped
+                level = turn.entry.tag_values.get("difficulty", "")
+                yield Existing(query, cell.id if cell and turn.fits(cell) else None, new, level)
+
+    def _dataset(self) -> Dataset | None:
+        return next((dataset for dataset in self._project.datasets() if dataset.name == self.name), None)
+
+    def _publish(self) -> None:
+        """Safe to repeat: the items stay in the journal until their proposals are attached."""
+        fresh = {grown.item.id: grown for grown in self._journal.unpublished(self.growth)}
+        if not fresh:
+            return
+        db, earlier = self._project.db, self._dataset()
+        items = {item.id: item for _, item in (all_items(db, earlier.id) if earlier else ())}
+        items |= {name: grown.item for name, grown in fresh.items() if name not in items}
+        shared = next(iter(items.values())).turns[0].tools
+        dataset = write_dataset(
+            self._project, self.name, items.values(), shared, self._conventions, update=earlier is not None
+        ).dataset
+        placed = [
+            (turn.position, fresh[turn.item]) for turn in all_turns(db, dataset.id) if turn.item in fresh
+        ]
+        with db.writing():
+            for position, grown in placed:
+                for proposal in grown.proposals:
+                    attach_proposal(db, dataset.id, position, proposal)
+            self._journal.published(self.growth)

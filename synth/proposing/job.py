@@ -1,0 +1,187 @@
+"""Getting proposals for the turns of a dataset whose gold is unknown or doubtful."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.triage.current import keep_current
+from callaudit.calls.consensus import SETTLED
+from callaudit.calls.errors import AuditError, StorageError
+from callaudit.calls.question import GOLD
+from callaudit.llm.client import Client
+from callaudit.llm.cost import Bill
+from callaudit.llm.pool import map_bounded
+from callaudit.store.attachments import attachments
+from callaudit.store.editions import Dataset, is_current
+from callaudit.store.items import items_starting
+from callaudit.store.review.outcomes import dropped_items, outcomes_between
+from callaudit.store.review.ranks import doubts_between
+from callaudit.store.settings import put_setting, setting
+from callaudit.store.turns import TurnEntry, turn_pages
+from callaudit.synth.proposing.attached import attach_proposal, proposals_in
+from callaudit.synth.proposing.loop import Proposer, Request
+from callaudit.synth.proposing.proposal import OUTCOMES, Proposal, answers
+
+Which = Literal["unknown", "doubtful", "both"]
+_EPOCH = "execution epoch"
+
+
+class _Task(NamedTuple):
+    position: int
+    request: Request
+    generator: Client
+    earlier: Proposal | None
+
+
+@dataclass
+class ProposeCounts:
+    turns: int = 0
+    """Those chosen."""
+    without_tools: int = 0
+    """Left out, as they offer no tool or hold no question."""
+    before: int = 0
+    """Proposals that an earlier job finished."""
+    outcomes: Counter[str] = field(default_factory=Counter)
+    """Of all the chosen turns' proposals that are made, earlier ones included."""
+    causes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By outcome and note: why proposals were not run, or failed."""
+
+
+class ProposeJob:
+    def __init__(
+        self, project: Project, dataset: Dataset, proposer: Proposer, which: Which, limit: int | None = None
+    ) -> None:
+        self.counts = ProposeCounts()
+        self._db = project.db
+        self._dataset = dataset
+        self._proposer = proposer
+        self._firsts: dict[int, list[int]] = {}
+        keep_current(project, dataset)
+        self._choose(which, limit)
+        proposer.epoch = setting(self._db, _EPOCH) or 0
+
+    def forget_results(self) -> None:
+        """For a mended server: proposals that hit the round limit start again, and run their calls anew."""
+        self._proposer.epoch += 1
+        put_setting(self._db, _EPOCH, self._proposer.epoch)
+
+    @property
+    def left(self) -> int:
+        return self.counts.turns * len(self._proposer.generators) - self.counts.outcomes.total()
+
+    def estimate(self) -> dict[str, Bill]:
+        """For each generator, its next request on every turn. What follows depends on the replies."""
+        proposer = self._proposer
+        rehearsals = {generator.model: generator.rehearsal() for generator in proposer.generators}
+        dry = Proposer((), proposer.checker.rehearsal(), None, proposer.limits, proposer.prompts)
+        for task in self._tasks():
+            if not self._is_done(task):
+                dry.propose(task.request, rehearsals[task.generator.model])
+        return {model: rehearsal.estimate for model, rehearsal in rehearsals.items()}
+
+    def run(self, workers: int, progress: Progress = no_progress) -> None:
+        def open_tasks() -> Iterator[_Task]:
+            for task in self._tasks():
+                if task.earlier is not None and self._is_done(task):
+                    self.counts.before += 1
+                    self._count(task.earlier, progress)
+                else:
+                    yield task
+
+        def work(task: _Task) -> Proposal:
+            return self._proposer.propose(task.request, task.generator)
+
+        for task, proposal in map_bounded(work, open_tasks(), workers, self._proposer.checker.job):
+            if not (proposal.outcome == "failed" and task.earlier and task.earlier.passed):
+                with self._db.writing():
+                    if not is_current(self._db, self._dataset.id):
+                        raise StorageError(
+                            f"{self._dataset.name} has been updated meanwhile. Run this again."
+                        )
+                    attach_proposal(self._db, self._dataset.id, task.position, proposal)
+            self._count(proposal, progress)
+
+    def agreement(self) -> dict[str, int]:
+        """How many of the chosen turns have one answer that passed, several, or none."""
+        found = dict.fromkeys(("one_answer", "several_answers", "no_answer"), 0)
+        for positions in self._firsts.values():
+            for position in positions:
+                passed = sum(bool(answer.backers) for answer in answers(self._held(position)))
+                found[("no_answer", "one_answer", "several_answers")[min(passed, 2)]] += 1
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "dataset": self._dataset.name,
+            "turns": self.counts.turns,
+            "proposals": {outcome: self.counts.outcomes[outcome] for outcome in OUTCOMES},
+            **self.agreement(),
+            "finished": not self.left,
+        }
+
+    def _count(self, proposal: Proposal, progress: Progress) -> None:
+        self.counts.outcomes[proposal.outcome] += 1
+        if proposal.note:
+            self.counts.causes[proposal.outcome, proposal.note] += 1
+        done = self.counts.outcomes.total()
+        progress("Proposing", done, done + self.left)
+
+    def _is_done(self, task: _Task) -> bool:
+        """One that was not run is looked at again, from the cache: its tool may be allowed by now."""
+        earlier, method = task.earlier, self._proposer.provenance(task.generator)["method"]
+        if earlier is None or earlier.provenance.get("method") != method:
+            return False
+        if earlier.outcome == "round_limit":
+            return earlier.provenance.get("epoch") == self._proposer.epoch
+        return earlier.outcome != "failed" and not (
+            earlier.outcome == "unexecuted" and self._proposer.executor
+        )
+
+    def _held(self, position: int) -> list[Proposal]:
+        return proposals_in(attachments(self._db, self._dataset.id, position))
+
+    def _tasks(self) -> Iterator[_Task]:
+        for first, item in items_starting(self._db, self._dataset.id, self._firsts):
+            for position in self._firsts[first]:
+                number = position - first
+                request = Request(item.history(number), item.turns[number].tools, self._dataset.conventions)
+                held = {proposal.model: proposal for proposal in self._held(position)}
+                for generator in self._proposer.generators:
+                    yield _Task(position, request, generator, held.get(generator.model))
+
+    def _choose(self, which: Which, limit: int | None) -> None:
+        for turn in self._wanting_gold(which):
+            if not turn.tool_count or turn.tag_values.get("question") == "missing":
+                self.counts.without_tools += 1
+                continue
+            self._firsts.setdefault(turn.first, []).append(turn.position)
+            self.counts.turns += 1
+            if self.counts.turns == limit:
+                break
+        if self.counts.without_tools and not self.counts.turns:
+            raise AuditError(
+                f"The turns of {self._dataset.name} that want a gold offer no tools. "
+                "Add them first with `callaudit import-tools --mcp FILE`."
+            )
+
+    def _wanting_gold(self, which: Which) -> Iterator[TurnEntry]:
+        """Doubtful: lint or the models speak against it, or annotators dispute it. Settled gold is not."""
+        dropped = dropped_items(self._db, self._dataset.id)
+        for page in turn_pages(self._db, self._dataset.id):
+            span = range(page[0].position, page[-1].position + 1)
+            outcomes = outcomes_between(self._db, self._dataset.id, span)
+            states = {row.position: row.state for row in outcomes if row.question == GOLD}
+            doubts = doubts_between(self._db, self._dataset.id, span)
+            for turn in page:
+                state, doubt = states.get(turn.position), doubts.get(turn.position)
+                if state in SETTLED or turn.first in dropped:
+                    continue
+                if turn.gold_kind == "unknown":
+                    if which != "doubtful":
+                        yield turn
+                elif which != "unknown" and (
+                    state == "disputed" or (doubt and (doubt.findings or doubt.reasons))
+                ):
+                    yield turn

@@ -1,0 +1,283 @@
+"""Making the spoken version of a dataset, as a new dataset. It appears whole or not at all."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from callaudit.audit.clips import REPLACE_IT, stored_clip
+from callaudit.audit.export.folder import inside
+from callaudit.audit.importing.ingest import import_dataset
+from callaudit.audit.judging.scored import Audited
+from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.calls.errors import AuditError
+from callaudit.calls.frozen import content_digest, digest
+from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item, Message
+from callaudit.calls.schema import place
+from callaudit.calls.speech import CLEAN, Speech, SpeechForm
+from callaudit.calls.text import counted
+from callaudit.datasets.bfcl.messages import language_of
+from callaudit.datasets.common.corrections import with_golds
+from callaudit.datasets.common.values import as_text
+from callaudit.datasets.fetch.cache import cache_folder
+from callaudit.judge.speech.values import SpokenTurn, own_messages
+from callaudit.llm.job import Job
+from callaudit.llm.pool import map_bounded
+from callaudit.store.editions import Dataset
+from callaudit.store.items import Placed, all_items
+from callaudit.store.settings import put_setting, setting
+from callaudit.synth.speech.faults import TryAgain
+from callaudit.synth.speech.files import writer_for
+from callaudit.synth.speech.rewrite import Rewriter
+from callaudit.synth.speech.rules import spoken_language
+from callaudit.synth.speech.sound import as_wav, decoded
+
+if TYPE_CHECKING:
+    from callaudit.synth.speech.studio import Studio
+
+_LONGEST_SPOKEN = 2_000
+"""Characters. More than two minutes of speech is a pasted document, not a spoken request."""
+_REMARKS = {
+    "by_rule_instead": "the LLM gave no usable rewrite, so rules made it.",
+    "clip_missing": "the clip that the source names is not in the project, so a voice spoke the text.",
+    "no_voice": "no voice speaks the language, so there is no clip. Name one with --voice (for Chinese, "
+    "zh_CN-huayan-medium), beside those for English.",
+    "too_long": f"the text has over {_LONGEST_SPOKEN:,} characters, so there is no clip.",
+    "no_sound": "the voice refused the text or made no sound of it, so there is no clip.",
+    "not_recognised": "a recogniser refused a clip, so its transcript is lacking.",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rewriter: Rewriter
+    studio: Studio | None
+    """None makes the text alone."""
+    seed: int = 0
+    limit: int | None = None
+    fresh: bool = False
+    """Set aside the rewrites and clips that the source has."""
+
+
+@dataclass
+class Made:
+    dataset: Dataset
+    counts: Counter[str] = field(default_factory=Counter)
+    unchanged: bool = False
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"For {counted(count, 'message')}, {remark}"
+            for name, remark in _REMARKS.items()
+            if (count := self.counts[name])
+        ]
+
+
+class _Task(NamedTuple):
+    number: int
+    placed: Placed
+    stem: str
+    """Of its clips' files."""
+
+
+@dataclass
+class _Spoken:
+    golds: dict[int, Gold]
+    speech: dict[int, Speech] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+def made_by_speak(project: Project, dataset: Dataset) -> bool:
+    return setting(project.db, f"speak:{dataset.name}") is not None
+
+
+class SpeakJob:
+    def __init__(self, project: Project, source: Dataset, name: str | None, recipe: Recipe) -> None:
+        self.name = checked_name(f"{source.name}-spoken" if name is None else name, "a dataset")
+        self._project, self._source, self._recipe = project, source, recipe
+        self._audited = Audited.of(project, source)
+        self._workshop = cache_folder() / "speech" / digest(source.content, self.name)
+        self._setting = f"speak:{self.name}"
+
+    def run(self, workers: int = 1, job: Job | None = None, progress: Progress = no_progress) -> Made:
+        if earlier := self._made_before():
+            return earlier
+        with tempfile.TemporaryDirectory(prefix="callaudit-speak-") as scratch:
+            folder = Path(scratch)
+            try:
+                format_name, counts = self._fill(folder, workers, job, progress)
+            except OSError as error:
+                raise AuditError(
+                    f"Cannot write clips in {folder}: {error.strerror}. Set TMPDIR to a folder with room."
+                ) from None
+            made = import_dataset(
+                self._project, folder, self.name, format_name=format_name, progress=progress
+            )
+        put_setting(self._project.db, self._setting, {"recipe": self._identity(), "counts": counts})
+        shutil.rmtree(self._workshop, ignore_errors=True)
+        return Made(made.dataset, counts)
+
+    def _identity(self) -> str:
+        recipe, audited = self._recipe, self._audited
+        golds = sorted((position, gold.version) for position, gold in audited.golds.items())
+        making = [recipe.rewriter.identity, recipe.studio and recipe.studio.identity]
+        choices = [recipe.seed, recipe.limit, recipe.fresh]
+        return content_digest([self._source.content, golds, sorted(audited.dropped), making, choices])
+
+    def _made_before(self) -> Made | None:
+        held = next((dataset for dataset in self._project.datasets() if dataset.name == self.name), None)
+        if held is None:
+            return None
+        noted = setting(self._project.db, self._setting) or {}
+        if noted.get("recipe") != self._identity():
+            raise AuditError(
+                f'The project already has a dataset "{self.name}", made from other gold or options. '
+                "Give the new one another --name."
+            )
+        return Made(held, Counter(noted["counts"]), unchanged=True)
+
+    def _fill(
+        self, folder: Path, workers: int, job: Job | None, progress: Progress
+    ) -> tuple[str, Counter[str]]:
+        writer = writer_for(self._project, self._source, self._audited.golds, folder)
+        total = min(self._source.items - len(self._audited.dropped), self._recipe.limit or self._source.items)
+        counts: Counter[str] = Counter()
+        early: dict[int, tuple[Item, _Spoken]] = {}
+        written = 0
+        progress("Loading the models and speaking", 0, total)
+        work, tasks = partial(self._speak, folder=folder), self._tasks()
+        # Local models stay on this thread: leaving one behind in native code would abort the process.
+        finished = map_bounded(work, tasks, workers, job) if job else ((task, work(task)) for task in tasks)
+        try:
+            for task, done in finished:
+                early[task.number] = task.placed.item, done
+                while written in early:
+                    item, spoken = early.pop(written)
+                    writer.add(item, spoken.golds, spoken.speech)
+                    counts += spoken.counts
+                    written += 1
+                progress("Speaking", written + len(early), total)
+        except TryAgain as cause:
+            raise AuditError(f"{cause} Run the command again: it goes on from here.") from None
+        if not counts["messages"]:
+            raise AuditError(
+                f"{self._source.name} holds no user's message to speak. Import its questions too."
+            )
+        return writer.format, counts
+
+    def _tasks(self) -> Iterator[_Task]:
+        items = all_items(self._project.db, self._source.id)
+        kept = (placed for placed in items if placed.first not in self._audited.dropped)
+        taken: set[str] = set()
+        for number, placed in enumerate(islice(kept, self._recipe.limit)):
+            stem = "/".join(map(_file_name, (placed.item.tags.get("category", "all"), placed.item.id)))
+            if stem.lower() in taken or re.search(r"_turn_\d+$", stem):
+                stem += f"~{number}"
+            taken.add(stem.lower())
+            yield _Task(number, placed, stem)
+
+    def _speak(self, task: _Task, folder: Path) -> _Spoken:
+        first, source = task.placed
+        corrected = self._audited.golds
+        done = _Spoken({at - first: corrected[at] for at in task.placed.positions if at in corrected})
+        item = with_golds(source, done.golds)
+        indexes = sorted({index for number in range(len(item.turns)) for index in own_messages(item, number)})
+        indexes = [
+            at for at in indexes if item.messages[at].role == "user" and item.messages[at].content.strip()
+        ]
+        said = " ".join(item.messages[index].content for index in indexes)
+        language = spoken_language(language_of(item.messages), said)
+        for order, index in enumerate(indexes):
+            seed = f"{self._recipe.seed}:{item.id}:{digest(item.messages[index].content)}"
+            speech = self._rewritten(item, index, language, seed, done.counts)
+            stem = task.stem + (f"_turn_{order}" if len(indexes) > 1 else "")
+            done.speech[index] = self._recorded(item, speech, language, seed, folder, stem, done.counts)
+            done.counts["messages"] += 1
+        done.golds |= _with_whitelists(item, done.speech)
+        return done
+
+    def _rewritten(self, item: Item, index: int, language: str, seed: str, counts: Counter[str]) -> Speech:
+        said = item.messages[index]
+        if said.speech and not self._recipe.fresh and (said.speech.spoken or said.speech.clips):
+            return said.speech.replace(spoken=said.speech.spoken or said.content)
+        rewrite = self._recipe.rewriter.rewrite(item, index, language, seed)
+        counts.update(vetoed=rewrite.vetoed, by_rule_instead=rewrite.by_rule_instead)
+        return Speech(spoken=rewrite.spoken, features=tuple(rewrite.features))
+
+    def _recorded(
+        self,
+        item: Item,
+        speech: Speech,
+        language: str,
+        seed: str,
+        folder: Path,
+        stem: str,
+        counts: Counter[str],
+    ) -> Speech:
+        studio, text_alone = self._recipe.studio, speech.replace(clips=(), recognitions=())
+        if studio is None:
+            return text_alone
+        if wav := self._own_clip(item, speech, counts):
+            clip = speech.clip(CLEAN)
+            voice, spoken_in = clip.voice if clip else "", "zh" if language == "zh" else None
+            earlier = [each for each in speech.recognitions if each.condition == CLEAN]
+        else:
+            speaker = studio.voice_for(language, f"{self._recipe.seed}:{item.id}")
+            if speaker is None or len(speech.spoken) > _LONGEST_SPOKEN:
+                counts["no_voice" if speaker is None else "too_long"] += 1
+                return text_alone
+            if (wav := studio.say(speech.spoken, speaker, self._workshop)) is None:
+                counts["no_sound"] += 1
+                return text_alone
+            voice, spoken_in, earlier = speaker.name, speaker.language, []
+        take = studio.record(
+            wav, voice, spoken_in, lambda name: f"./audio_recording_{name}/{stem}.wav", seed, self._workshop
+        )
+        for path, sound in take.sounds.items():
+            inside(folder, path).write_bytes(sound)
+        counts.update(
+            clips=len(take.clips), transcripts=len(take.recognitions), not_recognised=take.refused > 0
+        )
+        heard = {(each.engine, each.condition): each for each in (*earlier, *take.recognitions)}
+        return speech.replace(clips=tuple(take.clips), recognitions=tuple(heard.values()))
+
+    def _own_clip(self, item: Item, speech: Speech, counts: Counter[str]) -> bytes | None:
+        if (clip := speech.clip(CLEAN)) is None:
+            return None
+        if (found := stored_clip(self._project, self._source, item.source, clip)) is None:
+            counts["clip_missing"] += 1
+            return None
+        return as_wav(decoded(found[1], f"The clip {found[0]}", f"{REPLACE_IT} Or pass --fresh."))
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:80] or "_"
+
+
+def _with_whitelists(item: Item, speech: Mapping[int, Speech]) -> dict[int, Gold]:
+    """A turn without a whitelist gets the gold values that its user speaks: only those can be misheard."""
+    messages: list[Message] = [said.replace(speech=speech.get(at)) for at, said in enumerate(item.messages)]
+    spoken, golds = item.replace(messages=tuple(messages)), [turn.gold for turn in item.turns]
+    changed = {}
+    for number, gold in enumerate(golds):
+        if gold.clarifications or not any(index in speech for index in own_messages(item, number)):
+            continue
+        whitelist = {}
+        turn = SpokenTurn(spoken, number, golds)
+        unspoken = turn.lost(SpeechForm(input="spoken")) or ()
+        for value in (value for value in turn.values if value not in unspoken):
+            which = f" (call {value.call + 1})" if len(gold.calls) > 1 else ""
+            whitelist[place(value.path) + which] = as_text(value.written)
+        if whitelist:
+            changed[number] = gold.replace(clarifications=whitelist)
+    return changed

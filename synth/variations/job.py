@@ -1,0 +1,227 @@
+"""Deriving every item, checking the drafts, and storing them as a new dataset: all or nothing."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from callaudit.audit.importing.ingest import Imported, import_dataset
+from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.calls.errors import AuditError
+from callaudit.calls.frozen import digest
+from callaudit.calls.item import Item
+from callaudit.calls.text import counted
+from callaudit.judge.lint.checking import check_turn
+from callaudit.llm.cost import Bill
+from callaudit.llm.pool import map_bounded
+from callaudit.store.editions import Dataset
+from callaudit.store.items import item_at
+from callaudit.synth.variations.donors import Donors
+from callaudit.synth.variations.files import layout_for
+from callaudit.synth.variations.kinds import Kind
+from callaudit.synth.variations.parents import Parent, Parents
+from callaudit.synth.variations.setting import LeftOut, Setting, language_of_item
+from callaudit.synth.variations.writer import Unworded, Writer
+
+if TYPE_CHECKING:
+    from callaudit.llm.client import Client
+    from callaudit.synth.execution.executor import Executor
+
+_MOST_REASONS = 4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: Kind
+    seed: int = 0
+    only_verified: bool = False
+    limit: int | None = None
+    prompts: Path | None = None
+
+
+@dataclass
+class Counts:
+    drafts: int = 0
+    model_labelled: int = 0
+    from_unreviewed: int = 0
+    with_doubts: int = 0
+    model_failures: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+class VaryJob:
+    """Only the reply cache records how far it got: the same recipe asks the same, and runs the same calls."""
+
+    def __init__(
+        self,
+        project: Project,
+        dataset: Dataset,
+        name: str,
+        recipe: Recipe,
+        client: "Client | None" = None,
+        executor: "Executor | None" = None,
+        update: bool = False,
+    ) -> None:
+        self.name = checked_name(name, "a dataset")
+        self.counts = Counts()
+        self._project, self._dataset, self._recipe = project, dataset, recipe
+        self._client, self._executor = client, executor
+        self._layout = layout_for(dataset, recipe.kind)
+        self._replaces = self._check_name() and update
+        self._parents = Parents(project, dataset, recipe.only_verified)
+        self._donors: Donors | None = None
+
+    def plan(self, progress: Progress = no_progress) -> Bill:
+        """What the model would be asked. Nothing is sent, and no tool runs."""
+        if self._client is None:
+            return Bill()
+        rehearsal = self._client.rehearsal()
+        writer, donors = self._writer(rehearsal), self._gather(progress)
+        for parent in islice(self._parents, self._recipe.limit):
+            self._derive(parent, donors, writer, None)
+            progress("Estimating", parent.number + 1, self._total)
+        return rehearsal.estimate
+
+    def run(self, workers: int = 4, progress: Progress = no_progress) -> Imported:
+        self.counts = Counts()
+        with tempfile.TemporaryDirectory() as folder:
+            self._layout.write(self._drafts(workers, progress), Path(folder))
+            if not self.counts.drafts:
+                raise AuditError(self._why_none())
+            try:
+                return import_dataset(
+                    self._project,
+                    Path(folder),
+                    self.name,
+                    update=self._replaces,
+                    format_name=self._layout.format,
+                    progress=progress,
+                )
+            except AuditError as error:
+                raise AuditError(str(error).replace(folder, "this variation")) from None
+
+    @property
+    def _total(self) -> int:
+        return min(self._dataset.items, self._recipe.limit or self._dataset.items)
+
+    def _check_name(self) -> bool:
+        """Before anything is spent. True if an earlier variation of this kind has the name."""
+        held = next((each for each in self._project.datasets() if each.name == self.name), None)
+        if held is None:
+            return False
+        made = item_at(self._project.db, held.id, 0).item.turns[0].provenance
+        if (made.get("variation"), made.get("parent_dataset")) != (
+            self._recipe.kind.name,
+            self._dataset.name,
+        ):
+            raise AuditError(f'The project already has a dataset "{self.name}". Pass another --name.')
+        return True
+
+    def _writer(self, client: "Client | None") -> Writer | None:
+        prompts = self._recipe.kind.prompts
+        return Writer(client, prompts, self._recipe.prompts) if client and prompts else None
+
+    def _gather(self, progress: Progress) -> Donors:
+        if self._donors is None:
+            self._donors = Donors()
+            for parent in self._parents:
+                if not parent.unfit:
+                    self._donors.add(parent.item)
+                progress(f"Reading {self._dataset.name}", parent.number + 1, self._dataset.items)
+        return self._donors
+
+    def _drafts(self, workers: int, progress: Progress) -> Iterator[Item]:
+        counts, seen = self.counts, set[str]()
+        for parent, draft in self._in_order(workers, progress):
+            progress("Deriving", parent.number + 1, self._total)
+            if isinstance(draft, LeftOut):
+                counts.left_out[str(draft)] += 1
+                counts.model_failures += isinstance(draft, Unworded)
+            elif (question := _question(draft)) in seen:
+                counts.left_out["the draft would repeat an earlier one"] += 1
+            else:
+                seen.add(question)
+                counts.drafts += 1
+                counts.from_unreviewed += not parent.verified
+                counts.model_labelled += "model" in draft.turns[0].provenance
+                counts.with_doubts += "check" in draft.turns[0].provenance
+                yield draft
+
+    def _in_order(self, workers: int, progress: Progress) -> Iterator[tuple[Parent, Item | LeftOut]]:
+        writer, donors = self._writer(self._client), self._gather(progress)
+        parents = islice(self._parents, self._recipe.limit)
+
+        def derive(parent: Parent) -> Item | LeftOut:
+            return self._derive(parent, donors, writer, self._executor)
+
+        if not (writer or self._executor):
+            yield from ((parent, derive(parent)) for parent in parents)
+            return
+        early, due = {}, 0
+        for parent, draft in map_bounded(derive, parents, workers, writer.client.job if writer else None):
+            early[parent.number] = parent, draft
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+    def _derive(
+        self, parent: Parent, donors: Donors, writer: Writer | None, executor: "Executor | None"
+    ) -> Item | LeftOut:
+        if parent.unfit:
+            return LeftOut(parent.unfit)
+        kind, item = self._recipe.kind, parent.item
+        seed = digest(str(self._recipe.seed), kind.name, *map(str, item.key))
+        setting = Setting(self._dataset.conventions, language_of_item(item), donors, seed, writer, executor)
+        try:
+            draft = self._layout.tagged(kind.derive(item, setting))
+        except LeftOut as reason:
+            return reason
+        if fault := self._layout.cannot_hold(draft) or self._lint_error(draft):
+            return LeftOut(fault)
+        provenance = self._provenance(parent, setting)
+        return draft.replace(turns=tuple(turn.replace(provenance=provenance) for turn in draft.turns))
+
+    def _lint_error(self, draft: Item) -> str | None:
+        for number in range(len(draft.turns)):
+            for finding in check_turn(draft, number, self._layout.conventions):
+                if finding.severity == "error":
+                    return f"the draft would fail lint ({finding.rule}); see `callaudit lint` on its parent"
+        return None
+
+    def _provenance(self, parent: Parent, setting: Setting) -> dict[str, Any]:
+        item = parent.item
+        inherited = next((turn.provenance for turn in item.turns if turn.provenance), {})
+        by_model = setting.prompts or (inherited.get("origin") == "model-labelled" and not parent.verified)
+        provenance: dict[str, Any] = {
+            "origin": "model-labelled" if by_model else "derived",
+            "variation": self._recipe.kind.name,
+            "seed": self._recipe.seed,
+            "parent_dataset": self._dataset.name,
+            "parent_source": item.source,
+            "parent_item": item.id,
+            "parent_gold": "verified" if parent.verified else "unreviewed",
+        }
+        if setting.writer and setting.prompts:
+            provenance |= {"model": setting.writer.client.model, "prompt": " ".join(setting.prompts)}
+        elif by_model:
+            provenance |= {name: inherited[name] for name in ("model", "prompt") if name in inherited}
+        return provenance | ({"check": " ".join(setting.doubts)} if setting.doubts else {})
+
+    def _why_none(self) -> str:
+        reasons = "".join(
+            f"\n  {counted(count, 'item')}: {reason}"
+            for reason, count in self.counts.left_out.most_common(_MOST_REASONS)
+        )
+        return (
+            f'--kind {self._recipe.kind.name} gives no draft of "{self._dataset.name}", so nothing was '
+            f"stored. Mend what is listed, or choose another --kind or --dataset.{reasons}"
+        )
+
+
+def _question(draft: Item) -> str:
+    """All that a model would be shown."""
+    tools = (tool.version for turn in draft.turns for tool in turn.tools)
+    return digest(*(said.content for said in draft.messages), *tools)
