@@ -3,9 +3,10 @@
 from typing import Any
 
 from callaudit.audit.project import Project
-from callaudit.audit.verified import unverified
+from callaudit.audit.verified import GoldStates
+from callaudit.calls.consensus import SETTLED
 from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import accepted_turns, dropped_items, turn_counts, turns_by_annotator
+from callaudit.store.review.outcomes import turn_counts, turns_by_annotator
 from callaudit.store.runs import count_predictions
 
 COUNTS = (
@@ -25,15 +26,16 @@ COUNTS = (
 
 def dataset_status(project: Project, dataset: Dataset) -> dict[str, Any]:
     db = project.db
-    with_errors = unverified(project, dataset)
+    audited = GoldStates.of(project, dataset)
+    settled = {position for position, state in audited.gold_states.items() if state in SETTLED}
     return {
         "format": dataset.format,
         "items": dataset.items,
         "turns": dataset.turns,
         **turn_counts(db, dataset.id),
-        "verified_turns": len(accepted_turns(db, dataset.id) - with_errors.keys()),
-        "unverified_turns": len(with_errors),
-        "dropped_items": len(dropped_items(db, dataset.id)),
+        "verified_turns": len(settled - audited.golds.keys() - audited.errors.keys()),
+        "unverified_turns": len(audited.errors),
+        "dropped_items": len(audited.dropped),
         "runs": {run.name: count_predictions(db, run) for run in project.runs(dataset)},
         "annotators": turns_by_annotator(db, dataset.id),
     }

@@ -1,41 +1,71 @@
-"""Settled gold that does not count as verified, because it has a lint error that nobody confirmed."""
+"""Which gold counts as verified: settled, and without a lint error that nobody confirmed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, get_args
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.project import Project
 from callaudit.audit.triage.current import has_current_findings
-from callaudit.calls.consensus import in_force
-from callaudit.calls.decision import ACCEPT
+from callaudit.calls.consensus import SETTLED, in_force
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Turn
-from callaudit.calls.question import GOLD
 from callaudit.calls.schema import gold_violations
 from callaudit.judge.lint.rules import RULES
 from callaudit.store.editions import Dataset
 from callaudit.store.items import items_starting
 from callaudit.store.paging import batches
 from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.outcomes import Settled, all_outcomes
+from callaudit.store.review.outcomes import Settled
 from callaudit.store.review.ranks import doubts_at
-from callaudit.store.turns import turns_at
+from callaudit.store.turns import TurnEntry, all_turns, by_item, turns_at
+
+GoldState = Literal["verified", "corrected", "disputed", "unreviewed", "dropped", "unverified"]
+"""The last is gold that was settled although it has a lint error, which nobody confirmed."""
 
 
-def unverified(
-    project: Project, dataset: Dataset, outcomes: Iterable[Settled] | None = None
-) -> dict[int, list[str]]:
-    """The lint errors by position, for these outcomes or for all.
+class GoldStates(Audited):
+    """The audited gold with each turn's state, read once so that all the files of an export agree."""
 
-    Such a gold was accepted as it came, or corrected elsewhere than at its error.
-    """
+    def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[Settled]) -> None:
+        super().__init__(project, dataset, outcomes)
+        self._project, self._dataset = project, dataset
+        self.errors = _errors(project, dataset, self)
+        """The lint errors of unverified gold, by position."""
+
+    def states(self, positions: Sequence[int]) -> list[GoldState]:
+        """For all the turns of one item."""
+        if not self.drops.isdisjoint(positions):
+            return ["dropped"] * len(positions)
+        return [self._state(position) for position in positions]
+
+    def items(self) -> Iterator[tuple[list[TurnEntry], list[GoldState]]]:
+        for turns in by_item(all_turns(self._project.db, self._dataset.id)):
+            yield turns, self.states([turn.position for turn in turns])
+
+    def counts(self) -> dict[str, int]:
+        counted = Counter(state for _, states in self.items() for state in states)
+        return {state: counted[state] for state in get_args(GoldState) if counted[state] or state != "unverified"}
+
+    def _state(self, position: int) -> GoldState:
+        state = self.gold_states.get(position)
+        if state not in SETTLED:
+            return "disputed" if state == "disputed" else "unreviewed"
+        if position in self.errors:
+            return "unverified"
+        return "corrected" if position in self.golds else "verified"
+
+
+def is_checked(state: GoldState) -> bool:
+    return state in ("verified", "corrected")
+
+
+def _errors(project: Project, dataset: Dataset, audited: Audited) -> dict[int, list[str]]:
+    """The lint errors of golds that were accepted as they came, or corrected elsewhere than at the error."""
     db = project.db
-    accepted: list[int] = []
-    golds: dict[int, Gold] = {}
-    for outcome in all_outcomes(db, dataset.id) if outcomes is None else outcomes:
-        if outcome.question == GOLD and outcome.label == ACCEPT:
-            accepted.append(outcome.position)
-        elif outcome.question == GOLD and outcome.gold is not None:
-            golds[outcome.position] = Gold.from_json(outcome.gold)
+    settled = [position for position, state in audited.gold_states.items() if state in SETTLED]
+    golds = {position: audited.golds[position] for position in settled if position in audited.golds}
+    accepted = [position for position in settled if position not in golds]
     if has_current_findings(project, dataset):
         found = _linted(project, dataset, golds.keys(), golds)
         for page in batches(accepted):

@@ -1,56 +1,24 @@
 """A run's verdicts as figures count them: on the source's gold, or as the audit settled them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JudgeChoice
 from callaudit.audit.judging.rules_alone import rule_safely
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, GoldKind
-from callaudit.calls.official.confetti import REPLY_ACTS
-from callaudit.calls.question import ATTRIBUTION, NO_ERROR
+from callaudit.calls.question import NO_ERROR
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored
 from callaudit.judge.failures import LLM_FAILURE
 from callaudit.store.editions import Dataset
 from callaudit.store.items import item_at
-from callaudit.store.review.outcomes import all_outcomes, corrections, dropped_items
 from callaudit.store.runs import Run, has_rulings
 from callaudit.store.turns import TurnEntry
-
-GoldChoice = Literal["original", "audited"]
-
-
-@dataclass(frozen=True)
-class Audited:
-    """What people have settled. Empty, it stands for the source as it came."""
-
-    golds: Mapping[int, Gold] = field(default_factory=dict)
-    dropped: frozenset[int] = frozenset()
-    attributions: Mapping[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
-    """An attribution and its subtype, by run and position."""
-    reply_acts: Mapping[tuple[str, int], str] = field(default_factory=dict)
-    """The dialog acts of a model's reply, by run and position."""
-
-    @classmethod
-    def of(cls, project: Project, dataset: Dataset, gold: GoldChoice = "audited") -> "Audited":
-        if gold == "original":
-            return cls()
-        attributions, reply_acts = {}, {}
-        for outcome in all_outcomes(project.db, dataset.id):
-            if outcome.state in SETTLED and outcome.question == ATTRIBUTION:
-                attributions[outcome.run, outcome.position] = (outcome.label, outcome.subtype)
-            elif outcome.state in SETTLED and outcome.question == REPLY_ACTS.name:
-                reply_acts[outcome.run, outcome.position] = outcome.label
-        dropped = frozenset(dropped_items(project.db, dataset.id))
-        return cls(corrections(project.db, dataset.id), dropped, attributions, reply_acts)
-
-    def __bool__(self) -> bool:
-        return bool(self.golds or self.dropped or self.attributions or self.reply_acts)
 
 
 class ScoredItem(NamedTuple):
@@ -128,8 +96,7 @@ class Scoring:
     def _with_acts(self, turn: TurnEntry, acts: str) -> Verdict:
         """The judge's verdict once it knows how people labelled the reply."""
         placed = item_at(self._db, self.verdicts.dataset.id, turn.position)
-        turns = zip(placed.positions, placed.item.turns, strict=True)
-        case = self.verdicts.case(placed, [self._audited.golds.get(at, one.gold) for at, one in turns])
+        case = self.verdicts.case(placed, self._audited.golds_of(placed))
         reply = case.predictions[turn.number]
         labelled = {turn.number: reply.replace(extra=reply.extra | {"acts": acts})}
         return rule_safely(self.verdicts.choice.rules, replace(case, predictions=labelled))[turn.number]
@@ -183,7 +150,7 @@ def verdict_rows(
 ) -> Iterator[dict[str, Any]]:
     """The judge's own verdicts, flat, in source order."""
     check_judge_fits(project, run, choice)
-    golds = corrections(project.db, dataset.id) if gold == "audited" else {}
+    golds = Audited.of(project, dataset, gold).golds
     for turns, verdicts in Verdicts(project, dataset, run, choice).items(golds, progress):
         for number, verdict in sorted(verdicts.items()):
             yield turns[number].address() | {

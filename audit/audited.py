@@ -1,0 +1,73 @@
+"""The audited gold: the source's gold, with the corrections and drops that people have settled.
+
+Everything that scores, lints, exports or builds on the audited gold reads it here.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from callaudit.audit.project import Project
+from callaudit.calls.consensus import SETTLED, State
+from callaudit.calls.gold import Gold
+from callaudit.calls.official.confetti import REPLY_ACTS
+from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD
+from callaudit.store.editions import Dataset
+from callaudit.store.items import Placed
+from callaudit.store.review.outcomes import Settled, all_outcomes
+from callaudit.store.turns import turns_at
+
+GoldChoice = Literal["original", "audited"]
+
+
+class Audited:
+    """What people had settled when it was read, by position. Empty, it is the source as it came."""
+
+    def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[Settled]) -> None:
+        """From the outcomes of all turns, or of the few that a screen shows."""
+        self.golds: dict[int, Gold] = {}
+        """The corrections."""
+        self.drops: set[int] = set()
+        """The turns on which it was settled that their item goes."""
+        self.deciding: dict[tuple[int, str], str] = {}
+        """The id of the decision behind each correction and drop, by position and question."""
+        self.gold_states: dict[int, State] = {}
+        """Where the gold stands on each turn that has answers. A dispute about a drop counts as one too."""
+        self.attributions: dict[tuple[str, int], tuple[str, str]] = {}
+        """An attribution and its subtype, by run and position."""
+        self.reply_acts: dict[tuple[str, int], str] = {}
+        """The dialog acts of a model's reply, by run and position."""
+        for outcome in outcomes:
+            self._add(outcome)
+        self.dropped = {turn.first for turn in turns_at(project.db, dataset.id, self.drops).values()}
+        """The first positions of the items that go."""
+
+    @classmethod
+    def of(cls, project: Project, dataset: Dataset, gold: GoldChoice = "audited") -> Self:
+        return cls(project, dataset, all_outcomes(project.db, dataset.id) if gold == "audited" else ())
+
+    def __bool__(self) -> bool:
+        return bool(self.golds or self.dropped or self.attributions or self.reply_acts)
+
+    def golds_of(self, placed: Placed) -> list[Gold]:
+        """The gold that holds on each turn of an item."""
+        turns = zip(placed.positions, placed.item.turns, strict=True)
+        return [self.golds.get(position, turn.gold) for position, turn in turns]
+
+    def _add(self, outcome: Settled) -> None:
+        position, question = outcome.position, outcome.question
+        if question in (GOLD, FLAG) and outcome.state == "disputed":
+            self.gold_states[position] = "disputed"
+        elif question == GOLD:
+            self.gold_states.setdefault(position, outcome.state)
+        if outcome.state not in SETTLED:
+            return
+        if question == ATTRIBUTION:
+            self.attributions[outcome.run, position] = (outcome.label, outcome.subtype)
+        elif question == REPLY_ACTS.name:
+            self.reply_acts[outcome.run, position] = outcome.label
+        elif outcome.gold is not None:
+            self.golds[position] = Gold.from_json(outcome.gold)
+            self.deciding[position, question] = outcome.decision_id or ""
+        elif (question, outcome.label) == (FLAG, DROP):
+            self.drops.add(position)
+            self.deciding[position, question] = outcome.decision_id or ""
