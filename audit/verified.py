@@ -45,7 +45,9 @@ class GoldStates(Audited):
 
     def counts(self) -> dict[str, int]:
         counted = Counter(state for _, states in self.items() for state in states)
-        return {state: counted[state] for state in get_args(GoldState) if counted[state] or state != "unverified"}
+        return {
+            state: counted[state] for state in get_args(GoldState) if counted[state] or state != "unverified"
+        }
 
     def _state(self, position: int) -> GoldState:
         state = self.gold_states.get(position)

@@ -13,9 +13,9 @@ from typing import Any
 from callaudit.audit.clips import clip_files, is_spoken
 from callaudit.audit.export.folder import MANIFEST, SIDE_FOLDER, files_in, inside, staged_folder
 from callaudit.audit.export.native import NativeWriter, Written
-from callaudit.audit.export.settlement import Settlement, is_checked
 from callaudit.audit.export.trail import faulty_golds, write_changes, write_decisions
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, ItemKey
@@ -69,22 +69,22 @@ def export_gold(
 ) -> Exported:
     if not file_paths(project.db, dataset.id):
         raise AuditError(f"{project.label} is a pack, with no source files. Merge it back, then export.")
-    settlement = Settlement.of(project, dataset)
+    audited = GoldStates.of(project, dataset)
     if format_name == dataset.format == "bfcl":  # a conversion would only lose the conversations
         format_name = NATIVE
     result = Exported(dataset.format if format_name == NATIVE else format_name)
-    result.turns = settlement.counts(project, dataset)
+    result.turns = audited.counts()
     with staged_folder(out, overwrite, project.db.backend.path) as folder:
         if format_name == NATIVE:
             if only_verified and not format_named(dataset.format).writable:
                 raise AuditError(f"{dataset.format} files cannot be cut to a subset. Add --format callaudit.")
-            written = NativeWriter(project, dataset, settlement, only_verified).write(folder, progress)
+            written = NativeWriter(project, dataset, audited, only_verified).write(folder, progress)
         else:
             if format_name not in TARGETS:
                 known = choices((NATIVE, *TARGETS))
                 raise AuditError(f'Nothing exports to "{format_name}". Pass --format with one of: {known}.')
             written = Written()
-            job = conversion(project, dataset, settlement, format_name, only_verified, folder, progress)
+            job = conversion(project, dataset, audited, format_name, only_verified, folder, progress)
             if is_spoken(dataset) and format_name in ("callaudit", "bfcl"):
                 job.items = _with_clips(project, dataset, job.items, folder)
             result.losses = dict(convert(format_name, job))
@@ -94,9 +94,9 @@ def export_gold(
         result.items, result.not_written = written.items, len(written.unwritten)
         moved = turns_at(project.db, dataset.id, written.moved)
         result.moved = [moved[at].address() | {"moved_to": to} for at, to in written.moved.items()]
-        result.faulty = list(faulty_golds(project, dataset, settlement))
+        result.faulty = list(faulty_golds(project, dataset, audited))
         result.warnings = _warnings(result, written)
-        write_changes(project, dataset, settlement, written, inside(folder, CHANGES))
+        write_changes(project, dataset, audited, written, inside(folder, CHANGES))
         write_decisions(project, dataset, folder / SIDE_FOLDER / "decisions.csv")
         _write_manifest(project, dataset, result, written, only_verified, folder)
     return result
@@ -105,7 +105,7 @@ def export_gold(
 def conversion(
     project: Project,
     dataset: Dataset,
-    settlement: Settlement,
+    audited: GoldStates,
     target: str,
     only_verified: bool,
     folder: Path,
@@ -117,12 +117,10 @@ def conversion(
     def items() -> Iterator[Item]:
         for placed in all_items(project.db, dataset.id):
             progress("Converting", placed.first, dataset.turns)
-            states = settlement.states(placed.positions)
+            states = audited.states(placed.positions)
             if "dropped" in states:
                 continue
-            golds = {
-                at - placed.first: settlement.golds[at] for at in placed.positions if at in settlement.golds
-            }
+            golds = {at - placed.first: audited.golds[at] for at in placed.positions if at in audited.golds}
             item = with_golds(placed.item, golds) if golds else placed.item
             if only_verified:
                 unfit = [

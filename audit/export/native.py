@@ -10,9 +10,9 @@ from callaudit.audit.export.folder import SIDE_FOLDER, inside
 from callaudit.audit.export.ids import KeptIds
 from callaudit.audit.export.moves import Move, arrivals
 from callaudit.audit.export.patch import file_patch
-from callaudit.audit.export.settlement import Settlement, is_checked
 from callaudit.audit.project import Progress, Project
 from callaudit.audit.records import SourceFiles, cannot_hold
+from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, ItemKey
@@ -50,18 +50,18 @@ class ItemExport(NamedTuple):
     unwritten: dict[int, str]
 
 
-def item_export(dataset: Dataset, settlement: Settlement, placed: Placed, only_verified: bool) -> ItemExport:
-    item, states = placed.item, settlement.states(placed.positions)
+def item_export(dataset: Dataset, audited: GoldStates, placed: Placed, only_verified: bool) -> ItemExport:
+    item, states = placed.item, audited.states(placed.positions)
     golds, unwritten = {}, {}
     leaves = "dropped" in states or (only_verified and not all(map(is_checked, states)))
     if leaves and _is_removable(dataset, item):
         return ItemExport(None, {}, {})
     for number, position in enumerate(placed.positions):
-        if position in settlement.drops:
+        if position in audited.drops:
             unwritten[position] = (
                 f"Items cannot be removed from {dataset.format} files: export with --format."
             )
-        elif (gold := settlement.golds.get(position)) is not None:
+        elif (gold := audited.golds.get(position)) is not None:
             if reason := cannot_hold(dataset, item, number, gold):
                 unwritten[position] = reason
             else:
@@ -81,12 +81,10 @@ def _is_removable(dataset: Dataset, item: Item) -> bool:
 
 
 class NativeWriter:
-    def __init__(
-        self, project: Project, dataset: Dataset, settlement: Settlement, only_verified: bool
-    ) -> None:
+    def __init__(self, project: Project, dataset: Dataset, audited: GoldStates, only_verified: bool) -> None:
         self._project = project
         self._dataset = dataset
-        self._settlement = settlement
+        self._audited = settlement
         self._only_verified = only_verified
         self._format = format_named(dataset.format)
         self._paths = file_paths(project.db, dataset.id)
@@ -127,14 +125,14 @@ class NativeWriter:
         return self._written
 
     def _touched_items(self) -> Iterator[int]:
-        for turns, states in self._settlement.items(self._project, self._dataset):
+        for turns, states in self._audited.items():
             leaves = "dropped" in states or (self._only_verified and not all(map(is_checked, states)))
-            if leaves or any(turn.position in self._settlement.golds for turn in turns):
+            if leaves or any(turn.position in self._audited.golds for turn in turns):
                 yield turns[0].position
 
     def _edit(self, placed: Placed) -> None:
         item = placed.item
-        exported = item_export(self._dataset, self._settlement, placed, self._only_verified)
+        exported = item_export(self._dataset, self._audited, placed, self._only_verified)
         self._written.unwritten |= exported.unwritten
         if exported.item is None:
             self._written.items -= 1

@@ -8,10 +8,10 @@ from pathlib import Path
 from callaudit.audit.export.folder import MANIFEST, RUN_FILES, inside, staged_folder
 from callaudit.audit.export.gold import conversion
 from callaudit.audit.export.native import item_export
-from callaudit.audit.export.settlement import Settlement, is_checked
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
@@ -68,10 +68,10 @@ def export_run(
     if (folder / MANIFEST).exists():
         raise AuditError(f"{folder} holds an exported gold set. Give --out a folder of the run's own.")
     result = RunExported(name, [])
-    settlement = Settlement.of(project, dataset)
+    audited = GoldStates.of(project, dataset)
     is_converted = name == "bfcl" != dataset.format
     answered = (_converted if is_converted else _answered)(
-        project, dataset, run, settlement, only_verified, result, progress
+        project, dataset, run, audited, only_verified, result, progress
     )
     files: Mapping[str, Iterable[bytes]]
     if name == OWN:
@@ -96,7 +96,7 @@ def _answered(
     project: Project,
     dataset: Dataset,
     run: Run,
-    settlement: Settlement,
+    audited: GoldStates,
     only_verified: bool,
     result: RunExported,
     progress: Progress,
@@ -109,8 +109,8 @@ def _answered(
         for placed in page:
             # Our own format is cut turn by turn, and a benchmark's by whole items.
             by_turn = only_verified and result.format == OWN
-            item = item_export(dataset, settlement, placed, only_verified and not by_turn).item
-            if item is None or (by_turn and not any(map(is_checked, settlement.states(placed.positions)))):
+            item = item_export(dataset, audited, placed, only_verified and not by_turn).item
+            if item is None or (by_turn and not any(map(is_checked, audited.states(placed.positions)))):
                 continue
             answers = {at - placed.first: stored[at] for at in placed.positions if at in stored}
             if verdicts and 0 in answers and answers[0].ruling is None:
@@ -126,12 +126,12 @@ def _converted(
     project: Project,
     dataset: Dataset,
     run: Run,
-    settlement: Settlement,
+    audited: GoldStates,
     only_verified: bool,
     result: RunExported,
     progress: Progress,
 ) -> Iterator[Answered]:
-    job = conversion(project, dataset, settlement, "bfcl", only_verified, Path(), progress)
+    job = conversion(project, dataset, audited, "bfcl", only_verified, Path(), progress)
     span, stored = range(0), {}
     for source, number, item in questions(job):
         position = job.positions[source.key] + number

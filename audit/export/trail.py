@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.audit.export.native import Written
-from callaudit.audit.export.settlement import Settlement
 from callaudit.audit.project import Project
-from callaudit.audit.verified import breaches
+from callaudit.audit.verified import GoldStates, breaches
 from callaudit.calls.consensus import in_force, standings
 from callaudit.calls.decision import Decision
 from callaudit.calls.frozen import dump_json
@@ -35,18 +34,14 @@ def time_of(decision: Decision) -> str:
     return (_EPOCH + timedelta(microseconds=decision.at)).isoformat(timespec="microseconds")
 
 
-def changes(
-    project: Project, dataset: Dataset, settlement: Settlement
-) -> Iterator[tuple[int, dict[str, Any]]]:
+def changes(project: Project, dataset: Dataset, audited: GoldStates) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each correction and drop, in source order, with its turn's position."""
-    turns = turns_at(project.db, dataset.id, (position for position, _ in settlement.deciding))
+    turns = turns_at(project.db, dataset.id, (position for position, _ in audited.deciding))
     for placed in items_starting(project.db, dataset.id, (turn.first for turn in turns.values())):
         changed = [position for position in placed.positions if position in turns]
         for position, made in decisions_on(project.db, dataset.id, changed).items():
             for question in (GOLD, FLAG):
-                deciding = next(
-                    (d for d in made if d.id == settlement.deciding.get((position, question))), None
-                )
+                deciding = next((d for d in made if d.id == audited.deciding.get((position, question))), None)
                 if deciding is not None:
                     before = placed.item.turns[position - placed.first].gold
                     yield position, turns[position].address() | _change(before, deciding, made)
@@ -69,25 +64,25 @@ def _change(before: Gold, deciding: Decision, made: Sequence[Decision]) -> dict[
 
 
 def write_changes(
-    project: Project, dataset: Dataset, settlement: Settlement, written: Written, path: Path
+    project: Project, dataset: Dataset, audited: GoldStates, written: Written, path: Path
 ) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        for position, change in changes(project, dataset, settlement):
+        for position, change in changes(project, dataset, audited):
             change["not_written"] = written.unwritten.get(position)
             moved = {"moved_to": written.moved[position]} if position in written.moved else {}
             file.write(dump_json(change | moved) + "\n")
 
 
-def faulty_golds(project: Project, dataset: Dataset, settlement: Settlement) -> Iterator[dict[str, Any]]:
+def faulty_golds(project: Project, dataset: Dataset, audited: GoldStates) -> Iterator[dict[str, Any]]:
     """Confirmed corrections that break their schema, and gold that is unverified for its lint errors."""
-    turns = turns_at(project.db, dataset.id, {*settlement.golds, *settlement.errors})
+    turns = turns_at(project.db, dataset.id, {*audited.golds, *audited.errors})
     for placed in items_starting(project.db, dataset.id, (turn.first for turn in turns.values())):
-        states = settlement.states(placed.positions)
+        states = audited.states(placed.positions)
         for position, turn, state in zip(placed.positions, placed.item.turns, states, strict=True):
             if state == "unverified":
-                kind, problems = "unverified", settlement.errors[position]
+                kind, problems = "unverified", audited.errors[position]
             elif state == "corrected":
-                kind, problems = "confirmed", breaches(dataset, turn, settlement.golds[position])
+                kind, problems = "confirmed", breaches(dataset, turn, audited.golds[position])
             else:
                 continue
             if problems:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from callaudit.audit.export.settlement import Settlement
 from callaudit.audit.export.trail import plain_gold
 from callaudit.audit.project import Project
+from callaudit.audit.verified import GoldStates
 from callaudit.store.editions import Dataset
 from callaudit.store.items import all_items
 
 
 def turn_rows(project: Project, dataset: Dataset) -> Iterator[dict[str, Any]]:
-    settlement = Settlement.of(project, dataset)
+    audited = GoldStates.of(project, dataset)
     for (first, item), (turns, states) in zip(
-        all_items(project.db, dataset.id), settlement.items(project, dataset), strict=True
+        all_items(project.db, dataset.id), audited.items(), strict=True
     ):
         for number, turn in enumerate(item.turns):
             requests = (
@@ -23,6 +23,6 @@ def turn_rows(project: Project, dataset: Dataset) -> Iterator[dict[str, Any]]:
                 "request": next(requests, None),
                 "state": states[number],
                 "original": plain_gold(turn.gold),
-                "audited": plain_gold(settlement.golds.get(first + number, turn.gold)),
+                "audited": plain_gold(audited.golds.get(first + number, turn.gold)),
                 **{f"tag.{name}": value for name, value in item.tags_of(number).items()},
             }

@@ -13,6 +13,7 @@ from callaudit.agreement.rates import rate_difference, wilson
 from callaudit.agreement.results import Estimate
 from callaudit.agreement.weighted import WeightedAudit, weighted_audit
 from callaudit.agreement.weights import OUTSIDE
+from callaudit.audit.audited import Audited
 from callaudit.audit.figures.reviews import Draw, Reviews, Sighting, Tiers, label_set
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge, variants
 from callaudit.audit.judging.scored import check_judge_fits
@@ -25,7 +26,6 @@ from callaudit.calls.question import ATTRIBUTION, NO_ERROR
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.failures import LLM_FAILURE
 from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import corrections
 from callaudit.store.review.strata import tiers_of
 from callaudit.store.runs import Run
 from callaudit.store.turns import turns_at, turns_between
@@ -77,7 +77,7 @@ def judge_audit(
     """Without `judges`: the anchored judge, by its rules alone and with each LLM that has judged the run."""
     if not 0 <= epsilon < 1:
         raise AuditError(f"An --epsilon of {epsilon} is out of range. Give a fraction such as 0.15.")
-    golds = corrections(project.db, dataset.id)
+    golds = Audited.of(project, dataset).golds
     audits, comparisons = [], []
     for run in runs:
         chosen = _choices(project, run, judges)

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from callaudit.agreement.stratified import AuditEstimate
+from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.clips import is_spoken
 from callaudit.audit.figures.breakdown import Breakdown, Grouping, grouping, has_tag
 from callaudit.audit.figures.comparisons import NEARLY_ALL, Pairs
@@ -13,7 +14,7 @@ from callaudit.audit.figures.evenness import Evenness
 from callaudit.audit.figures.reviews import Reviews, scenario
 from callaudit.audit.figures.totals import Totals
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge
-from callaudit.audit.judging.scored import Audited, GoldChoice, Scoring, Stages
+from callaudit.audit.judging.scored import Scoring, Stages
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted

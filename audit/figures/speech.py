@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, get_args
 
 from callaudit.agreement.paired import clustered_difference
 from callaudit.agreement.rates import DialogueSums, clustered_rate
+from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.judging.judges import ANCHORED, choose_judge
-from callaudit.audit.judging.scored import Audited, GoldChoice, ScoredItem, scored_items
+from callaudit.audit.judging.scored import ScoredItem, scored_items
 from callaudit.audit.project import Project
 from callaudit.audit.speech_forms import speech_form_of, speech_forms_of
 from callaudit.calls.gold import Gold

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, make_judge, note_variant
 from callaudit.audit.judging.response_hook import FileHook
 from callaudit.audit.judging.rules_alone import rule_safely
@@ -30,7 +31,6 @@ from callaudit.llm.sharing import map_shared
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed, all_items, item_at, items_starting
 from callaudit.store.replies import ReplyCache
-from callaudit.store.review.outcomes import corrections
 from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting
 
@@ -91,7 +91,7 @@ class JudgeJob:
         self._project, self._dataset, self._run, self._aids = project, dataset, run, aids
         self._judge = aids.judge(judge)
         self._rules = Verdicts(project, dataset, run, self.choice)
-        self._corrected = corrections(project.db, dataset.id)
+        self._corrected = Audited.of(project, dataset).golds
         self._firsts: list[int] = []
         hook = aids.response_hook
         self._identity = digest(_NAMING_PREFIX + self._judge.aids, hook.version if hook else "")
@@ -200,7 +200,7 @@ def outcome(
 ) -> Outcome:
     check_judge_fits(project, run, choice)
     found = Outcome()
-    corrected = corrections(project.db, dataset.id)
+    corrected = Audited.of(project, dataset).golds
     for judged in Verdicts(project, dataset, run, choice).items(corrected, progress):
         for verdict in judged.verdicts.values():
             found.statuses[verdict.status] += 1

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from callaudit.audit.export.settlement import Settlement
 from callaudit.audit.export.trail import changes
 from callaudit.audit.figures.reviews import source_golds
 from callaudit.audit.report.blocks import Block, Json, Note, Paragraph, Section, Table, number
 from callaudit.audit.report.findings import Findings
 from callaudit.audit.report.scores import wrong_gold_blocks
+from callaudit.audit.verified import GoldStates
 from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.meaning import same_accepted
 from callaudit.calls.text import printable, spelled
@@ -31,31 +31,29 @@ def corrections(findings: Findings) -> Section:
 
 def _blocks(findings: Findings) -> Iterator[Block]:
     project, dataset = findings.project, findings.dataset
-    settlement = Settlement.of(project, dataset)
+    audited = GoldStates.of(project, dataset)
     if findings.reviews.selections:
         yield from wrong_gold_blocks(findings.scores["audit"]["wrong_gold"])
-    if not settlement.deciding:
+    if not audited.deciding:
         yield Paragraph("No gold has been corrected, and no item dropped.")
         return
     edited = {
-        position: edits(source, settlement.golds[position])
-        for position, source in source_golds(project, dataset, settlement.golds)
+        position: edits(source, audited.golds[position])
+        for position, source in source_golds(project, dataset, audited.golds)
     }
     kinds = Counter(kind for made in edited.values() for kind in dict.fromkeys(edit.kind for edit in made))
-    if settlement.drops:
-        kinds["item dropped"] = len(settlement.drops)
+    if audited.drops:
+        kinds["item dropped"] = len(audited.drops)
     yield Table(
         "Kinds of change", ("change", "turns"), [[kind, number(n)] for kind, n in kinds.most_common()]
     )
     yield Note("A turn can have several kinds of change.")
-    listed = list(islice(changes(project, dataset, settlement), MOST_LISTED))
+    listed = list(islice(changes(project, dataset, audited), MOST_LISTED))
     several_files = len({change["source"] for _, change in listed}) > 1
     rows = [_row(change, edited.get(position, []), several_files) for position, change in listed]
     yield Table("The changes", ("turn", "before", "after", "who, and why"), rows, left=4, listing=True)
-    if len(settlement.deciding) > len(rows):
-        yield Note(
-            f"These are the first {len(rows):,} of {len(settlement.deciding):,}; `export` logs them all."
-        )
+    if len(audited.deciding) > len(rows):
+        yield Note(f"These are the first {len(rows):,} of {len(audited.deciding):,}; `export` logs them all.")
 
 
 def _row(change: Json, made: list[Edit], with_source: bool) -> list[str]:

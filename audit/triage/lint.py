@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from callaudit.audit.judging.scored import GoldChoice
+from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.triage.current import has_current_findings
 from callaudit.calls.gold import Gold
@@ -13,7 +13,6 @@ from callaudit.calls.schema import place
 from callaudit.judge.lint.duplicates import Asked, conflict
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed, items_starting
-from callaudit.store.review.outcomes import corrections, dropped_items
 from callaudit.store.review.ranks import Doubt, doubts_between
 from callaudit.store.turns import TurnEntry, all_turns, turn_pages, turns_at
 
@@ -103,8 +102,8 @@ def lint_rows(
 ) -> Iterator[dict[str, Any]]:
     """Every finding, flat, in source order. Nothing is written."""
     db = project.db
-    corrected = corrections(db, dataset.id) if gold == "audited" else {}
-    dropped = dropped_items(db, dataset.id) if gold == "audited" else set()
+    audited = Audited.of(project, dataset, gold)
+    corrected, dropped = audited.golds, audited.dropped
     current = has_current_findings(project, dataset)
     linter = Linter(project, dataset, corrected, dropped) if corrected or dropped or not current else None
     for page in turn_pages(db, dataset.id):

@@ -146,9 +146,9 @@ class Stretch:
 
     @cached_property
     def unverified(self) -> set[int]:
-        from callaudit.audit.verified import unverified
+        from callaudit.audit.verified import GoldStates
 
-        return set(unverified(self.view.project, self.view.dataset, self._outcomes))
+        return set(GoldStates(self.view.project, self.view.dataset, self._outcomes).errors)
 
     @cached_property
     def verified(self) -> set[int]:

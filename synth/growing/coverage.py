@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.project import Project
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError
@@ -13,7 +14,7 @@ from callaudit.calls.question import GOLD
 from callaudit.calls.text import counted
 from callaudit.store.editions import Dataset
 from callaudit.store.items import all_items
-from callaudit.store.review.outcomes import dropped_items, outcomes_between
+from callaudit.store.review.outcomes import outcomes_between
 from callaudit.store.turns import TurnEntry, turn_pages
 from callaudit.synth.growing.cells import BOUNDARIES, Cell
 from callaudit.synth.growing.difficulty import LEVELS
@@ -36,7 +37,7 @@ class AuditedTurn(NamedTuple):
 
 
 def audited_turns(project: Project, dataset: Dataset) -> Iterator[AuditedTurn]:
-    dropped = dropped_items(project.db, dataset.id)
+    dropped = Audited.of(project, dataset).dropped
     for page in turn_pages(project.db, dataset.id):
         outcomes = outcomes_between(project.db, dataset.id, range(page[0].position, page[-1].position + 1))
         settled = {row.position: row for row in outcomes if row.question == GOLD and row.state in SETTLED}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.triage.current import keep_current
 from callaudit.calls.consensus import SETTLED
@@ -16,7 +17,7 @@ from callaudit.llm.pool import map_bounded
 from callaudit.store.attachments import attachments
 from callaudit.store.editions import Dataset, is_current
 from callaudit.store.items import items_starting
-from callaudit.store.review.outcomes import dropped_items, outcomes_between
+from callaudit.store.review.outcomes import outcomes_between
 from callaudit.store.review.ranks import doubts_between
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import TurnEntry, turn_pages

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, Field
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.clips import REPLACE_IT, missing_clip, stored_clip
 from callaudit.audit.predict.user import User
 from callaudit.audit.project import Project
@@ -13,7 +14,6 @@ from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Audio, Failure
 from callaudit.store.editions import Dataset
 from callaudit.store.items import Placed
-from callaudit.store.review.outcomes import corrections
 from callaudit.store.sources import file_bytes
 from callaudit.synth.speech.containers import sendable
 
@@ -40,7 +40,7 @@ class Speaker(User):
         self._project, self._dataset, self._hearing, self._checker = project, dataset, hearing, checker
         self._speaks = hearing.input != "written"
         self._most = most_clarifications if self._speaks else 0
-        self._corrected = corrections(project.db, dataset.id)
+        self._corrected = Audited.of(project, dataset).golds
         self._prompts = load_prompts(__package__, ["voice_assistant", "clarification"])
         self.instructions = self._prompts["voice_assistant"].system if self._speaks else ""
         self.stamp = {HEARD: hearing.model_dump()}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from callaudit.audit.export.settlement import Settlement, is_checked
 from callaudit.audit.project import Project
+from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.item import Item
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.store.editions import Dataset
@@ -26,12 +26,12 @@ class Parents:
 
     def __init__(self, project: Project, dataset: Dataset, only_verified: bool) -> None:
         self._project, self._dataset, self._only_verified = project, dataset, only_verified
-        self._settlement = Settlement.of(project, dataset)
+        self._audited = GoldStates.of(project, dataset)
 
     def __iter__(self) -> Iterator[Parent]:
-        corrected = self._settlement.golds
+        corrected = self._audited.golds
         for number, placed in enumerate(all_items(self._project.db, self._dataset.id)):
-            states = self._settlement.states(placed.positions)
+            states = self._audited.states(placed.positions)
             golds = {at - placed.first: corrected[at] for at in placed.positions if at in corrected}
             verified, unfit = all(map(is_checked, states)), None
             if "dropped" in states:

@@ -4,10 +4,10 @@ import json
 
 from command_line import write_lines
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Project
-from callaudit.store.review.outcomes import corrections
 
 TOOLS = [
     {"name": name, "description": "", "parameters": {"properties": {"city": {"type": "string"}}}}
@@ -38,7 +38,7 @@ def measures(cli, corrected):
         dataset = project.dataset()
         run = project.run(dataset)
         verdicts = Verdicts(project, dataset, run, choose_judge(project, run, "hammerbench"))
-        (judged,) = verdicts.items(corrections(project.db, dataset.id) if corrected else {})
+        (judged,) = verdicts.items(Audited.of(project, dataset).golds if corrected else {})
         return [verdict.measures for verdict in judged.verdicts.values()]
 
 

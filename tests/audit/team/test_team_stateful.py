@@ -16,6 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from small_project import calls
 from team_project import forecast, write_items
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.importing.ingest import import_dataset
 from callaudit.audit.importing.ingest_run import import_run
 from callaudit.audit.project import Project
@@ -28,7 +29,6 @@ from callaudit.review.team.pack import pack
 from callaudit.review.team.planning import Changes, change_plan
 from callaudit.store.review.decisions import all_decisions
 from callaudit.store.review.disputes import pile_positions
-from callaudit.store.review.outcomes import corrections, dropped_items
 from callaudit.store.turns import all_turns
 
 TEAM = ("mei", "ana", "tom")
@@ -228,7 +228,7 @@ class Team(RuleBasedStateMachine):
         site, project = self.main, self.main.project
         dataset, positions = project.dataset(), site.positions()
         assert len(list(all_decisions(project.db, "weather"))) == len(site.events)
-        audited, dropped = corrections(project.db, dataset.id), dropped_items(project.db, dataset.id)
+        audited, dropped = Audited.of(project, dataset).golds, Audited.of(project, dataset).dropped
         disputed = pile_positions(project.db, dataset.id, "disputed")
         for number, source in site.golds.items():
             gold, drop, *_ = self.expected(number)
