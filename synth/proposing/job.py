@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from callaudit.audit.audited import Audited
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.triage.current import keep_current
 from callaudit.calls.consensus import SETTLED
