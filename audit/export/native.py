@@ -84,7 +84,7 @@ class NativeWriter:
     def __init__(self, project: Project, dataset: Dataset, audited: GoldStates, only_verified: bool) -> None:
         self._project = project
         self._dataset = dataset
-        self._audited = settlement
+        self._audited = audited
         self._only_verified = only_verified
         self._format = format_named(dataset.format)
         self._paths = file_paths(project.db, dataset.id)

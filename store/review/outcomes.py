@@ -76,31 +76,6 @@ def all_answers(db: Database, dataset_id: int) -> Iterator[Answer]:
         yield from answers_between(db, dataset_id, positions)
 
 
-def corrections(db: Database, dataset_id: int) -> dict[int, Gold]:
-    """The audited gold of every turn where it is not the source's."""
-    query = select(OUTCOME.c.position, OUTCOME.c.gold).where(
-        OUTCOME.c.question == GOLD, OUTCOME.c.gold.is_not(None)
-    )
-    return {position: Gold.from_json(gold) for position, gold in _scan(db, query, OUTCOME, dataset_id)}
-
-
-def dropped_items(db: Database, dataset_id: int) -> set[int]:
-    """The first positions of the items that are left out of the audited set."""
-    query = select(TURN.c.position - TURN.c.number).where(
-        OUTCOME.c.question == FLAG,
-        OUTCOME.c.label == DROP,
-        OUTCOME.c.state.in_(SETTLED),
-        TURN.c.dataset_id == dataset_id,
-        TURN.c.position == OUTCOME.c.position,
-    )
-    return {first for (first,) in _scan(db, query, OUTCOME, dataset_id)}
-
-
-def accepted_turns(db: Database, dataset_id: int) -> set[int]:
-    query = select(OUTCOME.c.position).where(OUTCOME.c.question == GOLD, OUTCOME.c.label == ACCEPT)
-    return {position for (position,) in _scan(db, query, OUTCOME, dataset_id)}
-
-
 def count_reviewed(db: Database, dataset_id: int) -> int:
     """The `reviewed_turns` of `turn_counts`, at less cost."""
     return _turns_where(db, OUTCOME, dataset_id, {"reviewed": _REVIEWED})["reviewed"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.triage.current import keep_current
 from callaudit.calls.consensus import SETTLED
@@ -55,6 +56,7 @@ class ProposeJob:
     ) -> None:
         self.counts = ProposeCounts()
         self._db = project.db
+        self._dropped = Audited.of(project, dataset).dropped
         self._dataset = dataset
         self._proposer = proposer
         self._firsts: dict[int, list[int]] = {}
@@ -168,7 +170,7 @@ class ProposeJob:
 
     def _wanting_gold(self, which: Which) -> Iterator[TurnEntry]:
         """Doubtful: lint or the models speak against it, or annotators dispute it. Settled gold is not."""
-        dropped = dropped_items(self._db, self._dataset.id)
+        dropped = self._dropped
         for page in turn_pages(self._db, self._dataset.id):
             span = range(page[0].position, page[-1].position + 1)
             outcomes = outcomes_between(self._db, self._dataset.id, span)

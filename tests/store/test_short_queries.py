@@ -12,8 +12,6 @@ from callaudit.store.review import disputes, outcomes, strata
 OF_DATASET = [
     outcomes.turn_counts,
     outcomes.turns_by_annotator,
-    outcomes.corrections,
-    outcomes.dropped_items,
     lambda db, dataset: strata.tier_sizes(db, dataset, "with_gold"),
     lambda db, dataset: disputes.pile_positions(db, dataset, "disputed"),
     lambda db, dataset: disputes.pile_positions(db, dataset, "flagged"),
