@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, case, distinct, func, select
 
-from callaudit.calls.consensus import SETTLED, State
-from callaudit.calls.decision import ACCEPT
-from callaudit.calls.gold import Gold
-from callaudit.calls.question import DROP, FLAG, GOLD, SKIP
+from callaudit.calls.consensus import State
+from callaudit.calls.question import FLAG, SKIP
 from callaudit.store.database import Database
 from callaudit.store.paging import AnySelect, scan, spans
-from callaudit.store.tables import DECISION, OUTCOME, STANDING, TURN
+from callaudit.store.tables import DECISION, OUTCOME, STANDING
 
 _REVIEWED = OUTCOME.c.state != "waiting"
 """A reviewed turn has all the answers that it needs to some question, or is disputed."""
