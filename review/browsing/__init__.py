@@ -1,1 +1,1 @@
-"""Finding turns by text and by filter, without showing anyone what they must stay blind to."""
+"""Filters and search over a dataset's turns, for the browser and for `--where`."""

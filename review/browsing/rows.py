@@ -1,4 +1,4 @@
-"""What the browser lists of a turn."""
+"""The rows of the browser: what it lists about each turn."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -7,8 +7,8 @@ from callaudit.calls.item import Item
 from callaudit.calls.question import FLAG
 from callaudit.calls.verdict import Verdict
 from callaudit.review.browsing.filters import Filter, searched_words
-from callaudit.review.browsing.matching import in_state, judge_pair
-from callaudit.review.browsing.view import Ruling, Stretch, View
+from callaudit.review.browsing.filters import in_state, judge_pair
+from callaudit.review.browsing.view import ShownVerdict, TurnBatch, DatasetView
 from callaudit.store.browsing import findings
 from callaudit.store.items import Placed, items_starting
 from callaudit.store.turns import TurnEntry, turns_at
@@ -17,54 +17,59 @@ _STATES = ("disputed", "adjudicated", "corrected", "skipped", "open", "accepted"
 """A turn that is in several is listed under the first."""
 _LONGEST_TEXT = 600
 _NEAR = 40
+"""Items at most this many turns apart are read in one batch."""
 _CONTEXT = 24
+"""The characters that an excerpt shows before the word."""
 
 
-class Row(NamedTuple):
+class TurnRow(NamedTuple):
+    """One turn as the browser lists it, with nothing that the annotator must not see."""
+
     turn: TurnEntry
     request: str
     gold: str
     state: str
     flag: str
     annotators: Sequence[str]
-    ruling: Ruling | None
+    shown: ShownVerdict | None
     others: Mapping[str, Verdict]
-    """By the judges that a filter sets against each other."""
+    """The verdicts of the judges that a `disagree` filter compares."""
     hidden: bool
     findings: Sequence[str]
     excerpt: str
     """Where a word was found, if that is not in the request, the id or the gold."""
 
 
-def rows_at(view: View, positions: Iterable[int], filters: Sequence[Filter] = ()) -> dict[int, Row]:
+def rows_at(view: DatasetView, positions: Iterable[int], filters: Sequence[Filter] = ()) -> dict[int, TurnRow]:
+    """The rows of these turns, by position. The filters say which words and judges to show."""
     words = searched_words(filters)
     judges = [judge for one in filters if one.name == "disagree" for judge in judge_pair(view, one.value)]
     turns = turns_at(view.db, view.dataset.id, positions)
     firsts = (turn.first for turn in turns.values())
     rows = {}
     for items in _neighbours(items_starting(view.db, view.dataset.id, firsts)):
-        stretch = Stretch(view, range(items[0].first, items[-1].positions.stop))
+        batch = TurnBatch(view, range(items[0].first, items[-1].positions.stop))
         wanted = {at: placed.item for placed in items for at in placed.positions if at in turns}
-        states = {state: in_state(stretch, state, set(wanted)) for state in _STATES}
-        flags = {answer.position: answer.label for answer in stretch.own if answer.question == FLAG}
-        rulings = stretch.rulings(wanted) if view.run else {}
-        compared = {judge: stretch.verdicts(judge, wanted) for judge in dict.fromkeys(judges)}
-        linted = findings(view.db, view.dataset.id, stretch.span)
+        states = {state: in_state(batch, state, set(wanted)) for state in _STATES}
+        flags = {answer.position: answer.label for answer in batch.own if answer.question == FLAG}
+        shown = batch.shown_verdicts(wanted) if view.run else {}
+        compared = {judge: batch.verdicts(judge, wanted) for judge in dict.fromkeys(judges)}
+        linted = findings(view.db, view.dataset.id, batch.span)
         for at, item in wanted.items():
             number = turns[at].number
             asked = next((m.content for m in reversed(item.history(number)) if m.role == "user"), "")
-            request, gold = _line(asked), _line(str(stretch.golds.get(at, item.turns[number].gold)))
+            request, gold = _line(asked), _line(str(batch.golds.get(at, item.turns[number].gold)))
             listed = f"{request}\n{item.id}\n{gold}".casefold()
-            rows[at] = Row(
+            rows[at] = TurnRow(
                 turns[at],
                 request,
                 gold,
                 next((state for state in _STATES if at in states[state]), ""),
                 flags.get(at, ""),
-                sorted({name for position, name in stretch.answered_by() if position == at}),
-                rulings.get(at),
+                sorted({name for position, name in batch.answered_by() if position == at}),
+                shown.get(at),
                 {judge: verdicts[at] for judge, verdicts in compared.items() if at in verdicts},
-                at in stretch.hidden,
+                at in batch.hidden,
                 [finding["message"] for finding in linted.get(at, ())],
                 next((_excerpt(item, number, word) for word in words if word not in listed), ""),
             )
@@ -86,7 +91,7 @@ def occurrences(text: str, word: str) -> Iterator[tuple[int, int]]:
 
 
 def _neighbours(items: Iterable[Placed]) -> Iterator[list[Placed]]:
-    """Items that lie close enough to be read about together."""
+    """Group the items that lie close together, as one batch is cheaper to read than many."""
     group: list[Placed] = []
     for placed in items:
         if group and placed.first - group[-1].positions.stop > _NEAR:
@@ -107,5 +112,5 @@ def _excerpt(item: Item, number: int, word: str) -> str:
         str(item.turns[number].gold),
     ):
         for start, _ in occurrences(text, word):
-            return ("…" if start > _CONTEXT else "") + _line(text[max(0, start - _CONTEXT) :])
+            return "…" + _line(text[start - _CONTEXT :]) if start > _CONTEXT else _line(text)
     return ""

@@ -1,30 +1,48 @@
-"""Going through all turns with some filters, a short stretch at a time."""
+"""The search through all turns of a dataset, and the queue that `--where` makes of its result."""
 
 import time
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 from callaudit.audit.project import Progress, no_progress
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import load_json
 from callaudit.calls.text import counted
 from callaudit.review.browsing.filters import KINDS, Filter, alternatives
-from callaudit.review.browsing.matching import MATCHERS, check, meeting
-from callaudit.review.browsing.view import Stretch, View
+from callaudit.review.browsing.filters import MATCHERS, check_filter, matching
+from callaudit.review.browsing.view import TurnBatch, DatasetView
 from callaudit.store.browsing import count_listed
 from callaudit.store.review.outcomes import turns_by_annotator
 from callaudit.store.turns import turns_at
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-_STRETCH_SECONDS = 0.02
+from callaudit.agreement.ordering import SUSPICIOUS
+from callaudit.audit.project import Progress, no_progress
+from callaudit.calls.errors import AuditError
+from callaudit.calls.text import counted
+from callaudit.review.browsing.filters import KINDS, Filter, read_filter
+from callaudit.review.browsing.view import DatasetView
+from callaudit.review.session import ReviewSession
+from callaudit.store.browsing import in_order
+from callaudit.store.paging import batches
+from callaudit.store.review.queue import Order, Queued
+from callaudit.store.review.ranks import Doubt, doubts_at
+from callaudit.store.turns import turns_at
+
+_BATCH_SECONDS = 0.02
 _SHORTEST, _LONGEST = 64, 4_096
 
 
 class Search:
-    """One thread advances it. Others may read `found`, which only grows, in source order."""
+    """A search that goes through the turns in batches, so that it can show results early and be given up.
 
-    def __init__(self, view: View, filters: Iterable[Filter]) -> None:
+    One thread advances it. Others may read `found`, the matching positions in source order, which only grows.
+    """
+
+    def __init__(self, view: DatasetView, filters: Iterable[Filter]) -> None:
         self.view = view
         self._groups = sorted(alternatives(filters), key=lambda group: list(MATCHERS).index(group[0].name))
         self._hits = array("q")
@@ -37,16 +55,16 @@ class Search:
         return self.searched >= self.view.dataset.turns
 
     def advance(self, seconds: float = 0) -> None:
-        """Search one stretch, and further ones for about this long."""
-        for group in self._groups if not self.searched else ():
-            for one in group:
-                check(self.view, one)
+        """Search one batch, and further ones for about this long."""
+        if not self.searched:
+            for one in chain.from_iterable(self._groups):
+                check_filter(self.view, one)
         until = time.monotonic() + seconds
         while not self.done:
             began = time.monotonic()
             self._search(self._next_span())
             # Turns differ in size a thousandfold, so only timing can keep each query short.
-            fitting = self._length * 2 if time.monotonic() - began < _STRETCH_SECONDS else self._length // 2
+            fitting = self._length * 2 if time.monotonic() - began < _BATCH_SECONDS else self._length // 2
             self._length = max(_SHORTEST, min(fitting, _LONGEST))
             if time.monotonic() >= until:
                 return
@@ -66,15 +84,15 @@ class Search:
         return range(self.searched, last.first + last.turn_count)
 
     def _search(self, span: range) -> None:
-        stretch, among = Stretch(self.view, span), set(span)
+        batch, among = TurnBatch(self.view, span), set(span)
         for group in self._groups:
             if among:
-                among = {position for one in group for position in meeting(stretch, one, among)}
+                among = {position for one in group for position in matching(batch, one, among)}
         self._hits.extend(sorted(among))
         self.searched = span.stop
 
 
-def values_of(view: View, name: str) -> dict[str, str]:
+def values_of(view: DatasetView, name: str) -> dict[str, str]:
     """What a filter can be set to here, each with a remark."""
     db, dataset = view.db, view.dataset
     turns: Counter[str] = Counter()
@@ -105,3 +123,49 @@ def _by_key(tags: Counter[str]) -> list[str]:
     key = {tag: tag.partition(":")[0] for tag in tags}
     values = Counter(key.values())
     return sorted(tags, key=lambda tag: (values[key[tag]] == 1, values[key[tag]], key[tag], -tags[tag], tag))
+
+
+def serve_where(session: ReviewSession, where: Sequence[str], progress: Progress = no_progress) -> None:
+    """Put the turns that meet these filters before the rest of the session's queue, as hand-picked."""
+    filters = [read_filter(text) for text in where]
+    found, queued = _picked(DatasetView.of(session), filters, session.order, progress)
+    if not found:
+        raise AuditError(
+            f"No turn meets {_spelled(filters)}. Press b and f in `callaudit review` to see the values."
+        )
+    if not queued:
+        raise AuditError(
+            f"{session.annotator} has answered all that meets {_spelled(filters)}: {counted(found, 'turn')}. "
+            "To go through that again, add --where state=answered."
+        )
+    session.serve_next([one.position for one in queued])
+
+
+def rows_where(view: DatasetView, where: Sequence[str], order: Order) -> Iterator[dict[str, Any]]:
+    """The turns that `serve_where` would serve, as the rows that `queue` prints."""
+    filters = [read_filter(text) for text in where]
+    _, queued = _picked(view, filters, order, no_progress)
+    for page in batches(queued):
+        positions = [one.position for one in page]
+        turns = turns_at(view.db, view.dataset.id, positions)
+        doubts = doubts_at(view.db, view.dataset.id, positions)
+        for one in page:
+            doubt = doubts.get(one.position, Doubt())
+            yield turns[one.position].address() | {
+                "why": f"picked by {_spelled(filters)}",
+                "tier": "suspicious" if one.tier == SUSPICIOUS else "ordinary",
+                "suspicion": round(doubt.suspicion, 4),
+                "reasons": [finding["message"] for finding in doubt.findings],
+            }
+
+
+def _picked(view: DatasetView, filters: list[Filter], order: Order, progress: Progress) -> tuple[int, list[Queued]]:
+    """How many turns match, and those to serve. Answered ones are left out, so that work resumes."""
+    found = Search(view, filters).all(progress)
+    with_answered = any(KINDS[one.name].about_answers for one in filters)
+    wanted = found if with_answered else sorted(view.still_open(found))
+    return len(found), in_order(view.db, view.dataset.id, wanted, order)
+
+
+def _spelled(filters: Sequence[Filter]) -> str:
+    return " ".join(map(str, filters))

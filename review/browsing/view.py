@@ -1,4 +1,7 @@
-"""What one person may know of the turns. Filters and rows both read answers and verdicts through here."""
+"""The part of a dataset's answers and verdicts that one annotator may see.
+
+Filters and rows both read through here, so neither can give away a hidden verdict or a colleague's answer.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
@@ -28,13 +31,18 @@ from callaudit.store.runs import Run, has_rulings, prediction_outcomes
 from callaudit.store.turns import TurnEntry, turns_between
 
 
-class Ruling(NamedTuple):
+class ShownVerdict(NamedTuple):
+    """The verdict that is listed for a turn: the judge's, or a person's attribution in its place."""
+
     verdict: Verdict
     by_person: bool = False
 
 
-class View:
-    """With no annotator, as in a script, "you" is the whole team and nothing is hidden."""
+class DatasetView:
+    """A dataset and one of its runs, as one annotator may see them.
+
+    With no annotator, as in a script, "you" is the whole team and nothing is hidden.
+    """
 
     def __init__(
         self,
@@ -77,8 +85,9 @@ class View:
     def still_open(self, positions: Collection[int]) -> set[int]:
         ordered = sorted(positions)
         found = self._queue.unanswered(ordered)
-        for batch in batches(ordered) if self.annotator is None else ():
-            found -= reviewed_among(self.db, self.dataset.id, batch)
+        if self.annotator is None:
+            for batch in batches(ordered):
+                found -= reviewed_among(self.db, self.dataset.id, batch)
         return found
 
     def judged_run(self) -> Run:
@@ -106,20 +115,25 @@ class View:
 
     @cached_property
     def judges(self) -> list[str]:
-        """Those that have something to say on this run, each LLM apart from the rules."""
+        """The judges that have verdicts on the run. Each LLM is listed apart from its judge's rules."""
         asked = [name for name, _ in self.models]
         names = [ANCHORED, self.judge.partition(":")[0], self.dataset.conventions.official_judge, *asked]
         found = []
         for name in dict.fromkeys(filter(None, names)):
             llms = [f"{name}:{llm}" for judge, llm in self.models if judge == name]
-            found += [f"{name}:rules", *llms] if llms else [] if name == IMPORTED else [name]
-        return found + [IMPORTED] * has_rulings(self.db, self.judged_run())
+            if llms:
+                found += [f"{name}:rules", *llms]
+            elif name != IMPORTED:
+                found.append(name)
+        if has_rulings(self.db, self.judged_run()):
+            found.append(IMPORTED)
+        return found
 
 
-class Stretch:
-    """Consecutive whole items. Each kind of fact is read when it is first asked for."""
+class TurnBatch:
+    """The turns of consecutive whole items. Each kind of fact about them is read on first use."""
 
-    def __init__(self, view: View, span: range) -> None:
+    def __init__(self, view: DatasetView, span: range) -> None:
         self.view = view
         self.span = span
         self._where = (view.db, view.dataset.id, span)
@@ -138,6 +152,7 @@ class Stretch:
 
     @cached_property
     def own(self) -> list[Answer]:
+        """The answers whose content may be seen."""
         me = self.view.annotator
         return [one for one in self._answers if me is None or (one.annotator, one.role) == (me, "annotator")]
 
@@ -161,7 +176,7 @@ class Stretch:
 
     @cached_property
     def golds(self) -> Mapping[int, Gold]:
-        """The corrected ones, by position."""
+        """The corrected golds, by position: the annotator's own, or for the team the settled ones."""
         if self.view.annotator is not None:
             return own_corrections(*self._where, self.view.annotator)
         return {one.position: Gold.from_json(one.gold) for one in self._outcomes if one.gold}
@@ -175,7 +190,7 @@ class Stretch:
 
     @cached_property
     def attributions(self) -> Mapping[int, tuple[str, str]]:
-        """Those on the run that hold under `golds`, with their subtypes."""
+        """People's attributions on the run that still apply to `golds`, each with its subtype."""
         held: list[Answer] | list[Settled]
         if self.view.annotator is None:
             held = [outcome for outcome in self._outcomes if outcome.state in SETTLED]
@@ -212,7 +227,7 @@ class Stretch:
         return JudgedItem(item.turns, seen)
 
     def verdicts(self, judge: str, among: Collection[int]) -> dict[int, Verdict]:
-        """By position. One on a whole item stands on each of its turns."""
+        """The judge's verdicts, by position. A verdict on a whole item is repeated for each turn."""
         return {
             turn.position: verdict
             for turns, verdicts in self.judged(judge, among)
@@ -220,11 +235,11 @@ class Stretch:
             if (verdict := verdict_on(verdicts, turn.number))
         }
 
-    def rulings(self, among: Collection[int]) -> dict[int, Ruling]:
-        """As in scores, only the anchored judge gives way to a person's attribution."""
+    def shown_verdicts(self, among: Collection[int]) -> dict[int, ShownVerdict]:
+        """The verdicts to list. As in scores, a person's attribution replaces only the anchored judge's."""
         by_people = self.attributions if self.view.judge.partition(":")[0] == ANCHORED else {}
         found = {}
         for position, verdict in self.verdicts(self.view.judge, among).items():
             own = None if verdict.whole_item else by_people.get(position)
-            found[position] = Ruling(overruled(verdict, *own), True) if own else Ruling(verdict)
+            found[position] = ShownVerdict(overruled(verdict, *own), True) if own else ShownVerdict(verdict)
         return found

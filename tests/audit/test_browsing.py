@@ -15,7 +15,7 @@ from callaudit.review.browsing.matching import MATCHERS
 from callaudit.review.browsing.picking import serve_where
 from callaudit.review.browsing.rows import occurrences, rows_at
 from callaudit.review.browsing.search import Search
-from callaudit.review.browsing.view import View
+from callaudit.review.browsing.view import DatasetView
 from callaudit.review.session import ReviewSession
 
 EXTRA = [
@@ -108,10 +108,10 @@ def test_states_are_ones_own_and_colleagues_answers_stay_unknown(cli, answered):
     assert where(cli, "attribution=none", who="ana") == "023"
     assert where(cli, "attribution=none", who="mei") == "1"
     with Project(cli.db) as project:
-        rows = rows_at(View.of(ReviewSession(project, project.dataset(), "mei")), range(9))
+        rows = rows_at(DatasetView.of(ReviewSession(project, project.dataset(), "mei")), range(9))
     assert "secret" not in repr(rows)
     assert (rows[1].annotators, rows[2].state, rows[4].flag) == (["ana"], "disputed", "")
-    assert (rows[0].ruling.by_person, rows[3].ruling.verdict.status) == (True, "fail")
+    assert (rows[0].shown.by_person, rows[3].shown.verdict.status) == (True, "fail")
 
 
 def test_an_attribution_and_an_imported_verdict_go_stale_with_their_gold(cli, tmp_path, weather):
@@ -132,7 +132,7 @@ def test_an_llm_against_the_rules(cli, tmp_path):
         cli("judge", *server.options)
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "mei")
-        rules, model = View.of(session).judges
+        rules, model = DatasetView.of(session).judges
         assert where(cli, f"disagree={rules},{model}") == "12"
         assert where(cli, "uncertain") == ""
         session.correct(session.sheet(1), session.sheet(1).gold.with_calls([]))
@@ -149,12 +149,12 @@ def test_hidden_verdicts_are_those_of_the_review_screen_and_no_filter_finds_them
         session = ReviewSession(project, project.dataset(), "mei")
 
         def found(text):
-            return set(Search(View.of(session), [read_filter(text)]).all())
+            return set(Search(DatasetView.of(session), [read_filter(text)]).all())
 
         hidden = {at for at in range(40) if session.sheet(at).replies[0].hidden}
         assert 10 < len(hidden) < 30
-        rows = rows_at(View.of(session), range(40))
-        assert {at for at in rows if rows[at].hidden} == {at for at in rows if not rows[at].ruling} == hidden
+        rows = rows_at(DatasetView.of(session), range(40))
+        assert {at for at in rows if rows[at].hidden} == {at for at in rows if not rows[at].shown} == hidden
         assert found("attribution=fail") == found("disagree=imported") == set(range(40)) - hidden
         assert found("attribution!=fail") & found("attribution!=none") == hidden
         assert not found("uncertain") & hidden
@@ -162,7 +162,7 @@ def test_hidden_verdicts_are_those_of_the_review_screen_and_no_filter_finds_them
         assert found("attribution=miss_recall") == {min(hidden)}
 
 
-def test_stretches_keep_conversations_whole(cli, tmp_path):
+def test_batches_keep_conversations_whole(cli, tmp_path):
     messages = [{"role": "user", "content": f"Oslo, step {step}"} for step in range(7)]
     turns = [{"end": step + 1, "gold": calls(city="Oslo")} for step in range(7)]
     talks = [

@@ -8,7 +8,7 @@ from textual.events import Key
 from callaudit.calls.errors import AuditError
 from callaudit.review.browsing.filters import ANY, KINDS, LONGEST_TEXT, TEXT, Filter, read_filter
 from callaudit.review.browsing.search import values_of
-from callaudit.review.browsing.view import View
+from callaudit.review.browsing.view import DatasetView
 from callaudit.tui.kit.dialogs import Choice, Menu, Prompt
 from callaudit.tui.kit.field import Field
 from callaudit.tui.kit.ink import Line, ink
@@ -79,11 +79,11 @@ class ValuePrompt(Prompt):
         del self.choices[_MOST_CHOICES:]
 
 
-def offered(view: View) -> list[str]:
+def offered(view: DatasetView) -> list[str]:
     return [name for name, kind in KINDS.items() if name != TEXT and (view.run or not kind.about_run)]
 
 
-def filter_menu(screen: CanvasScreen, view: View, chosen: Callable[[Filter], None]) -> Menu:
+def filter_menu(screen: CanvasScreen, view: DatasetView, chosen: Callable[[Filter], None]) -> Menu:
     choices = [
         Choice(
             name,
@@ -96,7 +96,7 @@ def filter_menu(screen: CanvasScreen, view: View, chosen: Callable[[Filter], Non
     return Menu("Add a filter", choices)
 
 
-def ask_value(screen: CanvasScreen, view: View, name: str, chosen: Callable[[Filter], None]) -> None:
+def ask_value(screen: CanvasScreen, view: DatasetView, name: str, chosen: Callable[[Filter], None]) -> None:
     known = KINDS[name].values
     if known is not None and list(known) == [ANY]:
         chosen(Filter(name))

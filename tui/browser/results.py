@@ -5,9 +5,9 @@ from functools import partial
 
 from callaudit.calls.errors import AuditError
 from callaudit.review.browsing.filters import Filter, searched_words
-from callaudit.review.browsing.rows import Row, rows_at
+from callaudit.review.browsing.rows import TurnRow, rows_at
 from callaudit.review.browsing.search import Search
-from callaudit.review.browsing.view import View
+from callaudit.review.browsing.view import DatasetView
 
 _SLICE_SECONDS = 0.08
 _MOST_ROWS = 2_000
@@ -16,11 +16,11 @@ _MOST_ROWS = 2_000
 class Results:
     """It grows by steps. `step` gives the work for a thread, and `take` is handed what that returned."""
 
-    def __init__(self, view: View, filters: Sequence[Filter]) -> None:
+    def __init__(self, view: DatasetView, filters: Sequence[Filter]) -> None:
         self.view = view
         self.words = searched_words(filters)
         self.filters = filters
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, TurnRow] = {}
         self.problem: str | None = None
         self._search = Search(view, filters)
         self.count = len(self._search.found)
@@ -33,7 +33,7 @@ class Results:
     def positions(self, start: int = 0, stop: int | None = None) -> Sequence[int]:
         return self._search.found[max(start, 0) : self.count if stop is None else min(stop, self.count)]
 
-    def step(self, window: range) -> partial[dict[int, Row]] | None:
+    def step(self, window: range) -> partial[dict[int, TurnRow]] | None:
         """Rows on screen come first, then the search, then the rows a page away. None if nothing is left."""
         if self.problem is not None:
             return None
@@ -44,7 +44,7 @@ class Results:
         lacking = self._lacking(window.start - len(window), window.stop + len(window))
         return partial(self._fetch, lacking) if lacking else None
 
-    def take(self, outcome: dict[int, Row] | AuditError) -> None:
+    def take(self, outcome: dict[int, TurnRow] | AuditError) -> None:
         if isinstance(outcome, AuditError):
             self.problem = str(outcome)
             return
@@ -54,13 +54,13 @@ class Results:
     def _lacking(self, start: int, stop: int) -> list[int]:
         return [position for position in self.positions(start, stop) if position not in self.rows]
 
-    def _fetch(self, positions: Sequence[int]) -> dict[int, Row]:
+    def _fetch(self, positions: Sequence[int]) -> dict[int, TurnRow]:
         rows = rows_at(self.view, positions, self.filters)
         if len(rows) < len(positions):
             raise AuditError(f"{self.view.dataset.name} has been updated meanwhile. Quit, and open it again.")
         return rows
 
-    def _advance(self, window: range) -> dict[int, Row]:
+    def _advance(self, window: range) -> dict[int, TurnRow]:
         filling = self.count < window.stop
         self._search.advance(_SLICE_SECONDS / 4 if filling else _SLICE_SECONDS)
         return self._fetch(self._search.found[max(self.count, window.start) : window.stop])

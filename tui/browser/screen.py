@@ -13,8 +13,8 @@ from textual.events import Key
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.review.browsing.filters import ANY, KINDS, TEXT, Filter, alternatives, words
-from callaudit.review.browsing.rows import Row
-from callaudit.review.browsing.view import View
+from callaudit.review.browsing.rows import TurnRow
+from callaudit.review.browsing.view import DatasetView
 from callaudit.review.session import ReviewSession
 from callaudit.store.runs import Run
 from callaudit.tui.browser.asking import SearchLine, ask_value, filter_menu, offered
@@ -180,7 +180,7 @@ class BrowserScreen(Overview):
 
     def _new_results(self) -> Results:
         text = [Filter(TEXT, self.asked.text)] if words(self.asked.text) else []
-        return Results(View.of(self.session, self.asked.run), [*text, *self.asked.filters])
+        return Results(DatasetView.of(self.session, self.asked.run), [*text, *self.asked.filters])
 
     def _ask_again(self, *, keep_place: bool = False) -> None:
         self.asked.charted = self._waiting = None
@@ -208,7 +208,7 @@ class BrowserScreen(Overview):
             else:
                 self._listed = results
 
-    def _stepped(self, results: Results, outcome: dict[int, Row] | AuditError) -> None:
+    def _stepped(self, results: Results, outcome: dict[int, TurnRow] | AuditError) -> None:
         self.working = False
         results.take(outcome)
         if results is not self.results or not self.is_current:
@@ -263,7 +263,7 @@ class BrowserScreen(Overview):
             asked.top = min(asked.top, listed.count - self._page)
         asked.top = max(0, asked.cursor - self._page + 1, min(asked.top, asked.cursor))
 
-    def _row(self, index: int) -> Row | None:
+    def _row(self, index: int) -> TurnRow | None:
         return next((self._listed.rows.get(at) for at in self._listed.positions(index, index + 1)), None)
 
     def _tally(self) -> Line:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from callaudit.review.browsing.rows import Row, occurrences
+from callaudit.review.browsing.rows import TurnRow, occurrences
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.ink import Line, cells, clip, fit, gap, ink, joined, shown, width_of, wrap
 from callaudit.tui.review.panes import DOT, ruling
@@ -30,7 +30,7 @@ _GUTTER = 2
 class Column(NamedTuple):
     title: str
     width: int
-    cell: Callable[[Row, int], Line]
+    cell: Callable[[TurnRow, int], Line]
 
 
 class Table:
@@ -52,10 +52,10 @@ class Table:
         titles = (fit([ink(column.title, "muted")], column.width) for column in self._columns)
         return [gap(2), *joined(titles, gap(_GUTTER))]
 
-    def line(self, row: Row) -> Line:
+    def line(self, row: TurnRow) -> Line:
         return joined((fit(one.cell(row, one.width), one.width) for one in self._columns), gap(_GUTTER))
 
-    def _name(self, row: Row, width: int) -> Line:
+    def _name(self, row: TurnRow, width: int) -> Line:
         """Ids tend to differ at their ends, so a long one loses its start."""
         name, number = shown(row.turn.item[-width:]), _number(row)
         room = width - len(number)
@@ -65,18 +65,18 @@ class Table:
             name = f"…{name}"
         return [*marked(name, self._words, "primary"), ink(number, "muted")]
 
-    def _request(self, row: Row, width: int) -> Line:
+    def _request(self, row: TurnRow, width: int) -> Line:
         text = _from_match(row.request, self._words, width)
         return marked(text, self._words) if text else [ink("(no request)", "muted")]
 
-    def _gold(self, row: Row, width: int) -> Line:
+    def _gold(self, row: TurnRow, width: int) -> Line:
         """A long dotted name keeps its last part, which says most."""
         name = row.gold.partition("(")[0]
         start = name.rfind(".") + 1 if len(name) >= width else 0
         return marked("…" * bool(start) + row.gold[start : start + 2 * width], self._words, "muted")
 
 
-def name_width(row: Row) -> int:
+def name_width(row: TurnRow) -> int:
     return cells(shown(row.turn.item)) + len(_number(row))
 
 
@@ -89,7 +89,7 @@ def marked(text: str, words: Sequence[str], style: str = "") -> Line:
     return [*line, ink(text[end:], style)]
 
 
-def preview(row: Row, words: Sequence[str], width: int, height: int) -> Box:
+def preview(row: TurnRow, words: Sequence[str], width: int, height: int) -> Box:
     inner = width - MARGINS
     title = [ink(row.turn.item, "title")]
     if row.turn.item.isdigit():  # a bare number is likely to recur in other files
@@ -102,7 +102,7 @@ def preview(row: Row, words: Sequence[str], width: int, height: int) -> Box:
         "gold": marked(_from_match(row.gold, words, inner - 6), words, "gold"),
         "judge": joined(judges, gap(3)),
         "found": marked(row.excerpt, words) if row.excerpt else [],
-        "model": [*ruling(row.ruling.verdict), ink(_reason(row), "muted")] if row.ruling else [],
+        "model": [*ruling(row.shown.verdict), ink(_reason(row), "muted")] if row.shown else [],
         "lint": [ink("; ".join(row.findings), "warn")] if row.findings else [],
         "tags": [ink(tags, "muted")] if tags else [],
     }
@@ -116,13 +116,13 @@ def preview(row: Row, words: Sequence[str], width: int, height: int) -> Box:
     return Box(title, request + rest, aside, optional=True)
 
 
-def _reason(row: Row) -> str:
-    if row.ruling is None or row.ruling.by_person:
+def _reason(row: TurnRow) -> str:
+    if row.shown is None or row.shown.by_person:
         return "  as you attributed it"
-    return "  " + " ".join(row.ruling.verdict.reason[:400].split())
+    return "  " + " ".join(row.shown.verdict.reason[:400].split())
 
 
-def _number(row: Row) -> str:
+def _number(row: TurnRow) -> str:
     return f" ·{row.turn.number + 1}" if row.turn.turn_count > 1 else ""
 
 
@@ -134,11 +134,11 @@ def _from_match(text: str, words: Sequence[str], width: int) -> str:
     return "…" + text[max(0, start - width // 6) :][: 2 * width]
 
 
-def _verdict(row: Row, width: int) -> Line:
-    if row.ruling is None:
+def _verdict(row: TurnRow, width: int) -> Line:
+    if row.shown is None:
         return [ink("hidden" if row.hidden else "", "muted")]
-    verdict = row.ruling.verdict
-    own = [ink("*")] if row.ruling.by_person else []
+    verdict = row.shown.verdict
+    own = [ink("*")] if row.shown.by_person else []
     if verdict.status != "fail":
         return [ink("✓ pass", "good") if verdict.status == "pass" else ink("– unscored", "muted"), *own]
     name = verdict.subtype if verdict.attribution == "parameter_error" else None
@@ -147,14 +147,14 @@ def _verdict(row: Row, width: int) -> Line:
     return [ink(f"✗ {name}", "bad") if verdict.certain else ink(f"? {name}", "warn"), *own]
 
 
-def _state(row: Row, width: int) -> Line:
+def _state(row: TurnRow, width: int) -> Line:
     mark, style = _STATES.get(row.state, (" ", ""))
     notes = [ink("⚑", "warn")] if row.flag else [ink("!", "warn")] if row.findings else []
     state = [ink(f"{mark} {row.state}", style)]
     return [*clip(state, width - 2), gap(1), *notes] if notes else state
 
 
-def _annotators(row: Row, width: int) -> Line:
+def _annotators(row: TurnRow, width: int) -> Line:
     names = ", ".join(row.annotators)
     many = len(row.annotators) > 1 and cells(names) > width
     return [ink(f"{len(row.annotators)} people" if many else names, "muted")]
