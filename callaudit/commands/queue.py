@@ -24,8 +24,8 @@ def command(
     Example: callaudit queue --order suspect --json
     """
     from callaudit.audit.project import Project
-    from callaudit.review.browsing.picking import rows_where
-    from callaudit.review.browsing.view import View
+    from callaudit.review.browsing.search import rows_where
+    from callaudit.review.browsing.view import DatasetView
     from callaudit.review.queue import queue_rows
 
     with Project(db) as project:
@@ -33,7 +33,7 @@ def command(
         runs = project.chosen_runs(chosen, run) if run or task == "judge" else project.runs(chosen)
         judged = runs[0] if runs else None
         if where:
-            rows = rows_where(View(project, chosen, annotator, judged, task), where, order)
+            rows = rows_where(DatasetView(project, chosen, annotator, judged, task), where, order)
         else:
             rows = queue_rows(project, chosen, order, annotator, judged, task)
         if as_json:

@@ -99,7 +99,7 @@ def command(
             )
         session.executor = executor
         if where:
-            from callaudit.review.browsing.picking import serve_where
+            from callaudit.review.browsing.search import serve_where
 
             with progress_bar() as progress:
                 serve_where(session, where, progress)

@@ -1,16 +1,9 @@
 """The filters of the browser and of `--where`: how they are written, and which turns meet them."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
-
-from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.question import FLAG_REASONS, NO_ERROR
-from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES
-from callaudit.judge.lint.rules import RULES
-from callaudit.judge.metrics import UNATTRIBUTED
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from callaudit.audit.judging.judges import IMPORTED
 from callaudit.audit.judging.scored import check_judge_fits
@@ -20,10 +13,11 @@ from callaudit.calls.decision import ACCEPT, ORIGINAL
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import digest, load_json
 from callaudit.calls.names import identity
-from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NO_ERROR, SKIP
-from callaudit.calls.verdict import Verdict
+from callaudit.calls.question import ATTRIBUTION, FLAG, FLAG_REASONS, GOLD, NO_ERROR, SKIP
+from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES, Verdict
+from callaudit.judge.lint.rules import RULES
 from callaudit.judge.metrics import UNATTRIBUTED
-from callaudit.review.browsing.view import TurnBatch, DatasetView
+from callaudit.review.browsing.view import DatasetView, TurnBatch
 from callaudit.store.browsing import Listed, containing, findings, listed
 from callaudit.store.turns import by_item
 from callaudit.store.verdicts import stored_verdicts

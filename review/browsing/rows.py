@@ -6,9 +6,8 @@ from typing import NamedTuple
 from callaudit.calls.item import Item
 from callaudit.calls.question import FLAG
 from callaudit.calls.verdict import Verdict
-from callaudit.review.browsing.filters import Filter, searched_words
-from callaudit.review.browsing.filters import in_state, judge_pair
-from callaudit.review.browsing.view import ShownVerdict, TurnBatch, DatasetView
+from callaudit.review.browsing.filters import Filter, in_state, judge_pair, searched_words
+from callaudit.review.browsing.view import DatasetView, ShownVerdict, TurnBatch
 from callaudit.store.browsing import findings
 from callaudit.store.items import Placed, items_starting
 from callaudit.store.turns import TurnEntry, turns_at
@@ -40,7 +39,9 @@ class TurnRow(NamedTuple):
     """Where a word was found, if that is not in the request, the id or the gold."""
 
 
-def rows_at(view: DatasetView, positions: Iterable[int], filters: Sequence[Filter] = ()) -> dict[int, TurnRow]:
+def rows_at(
+    view: DatasetView, positions: Iterable[int], filters: Sequence[Filter] = ()
+) -> dict[int, TurnRow]:
     """The rows of these turns, by position. The filters say which words and judges to show."""
     words = searched_words(filters)
     judges = [judge for one in filters if one.name == "disagree" for judge in judge_pair(view, one.value)]

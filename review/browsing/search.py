@@ -3,31 +3,29 @@
 import time
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations
-
-from callaudit.audit.project import Progress, no_progress
-from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.frozen import load_json
-from callaudit.calls.text import counted
-from callaudit.review.browsing.filters import KINDS, Filter, alternatives
-from callaudit.review.browsing.filters import MATCHERS, check_filter, matching
-from callaudit.review.browsing.view import TurnBatch, DatasetView
-from callaudit.store.browsing import count_listed
-from callaudit.store.review.outcomes import turns_by_annotator
-from callaudit.store.turns import turns_at
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 from callaudit.agreement.ordering import SUSPICIOUS
 from callaudit.audit.project import Progress, no_progress
-from callaudit.calls.errors import AuditError
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.frozen import load_json
 from callaudit.calls.text import counted
-from callaudit.review.browsing.filters import KINDS, Filter, read_filter
-from callaudit.review.browsing.view import DatasetView
+from callaudit.review.browsing.filters import (
+    KINDS,
+    MATCHERS,
+    Filter,
+    alternatives,
+    check_filter,
+    matching,
+    read_filter,
+)
+from callaudit.review.browsing.view import DatasetView, TurnBatch
 from callaudit.review.session import ReviewSession
-from callaudit.store.browsing import in_order
+from callaudit.store.browsing import count_listed, in_order
 from callaudit.store.paging import batches
+from callaudit.store.review.outcomes import turns_by_annotator
 from callaudit.store.review.queue import Order, Queued
 from callaudit.store.review.ranks import Doubt, doubts_at
 from callaudit.store.turns import turns_at
@@ -159,7 +157,9 @@ def rows_where(view: DatasetView, where: Sequence[str], order: Order) -> Iterato
             }
 
 
-def _picked(view: DatasetView, filters: list[Filter], order: Order, progress: Progress) -> tuple[int, list[Queued]]:
+def _picked(
+    view: DatasetView, filters: list[Filter], order: Order, progress: Progress
+) -> tuple[int, list[Queued]]:
     """How many turns match, and those to serve. Answered ones are left out, so that work resumes."""
     found = Search(view, filters).all(progress)
     with_answered = any(KINDS[one.name].about_answers for one in filters)

@@ -10,11 +10,9 @@ from small_project import WEATHER, accept, attribute, calls, correct, item, item
 
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
-from callaudit.review.browsing.filters import KINDS, read_filter, words
-from callaudit.review.browsing.matching import MATCHERS
-from callaudit.review.browsing.picking import serve_where
+from callaudit.review.browsing.filters import KINDS, MATCHERS, read_filter, words
 from callaudit.review.browsing.rows import occurrences, rows_at
-from callaudit.review.browsing.search import Search
+from callaudit.review.browsing.search import Search, serve_where
 from callaudit.review.browsing.view import DatasetView
 from callaudit.review.session import ReviewSession
 
