@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, select, true
 
@@ -209,3 +209,27 @@ def copy_predictions(
     copy = PREDICTION.insert().from_select(["run_id", "position", *(c.name for c in columns)], chosen)
     if rows := [{"old": before, "new": after} for before, after in moves]:
         db.run(copy, rows)
+
+
+class Opinion(NamedTuple):
+    position: int
+    judge: str
+    status: str
+
+
+_RULINGS = select(PREDICTION.c.position, PREDICTION.c.ruling).where(
+    PREDICTION.c.run_id == bindparam("run"),
+    PREDICTION.c.position >= bindparam("start"),
+    PREDICTION.c.position < bindparam("stop"),
+    PREDICTION.c.ruling.is_not(None),
+)
+
+
+def imported_opinions(db: Database, run: Run, positions: range) -> Iterator[Opinion]:
+    """The verdicts on single turns that came with the run."""
+    for position, text in db.rows(
+        _RULINGS, {"run": run.id, "start": positions.start, "stop": positions.stop}
+    ):
+        ruling = load_json(text)
+        if not ruling.get("whole_item"):
+            yield Opinion(position, "imported", ruling["status"])

@@ -27,12 +27,14 @@ def _key() -> Any:
     return Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
 
 
-class Setting(_Row, table=True):
+class SettingRow(_Row, table=True):
+    __tablename__ = "setting"
     name: str = _key()
     value: str
 
 
-class Dataset(_Row, table=True):
+class DatasetRow(_Row, table=True):
+    __tablename__ = "dataset"
     id: int = _key()
     name: str
     state: str
@@ -47,30 +49,34 @@ class Dataset(_Row, table=True):
     turn_count: int
 
 
-class SourceChunk(_Row, table=True):
+class SourceChunkRow(_Row, table=True):
     """The imported files, byte for byte."""
 
+    __tablename__ = "sourcechunk"
     dataset_id: int = _key()
     path: str = _key()
     number: int = _key()
     data: bytes
 
 
-class Tool(_Row, table=True):
+class ToolRow(_Row, table=True):
+    __tablename__ = "tool"
     version: str = _key()
     body: str
 
 
-class Item(_Row, table=True):
+class ItemRow(_Row, table=True):
+    __tablename__ = "item"
     dataset_id: int = _key()
     position: int = _key()
     tools: str
     body: bytes
 
 
-class Turn(_Row, table=True):
+class TurnRow(_Row, table=True):
     """What scans and filters need of a turn, without opening its item."""
 
+    __tablename__ = "turn"
     __table_args__ = (Index("turn_by_item", "dataset_id", "item"), _CLUSTERED)
     dataset_id: int = _key()
     position: int = _key()
@@ -88,13 +94,15 @@ class Turn(_Row, table=True):
     tags: str
 
 
-class TurnText(_Row, table=True):
+class TurnTextRow(_Row, table=True):
+    __tablename__ = "turntext"
     dataset_id: int = _key()
     position: int = _key()
     folded: str
 
 
-class Run(_Row, table=True):
+class RunRow(_Row, table=True):
+    __tablename__ = "run"
     id: int = _key()
     dataset_id: int
     name: str
@@ -103,7 +111,8 @@ class Run(_Row, table=True):
     details: str
 
 
-class Prediction(_Row, table=True):
+class PredictionRow(_Row, table=True):
+    __tablename__ = "prediction"
     run_id: int = _key()
     position: int = _key()
     outcome: str
@@ -112,7 +121,8 @@ class Prediction(_Row, table=True):
     body: bytes
 
 
-class Verdict(_Row, table=True):
+class VerdictRow(_Row, table=True):
+    __tablename__ = "verdict"
     run_id: int = _key()
     judge: str = _key()
     variant: str = _key()
@@ -129,7 +139,8 @@ class Verdict(_Row, table=True):
     body: str
 
 
-class Decision(_Row, table=True):
+class DecisionRow(_Row, table=True):
+    __tablename__ = "decision"
     __table_args__ = (
         Index("decision_by_turn", "dataset_id", "position"),
         Index("decision_by_annotator", "annotator", "at"),
@@ -146,9 +157,10 @@ class Decision(_Row, table=True):
     """It is never updated."""
 
 
-class Standing(_Row, table=True):
+class LatestAnswerRow(_Row, table=True):
     """Derived from decisions, in their transaction: each person's latest answers."""
 
+    __tablename__ = "standing"
     __table_args__ = (Index("standing_by_annotator", "dataset_id", "annotator", "position"), _CLUSTERED)
     dataset_id: int = _key()
     position: int = _key()
@@ -164,9 +176,10 @@ class Standing(_Row, table=True):
     decision_id: str
 
 
-class Outcome(_Row, table=True):
+class OutcomeRow(_Row, table=True):
     """Derived from decisions, in their transaction: where each question stands."""
 
+    __tablename__ = "outcome"
     dataset_id: int = _key()
     position: int = _key()
     question: str = _key()
@@ -179,9 +192,10 @@ class Outcome(_Row, table=True):
     decision_id: str | None
 
 
-class Rank(_Row, table=True):
+class RankRow(_Row, table=True):
     """A turn's place in each serving order."""
 
+    __tablename__ = "rank"
     __table_args__ = (
         Index("rank_balanced", "dataset_id", "balanced"),
         Index("rank_suspect", "dataset_id", "suspect"),
@@ -197,9 +211,10 @@ class Rank(_Row, table=True):
     random: int
 
 
-class Doubt(_Row, table=True):
+class SuspicionRow(_Row, table=True):
     """Why a turn's source gold is suspected. Turns that raise no doubt have no row."""
 
+    __tablename__ = "doubt"
     dataset_id: int = _key()
     position: int = _key()
     findings: str
@@ -207,9 +222,10 @@ class Doubt(_Row, table=True):
     reasons: str
 
 
-class Assignment(_Row, table=True):
+class AssignmentRow(_Row, table=True):
     """Under a plan: how many answers a turn needs, and from whom first. No row means outside the sample."""
 
+    __tablename__ = "assignment"
     __table_args__ = (_CLUSTERED,)
     dataset_id: int = _key()
     position: int = _key()
@@ -218,9 +234,10 @@ class Assignment(_Row, table=True):
     """Names, each between two line breaks."""
 
 
-class Attachment(_Row, table=True):
+class AttachmentRow(_Row, table=True):
     """What belongs to a turn besides decisions: an unfinished edit, a proposal with its trace."""
 
+    __tablename__ = "attachment"
     dataset_id: int = _key()
     position: int = _key()
     kind: str = _key()
@@ -228,14 +245,16 @@ class Attachment(_Row, table=True):
     body: str
 
 
-class ModelReply(_Row, table=True):
+class ModelReplyRow(_Row, table=True):
+    __tablename__ = "modelreply"
     key: str = _key()
     body: bytes
 
 
-class Lease(_Row, table=True):
+class LeaseRow(_Row, table=True):
     """A request that one worker is making, so that no other makes it too."""
 
+    __tablename__ = "lease"
     key: str = _key()
     holder: str
     until: int = Field(sa_type=BigInteger)
@@ -248,25 +267,25 @@ def table_of(model: type[SQLModel]) -> Table:
     extras = getattr(model, "__table_args__", ())
     indexes = [extra for extra in extras if isinstance(extra, Index)]
     options: dict[str, Any] = _CLUSTERED if _CLUSTERED in extras else {}
-    return Table(model.__name__.lower(), SQLModel.metadata, *columns.values(), *indexes, **options)
+    return Table(str(model.__tablename__), SQLModel.metadata, *columns.values(), *indexes, **options)
 
 
-SETTING = table_of(Setting)
-DATASET = table_of(Dataset)
-SOURCE_CHUNK = table_of(SourceChunk)
-TOOL = table_of(Tool)
-ITEM = table_of(Item)
-TURN = table_of(Turn)
-TURN_TEXT = table_of(TurnText)
-RUN = table_of(Run)
-PREDICTION = table_of(Prediction)
-VERDICT = table_of(Verdict)
-DECISION = table_of(Decision)
-STANDING = table_of(Standing)
-OUTCOME = table_of(Outcome)
-RANK = table_of(Rank)
-DOUBT = table_of(Doubt)
-ASSIGNMENT = table_of(Assignment)
-ATTACHMENT = table_of(Attachment)
-MODEL_REPLY = table_of(ModelReply)
-LEASE = table_of(Lease)
+SETTING = table_of(SettingRow)
+DATASET = table_of(DatasetRow)
+SOURCE_CHUNK = table_of(SourceChunkRow)
+TOOL = table_of(ToolRow)
+ITEM = table_of(ItemRow)
+TURN = table_of(TurnRow)
+TURN_TEXT = table_of(TurnTextRow)
+RUN = table_of(RunRow)
+PREDICTION = table_of(PredictionRow)
+VERDICT = table_of(VerdictRow)
+DECISION = table_of(DecisionRow)
+STANDING = table_of(LatestAnswerRow)
+OUTCOME = table_of(OutcomeRow)
+RANK = table_of(RankRow)
+DOUBT = table_of(SuspicionRow)
+ASSIGNMENT = table_of(AssignmentRow)
+ATTACHMENT = table_of(AttachmentRow)
+MODEL_REPLY = table_of(ModelReplyRow)
+LEASE = table_of(LeaseRow)

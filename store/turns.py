@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from callaudit.calls.frozen import load_json
+from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.gold import GoldKind
 from callaudit.calls.item import ItemKey
 from callaudit.store.database import Database, storable
@@ -114,3 +114,17 @@ def all_turns(db: Database, dataset_id: int) -> Iterator[TurnEntry]:
 
 def by_item(turns: Iterable[TurnEntry]) -> Iterator[list[TurnEntry]]:
     return (list(group) for _, group in groupby(turns, key=lambda turn: turn.position - turn.number))
+
+
+def turns_calling(
+    db: Database, dataset_id: int, tool: str, positions: range, most: int, backwards: bool = False
+) -> list[tuple[int, int]]:
+    """The position and number of the first, or last, turns in a range whose source gold calls this tool."""
+    query = select(TURN.c.position, TURN.c.number).where(
+        TURN.c.dataset_id == dataset_id,
+        TURN.c.position >= positions.start,
+        TURN.c.position < positions.stop,
+        TURN.c.gold_tools.contains(dump_json(tool), autoescape=True),
+    )
+    ordered = query.order_by(TURN.c.position.desc() if backwards else TURN.c.position)
+    return [(position, number) for position, number in db.rows(ordered.limit(most))]

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Table, case, distinct, func, select
+from sqlalchemy import ColumnElement, FromClause, Select, Table, case, distinct, exists, func, select
 
-from callaudit.calls.consensus import State
-from callaudit.calls.question import FLAG, SKIP
+from callaudit.calls.consensus import SETTLED, State
+from callaudit.calls.plan import CHECK
+from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, SKIP
 from callaudit.store.database import Database
 from callaudit.store.paging import AnySelect, scan, spans
 from callaudit.store.tables import DECISION, OUTCOME, STANDING
@@ -28,7 +29,7 @@ class Settled(NamedTuple):
     decision_id: str | None
 
 
-class Answer(NamedTuple):
+class StoredAnswer(NamedTuple):
     position: int
     question: str
     run: str
@@ -54,9 +55,9 @@ def outcomes_between(db: Database, dataset_id: int, positions: range) -> list[Se
     return sorted(map(Settled._make, db.rows(query)), key=lambda row: row[:3])
 
 
-def answers_between(db: Database, dataset_id: int, positions: range) -> list[Answer]:
-    query = select(*(STANDING.c[name] for name in Answer._fields))
-    return sorted(map(Answer._make, db.rows(query.where(_between(STANDING, dataset_id, positions)))))
+def answers_between(db: Database, dataset_id: int, positions: range) -> list[StoredAnswer]:
+    query = select(*(STANDING.c[name] for name in StoredAnswer._fields))
+    return sorted(map(StoredAnswer._make, db.rows(query.where(_between(STANDING, dataset_id, positions)))))
 
 
 def _scan(db: Database, query: AnySelect, table: Table, dataset_id: int) -> Iterator[Any]:
@@ -68,7 +69,7 @@ def all_outcomes(db: Database, dataset_id: int) -> Iterator[Settled]:
         yield from outcomes_between(db, dataset_id, positions)
 
 
-def all_answers(db: Database, dataset_id: int) -> Iterator[Answer]:
+def all_answers(db: Database, dataset_id: int) -> Iterator[StoredAnswer]:
     """Everyone's standing answers, in source order."""
     for positions in spans(db, STANDING.c.position, STANDING.c.dataset_id == dataset_id):
         yield from answers_between(db, dataset_id, positions)
@@ -115,3 +116,61 @@ def reviewed_among(db: Database, dataset_id: int, positions: Sequence[int]) -> s
         OUTCOME.c.dataset_id == dataset_id, OUTCOME.c.position.in_(positions), _REVIEWED
     )
     return {position for (position,) in db.rows(query)}
+
+
+Pile = Literal["disputed", "flagged", "waiting"]
+PILES: tuple[Pile, ...] = ("disputed", "flagged", "waiting")
+
+
+def pile_positions(db: Database, dataset_id: int, pile: Pile) -> list[int]:
+    """In source order."""
+    outcome = OUTCOME.c
+    in_state = select(outcome.position).where(outcome.state == pile)
+    queries = {
+        "disputed": {OUTCOME: in_state, STANDING: _unattributed()},
+        "flagged": {STANDING: _flagged()},
+        "waiting": {OUTCOME: in_state},
+    }
+    scans = (
+        scan(db, query, table.c.position, table.c.dataset_id == dataset_id)
+        for table, query in queries[pile].items()
+    )
+    return sorted({position for rows in scans for (position,) in rows})
+
+
+def skipped_by(db: Database, dataset_id: int, adjudicator: str) -> set[int]:
+    mine = select(STANDING.c.position).filter_by(
+        dataset_id=dataset_id, annotator=adjudicator, role="adjudicator", question=SKIP
+    )
+    return {position for (position,) in db.rows(mine)}
+
+
+def _answers(question: str) -> Select[tuple[int]]:
+    answer = STANDING.c
+    return select(answer.position).where(
+        answer.question == question,
+        answer.role == "annotator",
+        answer.current,
+        answer.selection != CHECK,
+    )
+
+
+def _on_turn(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    same = (table.c.dataset_id == STANDING.c.dataset_id, table.c.position == STANDING.c.position)
+    return exists().where(*same, *conditions)
+
+
+def _unattributed() -> Select[tuple[int]]:
+    """The gold is settled, and every attribution was made against another one."""
+    outcome = OUTCOME.c
+    return _answers(ATTRIBUTION).where(
+        _on_turn(OUTCOME, outcome.question == GOLD, outcome.state.in_(SETTLED)),
+        ~_on_turn(OUTCOME, outcome.question == ATTRIBUTION, outcome.run == STANDING.c.run),
+        ~_on_turn(OUTCOME, outcome.question == FLAG, outcome.state.in_(SETTLED)),
+    )
+
+
+def _flagged() -> Select[tuple[int]]:
+    ruling = STANDING.alias("ruling")
+    ruled = _on_turn(ruling, ruling.c.role == "adjudicator", ruling.c.question.in_((GOLD, FLAG)))
+    return _answers(FLAG).where(~ruled)

@@ -14,7 +14,7 @@ from callaudit.store.database import Database
 from callaudit.store.opening import stored_revision
 from callaudit.store.upkeep.copying import backup_path, new_file, row_pages
 
-SCRIPTS = Path(__file__).parent
+SCRIPTS = Path(__file__).parent / "migrations"
 
 
 def alembic_config(scripts: Path = SCRIPTS, connection: Connection | None = None) -> Config:

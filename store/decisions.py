@@ -156,3 +156,17 @@ def latest_first(db: Database, dataset_id: int, annotator: str) -> Iterator[tupl
             (row.position, _decision(annotator, row.body)) for row in rows if row.dataset_id == dataset_id
         )
         page = query.where(tuple_(*order) < tuple(rows[-1][3:]))
+
+
+def decided_datasets(db: Database) -> list[str]:
+    return sorted(name for (name,) in db.rows(select(DECISION.c.dataset).distinct()))
+
+
+def held_decisions(db: Database, ids: Iterable[str]) -> dict[str, str]:
+    """Of these decisions, those on record, each with the name of its dataset."""
+    listed = list(ids)
+    query = select(DECISION.c.id, DECISION.c.dataset)
+    found: dict[str, str] = {}
+    for batch in batches(listed):
+        found.update(map(tuple, db.rows(query.where(DECISION.c.id.in_(batch)))))
+    return found

@@ -1,1 +1,0 @@
-"""Who is to answer what, in which order, and what they decided."""
