@@ -11,9 +11,9 @@ from callaudit.calls.consensus import SETTLED, State
 from callaudit.calls.gold import Gold
 from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed
-from callaudit.store.review.outcomes import Settled, all_outcomes
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem
+from callaudit.store.outcomes import StoredOutcome, all_outcomes
 from callaudit.store.turns import turns_at
 
 GoldChoice = Literal["original", "audited"]
@@ -22,7 +22,7 @@ GoldChoice = Literal["original", "audited"]
 class Audited:
     """What people had settled when it was read, by position. Empty, it is the source as it came."""
 
-    def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[Settled]) -> None:
+    def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[StoredOutcome]) -> None:
         """From the outcomes of all turns, or of the few that a screen shows."""
         self.golds: dict[int, Gold] = {}
         """The corrections."""
@@ -48,12 +48,12 @@ class Audited:
     def __bool__(self) -> bool:
         return bool(self.golds or self.dropped or self.attributions or self.reply_acts)
 
-    def golds_of(self, placed: Placed) -> list[Gold]:
+    def golds_of(self, placed: StoredItem) -> list[Gold]:
         """The gold that holds on each turn of an item."""
         turns = zip(placed.positions, placed.item.turns, strict=True)
         return [self.golds.get(position, turn.gold) for position, turn in turns]
 
-    def _add(self, outcome: Settled) -> None:
+    def _add(self, outcome: StoredOutcome) -> None:
         position, question = outcome.position, outcome.question
         if question in (GOLD, FLAG) and outcome.state == "disputed":
             self.gold_states[position] = "disputed"

@@ -10,9 +10,8 @@ from callaudit.calls.item import Item
 from callaudit.calls.speech import CLIP_SUFFIXES, FAILURE_MODE, Clip
 from callaudit.calls.text import counted, printable
 from callaudit.store.database import storable
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset, file_bytes, replace_file
 from callaudit.store.items import all_items
-from callaudit.store.sources import file_bytes, replace_file
 
 REPLACE_IT = "Replace the file, and run the same `callaudit import` again."
 _LARGEST_CLIP = 100 << 20

@@ -12,8 +12,8 @@ from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.datasets.fetch.wheel import cached_bfcl_wheel
+from callaudit.store import checks
 from callaudit.store.opening import NoProject
-from callaudit.store.upkeep import checks
 
 _LOW_MEGABYTES = 200
 _EXTRAS = {

@@ -9,9 +9,9 @@ from callaudit.audit.reread import with_runs_read
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.question import Question
 from callaudit.calls.text import printable
-from callaudit.store.editions import Dataset, datasets
+from callaudit.store.datasets import Dataset, datasets
 from callaudit.store.opening import open_database
-from callaudit.store.review.people import join_spellings, known_people
+from callaudit.store.people import join_spellings, known_people
 from callaudit.store.runs import Run, runs
 from callaudit.store.settings import put_setting, setting
 
@@ -60,7 +60,7 @@ class Project:
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         try:
             if isinstance(error, ValueError | LookupError | TypeError):
-                from callaudit.store.upkeep.checks import refuse_if_damaged
+                from callaudit.store.checks import refuse_if_damaged
 
                 refuse_if_damaged(self.db)
         finally:
@@ -68,7 +68,7 @@ class Project:
 
     def copy_to(self, target: str | Path | None = None) -> str:
         """Without a target, a dated backup. Returns where the copy is."""
-        from callaudit.store.upkeep.copying import backup_path, copy_project
+        from callaudit.store.copying import backup_path, copy_project
 
         return copy_project(self.db, target or backup_path(self.db, "backup"))
 

@@ -12,9 +12,15 @@ from callaudit.datasets.files.encoding import byte_order_mark
 from callaudit.datasets.files.splice import Edit, Text, splice, spliced
 from callaudit.datasets.files.text import unpacked
 from callaudit.store.database import Database, storable
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import (
+    CHUNK_BYTES,
+    Dataset,
+    file_bytes,
+    file_chunk,
+    file_chunks,
+    stored_encodings,
+)
 from callaudit.store.items import all_items
-from callaudit.store.sources import CHUNK_BYTES, file_bytes, file_chunk, file_chunks, stored_encodings
 
 _UNRECORDED = ("utf-8", "gb18030", "cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 """The codecs of a release that did not record which one it used."""

@@ -15,7 +15,7 @@ from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.judge.version import source_version
 from callaudit.store.database import Database
-from callaudit.store.editions import datasets
+from callaudit.store.datasets import datasets
 from callaudit.store.items import item_pages
 from callaudit.store.runs import Run, predictions, put_predictions, runs
 from callaudit.store.settings import put_setting, setting
@@ -43,7 +43,7 @@ def with_runs_read(db: Database, as_stored: bool) -> Database:
         return db
     if path is None:
         raise AuditError(f"{db.label} is of another release. Run `callaudit status --db` on it first.")
-    from callaudit.store.upkeep.copying import copy_project
+    from callaudit.store.copying import copy_project
 
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -7,7 +7,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item
 from callaudit.calls.speech import CLEAN, Input, SpeechForm
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting

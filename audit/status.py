@@ -5,8 +5,8 @@ from typing import Any
 from callaudit.audit.project import Project
 from callaudit.audit.verified import GoldStates
 from callaudit.calls.consensus import SETTLED
-from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import turn_counts, turns_by_annotator
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import turn_counts, turns_by_annotator
 from callaudit.store.runs import count_predictions
 
 COUNTS = (

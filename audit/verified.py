@@ -12,12 +12,12 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Turn
 from callaudit.calls.schema import gold_violations
 from callaudit.judge.lint.rules import RULES
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decisions_on
 from callaudit.store.items import items_starting
+from callaudit.store.outcomes import StoredOutcome
 from callaudit.store.paging import batches
-from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.outcomes import Settled
-from callaudit.store.review.ranks import doubts_at
+from callaudit.store.ranks import suspicions_at
 from callaudit.store.turns import TurnEntry, all_turns, by_item, turns_at
 
 GoldState = Literal["verified", "corrected", "disputed", "unreviewed", "dropped", "unverified"]
@@ -27,7 +27,7 @@ GoldState = Literal["verified", "corrected", "disputed", "unreviewed", "dropped"
 class GoldStates(Audited):
     """The audited gold with each turn's state, read once so that all the files of an export agree."""
 
-    def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[Settled]) -> None:
+    def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[StoredOutcome]) -> None:
         super().__init__(project, dataset, outcomes)
         self._project, self._dataset = project, dataset
         self.errors = _errors(project, dataset, self)
@@ -71,7 +71,7 @@ def _errors(project: Project, dataset: Dataset, audited: Audited) -> dict[int, l
     if has_current_findings(project, dataset):
         found = _linted(project, dataset, golds.keys(), golds)
         for page in batches(accepted):
-            for position, doubt in doubts_at(db, dataset.id, page).items():
+            for position, doubt in suspicions_at(db, dataset.id, page).items():
                 found[position] = [one["message"] for one in doubt.findings if one["severity"] == "error"]
     else:
         found = _linted(project, dataset, {*accepted, *golds}, golds)

@@ -33,9 +33,9 @@ from callaudit.calls.question import SKIP
 from callaudit.review.recording import Entry, Recorder, attribution_entry, flag_entry, gold_entry
 from callaudit.review.serving import in_serving_order, open_turns
 from callaudit.review.team.planning import Changes, change_plan, remove_plan
-from callaudit.store.review.plans import freeze_tiers
-from callaudit.store.review.queue import Order
-from callaudit.store.review.ranks import put_ranks
+from callaudit.store.plans import freeze_tiers
+from callaudit.store.queue import Order
+from callaudit.store.ranks import put_ranks
 
 TURNS, RUNS = 1000, ("A", "B")
 WRONG_SHARES = (0.04, 0.1, 0.2)

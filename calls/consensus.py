@@ -12,7 +12,7 @@ State = Literal["agreed", "majority", "adjudicated", "disputed", "waiting"]
 SETTLED: tuple[State, ...] = ("agreed", "majority", "adjudicated")
 
 
-class Standing(NamedTuple):
+class LatestAnswer(NamedTuple):
     """A person's latest answer to one question."""
 
     decision: Decision
@@ -37,7 +37,7 @@ def in_force(decisions: Iterable[Decision]) -> list[Decision]:
     return [made for made in ordered if made.question not in (UNDO, REDO) and not undone.get(made.batch)]
 
 
-def standings(decisions: Iterable[Decision]) -> list[Standing]:
+def latest_answers(decisions: Iterable[Decision]) -> list[LatestAnswer]:
     """Everyone's latest answers on one turn, oldest first."""
     latest: dict[tuple[str, ...], Decision] = {}
     for made in in_force(decisions):
@@ -51,7 +51,7 @@ def standings(decisions: Iterable[Decision]) -> list[Standing]:
             latest[slot] = made
     own_gold = {(d.person, d.role): d.against for d in latest.values() if d.question == GOLD}
     return [
-        Standing(
+        LatestAnswer(
             made,
             made.question != ATTRIBUTION
             or made.role == "adjudicator"
@@ -61,7 +61,7 @@ def standings(decisions: Iterable[Decision]) -> list[Standing]:
     ]
 
 
-def outcomes(standing: Sequence[Standing], wanted: int = 1, majority: bool = False) -> list[Outcome]:
+def outcomes(standing: Sequence[LatestAnswer], wanted: int = 1, majority: bool = False) -> list[Outcome]:
     """The state of each question that somebody answered on one turn."""
     standing = [one for one in standing if one.decision.selection != CHECK]
     asked: dict[tuple[str, str], list[Decision]] = defaultdict(list)
@@ -86,7 +86,9 @@ def outcomes(standing: Sequence[Standing], wanted: int = 1, majority: bool = Fal
     return found
 
 
-def _gold(answers: Sequence[Decision], standing: Sequence[Standing], wanted: int, majority: bool) -> Outcome:
+def _gold(
+    answers: Sequence[Decision], standing: Sequence[LatestAnswer], wanted: int, majority: bool
+) -> Outcome:
     """Whoever audits only the judge gives no answer on the gold. Waiting for one would hide a correction."""
     outcome = _settle(answers, wanted, majority)
     voters = {made.person for made in answers}

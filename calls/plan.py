@@ -45,7 +45,7 @@ class Plan(Frozen):
         return min(len(self.checks), self.qualify + ordinary_turns // self.check_every)
 
 
-class Seats(NamedTuple):
+class Assignment(NamedTuple):
     """How many answers one turn needs, and whose share it is."""
 
     wanted: int

@@ -7,7 +7,7 @@ from callaudit.audit.judging.judges import ANCHORED, choose_judge
 from callaudit.audit.judging.verdicts import Verdicts, verdict_label, verdict_on
 from callaudit.audit.project import Project
 from callaudit.audit.triage.current import keep_current
-from callaudit.calls.consensus import outcomes, standings
+from callaudit.calls.consensus import latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
@@ -25,13 +25,19 @@ from callaudit.review.recording import (
 )
 from callaudit.review.view import Reply
 from callaudit.store.attachments import DRAFT, attach, attachments
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, item_at
-from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.disputes import PILES, Pile, pile_positions, skipped_by
-from callaudit.store.review.outcomes import outcomes_between, turn_counts
-from callaudit.store.review.plans import plan_of, wanted_answers
-from callaudit.store.review.ranks import Doubt, doubts_at
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decisions_on
+from callaudit.store.items import StoredItem, item_at
+from callaudit.store.outcomes import (
+    DISPUTE_KINDS,
+    DisputeKind,
+    dispute_positions,
+    outcomes_between,
+    skipped_by,
+    turn_counts,
+)
+from callaudit.store.plans import plan_of, wanted_answers
+from callaudit.store.ranks import Suspicion, suspicions_at
 
 ADJUDICATION = "adjudication"
 
@@ -44,7 +50,7 @@ class Bench:
         project: Project,
         dataset: Dataset,
         adjudicator: str,
-        pile: Pile = "disputed",
+        pile: DisputeKind = "disputed",
         judge: str = ANCHORED,
     ) -> None:
         keep_current(project, dataset)
@@ -61,7 +67,7 @@ class Bench:
         ]
         self.take_up(pile)
 
-    def take_up(self, pile: Pile) -> None:
+    def take_up(self, pile: DisputeKind) -> None:
         """Start on a pile, with the turns that were skipped last."""
         self.pile = pile
         self._passed: set[int] = set()
@@ -77,7 +83,9 @@ class Bench:
 
     def counts(self) -> dict[str, int]:
         """The size of each pile, and how far review has come."""
-        piles: dict[str, int] = {pile: len(pile_positions(self._db, self.dataset.id, pile)) for pile in PILES}
+        piles: dict[str, int] = {
+            pile: len(dispute_positions(self._db, self.dataset.id, pile)) for pile in DISPUTE_KINDS
+        }
         return piles | turn_counts(self._db, self.dataset.id)
 
     def next_open(self) -> Dispute | None:
@@ -92,7 +100,7 @@ class Bench:
         return None
 
     def _refill(self) -> None:
-        positions = pile_positions(self._db, self.dataset.id, self.pile)
+        positions = dispute_positions(self._db, self.dataset.id, self.pile)
         skipped = skipped_by(self._db, self.dataset.id, self.adjudicator)
         self._ahead = deque(sorted(positions, key=skipped.__contains__))
         self._left = set(positions)
@@ -108,11 +116,11 @@ class Bench:
             decided = [
                 d for d in decisions_on(db, dataset_id, [position]).get(position, []) if d.selection != CHECK
             ]
-            plan, standing = plan_of(db, dataset_id), standings(decided)
+            plan, standing = plan_of(db, dataset_id), latest_answers(decided)
             wanted = wanted_answers(db, dataset_id, [position]).get(position, 1)
             golds = self._audited_golds(placed)
             replies = self._replies(placed, number, golds)
-            doubt = doubts_at(db, dataset_id, [position]).get(position, Doubt())
+            doubt = suspicions_at(db, dataset_id, [position]).get(position, Suspicion())
             draft = attachments(db, dataset_id, position).get((DRAFT, self._draft_name))
         states = outcomes(standing, wanted, bool(plan and plan.majority))
         found = Dispute(
@@ -129,14 +137,14 @@ class Bench:
         (self._left.add if self._is_open(found) else self._left.discard)(position)
         return found
 
-    def _audited_golds(self, placed: Placed) -> list[Gold]:
+    def _audited_golds(self, placed: StoredItem) -> list[Gold]:
         golds = [turn.gold for turn in placed.item.turns]
         for outcome in outcomes_between(self._db, self.dataset.id, placed.positions):
             if outcome.question == GOLD and outcome.gold is not None:
                 golds[outcome.position - placed.first] = Gold.from_json(outcome.gold)
         return golds
 
-    def _replies(self, placed: Placed, number: int, golds: Sequence[Gold]) -> dict[str, Reply]:
+    def _replies(self, placed: StoredItem, number: int, golds: Sequence[Gold]) -> dict[str, Reply]:
         replies = {}
         for verdicts in self._verdicts:
             case, run = verdicts.case(placed, golds), verdicts.run.name

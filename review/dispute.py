@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from callaudit.calls.consensus import SETTLED, Outcome, Standing, State, in_force
+from callaudit.calls.consensus import SETTLED, LatestAnswer, Outcome, State, in_force
 from callaudit.calls.decision import ORIGINAL, Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
@@ -12,7 +12,7 @@ from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD, NO_ERROR, NO
 from callaudit.calls.verdict import PARAMETER_SUBTYPES
 from callaudit.judge.finding import Finding
 from callaudit.review.view import Reply
-from callaudit.store.review.disputes import Pile
+from callaudit.store.outcomes import DisputeKind
 
 _ATTRIBUTIONS = (
     (NO_ERROR, ""),
@@ -80,7 +80,7 @@ class Dispute:
     def gold(self) -> Gold:
         return self.golds[self.number]
 
-    def open_matters(self, pile: Pile) -> list[int]:
+    def open_matters(self, pile: DisputeKind) -> list[int]:
         """The indexes of the matters that keep the turn on this pile."""
         gold = self.matters[0]
         flagged = any(remark.kind not in (NOTE, "reason") for remark in self.remarks)
@@ -98,7 +98,7 @@ class Dispute:
 
 def matters(
     original: Gold,
-    standing: Sequence[Standing],
+    standing: Sequence[LatestAnswer],
     outcomes: Sequence[Outcome],
     runs: Sequence[str],
     questions: Sequence[Question],
@@ -125,7 +125,7 @@ def matters(
     return found
 
 
-def remarks(decisions: Sequence[Decision], standing: Sequence[Standing]) -> list[Remark]:
+def remarks(decisions: Sequence[Decision], standing: Sequence[LatestAnswer]) -> list[Remark]:
     found = [Remark(made.annotator, NOTE, made.text) for made in in_force(decisions) if made.question == NOTE]
     noted = {(remark.author, remark.text) for remark in found}
     for made, _ in standing:

@@ -28,12 +28,12 @@ from callaudit.review.recording import (
     vetted,
 )
 from callaudit.review.repeats import Given, sift
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decisions_on
 from callaudit.store.items import item_at, items_starting
+from callaudit.store.outcomes import outcomes_between
 from callaudit.store.paging import batches
-from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.outcomes import outcomes_between
-from callaudit.store.review.people import known_people
+from callaudit.store.people import known_people
 from callaudit.store.runs import Run, prediction_outcomes
 
 _Person = tuple[str, Role]

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts, verdict_on
 from callaudit.audit.project import Project
-from callaudit.calls.consensus import in_force, standings
+from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
 from callaudit.judge.finding import Finding
 from callaudit.review.view import Reply, Sheet
 from callaudit.store.attachments import DRAFT, attachments
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, item_at
-from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.plans import plan_of
-from callaudit.store.review.queue import OpenTurns
-from callaudit.store.review.ranks import Doubt, doubts_between
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decisions_on
+from callaudit.store.items import StoredItem, item_at
+from callaudit.store.plans import plan_of
+from callaudit.store.queue import OpenTurns
+from callaudit.store.ranks import Suspicion, suspicions_between
 from callaudit.store.runs import Run
 
 
@@ -37,7 +37,7 @@ class Sheets:
         self._annotator = annotator
         self._turns = turns
         self._verdicts = [Verdicts(project, dataset, run, choose_judge(project, run, judge)) for run in runs]
-        self._placed: Placed | None = None
+        self._placed: StoredItem | None = None
 
     def sheet(self, position: int, selection: str) -> Sheet:
         if self._placed is None or position not in self._placed.positions:
@@ -58,8 +58,8 @@ class Sheets:
             ]
             here = answers.get(position, {})
             replies = [self._reply(verdicts, placed, number, golds, here) for verdicts in self._verdicts]
-            doubt = doubts_between(self._db, self._dataset.id, range(position, position + 1)).get(
-                position, Doubt()
+            doubt = suspicions_between(self._db, self._dataset.id, range(position, position + 1)).get(
+                position, Suspicion()
             )
             unanswered = self._turns.unanswered(placed.positions)
             attached = attachments(self._db, self._dataset.id, position)
@@ -86,7 +86,7 @@ class Sheets:
     def _reply(
         self,
         verdicts: Verdicts,
-        placed: Placed,
+        placed: StoredItem,
         number: int,
         golds: Sequence[Gold],
         answers: Mapping[tuple[str, str], Decision],
@@ -100,10 +100,12 @@ class Sheets:
         hidden = answer is None and prediction.outcome != "failed" and self._is_blind(placed, number)
         return Reply(run, prediction, verdict, verdicts.choice.label, hidden, answer)
 
-    def _is_blind(self, placed: Placed, number: int) -> bool:
+    def _is_blind(self, placed: StoredItem, number: int) -> bool:
         return self.plan is not None and self.plan.hides_verdict(self._annotator, placed.item.key, number)
 
-    def _findings(self, placed: Placed, number: int, golds: Sequence[Gold], doubt: Doubt) -> list[Finding]:
+    def _findings(
+        self, placed: StoredItem, number: int, golds: Sequence[Gold], doubt: Suspicion
+    ) -> list[Finding]:
         stored = [Finding.model_validate(finding) for finding in doubt.findings]
         turns = placed.item.turns[: number + 1]
         edited = [
@@ -119,7 +121,9 @@ class Sheets:
 
 
 def _standing(made: Sequence[Decision]) -> dict[tuple[str, str], Decision]:
-    return {(decision.question, decision.run): decision for decision, current in standings(made) if current}
+    return {
+        (decision.question, decision.run): decision for decision, current in latest_answers(made) if current
+    }
 
 
 def _own_gold(answers: Mapping[tuple[str, str], Decision], original: Gold) -> Gold:

@@ -6,10 +6,10 @@ from typing import Any
 from callaudit.agreement.ordering import SUSPICIOUS
 from callaudit.audit.project import Project
 from callaudit.review.serving import Task, in_serving_order, open_turns
-from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import reviewed_among
-from callaudit.store.review.queue import Order
-from callaudit.store.review.ranks import Doubt, doubts_at
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import reviewed_among
+from callaudit.store.queue import Order
+from callaudit.store.ranks import Suspicion, suspicions_at
 from callaudit.store.runs import Run
 from callaudit.store.turns import turns_at
 
@@ -33,12 +33,12 @@ def queue_rows(
     db, name = project.db, "" if annotator is None else project.person(annotator)
     for page in in_serving_order(open_turns(project, dataset, name, run, task, order)):
         positions = [queued.position for queued in page]
-        turns, doubts = turns_at(db, dataset.id, positions), doubts_at(db, dataset.id, positions)
+        turns, doubts = turns_at(db, dataset.id, positions), suspicions_at(db, dataset.id, positions)
         closed = reviewed_among(db, dataset.id, positions) if annotator is None else set()
         for queued in page:
             if queued.position in closed:
                 continue
-            doubt = doubts.get(queued.position, Doubt())
+            doubt = doubts.get(queued.position, Suspicion())
             tier = "suspicious" if queued.tier == SUSPICIOUS else "ordinary"
             reasons = _reasons(doubt, task)
             why = (
@@ -50,7 +50,7 @@ def queue_rows(
             yield turns[queued.position].address() | found
 
 
-def _reasons(doubt: Doubt, task: Task) -> list[str]:
+def _reasons(doubt: Suspicion, task: Task) -> list[str]:
     """An audit of the gold alone is not told what models answered."""
     of_runs = () if task == "gold" else doubt.reasons
     found = [*(finding["message"] for finding in doubt.findings), *of_runs, *doubt.hints.values()]

@@ -15,10 +15,10 @@ from callaudit.calls.meaning import is_edit, meaning
 from callaudit.calls.question import ATTRIBUTION, FLAG, FLAG_REASONS, GOLD, NO_ERROR, REDO, UNDO, Question
 from callaudit.calls.text import printable
 from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES
+from callaudit.store import decisions
 from callaudit.store.database import now
-from callaudit.store.editions import Dataset, is_current
+from callaudit.store.datasets import Dataset, is_current
 from callaudit.store.items import item_at
-from callaudit.store.review import decisions
 from callaudit.store.turns import TurnEntry, turns_at
 
 ATTRIBUTION_LABELS = (NO_ERROR, *ATTRIBUTIONS)

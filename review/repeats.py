@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from callaudit.calls.consensus import in_force, standings
+from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import ORIGINAL, Decision
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NOTE
 from callaudit.review.recording import Entry
@@ -49,7 +49,7 @@ def sift(given: Sequence[Given], own: Sequence[Decision], audited: str | None, a
     for made in own:
         history[_slot(vars(made))].append(vars(made))
     notes = {made.text for made in own if made.question == NOTE}
-    current = [made for made, current in standings(own) if current]
+    current = [made for made, current in latest_answers(own) if current]
     current += [made for made in in_force(own) if made.question == NOTE]
     standing = {_slot(vars(made)): vars(made) for made in current}
     slots: dict[_Slot, list[Given]] = defaultdict(list)

@@ -9,8 +9,8 @@ from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.question import Question
 from callaudit.datasets.files.text import read_text
-from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import all_answers
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import all_answers
 
 _SHAPE = 'Write each question as a table such as [tone], with labels = { polite = "...", rude = "..." }.'
 

@@ -11,10 +11,18 @@ from callaudit.audit.triage.current import keep_current
 from callaudit.calls.errors import StorageError
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, GOLD
-from callaudit.store.editions import Dataset
-from callaudit.store.review.claims import CLAIM_SECONDS, claim, taken_by_others
-from callaudit.store.review.plans import plan_of
-from callaudit.store.review.queue import Need, OpenTurns, Order, Phase, Queued
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import plan_of
+from callaudit.store.queue import (
+    CLAIM_SECONDS,
+    OpenTurns,
+    Order,
+    Phase,
+    QueuedTurn,
+    RequiredQuestion,
+    claim,
+    taken_by_others,
+)
 from callaudit.store.runs import Run
 
 Task = Literal["gold", "judge", "both"]
@@ -32,21 +40,21 @@ def open_turns(
     project: Project, dataset: Dataset, annotator: str, run: Run | None, task: Task, order: Order
 ) -> OpenTurns:
     keep_current(project, dataset)
-    needs = [] if task == "judge" else [Need(GOLD)]
+    needs = [] if task == "judge" else [RequiredQuestion(GOLD)]
     judged = run if task != "gold" else None
     if judged is not None:
-        needs.append(Need(ATTRIBUTION, judged))
+        needs.append(RequiredQuestion(ATTRIBUTION, judged))
     for question in project.rubric(dataset):
         if question.about == "turn" and task != "judge":
-            needs.append(Need(question.name))
+            needs.append(RequiredQuestion(question.name))
         elif question.about == "prediction" and judged is not None:
-            needs.append(Need(question.name, judged))
+            needs.append(RequiredQuestion(question.name, judged))
     return OpenTurns(
         project.db, dataset.id, annotator, needs, order, plan_of(project.db, dataset.id) is not None
     )
 
 
-def in_serving_order(turns: OpenTurns) -> Iterator[list[Queued]]:
+def in_serving_order(turns: OpenTurns) -> Iterator[list[QueuedTurn]]:
     for phase in turns.phases:
         start = 0
         while page := turns.page(phase, start, 500):
@@ -151,7 +159,7 @@ class Serving:
                     self._cursors[phase], self._claimed_at = hand[0].rank, time.monotonic()
                     return
 
-    def _first(self, phase: Phase, start: int, leaving: int | None) -> Queued | None:
+    def _first(self, phase: Phase, start: int, leaving: int | None) -> QueuedTurn | None:
         passed = {leaving, *self.skipped_now} if phase == "skipped" else {leaving}
         page = self.turns.page(phase, start, len(passed) + 1)
         return next((queued for queued in page if queued.position not in passed), None)

@@ -28,10 +28,10 @@ from callaudit.review.serving import Served, Serving, Task, open_turns
 from callaudit.review.view import Reply, Sheet
 from callaudit.store.attachments import DRAFT, attach
 from callaudit.store.database import now
-from callaudit.store.editions import Dataset
-from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.outcomes import count_reviewed, reviewed_among
-from callaudit.store.review.queue import Order
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decisions_on
+from callaudit.store.outcomes import count_reviewed, reviewed_among
+from callaudit.store.queue import Order
 from callaudit.store.runs import Run, count_predictions
 
 Chosen = Mapping[str, tuple[str, str | None]]

@@ -4,10 +4,10 @@ from callaudit.audit.project import Project
 from callaudit.calls.gold import Gold
 from callaudit.judge.finding import Finding
 from callaudit.judge.lint.likeness import Correction
-from callaudit.store.editions import Dataset
-from callaudit.store.gold_signals import turns_calling
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import item_at, items_starting
-from callaudit.store.review.ranks import doubts_at
+from callaudit.store.ranks import suspicions_at
+from callaudit.store.turns import turns_calling
 
 MOST = 20
 _REACH = 25_000
@@ -24,7 +24,7 @@ def similar_turns(
     """
     db = project.db
     own = item_at(db, dataset.id, position).positions
-    stored = doubts_at(db, dataset.id, [position])
+    stored = suspicions_at(db, dataset.id, [position])
     findings = stored[position].findings if stored else ()
     correction = Correction(original, corrected, [Finding.model_validate(found) for found in findings])
     numbers: dict[int, int] = {}
@@ -34,7 +34,7 @@ def similar_turns(
         numbers.update(
             turns_calling(db, dataset.id, tool, range(own.start - _REACH, own.start), most, backwards=True)
         )
-    doubts = doubts_at(db, dataset.id, list(numbers))
+    doubts = suspicions_at(db, dataset.id, list(numbers))
     ranked = []
     for placed in items_starting(db, dataset.id, (at - number for at, number in numbers.items())):
         for at in filter(numbers.__contains__, placed.positions):

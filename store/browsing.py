@@ -12,7 +12,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.question import GOLD
 from callaudit.store.database import Database, storable
 from callaudit.store.paging import batches
-from callaudit.store.review.queue import Order, Queued
+from callaudit.store.queue import Order, QueuedTurn
 from callaudit.store.tables import DECISION, DOUBT, RANK, STANDING, TURN, TURN_TEXT
 
 Listed = Literal["tags", "gold_tools"]
@@ -67,10 +67,10 @@ def own_corrections(db: Database, dataset_id: int, span: range, annotator: str) 
     return {at: gold for at, body in db.rows(query) if (gold := Decision.from_json(body).gold) is not None}
 
 
-def in_order(db: Database, dataset_id: int, positions: Sequence[int], order: Order) -> list[Queued]:
+def in_order(db: Database, dataset_id: int, positions: Sequence[int], order: Order) -> list[QueuedTurn]:
     rank = RANK.c.position if order == "source" else RANK.c[order]
     query = select(rank.label("rank"), RANK.c.position, RANK.c.tier).where(RANK.c.dataset_id == dataset_id)
     pages = batches(positions)
     return sorted(
-        Queued._make(row) for page in pages for row in db.rows(query.where(RANK.c.position.in_(page)))
+        QueuedTurn._make(row) for page in pages for row in db.rows(query.where(RANK.c.position.in_(page)))
     )

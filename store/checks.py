@@ -7,17 +7,15 @@ from sqlalchemy import Table, func, select, text
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import load_json
 from callaudit.calls.text import counted
-from callaudit.store import tables
+from callaudit.store import decisions, tables
+from callaudit.store.copying import row_pages
 from callaudit.store.database import Database, unpacked
-from callaudit.store.editions import Dataset, datasets
+from callaudit.store.datasets import Dataset, datasets, file_chunks, file_paths
 from callaudit.store.engines import DAMAGED
 from callaudit.store.items import item_pages
+from callaudit.store.outcomes import all_answers, all_outcomes
 from callaudit.store.paging import batches
-from callaudit.store.review import decisions
-from callaudit.store.review.outcomes import all_answers, all_outcomes
 from callaudit.store.runs import predictions, runs
-from callaudit.store.sources import file_chunks, file_paths
-from callaudit.store.upkeep.copying import row_pages
 
 _UNREAD = "is damaged, and cannot be read"
 _JSON_COLUMNS = frozenset(

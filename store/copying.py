@@ -11,12 +11,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, or_, select, true, tuple_
 
 from callaudit.calls.errors import AuditError, StorageError
-from callaudit.store import tables
+from callaudit.store import decisions, tables
 from callaudit.store.database import Database
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.opening import create_tables, stored_revision
 from callaudit.store.paging import batches
-from callaudit.store.review import decisions
 from callaudit.store.runs import Run
 from callaudit.store.tables import (
     ATTACHMENT,

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import Table, bindparam, func, select, tuple_
 
-from callaudit.calls.consensus import Outcome, outcomes, standings
+from callaudit.calls.consensus import Outcome, latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.store.database import Database
 from callaudit.store.paging import batches
-from callaudit.store.review.plans import plan_of, wanted_answers
+from callaudit.store.plans import plan_of, wanted_answers
 from callaudit.store.tables import DECISION, OUTCOME, STANDING
 
 _PAGE = 500
@@ -83,7 +83,7 @@ def derived_rows(db: Database, dataset_id: int, page: Sequence[int]) -> dict[Tab
     rows: dict[Table, list[dict[str, Any]]] = {STANDING: [], OUTCOME: []}
     for position, made in decisions_on(db, dataset_id, page).items():
         at = {"dataset_id": dataset_id, "position": position}
-        standing = standings(made)
+        standing = latest_answers(made)
         rows[STANDING] += (at | _standing_columns(*one) for one in standing)
         found = outcomes(standing, wanted.get(position, 1), bool(plan and plan.majority))
         rows[OUTCOME] += (at | _outcome_columns(one) for one in found)
@@ -162,7 +162,7 @@ def decided_datasets(db: Database) -> list[str]:
     return sorted(name for (name,) in db.rows(select(DECISION.c.dataset).distinct()))
 
 
-def held_decisions(db: Database, ids: Iterable[str]) -> dict[str, str]:
+def recorded_decisions(db: Database, ids: Iterable[str]) -> dict[str, str]:
     """Of these decisions, those on record, each with the name of its dataset."""
     listed = list(ids)
     query = select(DECISION.c.id, DECISION.c.dataset)

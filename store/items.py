@@ -13,7 +13,7 @@ from callaudit.calls.gold import Accepted
 from callaudit.calls.item import Item, Message
 from callaudit.calls.tool import Tool
 from callaudit.store.database import Database, packed, storable, unpacked
-from callaudit.store.editions import keep_alive
+from callaudit.store.datasets import keep_alive
 from callaudit.store.paging import Fetched, batches
 from callaudit.store.tables import DATASET, ITEM, TOOL, TURN, TURN_TEXT
 
@@ -30,7 +30,7 @@ _WITHOUT_TOOLS: Any = {"turns": {"__all__": {"tools"}}}
 _tools: dict[str, Tool] = {}
 
 
-class Placed(NamedTuple):
+class StoredItem(NamedTuple):
     first: int
     """The position of the item's first turn."""
     item: Item
@@ -42,10 +42,10 @@ class Placed(NamedTuple):
 
 class _AtHand:
     def __init__(self) -> None:
-        self.items: dict[tuple[int, int], Placed] = {}
+        self.items: dict[tuple[int, int], StoredItem] = {}
         self._size = 0
 
-    def offer(self, dataset_id: int, placed: Placed, size: int) -> None:
+    def offer(self, dataset_id: int, placed: StoredItem, size: int) -> None:
         if len(self.items) < _HELD_ITEMS and self._size + size < _HELD_CHARACTERS:
             self._size += size * ((dataset_id, placed.first) not in self.items)
             self.items[dataset_id, placed.first] = placed
@@ -55,7 +55,7 @@ _at_hand: dict[Database, _AtHand] = {}
 
 
 @contextmanager
-def items_at_hand(db: Database) -> Iterator[None]:
+def cached_items(db: Database) -> Iterator[None]:
     """For work in several passes: the first few thousand items that are read stay decoded."""
     _at_hand[db] = _AtHand()
     try:
@@ -89,10 +89,10 @@ class ItemWriter:
         self._bytes = 0
         self._rows: dict[Any, list[dict[str, Any]]] = {TOOL: [], ITEM: [], TURN: [], TURN_TEXT: []}
 
-    def add(self, item: Item) -> Placed:
+    def add(self, item: Item) -> StoredItem:
         if (item.id, item.source) != (named := (storable(item.id), storable(item.source))):
             item = item.replace(id=named[0], source=named[1])  # one spelling, in the index and in the body
-        placed = Placed(self.turns, item)
+        placed = StoredItem(self.turns, item)
         body = packed(_body(item))
         offered = dump_json([self._tool_versions(turn.tools) for turn in item.turns])
         self._rows[ITEM].append({**self._at(placed.first), "tools": offered, "body": body})
@@ -179,36 +179,36 @@ _HOLDING = (
 _TOOLS = select(TOOL.c.version, TOOL.c.body).where(TOOL.c.version.in_(bindparam("versions", expanding=True)))
 
 
-def item_at(db: Database, dataset_id: int, position: int) -> Placed:
+def item_at(db: Database, dataset_id: int, position: int) -> StoredItem:
     """The item that holds the turn at this position."""
     rows = db.rows(_HOLDING, {"dataset_id": dataset_id, "position": position})
     return _fetched(db, dataset_id, rows).decode()[0]
 
 
-def item_page(db: Database, dataset_id: int, start: int, most: int = PAGE) -> list[Placed]:
+def item_page(db: Database, dataset_id: int, start: int, most: int = PAGE) -> list[StoredItem]:
     rows = db.rows(_FROM, {"dataset_id": dataset_id, "start": start, "most": most})
     return _fetched(db, dataset_id, rows).decode()
 
 
-def item_pages(db: Database, dataset_id: int, start: int = 0) -> Iterator[list[Placed]]:
+def item_pages(db: Database, dataset_id: int, start: int = 0) -> Iterator[list[StoredItem]]:
     """All items in order. No lock is held between pages."""
     while page := item_page(db, dataset_id, start):
         yield page
         start = page[-1].positions.stop
 
 
-def all_items(db: Database, dataset_id: int, start: int = 0) -> Iterator[Placed]:
+def all_items(db: Database, dataset_id: int, start: int = 0) -> Iterator[StoredItem]:
     for page in item_pages(db, dataset_id, start):
         yield from page
 
 
-def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iterator[Placed]:
+def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iterator[StoredItem]:
     """The items whose first turns have these positions, in order."""
     for page in batches(sorted(set(firsts)), PAGE):
         yield from fetch_items(db, dataset_id, page).decode()
 
 
-def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Fetched[list[Placed]]:
+def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Fetched[list[StoredItem]]:
     """Up to a page of items, by their first positions in ascending order."""
     held = _at_hand.get(db, _AtHand()).items
     if all((dataset_id, first) in held for first in firsts):
@@ -216,11 +216,11 @@ def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Fetched
     return _fetched(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}))
 
 
-def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list[Placed]]:
+def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list[StoredItem]]:
     offered = [load_json(row.tools) for row in rows]
     known = _fetch_tools(db, {version for turns in offered for versions in turns for version in versions})
 
-    def decoded() -> list[Placed]:
+    def decoded() -> list[StoredItem]:
         tools = {version: _tool(version, found) for version, found in known.items()}
         page, at_hand = [], _at_hand.get(db)
         for (position, _, stored), turns in zip(rows, offered, strict=True):
@@ -228,7 +228,7 @@ def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list
             for turn, versions in zip(fields["turns"], turns, strict=True):
                 turn["tools"] = [tools[version] for version in versions]
                 _share_arguments(turn["gold"])
-            page.append(Placed(position, Item.model_validate(fields)))
+            page.append(StoredItem(position, Item.model_validate(fields)))
             if at_hand:
                 at_hand.offer(dataset_id, page[-1], len(body))
         return page

@@ -46,7 +46,7 @@ def _prepare(db: Database, create: bool) -> None:
     if revision is None:
         revision = _create(db)
     if revision != REVISION:
-        from callaudit.store.migrations.upgrade import upgrade
+        from callaudit.store.upgrade import upgrade
 
         upgrade(db, revision)
 

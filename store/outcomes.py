@@ -17,7 +17,7 @@ _REVIEWED = OUTCOME.c.state != "waiting"
 """A reviewed turn has all the answers that it needs to some question, or is disputed."""
 
 
-class Settled(NamedTuple):
+class StoredOutcome(NamedTuple):
     position: int
     question: str
     run: str
@@ -48,11 +48,11 @@ def _between(table: Table, dataset_id: int, positions: range) -> ColumnElement[b
     return inside & (table.c.dataset_id == dataset_id)
 
 
-def outcomes_between(db: Database, dataset_id: int, positions: range) -> list[Settled]:
-    query = select(*(OUTCOME.c[name] for name in Settled._fields)).where(
+def outcomes_between(db: Database, dataset_id: int, positions: range) -> list[StoredOutcome]:
+    query = select(*(OUTCOME.c[name] for name in StoredOutcome._fields)).where(
         _between(OUTCOME, dataset_id, positions)
     )
-    return sorted(map(Settled._make, db.rows(query)), key=lambda row: row[:3])
+    return sorted(map(StoredOutcome._make, db.rows(query)), key=lambda row: row[:3])
 
 
 def answers_between(db: Database, dataset_id: int, positions: range) -> list[StoredAnswer]:
@@ -64,7 +64,7 @@ def _scan(db: Database, query: AnySelect, table: Table, dataset_id: int) -> Iter
     return scan(db, query, table.c.position, table.c.dataset_id == dataset_id)
 
 
-def all_outcomes(db: Database, dataset_id: int) -> Iterator[Settled]:
+def all_outcomes(db: Database, dataset_id: int) -> Iterator[StoredOutcome]:
     for positions in spans(db, OUTCOME.c.position, OUTCOME.c.dataset_id == dataset_id):
         yield from outcomes_between(db, dataset_id, positions)
 
@@ -118,11 +118,11 @@ def reviewed_among(db: Database, dataset_id: int, positions: Sequence[int]) -> s
     return {position for (position,) in db.rows(query)}
 
 
-Pile = Literal["disputed", "flagged", "waiting"]
-PILES: tuple[Pile, ...] = ("disputed", "flagged", "waiting")
+DisputeKind = Literal["disputed", "flagged", "waiting"]
+DISPUTE_KINDS: tuple[DisputeKind, ...] = ("disputed", "flagged", "waiting")
 
 
-def pile_positions(db: Database, dataset_id: int, pile: Pile) -> list[int]:
+def dispute_positions(db: Database, dataset_id: int, pile: DisputeKind) -> list[int]:
     """In source order."""
     outcome = OUTCOME.c
     in_state = select(outcome.position).where(outcome.state == pile)

@@ -6,12 +6,12 @@ from sqlalchemy import bindparam, select
 
 from callaudit.calls.errors import StorageError
 from callaudit.calls.names import Names
-from callaudit.calls.plan import Seats
+from callaudit.calls.plan import Assignment
 from callaudit.store.attachments import DRAFT, rename_attachments
 from callaudit.store.database import Database
-from callaudit.store.editions import datasets
-from callaudit.store.review.decisions import derive
-from callaudit.store.review.plans import all_seats, plan_of, put_plan, put_seats
+from callaudit.store.datasets import datasets
+from callaudit.store.decisions import derive
+from callaudit.store.plans import all_assignments, plan_of, put_assignments, put_plan
 from callaudit.store.tables import DECISION
 
 _FIRST_OF_NEXT = (
@@ -68,6 +68,8 @@ def _respell(db: Database, others: Mapping[str, str]) -> None:
         if plan := plan_of(db, dataset.id):
             known = plan.known and others.get(plan.known, plan.known)
             put_plan(db, dataset.id, plan.replace(annotators=joined(plan.annotators), known=known))
-            seats = all_seats(db, dataset.id).items()
-            put_seats(db, dataset.id, {at: Seats(one.wanted, joined(one.annotators)) for at, one in seats})
+            seats = all_assignments(db, dataset.id).items()
+            put_assignments(
+                db, dataset.id, {at: Assignment(one.wanted, joined(one.annotators)) for at, one in seats}
+            )
         derive(db, dataset.id)

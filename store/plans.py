@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
-from callaudit.calls.plan import Plan, Seats
+from callaudit.calls.plan import Assignment, Plan
 from callaudit.store.database import Database, now
+from callaudit.store.outcomes import has_decisions
 from callaudit.store.paging import batches, scan
-from callaudit.store.review.outcomes import has_decisions
 from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.tables import ASSIGNMENT, DECISION, PREDICTION, RANK, TURN
@@ -34,12 +34,12 @@ def wanted_answers(db: Database, dataset_id: int, positions: Sequence[int]) -> d
     return dict(db.rows(query))
 
 
-def all_seats(db: Database, dataset_id: int) -> dict[int, Seats]:
+def all_assignments(db: Database, dataset_id: int) -> dict[int, Assignment]:
     """By position, for the turns of the plan."""
     column = ASSIGNMENT.c
     query = select(column.position, column.wanted, column.annotators).where(column.dataset_id == dataset_id)
     query = query.order_by(column.position).limit(_PAGE)
-    found: dict[int, Seats] = {}
+    found: dict[int, Assignment] = {}
     after = -1
     while rows := db.rows(query.where(column.position > after)):
         found.update((position, _seats(wanted, names)) for position, wanted, names in rows)
@@ -48,14 +48,14 @@ def all_seats(db: Database, dataset_id: int) -> dict[int, Seats]:
 
 
 @lru_cache(maxsize=4096)
-def _seats(wanted: int, names: str) -> Seats:
-    return Seats(wanted, tuple(filter(None, names.split("\n"))))
+def _seats(wanted: int, names: str) -> Assignment:
+    return Assignment(wanted, tuple(filter(None, names.split("\n"))))
 
 
-def put_seats(db: Database, dataset_id: int, seats: Mapping[int, Seats]) -> None:
+def put_assignments(db: Database, dataset_id: int, seats: Mapping[int, Assignment]) -> None:
     """Replace the assignment. Only what differs is written."""
     with db.writing():
-        before = all_seats(db, dataset_id)
+        before = all_assignments(db, dataset_id)
         gone = sorted(before.keys() - seats.keys())
         for batch in batches(gone, _PAGE):
             among = ASSIGNMENT.c.position.in_(batch)
@@ -144,10 +144,10 @@ def plan_parts(db: Database, dataset_id: int) -> Parts:
     """A project that has no record of them has those of its present plan."""
     if (stored := setting(db, f"parts:{dataset_id}")) is not None:
         return Parts(*stored)
-    return Parts(0, _shares(all_seats(db, dataset_id), ()))
+    return Parts(0, _shares(all_assignments(db, dataset_id), ()))
 
 
-def record_parts(db: Database, dataset_id: int, seats: Mapping[int, Seats]) -> None:
+def record_parts(db: Database, dataset_id: int, seats: Mapping[int, Assignment]) -> None:
     """Call it before the seats change. Once work has begun a part stays, whatever the plan becomes."""
     since, parts = plan_parts(db, dataset_id)
     begun = select(DECISION.c.id).where(DECISION.c.dataset_id == dataset_id, DECISION.c.at >= since).limit(1)
@@ -165,8 +165,8 @@ def carry_parts(db: Database, old_id: int, new_id: int, earlier: Mapping[int, in
     put_setting(db, f"parts:{new_id}", [since, moved])
 
 
-def _shares(seats: Mapping[int, Seats], left_out: Collection[int]) -> list[list[int]]:
-    shares: defaultdict[Seats, list[int]] = defaultdict(list)
+def _shares(seats: Mapping[int, Assignment], left_out: Collection[int]) -> list[list[int]]:
+    shares: defaultdict[Assignment, list[int]] = defaultdict(list)
     for position in sorted(seats):
         if position not in left_out:
             shares[seats[position]].append(position)

@@ -24,7 +24,7 @@ from callaudit.calls.plan import CHECK
 from callaudit.calls.question import FLAG, SKIP
 from callaudit.store.database import Database
 from callaudit.store.paging import batches
-from callaudit.store.review.plans import share_sizes, wanted_answers
+from callaudit.store.plans import share_sizes, wanted_answers
 from callaudit.store.runs import Run
 from callaudit.store.tables import ASSIGNMENT, LEASE, OUTCOME, PREDICTION, RANK, STANDING
 
@@ -36,14 +36,14 @@ _FEW_TURNS = 5_000
 """A plan of up to this size is quicker to sort than to look for along the dataset's order."""
 
 
-class Need(NamedTuple):
+class RequiredQuestion(NamedTuple):
     """A question that must be answered on every turn, or on every turn that a run answered."""
 
     question: str
     run: Run | None = None
 
 
-class Queued(NamedTuple):
+class QueuedTurn(NamedTuple):
     rank: int
     position: int
     tier: int
@@ -55,7 +55,7 @@ class OpenTurns:
         db: Database,
         dataset_id: int,
         annotator: str,
-        needs: Sequence[Need],
+        needs: Sequence[RequiredQuestion],
         order: Order,
         planned: bool,
     ) -> None:
@@ -75,7 +75,7 @@ class OpenTurns:
             self._is_open(RANK.c.position, shared=False),
         )
 
-    def page(self, phase: Phase, start: int, most: int) -> list[Queued]:
+    def page(self, phase: Phase, start: int, most: int) -> list[QueuedTurn]:
         """Open turns of one phase, from a rank on."""
         if phase not in self._pages:
             query = select(self._rank.label("rank"), RANK.c.position, RANK.c.tier)
@@ -86,7 +86,7 @@ class OpenTurns:
                 query = query.where(RANK.c.position.in_(sample))
             query = query.where(self._in_phase(phase), rank >= bindparam("start")).order_by(rank)
             self._pages[phase] = query.limit(bindparam("most"))
-        return list(map(Queued._make, self.db.rows(self._pages[phase], {"start": start, "most": most})))
+        return list(map(QueuedTurn._make, self.db.rows(self._pages[phase], {"start": start, "most": most})))
 
     def unanswered(self, positions: Sequence[int]) -> set[int]:
         """The turns among these where this annotator has something left to answer, plan or no plan."""

@@ -13,7 +13,7 @@ from callaudit.store.tables import DOUBT, RANK
 _BATCH = 5_000
 
 
-class Doubt(NamedTuple):
+class Suspicion(NamedTuple):
     findings: Sequence[dict[str, Any]] = ()
     """Lint findings on the source's gold, as JSON."""
     suspicion: float = 0
@@ -44,7 +44,7 @@ def tiers_between(db: Database, dataset_id: int, positions: range) -> dict[int, 
     return dict(db.rows(query))
 
 
-def put_doubts(db: Database, dataset_id: int, positions: range, doubts: Mapping[int, Doubt]) -> None:
+def put_suspicions(db: Database, dataset_id: int, positions: range, doubts: Mapping[int, Suspicion]) -> None:
     """Replace the doubts within a range of positions."""
     rows = [
         {
@@ -74,21 +74,22 @@ def _range(dataset_id: int, positions: range) -> dict[str, int]:
     return {"dataset": dataset_id, "start": positions.start, "stop": positions.stop}
 
 
-def _doubts(rows: Sequence[Any]) -> dict[int, Doubt]:
+def _doubts(rows: Sequence[Any]) -> dict[int, Suspicion]:
     return {
-        at: Doubt(load_json(findings), score, *load_json(reasons)) for at, findings, score, reasons in rows
+        at: Suspicion(load_json(findings), score, *load_json(reasons))
+        for at, findings, score, reasons in rows
     }
 
 
-def doubts_between(db: Database, dataset_id: int, positions: range) -> dict[int, Doubt]:
+def suspicions_between(db: Database, dataset_id: int, positions: range) -> dict[int, Suspicion]:
     return _doubts(db.rows(_BETWEEN, _range(dataset_id, positions)))
 
 
-def doubts_at(db: Database, dataset_id: int, positions: Sequence[int]) -> dict[int, Doubt]:
+def suspicions_at(db: Database, dataset_id: int, positions: Sequence[int]) -> dict[int, Suspicion]:
     return _doubts(db.rows(_DOUBTS.where(DOUBT.c.dataset_id == dataset_id, DOUBT.c.position.in_(positions))))
 
 
-def put_suspicions(db: Database, dataset_id: int, scores: Sequence[float]) -> None:
+def put_suspicion_scores(db: Database, dataset_id: int, scores: Sequence[float]) -> None:
     """Set every turn's suspicion, given by position. Only what has changed is written."""
     held = select(DOUBT.c.position, DOUBT.c.suspicion).where(_IN_RANGE)
     insert = db.backend.insert(DOUBT)

@@ -13,7 +13,7 @@ from callaudit.calls.frozen import digest, dump_json, load_json
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.store.database import Database, now, packed, unpacked
-from callaudit.store.editions import ABANDONED_AFTER, discard_run, keep_alive, next_id
+from callaudit.store.datasets import ABANDONED_AFTER, discard_run, keep_alive, next_id
 from callaudit.store.paging import AnySelect, Fetched, scan
 from callaudit.store.tables import PREDICTION, RUN
 
@@ -84,7 +84,7 @@ def _row(run: Run, position: int, prediction: Prediction) -> dict[str, Any]:
     }
 
 
-def put_rulings(db: Database, run: Run, rulings: Mapping[int, Verdict]) -> None:
+def put_imported_verdicts(db: Database, run: Run, rulings: Mapping[int, Verdict]) -> None:
     """Add the verdicts that came with a run to the predictions that it already has."""
     at = (PREDICTION.c.run_id == run.id) & (PREDICTION.c.position == bindparam("at"))
     rows = [{"at": position, "text": ruling.to_json()} for position, ruling in rulings.items()]
@@ -150,7 +150,7 @@ def has_answers(db: Database, run: Run) -> bool:
     return _has(db, run, _IS_ANSWER)
 
 
-def has_rulings(db: Database, run: Run) -> bool:
+def has_imported_verdicts(db: Database, run: Run) -> bool:
     return _has(db, run, PREDICTION.c.ruling.is_not(None))
 
 
@@ -177,7 +177,7 @@ def first_conflict(db: Database, staged: Run, into: Run) -> int | None:
     return position
 
 
-def absorb(db: Database, staged: Run, into: Run) -> int:
+def merge_run(db: Database, staged: Run, into: Run) -> int:
     """Add a staged run's answers and rulings to a run with no conflicting ones. Returns the rows changed."""
     new = PREDICTION.c
     columns = [new.position, new.outcome, new.version, new.ruling, new.body]
@@ -211,7 +211,7 @@ def copy_predictions(
         db.run(copy, rows)
 
 
-class Opinion(NamedTuple):
+class JudgeStatus(NamedTuple):
     position: int
     judge: str
     status: str
@@ -225,11 +225,11 @@ _RULINGS = select(PREDICTION.c.position, PREDICTION.c.ruling).where(
 )
 
 
-def imported_opinions(db: Database, run: Run, positions: range) -> Iterator[Opinion]:
+def imported_statuses(db: Database, run: Run, positions: range) -> Iterator[JudgeStatus]:
     """The verdicts on single turns that came with the run."""
     for position, text in db.rows(
         _RULINGS, {"run": run.id, "start": positions.start, "stop": positions.stop}
     ):
         ruling = load_json(text)
         if not ruling.get("whole_item"):
-            yield Opinion(position, "imported", ruling["status"])
+            yield JudgeStatus(position, "imported", ruling["status"])

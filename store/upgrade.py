@@ -10,9 +10,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, MetaData
 
 from callaudit.calls.errors import AuditError
+from callaudit.store.copying import backup_path, new_file, row_pages
 from callaudit.store.database import Database
 from callaudit.store.opening import stored_revision
-from callaudit.store.upkeep.copying import backup_path, new_file, row_pages
 
 SCRIPTS = Path(__file__).parent / "migrations"
 

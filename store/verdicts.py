@@ -15,7 +15,7 @@ RULES = ""
 """The variant of verdicts that no LLM had a part in."""
 
 
-class Ruled(NamedTuple):
+class NewVerdict(NamedTuple):
     position: int
     gold_version: str
     basis: str
@@ -103,7 +103,7 @@ def _distinct(db: Database, column: ColumnElement[str], where: ColumnElement[boo
 
 
 def put_verdicts(
-    db: Database, run: Run, judge: str, variant: str, judge_version: str, ruled: Iterable[Ruled]
+    db: Database, run: Run, judge: str, variant: str, judge_version: str, ruled: Iterable[NewVerdict]
 ) -> None:
     rows = [
         {

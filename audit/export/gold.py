@@ -26,9 +26,8 @@ from callaudit.datasets.convert import TARGETS, convert
 from callaudit.datasets.convert.bfcl import changes_meaning
 from callaudit.datasets.convert.job import Job
 from callaudit.datasets.registry import format_named
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset, file_chunks, file_paths
 from callaudit.store.items import all_items
-from callaudit.store.sources import file_chunks, file_paths
 from callaudit.store.turns import turns_at
 
 NATIVE = "native"

@@ -21,7 +21,7 @@ from callaudit.datasets.tables.delimited import WHOLE_LINE, cell_of, glance, wit
 from callaudit.datasets.tables.items import KNOWN
 from callaudit.datasets.tables.rows import text_of
 from callaudit.store.database import storable
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import items_starting
 from callaudit.store.turns import TurnEntry, all_turns
 

@@ -13,7 +13,7 @@ from callaudit.datasets.bfcl.categories import numbered_id
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.splice import Edit
 from callaudit.store.database import storable
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import item_at
 from callaudit.store.turns import all_turns
 

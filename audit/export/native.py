@@ -20,9 +20,8 @@ from callaudit.datasets.bfcl import moves
 from callaudit.datasets.files.splice import Edit
 from callaudit.datasets.registry import format_named
 from callaudit.store.database import storable
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, items_starting
-from callaudit.store.sources import file_chunks, file_paths
+from callaudit.store.datasets import Dataset, file_chunks, file_paths
+from callaudit.store.items import StoredItem, items_starting
 
 PATCH = f"{SIDE_FOLDER}/corrections.patch"
 
@@ -50,7 +49,7 @@ class ItemExport(NamedTuple):
     unwritten: dict[int, str]
 
 
-def item_export(dataset: Dataset, audited: GoldStates, placed: Placed, only_verified: bool) -> ItemExport:
+def item_export(dataset: Dataset, audited: GoldStates, placed: StoredItem, only_verified: bool) -> ItemExport:
     item, states = placed.item, audited.states(placed.positions)
     golds, unwritten = {}, {}
     leaves = "dropped" in states or (only_verified and not all(map(is_checked, states)))
@@ -130,7 +129,7 @@ class NativeWriter:
             if leaves or any(turn.position in self._audited.golds for turn in turns):
                 yield turns[0].position
 
-    def _edit(self, placed: Placed) -> None:
+    def _edit(self, placed: StoredItem) -> None:
         item = placed.item
         exported = item_export(self._dataset, self._audited, placed, self._only_verified)
         self._written.unwritten |= exported.unwritten
@@ -140,7 +139,7 @@ class NativeWriter:
         elif exported.golds:
             self._correct(placed, exported.item, exported.golds)
 
-    def _correct(self, placed: Placed, exported: Item, golds: Mapping[int, Gold]) -> None:
+    def _correct(self, placed: StoredItem, exported: Item, golds: Mapping[int, Gold]) -> None:
         item = placed.item
         records = self._sources.records(item)
         corrected = self._format.rewrite(item, records, golds)

@@ -20,7 +20,7 @@ from callaudit.datasets.base import Output
 from callaudit.datasets.bfcl import write_run
 from callaudit.datasets.convert.bfcl import questions
 from callaudit.datasets.own import output_line
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import PAGE, item_pages
 from callaudit.store.runs import Run, count_predictions, predictions
 

@@ -9,16 +9,16 @@ from typing import Any
 from callaudit.audit.export.native import Written
 from callaudit.audit.project import Project
 from callaudit.audit.verified import GoldStates, breaches
-from callaudit.calls.consensus import in_force, standings
+from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.frozen import dump_json
 from callaudit.calls.gold import Gold
 from callaudit.calls.plain import calls_to_plain
 from callaudit.calls.question import FLAG, GOLD, NOTE
 from callaudit.calls.text import inert_cell
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import all_decisions, decisions_on
 from callaudit.store.items import items_starting
-from callaudit.store.review.decisions import all_decisions, decisions_on
 from callaudit.store.turns import turns_at
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -49,7 +49,9 @@ def changes(project: Project, dataset: Dataset, audited: GoldStates) -> Iterator
 
 def _change(before: Gold, deciding: Decision, made: Sequence[Decision]) -> dict[str, Any]:
     answer = (deciding.question, deciding.label, deciding.against)
-    agreeing = [d for d, _ in standings(made) if (d.question, d.label, d.against) == answer] or [deciding]
+    agreeing = [d for d, _ in latest_answers(made) if (d.question, d.label, d.against) == answer] or [
+        deciding
+    ]
     people = {decision.annotator for decision in agreeing}
     notes = [d for d in in_force(made) if d.question == NOTE and d.annotator in people]
     return {

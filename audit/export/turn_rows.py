@@ -6,7 +6,7 @@ from typing import Any
 from callaudit.audit.export.trail import plain_gold
 from callaudit.audit.project import Project
 from callaudit.audit.verified import GoldStates
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 
 

@@ -20,7 +20,7 @@ from callaudit.calls.meaning import meaning
 from callaudit.calls.question import ATTRIBUTION, GOLD, Question
 from callaudit.calls.text import counted
 from callaudit.datasets.base import ReadContext
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.runs import Run
 
 FileLevel = Literal["nominal", "ordinal", "interval", "ratio", "set"]

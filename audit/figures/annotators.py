@@ -9,7 +9,7 @@ from typing import Any
 from callaudit.audit.figures.reviews import Reviews, Visit
 from callaudit.audit.plans.known_answers import check_results
 from callaudit.audit.project import Project
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 
 
 def pace(reviews: Reviews) -> dict[str, dict[str, Any]]:

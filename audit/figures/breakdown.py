@@ -11,7 +11,7 @@ from callaudit.audit.judging.scored import ScoredItem
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError, choices
 from callaudit.judge.base import Scored, Tally
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.turns import TurnEntry, all_turns
 
 Grouping: TypeAlias = Callable[[TurnEntry], str]

@@ -15,7 +15,7 @@ from callaudit.audit.judging.scored import ScoredItem, Stages
 from callaudit.audit.project import Project
 from callaudit.calls.decision import CORRECT
 from callaudit.calls.question import ATTRIBUTION, GOLD, NO_ERROR
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 
 Passes = tuple[bool | None, ...]
 """One turn's verdict in each run. None where it has none of its own."""

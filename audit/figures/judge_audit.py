@@ -25,8 +25,8 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.question import ATTRIBUTION, NO_ERROR
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.failures import LLM_FAILURE
-from callaudit.store.editions import Dataset
-from callaudit.store.review.strata import tiers_of
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import tiers_of
 from callaudit.store.runs import Run
 from callaudit.store.turns import turns_at, turns_between
 

@@ -9,8 +9,8 @@ from callaudit.agreement.rates import rate_difference
 from callaudit.agreement.weights import OUTSIDE, Review, weigh
 from callaudit.audit.figures.reviews import Answer, Chosen, Outcome, Reviews, Tiers
 from callaudit.audit.project import Project
-from callaudit.store.editions import Dataset
-from callaudit.store.review.plans import all_seats
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import all_assignments
 from callaudit.store.runs import Run
 
 _MOST_UNREPRESENTED = 0.05
@@ -87,7 +87,7 @@ def _second_phase(
         marks = [one.chosen for one in reviews.passed_over.get(at, ()) if one.annotator != first.annotator]
         if chosen := [one.chosen for one in others] or marks:
             seconds[at] = min(chosen)
-    seats = all_seats(project.db, dataset.id) if any(one.picked for one in seconds.values()) else {}
+    seats = all_assignments(project.db, dataset.id) if any(one.picked for one in seconds.values()) else {}
     kinds = {
         at: ((tiers.of_turn[at], own[0].chosen.picked), OUTSIDE + (at in seats and seats[at].wanted > 1))
         for at, own in answers.items()

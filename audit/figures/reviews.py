@@ -8,16 +8,16 @@ from typing import NamedTuple, Self
 
 from callaudit.agreement.weights import OUTSIDE, Review, Sample, weigh
 from callaudit.audit.project import Project
-from callaudit.calls.consensus import SETTLED, State, in_force, standings
+from callaudit.calls.consensus import SETTLED, State, in_force, latest_answers
 from callaudit.calls.decision import ORIGINAL, RANDOM_SELECTIONS, Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NOTE, SKIP
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decision_pages
 from callaudit.store.items import items_starting
-from callaudit.store.review.decisions import decision_pages
-from callaudit.store.review.outcomes import all_outcomes
-from callaudit.store.review.strata import Among, plan_parts, tier_sizes, tiers_of
+from callaudit.store.outcomes import all_outcomes
+from callaudit.store.plans import Among, plan_parts, tier_sizes, tiers_of
 from callaudit.store.turns import TurnEntry, turns_at
 
 _NO_ANSWER = (SKIP, FLAG, NOTE)
@@ -231,7 +231,7 @@ class Reviews:
         self._add_visits(decisions)
         history = [made for made in in_force(decisions) if made.selection != CHECK]
         ruled = set()
-        for made, current in standings(decisions):
+        for made, current in latest_answers(decisions):
             if made.selection == CHECK:
                 continue
             slot = (made.question, made.run)

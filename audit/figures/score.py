@@ -19,9 +19,9 @@ from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.judge.base import Tally
-from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import count_reviewed
-from callaudit.store.review.ranks import tiers_between
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import count_reviewed
+from callaudit.store.ranks import tiers_between
 from callaudit.store.runs import Run
 from callaudit.store.turns import turn_pages
 

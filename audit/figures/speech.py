@@ -17,8 +17,8 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.speech import CLEAN, Input, Speech, SpeechForm
 from callaudit.judge.speech.values import SpokenTurn, own_messages
 from callaudit.judge.speech.words import word_errors
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, all_items
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem, all_items
 from callaudit.store.runs import Run, count_predictions
 
 BREAKDOWNS = ("feature", "effect", "recogniser")
@@ -34,7 +34,7 @@ class _Heard(NamedTuple):
 
 
 class _SpokenItem:
-    def __init__(self, placed: Placed, corrected: Mapping[int, Gold]) -> None:
+    def __init__(self, placed: StoredItem, corrected: Mapping[int, Gold]) -> None:
         self.item = item = placed.item
         golds = [corrected.get(at, turn.gold) for at, turn in zip(placed.positions, item.turns, strict=True)]
         self._turns = [SpokenTurn(item, number, golds) for number in range(len(golds))]

@@ -11,7 +11,7 @@ from callaudit.datasets.base import Listed
 from callaudit.datasets.bfcl.moves import moved_ids
 from callaudit.datasets.common.typed import plain_id
 from callaudit.store.database import Database, storable
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import PAGE, item_page, items_starting
 from callaudit.store.paging import batches
 from callaudit.store.turns import TurnEntry, all_turns, turns_of_item

@@ -31,9 +31,16 @@ from callaudit.datasets.files.text import encoding_of, head, plain_name
 from callaudit.datasets.layouts import checking_layout
 from callaudit.datasets.several import SeveralPaths, format_of
 from callaudit.store.database import storable
-from callaudit.store.editions import Dataset, publish, staged_dataset
+from callaudit.store.datasets import (
+    CHUNK_BYTES,
+    Dataset,
+    publish,
+    put_encodings,
+    put_files,
+    staged_dataset,
+    stored_encodings,
+)
 from callaudit.store.items import ItemWriter
-from callaudit.store.sources import CHUNK_BYTES, put_encodings, put_files, stored_encodings
 
 
 @dataclass

@@ -17,8 +17,8 @@ from callaudit.datasets.base import Format, Output, ReadContext
 from callaudit.datasets.layouts import checking_layout
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
-from callaudit.store.editions import Dataset
-from callaudit.store.items import items_at_hand
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import cached_items
 from callaudit.store.runs import Run
 from callaudit.store.turns import turns_at
 
@@ -59,7 +59,7 @@ def import_run(
     kind = format_named(kind) if isinstance(kind, str) else kind
     catalog = StoredCatalog(project.db, dataset)
     with (
-        items_at_hand(project.db),
+        cached_items(project.db),
         checking_layout(lambda trial: kind.read_run(path, catalog, trial), context),
     ):
         with runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged:
@@ -164,10 +164,10 @@ def _publish(
             )
         else:
             result.run = existing
-            result.unchanged = not runs.absorb(project.db, staged, existing) and not rulings
+            result.unchanged = not runs.merge_run(project.db, staged, existing) and not rulings
         answered = runs.prediction_outcomes(project.db, result.run, range(dataset.turns)) if rulings else {}
         kept = {position: ruling for position, ruling in rulings.items() if position in answered}
-        runs.put_rulings(project.db, result.run, kept)
+        runs.put_imported_verdicts(project.db, result.run, kept)
         result.rulings += len(kept)
     if len(kept) < len(rulings):
         context.warnings.append(

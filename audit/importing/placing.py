@@ -8,7 +8,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.decision import Decision
 from callaudit.calls.item import ItemKey
 from callaudit.calls.question import DROP, FLAG
-from callaudit.store.editions import Dataset, retired_editions
+from callaudit.store.datasets import Dataset, retired_editions
 from callaudit.store.turns import TurnEntry, all_turns
 
 

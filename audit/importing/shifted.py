@@ -8,7 +8,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.prediction import Prediction
-from callaudit.store.editions import Dataset, retired_editions
+from callaudit.store.datasets import Dataset, retired_editions
 from callaudit.store.runs import Run, predictions
 from callaudit.store.turns import TurnEntry, turns_between, turns_of_item
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from callaudit.audit.importing.placing import Candidate, best, place
 from callaudit.audit.project import Project
 from callaudit.calls.decision import Decision
+from callaudit.store import decisions
 from callaudit.store.attachments import copy_attachments
-from callaudit.store.editions import Dataset
-from callaudit.store.review import decisions
-from callaudit.store.review.plans import plan_of, put_plan
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import plan_of, put_plan
 from callaudit.store.runs import copy_predictions, create_run
 from callaudit.store.turns import TurnEntry, all_turns, turn_pages
 from callaudit.store.verdicts import copy_variants

@@ -15,8 +15,8 @@ from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge
 from callaudit.judge.failures import not_checked
 from callaudit.store.database import Database
-from callaudit.store.editions import Dataset
-from callaudit.store.items import PAGE, Placed, fetch_items
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import PAGE, StoredItem, fetch_items
 from callaudit.store.paging import Fetched, batches
 from callaudit.store.runs import Run, fetch_predictions
 
@@ -27,7 +27,7 @@ _MOST_BYTES_ASIDE = 32_000_000
 
 
 class _Batch(NamedTuple):
-    items: Fetched[list[Placed]]
+    items: Fetched[list[StoredItem]]
     answers: Fetched[dict[int, Prediction]]
 
 

@@ -15,9 +15,9 @@ from callaudit.calls.question import NO_ERROR
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored
 from callaudit.judge.failures import LLM_FAILURE
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import item_at
-from callaudit.store.runs import Run, has_rulings
+from callaudit.store.runs import Run, has_imported_verdicts
 from callaudit.store.turns import TurnEntry
 
 
@@ -39,7 +39,7 @@ class Stages(NamedTuple):
 
 
 def check_judge_fits(project: Project, run: Run, choice: JudgeChoice) -> None:
-    if choice.rules.name == IMPORTED and not has_rulings(project.db, run):
+    if choice.rules.name == IMPORTED and not has_imported_verdicts(project.db, run):
         raise AuditError(
             f'No verdicts came with the run "{run.name}". Import its score files with '
             f"`callaudit import-run PATH --run {run.name}`, or choose another --judge."

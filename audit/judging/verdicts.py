@@ -20,11 +20,11 @@ from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import OTHER_TURNS, Case, Judge
 from callaudit.judge.failures import NOT_CHECKED, details, with_failure
 from callaudit.judge.version import rules_version
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem
 from callaudit.store.runs import Run, prediction_versions, predictions
 from callaudit.store.turns import TurnEntry, by_item, turn_pages
-from callaudit.store.verdicts import RULES, Ruled, StoredVerdict, put_verdicts, stored_verdicts
+from callaudit.store.verdicts import RULES, NewVerdict, StoredVerdict, put_verdicts, stored_verdicts
 
 Stored = Mapping[tuple[int, str], StoredVerdict]
 ByTurn = dict[int, Verdict]
@@ -77,12 +77,12 @@ class Verdicts:
         self._rules_version = digest(rules_version(), choice.rules.aids, dataset.conventions.to_json())[:12]
         self._together = choice.rules.rules_turns_together(dataset.conventions)
 
-    def case(self, placed: Placed, golds: Sequence[Gold]) -> Case:
+    def case(self, placed: StoredItem, golds: Sequence[Gold]) -> Case:
         answers = predictions(self._db, self.run, placed.positions)
         by_number = {position - placed.first: answers[position] for position in sorted(answers)}
         return Case(placed.item, golds, by_number, self.dataset.conventions)
 
-    def of_case(self, placed: Placed, case: Case) -> dict[int, Verdict]:
+    def of_case(self, placed: StoredItem, case: Case) -> dict[int, Verdict]:
         """One item's verdicts, without writing anything."""
         inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
         if not inputs.answers:
@@ -96,13 +96,13 @@ class Verdicts:
         again = rule_safely(self.choice.rules, replace(case, earlier=found.originals))
         return by_rules | backed_by_rules(again, by_rules)
 
-    def earlier(self, placed: Placed, case: Case, variant: str) -> ByTurn:
+    def earlier(self, placed: StoredItem, case: Case, variant: str) -> ByTurn:
         """For `Case.earlier`: what was ruled with that LLM's help, under whatever rules."""
         inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
         return self._by_model(inputs, self._stored(variant, placed.positions)).originals
 
     def keep(
-        self, placed: Placed, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
+        self, placed: StoredItem, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
     ) -> None:
         """Store verdicts that an LLM had a part in, beside those of the rules and of other LLMs."""
         inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
@@ -173,14 +173,14 @@ class Verdicts:
         self._put(self.choice.variant, rows)
         return judged
 
-    def _put(self, variant: str, rows: Sequence[Ruled]) -> None:
+    def _put(self, variant: str, rows: Sequence[NewVerdict]) -> None:
         with suppress(StorageError):  # a read-only project can still be scored
             put_verdicts(self._db, self.run, self.choice.rules.name, variant, self.choice.rules.version, rows)
 
     def _answer_versions(self, positions: range) -> dict[int, str]:
         return prediction_versions(self._db, self.run, positions, self.choice.rules.name == IMPORTED)
 
-    def _inputs(self, placed: Placed, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
+    def _inputs(self, placed: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
         by_number = {position - placed.first: version for position, version in answers.items()}
         return _Inputs(placed.first, [gold.version for gold in golds], by_number)
 
@@ -220,7 +220,7 @@ class Verdicts:
             outdated |= not current
         return _Found(verdicts, originals, outdated)
 
-    def _ruled(self, inputs: _Inputs, verdicts: Mapping[int, Verdict]) -> list[Ruled]:
+    def _ruled(self, inputs: _Inputs, verdicts: Mapping[int, Verdict]) -> list[NewVerdict]:
         rows = []
         for number, verdict in verdicts.items():
             if NOT_CHECKED not in verdict.extra and (verdict.whole_item or number in inputs.answers):
@@ -228,7 +228,7 @@ class Verdicts:
                 rules = self._rules_version
                 if OTHER_TURNS in verdict.extra:
                     rules = inputs.with_other_turns(rules)
-                rows.append(Ruled(position, gold, f"{rules}:{answers}", verdict))
+                rows.append(NewVerdict(position, gold, f"{rules}:{answers}", verdict))
         return rows
 
 

@@ -28,8 +28,8 @@ from callaudit.llm.job import Job
 from callaudit.llm.reply import JobStopped
 from callaudit.llm.settings import ModelSettings
 from callaudit.llm.sharing import map_shared
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, all_items, item_at, items_starting
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem, all_items, item_at, items_starting
 from callaudit.store.replies import ReplyCache
 from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting
@@ -134,7 +134,7 @@ class JudgeJob:
         if self.choice.variant and self._judge.name == ANCHORED:
             rank_again(self._project, self._dataset, progress)
 
-    def _cases(self, placed: Placed) -> Iterator[Case]:
+    def _cases(self, placed: StoredItem) -> Iterator[Case]:
         """On the source's gold and on the audited one, as figures are given for both."""
         original = [turn.gold for turn in placed.item.turns]
         case = self._rules.case(placed, original)
@@ -144,15 +144,15 @@ class JudgeJob:
                 golds = [self._corrected.get(placed.first + n, gold) for n, gold in enumerate(original)]
                 yield self._with_earlier(placed, replace(case, golds=golds))
 
-    def _with_earlier(self, placed: Placed, case: Case) -> Case:
+    def _with_earlier(self, placed: StoredItem, case: Case) -> Case:
         if self._known_variant is None:
             return case
         return replace(case, earlier=self._rules.earlier(placed, case, self._known_variant))
 
-    def _key(self, placed: Placed) -> str:
+    def _key(self, placed: StoredItem) -> str:
         return f"judge:{self._run.id}:{digest(self._judge.version)}:{placed.first}"
 
-    def _rule(self, placed: Placed) -> None:
+    def _rule(self, placed: StoredItem) -> None:
         for case in self._cases(placed):
             verdicts = backed_by_rules(rule_safely(self._judge, case), self._rules.of_case(placed, case))
             variant = self._variant()

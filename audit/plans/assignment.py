@@ -6,10 +6,10 @@ from random import Random
 
 from callaudit.agreement.ordering import shuffled
 from callaudit.audit.project import Project
-from callaudit.calls.plan import CHECK, Plan, Seats
+from callaudit.calls.plan import CHECK, Assignment, Plan
 from callaudit.calls.question import FLAG, SKIP
-from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import all_answers
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import all_answers
 
 
 def answered_by(project: Project, dataset: Dataset) -> dict[int, set[str]]:
@@ -21,7 +21,7 @@ def answered_by(project: Project, dataset: Dataset) -> dict[int, set[str]]:
     return dict(people)
 
 
-def wanted_for(plan: Plan, members: Collection[int], before: Mapping[int, Seats]) -> dict[int, int]:
+def wanted_for(plan: Plan, members: Collection[int], before: Mapping[int, Assignment]) -> dict[int, int]:
     """The overlap is drawn by lot, whatever the tier. Turns that were in it stay, as far as it reaches."""
     if plan.overlap == 1 or plan.per_turn == 1:
         return dict.fromkeys(members, plan.per_turn)
@@ -39,8 +39,8 @@ def seat(
     wanted: Mapping[int, int],
     ranks: Sequence[int],
     answered: Mapping[int, Collection[str]],
-    kept: Mapping[int, Seats],
-) -> dict[int, Seats]:
+    kept: Mapping[int, Assignment],
+) -> dict[int, Assignment]:
     """Answers given and seats in `kept` stand. Each free seat goes to whoever has the fewest so far.
 
     Turns are dealt in serving order, so that everyone's share is spread evenly over the queue and its tiers.
@@ -50,11 +50,11 @@ def seat(
     loads: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
     for position in wanted.keys() & (answered.keys() | kept.keys()):
         done = sorted(answered.get(position, ()))
-        staying = [n for n in kept.get(position, Seats(0)).annotators if n in team and n not in done]
+        staying = [n for n in kept.get(position, Assignment(0)).annotators if n in team and n not in done]
         held[position] = done + staying[: max(0, wanted[position] - len(done))]
         loads[wanted[position] > 1].update(held[position])
     lot = Random(f"seats:{plan.seed}").random
-    alike: dict[Seats, Seats] = {}
+    alike: dict[Assignment, Assignment] = {}
     seats = {}
     for position in sorted(wanted, key=ranks.__getitem__):
         names, count = held.get(position, []), wanted[position]
@@ -64,7 +64,7 @@ def seat(
             for *_, name in free[: count - len(names)]:
                 names.append(name)
                 load[name] += 1
-        made = Seats(count, _in_team(names, team))
+        made = Assignment(count, _in_team(names, team))
         seats[position] = alike.setdefault(made, made)
     return seats
 

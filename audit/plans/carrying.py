@@ -9,19 +9,19 @@ from callaudit.audit.plans.known_answers import known_answer_turns
 from callaudit.audit.project import Project
 from callaudit.audit.triage.ranking import ranks_in
 from callaudit.calls.plan import Plan
-from callaudit.store.editions import Dataset
-from callaudit.store.review.decisions import derive
-from callaudit.store.review.plans import (
-    all_seats,
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import derive
+from callaudit.store.plans import (
+    all_assignments,
+    carry_parts,
     freeze_tiers,
     plan_of,
+    put_assignments,
     put_plan,
-    put_seats,
     rank_column,
     tiers_frozen,
 )
-from callaudit.store.review.ranks import put_ranks
-from callaudit.store.review.strata import carry_parts
+from callaudit.store.ranks import put_ranks
 
 
 def carry_design(project: Project, old: Dataset, new: Dataset, earlier: Mapping[int, int]) -> None:
@@ -67,7 +67,7 @@ def _carry_orders(project: Project, old: Dataset, new: Dataset, earlier: Mapping
 def _carry_plan(project: Project, plan: Plan, old: Dataset, new: Dataset, earlier: Mapping[int, int]) -> Plan:
     """Turns keep their seats. A new turn has the chance that every other had of being in the sample."""
     db, lot = project.db, Random(f"sample:{plan.seed}:{new.content}").random
-    old_seats = all_seats(db, old.id)
+    old_seats = all_assignments(db, old.id)
     kept = {position: old_seats[was] for position, was in earlier.items() if was in old_seats}
     now_at = {was: position for position, was in earlier.items()}
     still_known = set(known_answer_turns(project, new, plan.known)) if plan.known else set()
@@ -78,5 +78,5 @@ def _carry_plan(project: Project, plan: Plan, old: Dataset, new: Dataset, earlie
     plan = plan.replace(checks=checks, sample=None if plan.sample is None else len(kept) + len(fresh))
     wanted = {position: seats.wanted for position, seats in kept.items()} | wanted_for(plan, fresh, {})
     ranks = rank_column(db, new.id, "balanced")
-    put_seats(db, new.id, seat(plan, wanted, ranks, answered_by(project, new), kept))
+    put_assignments(db, new.id, seat(plan, wanted, ranks, answered_by(project, new), kept))
     return plan

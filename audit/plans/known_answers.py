@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from callaudit.audit.project import Project
-from callaudit.calls.consensus import standings
+from callaudit.calls.consensus import latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.plan import CHECK, Plan
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, REDO, SKIP, UNDO
-from callaudit.store.editions import Dataset
-from callaudit.store.review.decisions import decisions_on
-from callaudit.store.review.outcomes import all_answers
-from callaudit.store.review.plans import plan_of
+from callaudit.store.datasets import Dataset
+from callaudit.store.decisions import decisions_on
+from callaudit.store.outcomes import all_answers
+from callaudit.store.plans import plan_of
 from callaudit.store.turns import turns_at
 
 _Answers = dict[tuple[str, str], Decision]
@@ -47,7 +47,7 @@ def check_results(project: Project, dataset: Dataset) -> dict[str, dict[str, Any
 
 
 def _answers(decisions: Sequence[Decision]) -> _Answers:
-    return {(made.question, made.run): made for made, current in standings(decisions) if current}
+    return {(made.question, made.run): made for made, current in latest_answers(decisions) if current}
 
 
 def _passes(given: _Answers, key: _Answers) -> bool | None:

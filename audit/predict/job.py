@@ -23,8 +23,8 @@ from callaudit.llm.cost import Bill
 from callaudit.llm.reply import JobStopped
 from callaudit.llm.sharing import map_shared
 from callaudit.store import runs
-from callaudit.store.editions import Dataset, discard_run
-from callaudit.store.items import Placed, all_items, items_starting
+from callaudit.store.datasets import Dataset, discard_run
+from callaudit.store.items import StoredItem, all_items, items_starting
 from callaudit.store.runs import Run
 
 
@@ -57,7 +57,7 @@ class Counts:
 
 
 class _Task(NamedTuple):
-    placed: Placed
+    placed: StoredItem
     turns: Sequence[int]
 
 
@@ -138,11 +138,11 @@ class PredictJob:
             for placed in items_starting(self._project.db, self._dataset.id, planned):
                 yield from (_Task(placed, turns) for turns in planned[placed.first])
 
-    def _outcomes(self, run: Run | None, placed: Placed) -> dict[int, str]:
+    def _outcomes(self, run: Run | None, placed: StoredItem) -> dict[int, str]:
         found = runs.prediction_outcomes(self._project.db, run, placed.positions) if run else {}
         return {position - placed.first: outcome for position, outcome in found.items()}
 
-    def _tasks(self, placed: Placed, outcomes: Mapping[int, str]) -> list[_Task]:
+    def _tasks(self, placed: StoredItem, outcomes: Mapping[int, str]) -> list[_Task]:
         answered = {number for number, outcome in outcomes.items() if outcome != "failed"}
         askable = self._askable(placed.item)
         if self._player.on_policy(placed.item):

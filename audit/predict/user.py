@@ -6,7 +6,7 @@ from typing import Any
 from callaudit.calls.item import Item, Message
 from callaudit.llm.client import Client
 from callaudit.llm.reply import Audio, Failure
-from callaudit.store.items import Placed
+from callaudit.store.items import StoredItem
 
 
 class User:
@@ -25,7 +25,7 @@ class User:
     def can_say(self, item: Item, turn: int) -> bool:
         return True
 
-    def prepared(self, placed: Placed) -> Item:
+    def prepared(self, placed: StoredItem) -> Item:
         """The item as the other methods need it."""
         return placed.item
 

@@ -11,7 +11,7 @@ from callaudit.audit.judging.judges import ANCHORED
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.report.blocks import Json
 from callaudit.audit.status import dataset_status
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 
 
 @dataclass(frozen=True)

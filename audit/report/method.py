@@ -15,7 +15,7 @@ from callaudit.audit.report.blocks import (
 )
 from callaudit.audit.report.findings import Findings
 from callaudit.calls.text import counted
-from callaudit.store.review.plans import plan_of
+from callaudit.store.plans import plan_of
 
 _SELECTIONS = {
     "balanced": "drawn at random from two tiers (the most doubtful fifth, and the rest)",

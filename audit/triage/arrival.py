@@ -10,9 +10,9 @@ from callaudit.audit.triage.current import note_current_findings
 from callaudit.audit.triage.lint import Linter, doubt_on
 from callaudit.calls.item import Conventions, Item
 from callaudit.judge.lint.duplicates import Asked
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed
-from callaudit.store.review.ranks import Doubt, doubts_between, put_doubts
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem
+from callaudit.store.ranks import Suspicion, put_suspicions, suspicions_between
 from callaudit.store.turns import turns_at
 
 _BATCH_TURNS = 2_000
@@ -23,7 +23,7 @@ class ArrivalLint:
     def __init__(self, project: Project, dataset: Dataset) -> None:
         self._project = project
         self._dataset = dataset
-        self._pending: tuple[range, Aside[dict[int, Doubt]]] | None = None
+        self._pending: tuple[range, Aside[dict[int, Suspicion]]] | None = None
 
     def passing(self, items: Iterable[Item]) -> Iterator[Item]:
         """The same items, for the caller to store from position 0."""
@@ -43,7 +43,7 @@ class ArrivalLint:
             twins = list(near)
             positions = range(twins[0], twins[-1] + 1)
             doubts = linter.doubts(list(turns_at(db, dataset_id, twins).values()))
-            put_doubts(db, dataset_id, positions, doubts_between(db, dataset_id, positions) | doubts)
+            put_suspicions(db, dataset_id, positions, suspicions_between(db, dataset_id, positions) | doubts)
         note_current_findings(self._project, self._dataset)
 
     def close(self) -> None:
@@ -53,14 +53,14 @@ class ArrivalLint:
     def _store_pending(self) -> None:
         if self._pending:
             (positions, aside), self._pending = self._pending, None
-            put_doubts(self._project.db, self._dataset.id, positions, aside.result())
+            put_suspicions(self._project.db, self._dataset.id, positions, aside.result())
 
 
-def _batches(items: Iterable[Item]) -> Iterator[list[Placed]]:
-    batch: list[Placed] = []
+def _batches(items: Iterable[Item]) -> Iterator[list[StoredItem]]:
+    batch: list[StoredItem] = []
     position = size = 0
     for item in items:
-        batch.append(Placed(position, item))
+        batch.append(StoredItem(position, item))
         position += len(item.turns)
         size += _size(item)
         if position - batch[0].first >= _BATCH_TURNS or size >= _BATCH_SIZE:
@@ -76,7 +76,7 @@ def _size(item: Item) -> int:
     return max(in_source, sum(len(message.content) for message in item.messages))
 
 
-def _doubts(batch: Sequence[Placed], conventions: Conventions) -> dict[int, Doubt]:
+def _doubts(batch: Sequence[StoredItem], conventions: Conventions) -> dict[int, Suspicion]:
     doubts = {}
     for first, item in batch:
         golds = [turn.gold for turn in item.turns]

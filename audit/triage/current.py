@@ -5,8 +5,8 @@ from pathlib import Path
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.frozen import digest
 from callaudit.judge.version import rules_version, source_version
-from callaudit.store.editions import Dataset
-from callaudit.store.review.plans import plan_of
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import plan_of
 from callaudit.store.settings import put_setting, setting
 
 _RANKED = "+ranked"

@@ -11,9 +11,9 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions
 from callaudit.calls.schema import place
 from callaudit.judge.lint.duplicates import Asked, conflict
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, items_starting
-from callaudit.store.review.ranks import Doubt, doubts_between
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem, items_starting
+from callaudit.store.ranks import Suspicion, suspicions_between
 from callaudit.store.turns import TurnEntry, all_turns, turn_pages, turns_at
 
 _FIELD = 1 << 40
@@ -34,7 +34,7 @@ class Linter:
             (turn for turn in all_turns(self._db, dataset.id) if turn.first not in dropped), corrected
         )
 
-    def doubts(self, turns: Sequence[TurnEntry]) -> dict[int, Doubt]:
+    def doubts(self, turns: Sequence[TurnEntry]) -> dict[int, Suspicion]:
         """By position, for those of the turns that raise any."""
         wanted = {
             turn.position: turn.first
@@ -61,12 +61,12 @@ class Linter:
             if position in positions
         }
 
-    def _golds(self, placed: Placed) -> list[Gold]:
+    def _golds(self, placed: StoredItem) -> list[Gold]:
         turns = zip(placed.positions, placed.item.turns, strict=True)
         return [self._corrected.get(position, turn.gold) for position, turn in turns]
 
 
-def doubt_on(turn: Asked, conventions: Conventions, twins: Sequence[Asked] = ()) -> Doubt | None:
+def doubt_on(turn: Asked, conventions: Conventions, twins: Sequence[Asked] = ()) -> Suspicion | None:
     from callaudit.judge.lint.checking import examine  # slow to load, and stored findings do without it
 
     findings, hints = examine(turn.item, turn.number, conventions, turn.golds)
@@ -74,7 +74,7 @@ def doubt_on(turn: Asked, conventions: Conventions, twins: Sequence[Asked] = ())
         findings.append(found)
     if not findings and not hints:
         return None
-    return Doubt([finding.model_dump(exclude_defaults=True) for finding in findings], hints=hints)
+    return Suspicion([finding.model_dump(exclude_defaults=True) for finding in findings], hints=hints)
 
 
 def _twins(turns: Iterable[TurnEntry], corrected: Mapping[int, Gold]) -> dict[int, tuple[int, ...]]:
@@ -108,7 +108,7 @@ def lint_rows(
     linter = Linter(project, dataset, corrected, dropped) if corrected or dropped or not current else None
     for page in turn_pages(db, dataset.id):
         turns = [turn for turn in page if turn.first not in dropped]
-        doubts = doubts_between(db, dataset.id, range(page[0].position, page[-1].position + 1))
+        doubts = suspicions_between(db, dataset.id, range(page[0].position, page[-1].position + 1))
         if linter is not None:
             edited = {turn.first for turn in turns if turn.position in corrected}
             again = [
@@ -119,14 +119,14 @@ def lint_rows(
                 or turn.position in linter.twins
                 or _has_conflict(doubts.get(turn.position))
             ]
-            doubts |= dict.fromkeys((turn.position for turn in again), Doubt()) | linter.doubts(again)
+            doubts |= dict.fromkeys((turn.position for turn in again), Suspicion()) | linter.doubts(again)
         for turn in turns:
             for finding in doubts[turn.position].findings if turn.position in doubts else ():
                 yield turn.address() | _row(finding)
         progress("Linting", page[-1].position + 1, dataset.turns)
 
 
-def _has_conflict(doubt: Doubt | None) -> bool:
+def _has_conflict(doubt: Suspicion | None) -> bool:
     return doubt is not None and any(found["rule"] == "conflicting_duplicate" for found in doubt.findings)
 
 

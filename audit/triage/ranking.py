@@ -6,9 +6,9 @@ from callaudit.agreement.ordering import shuffled, two_tier_order
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.triage.current import note_current_ranks
 from callaudit.audit.triage.suspicion import weigh
-from callaudit.store.editions import Dataset
-from callaudit.store.review.plans import plan_of, tiers_frozen
-from callaudit.store.review.ranks import put_ranks
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import plan_of, tiers_frozen
+from callaudit.store.ranks import put_ranks
 
 
 def rank_again(

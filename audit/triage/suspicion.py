@@ -12,16 +12,15 @@ from callaudit.audit.triage.lint import Linter
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.lint.chances import JUDGES_DISAGREE, either, of_rules, of_tool
 from callaudit.judge.lint.dissent import Dissent, dissent, lone_reason, shared_reason
-from callaudit.store.editions import Dataset
-from callaudit.store.gold_signals import Opinion, imported_opinions
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import items_starting
-from callaudit.store.review.ranks import Doubt, doubts_between, put_doubts, put_suspicions
-from callaudit.store.runs import Run, predictions
+from callaudit.store.ranks import Suspicion, put_suspicion_scores, put_suspicions, suspicions_between
+from callaudit.store.runs import JudgeStatus, Run, imported_statuses, predictions
 from callaudit.store.turns import TurnEntry, turn_pages
 from callaudit.store.verdicts import RULES, judges_of
 
 _DIGITS = 4
-_NO_DOUBT = Doubt(findings=[])
+_NO_DOUBT = Suspicion(findings=[])
 _OPPOSITE = {"pass": "fail", "fail": "pass"}
 
 
@@ -35,10 +34,10 @@ def weigh(project: Project, dataset: Dataset, progress: Progress) -> Sequence[fl
     for page in turn_pages(db, dataset.id):
         positions = range(page[0].position, page[-1].position + 1)
         progress("Looking for wrong gold", positions.start, dataset.turns)
-        stored = doubts_between(db, dataset.id, positions)
+        stored = suspicions_between(db, dataset.id, positions)
         doubts, own = runs.weighed(page, linter.doubts(page) if linter else stored)
         if doubts != stored:
-            put_doubts(db, dataset.id, positions, doubts)
+            put_suspicions(db, dataset.id, positions, doubts)
         for turn in page:
             scores[turn.position] = own.get(turn.position, 0)
             tools.add(turn, scores[turn.position])
@@ -47,7 +46,7 @@ def weigh(project: Project, dataset: Dataset, progress: Progress) -> Sequence[fl
         note_current_findings(project, dataset)
     for position, own_score in enumerate(scores):
         scores[position] = round(either((own_score, tools.doubt(position, own_score))), _DIGITS)
-    put_suspicions(db, dataset.id, scores)
+    put_suspicion_scores(db, dataset.id, scores)
     return scores
 
 
@@ -90,8 +89,8 @@ class _Runs:
         self._other_judges = [list(_other_judges(project, dataset, run)) for run in self._runs]
 
     def weighed(
-        self, page: Sequence[TurnEntry], linted: Mapping[int, Doubt]
-    ) -> tuple[dict[int, Doubt], dict[int, float]]:
+        self, page: Sequence[TurnEntry], linted: Mapping[int, Suspicion]
+    ) -> tuple[dict[int, Suspicion], dict[int, float]]:
         """The doubts with the runs' reasons in them, and what each turn's own doubts weigh."""
         verdicts = self._by_position(page)
         dissents = {position: dissent(by_run) for position, by_run in verdicts.items()}
@@ -143,13 +142,13 @@ class _Runs:
                     disputes.setdefault(position, told)
         return disputes
 
-    def _opinions(self, index: int, page: Sequence[TurnEntry]) -> Iterator[Opinion]:
+    def _opinions(self, index: int, page: Sequence[TurnEntry]) -> Iterator[JudgeStatus]:
         for verdicts in self._other_judges[index]:
             for turns, by_number in verdicts.page(page, {}):
                 for number, verdict in by_number.items():
                     if not verdict.whole_item:
-                        yield Opinion(turns[number].position, verdicts.choice.label, verdict.status)
-        yield from imported_opinions(
+                        yield JudgeStatus(turns[number].position, verdicts.choice.label, verdict.status)
+        yield from imported_statuses(
             self._db, self._runs[index], range(page[0].position, page[-1].position + 1)
         )
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from callaudit.audit.project import Project
     from callaudit.llm.settings import ModelSettings
     from callaudit.review.session import ReviewSession
-    from callaudit.store.editions import Dataset
+    from callaudit.store.datasets import Dataset
 
 
 def command(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from callaudit.audit.project import Project
     from callaudit.llm.client import Client
     from callaudit.llm.cost import Bill
-    from callaudit.store.editions import Dataset
+    from callaudit.store.datasets import Dataset
     from callaudit.synth.speech.job import Made
 
 

@@ -8,7 +8,7 @@ from callaudit.audit.project import Project
 from callaudit.datasets.answers.labels import read_labels
 from callaudit.datasets.base import ReadContext
 from callaudit.review.labels import import_labels
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.settings import put_setting, setting
 
 _MARK = "demo"

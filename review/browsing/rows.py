@@ -9,7 +9,7 @@ from callaudit.calls.verdict import Verdict
 from callaudit.review.browsing.filters import Filter, in_state, judge_pair, searched_words
 from callaudit.review.browsing.view import DatasetView, ShownVerdict, TurnBatch
 from callaudit.store.browsing import findings
-from callaudit.store.items import Placed, items_starting
+from callaudit.store.items import StoredItem, items_starting
 from callaudit.store.turns import TurnEntry, turns_at
 
 _STATES = ("disputed", "adjudicated", "corrected", "skipped", "open", "accepted", "answered")
@@ -91,9 +91,9 @@ def occurrences(text: str, word: str) -> Iterator[tuple[int, int]]:
         start = folded.find(word, start + len(word))
 
 
-def _neighbours(items: Iterable[Placed]) -> Iterator[list[Placed]]:
+def _neighbours(items: Iterable[StoredItem]) -> Iterator[list[StoredItem]]:
     """Group the items that lie close together, as one batch is cheaper to read than many."""
-    group: list[Placed] = []
+    group: list[StoredItem] = []
     for placed in items:
         if group and placed.first - group[-1].positions.stop > _NEAR:
             yield group

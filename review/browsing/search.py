@@ -24,10 +24,10 @@ from callaudit.review.browsing.filters import (
 from callaudit.review.browsing.view import DatasetView, TurnBatch
 from callaudit.review.session import ReviewSession
 from callaudit.store.browsing import count_listed, in_order
+from callaudit.store.outcomes import turns_by_annotator
 from callaudit.store.paging import batches
-from callaudit.store.review.outcomes import turns_by_annotator
-from callaudit.store.review.queue import Order, Queued
-from callaudit.store.review.ranks import Doubt, doubts_at
+from callaudit.store.queue import Order, QueuedTurn
+from callaudit.store.ranks import Suspicion, suspicions_at
 from callaudit.store.turns import turns_at
 
 _BATCH_SECONDS = 0.02
@@ -146,9 +146,9 @@ def rows_where(view: DatasetView, where: Sequence[str], order: Order) -> Iterato
     for page in batches(queued):
         positions = [one.position for one in page]
         turns = turns_at(view.db, view.dataset.id, positions)
-        doubts = doubts_at(view.db, view.dataset.id, positions)
+        doubts = suspicions_at(view.db, view.dataset.id, positions)
         for one in page:
-            doubt = doubts.get(one.position, Doubt())
+            doubt = doubts.get(one.position, Suspicion())
             yield turns[one.position].address() | {
                 "why": f"picked by {_spelled(filters)}",
                 "tier": "suspicious" if one.tier == SUSPICIOUS else "ordinary",
@@ -159,7 +159,7 @@ def rows_where(view: DatasetView, where: Sequence[str], order: Order) -> Iterato
 
 def _picked(
     view: DatasetView, filters: list[Filter], order: Order, progress: Progress
-) -> tuple[int, list[Queued]]:
+) -> tuple[int, list[QueuedTurn]]:
     """How many turns match, and those to serve. Answered ones are left out, so that work resumes."""
     found = Search(view, filters).all(progress)
     with_answered = any(KINDS[one.name].about_answers for one in filters)

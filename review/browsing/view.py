@@ -22,12 +22,18 @@ from callaudit.calls.verdict import Verdict
 from callaudit.review.serving import Task, open_turns
 from callaudit.review.session import ReviewSession
 from callaudit.store.browsing import own_corrections
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import (
+    StoredAnswer,
+    StoredOutcome,
+    answers_between,
+    outcomes_between,
+    reviewed_among,
+)
 from callaudit.store.paging import batches
-from callaudit.store.review.outcomes import Answer, Settled, answers_between, outcomes_between, reviewed_among
-from callaudit.store.review.plans import plan_of
-from callaudit.store.review.queue import OpenTurns
-from callaudit.store.runs import Run, has_rulings, prediction_outcomes
+from callaudit.store.plans import plan_of
+from callaudit.store.queue import OpenTurns
+from callaudit.store.runs import Run, has_imported_verdicts, prediction_outcomes
 from callaudit.store.turns import TurnEntry, turns_between
 
 
@@ -125,7 +131,7 @@ class DatasetView:
                 found += [f"{name}:rules", *llms]
             elif name != IMPORTED:
                 found.append(name)
-        if has_rulings(self.db, self.judged_run()):
+        if has_imported_verdicts(self.db, self.judged_run()):
             found.append(IMPORTED)
         return found
 
@@ -143,15 +149,15 @@ class TurnBatch:
         return turns_between(self.view.db, self.view.dataset.id, self.span.start, self.span.stop)
 
     @cached_property
-    def _answers(self) -> list[Answer]:
+    def _answers(self) -> list[StoredAnswer]:
         return answers_between(*self._where)
 
     @cached_property
-    def _outcomes(self) -> list[Settled]:
+    def _outcomes(self) -> list[StoredOutcome]:
         return outcomes_between(*self._where)
 
     @cached_property
-    def own(self) -> list[Answer]:
+    def own(self) -> list[StoredAnswer]:
         """The answers whose content may be seen."""
         me = self.view.annotator
         return [one for one in self._answers if me is None or (one.annotator, one.role) == (me, "annotator")]
@@ -191,7 +197,7 @@ class TurnBatch:
     @cached_property
     def attributions(self) -> Mapping[int, tuple[str, str]]:
         """People's attributions on the run that still apply to `golds`, each with its subtype."""
-        held: list[Answer] | list[Settled]
+        held: list[StoredAnswer] | list[StoredOutcome]
         if self.view.annotator is None:
             held = [outcome for outcome in self._outcomes if outcome.state in SETTLED]
         else:

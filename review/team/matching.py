@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError, choices
-from callaudit.store.editions import Dataset
-from callaudit.store.review.plans import rank_column
+from callaudit.store.datasets import Dataset, names_of_content
+from callaudit.store.plans import rank_column
 from callaudit.store.runs import Run, prediction_outcomes, prediction_versions
 from callaudit.store.turns import all_turns
-from callaudit.store.upkeep.merging import names_of_content
 
 _SPAN = 2_000
 

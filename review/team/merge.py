@@ -15,14 +15,14 @@ from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.calls.question import Question
 from callaudit.calls.text import counted
 from callaudit.review.team.matching import counterpart, run_names, same_tiers
+from callaudit.store import decisions
 from callaudit.store.database import Database
-from callaudit.store.editions import Dataset, is_current
+from callaudit.store.datasets import Dataset, is_current
+from callaudit.store.decisions import decided_datasets, recorded_decisions
 from callaudit.store.opening import stored_revision
-from callaudit.store.review import decisions
-from callaudit.store.review.people import known_people
-from callaudit.store.review.plans import plan_of
+from callaudit.store.people import known_people
+from callaudit.store.plans import plan_of
 from callaudit.store.tables import REVISION
-from callaudit.store.upkeep.merging import decided_datasets, held_decisions
 
 OTHER_TIERS = "elsewhere"
 """The selection of a turn that was drawn under tiers that this project does not have."""
@@ -105,7 +105,7 @@ def unmerged(project: Project, other: Project) -> int:
     ids = [
         made.id for name in decided_datasets(other.db) for _, made in decisions.all_decisions(other.db, name)
     ]
-    return len(ids) - len(held_decisions(project.db, ids))
+    return len(ids) - len(recorded_decisions(project.db, ids))
 
 
 def _read(project: Project, other: Project, only: Dataset | None, result: Merged) -> Iterator[_Delivery]:
@@ -133,7 +133,7 @@ def _translated(
 ) -> _Delivery:
     recorded = list(decisions.all_decisions(other.db, theirs.name))
     positions = place(project, ours, (made for _, made in recorded))
-    held = held_decisions(project.db, positions)
+    held = recorded_decisions(project.db, positions)
     if elsewhere := sorted(set(held.values()) - {ours.name}):
         result.warnings.append(
             f'{result.file} was merged into "{elsewhere[0]}" before; those decisions stay there.'
@@ -182,7 +182,7 @@ def _deliver(project: Project, delivery: _Delivery) -> None:
     db, dataset, result = project.db, delivery.dataset, delivery.result
     if not is_current(db, dataset.id):
         raise AuditError(f"{dataset.name} has been updated meanwhile. Nothing was merged; run this again.")
-    held = held_decisions(
+    held = recorded_decisions(
         db, (made.id for _, made in delivery.placed)
     )  # an earlier file may have brought them
     spelling = known_people(db).spelling

@@ -11,21 +11,20 @@ from callaudit.audit.records import SourceFiles
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
-from callaudit.calls.plan import Plan, Seats
+from callaudit.calls.plan import Assignment, Plan
 from callaudit.calls.text import counted
 from callaudit.review.serving import open_turns
 from callaudit.review.team.merge import opened, unmerged
+from callaudit.store import decisions
 from callaudit.store.attachments import DRAFT
+from callaudit.store.copying import Excerpt, copy_outline, new_file
 from callaudit.store.database import Database
-from callaudit.store.editions import Dataset, is_current, publish
+from callaudit.store.datasets import Dataset, is_current, publish
 from callaudit.store.items import ItemWriter, items_starting
-from callaudit.store.review import decisions
-from callaudit.store.review.plans import freeze_tiers, plan_of, put_plan, put_seats
-from callaudit.store.review.queue import OpenTurns, Phase
+from callaudit.store.plans import freeze_tiers, plan_of, put_assignments, put_plan
+from callaudit.store.queue import OpenTurns, Phase
 from callaudit.store.runs import Run
 from callaudit.store.turns import turns_at
-from callaudit.store.upkeep.copying import new_file
-from callaudit.store.upkeep.excerpt import Excerpt, copy_outline
 
 
 @dataclass
@@ -149,7 +148,7 @@ def _fill(project: Project, small: Database, dataset: Dataset, plan: Plan, share
     for run in runs:
         excerpt.copy_run(run, on_source_gold)
     put_plan(small, dataset.id, plan.replace(checks=tuple(moves[position] for position in plan.checks)))
-    put_seats(small, dataset.id, {moves[position]: Seats(1, (annotator,)) for position in share})
+    put_assignments(small, dataset.id, {moves[position]: Assignment(1, (annotator,)) for position in share})
     freeze_tiers(small, dataset.id)
     own = [
         (moves[position], made)

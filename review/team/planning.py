@@ -13,14 +13,21 @@ from callaudit.audit.project import Project, checked_name
 from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.decision import RANDOM_SELECTIONS
 from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.plan import Plan, Seats
+from callaudit.calls.plan import Assignment, Plan
 from callaudit.calls.text import counted
-from callaudit.store.editions import Dataset, is_current
-from callaudit.store.review.decisions import derive
-from callaudit.store.review.outcomes import all_answers, turn_counts, turns_by_annotator
-from callaudit.store.review.people import known_people
-from callaudit.store.review.plans import all_seats, plan_of, put_plan, put_seats, rank_column, tiers_frozen
-from callaudit.store.review.strata import record_parts
+from callaudit.store.datasets import Dataset, is_current
+from callaudit.store.decisions import derive
+from callaudit.store.outcomes import all_answers, turn_counts, turns_by_annotator
+from callaudit.store.people import known_people
+from callaudit.store.plans import (
+    all_assignments,
+    plan_of,
+    put_assignments,
+    put_plan,
+    rank_column,
+    record_parts,
+    tiers_frozen,
+)
 from callaudit.store.turns import all_turns
 
 BLIND_SHARE = 0.2
@@ -66,7 +73,7 @@ def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[st
         put_plan(db, dataset.id, plan)
         if plan.seed != (before.seed if before else 0) and not tiers_frozen(db, dataset.id):
             rank_again(project, dataset)
-        held = all_seats(db, dataset.id)
+        held = all_assignments(db, dataset.id)
         members = _members(project, dataset, plan, before or Plan(), held)
         if plan.sample is not None and len(members) > plan.sample:
             notes.append(f"The sample holds {len(members):,} turns, as those that were begun stay in it.")
@@ -75,7 +82,7 @@ def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[st
         wanted, ranks = wanted_for(plan, members, held), rank_column(db, dataset.id, "balanced")
         seats = seat(plan, wanted, ranks, answered_by(project, dataset), {} if joined else held)
         record_parts(db, dataset.id, seats)
-        put_seats(db, dataset.id, seats)
+        put_assignments(db, dataset.id, seats)
         derive(db, dataset.id)
         if (reopened := reviewed - turn_counts(db, dataset.id)["reviewed_turns"]) > 0:
             notes.append(
@@ -90,7 +97,7 @@ def remove_plan(project: Project, dataset: Dataset) -> None:
     with project.db.writing():
         record_parts(project.db, dataset.id, {})
         put_plan(project.db, dataset.id, None)
-        put_seats(project.db, dataset.id, {})
+        put_assignments(project.db, dataset.id, {})
         derive(project.db, dataset.id)
 
 
@@ -181,7 +188,7 @@ def _checks(project: Project, dataset: Dataset, plan: Plan) -> tuple[int, ...]:
 
 
 def _members(
-    project: Project, dataset: Dataset, plan: Plan, before: Plan, held: Mapping[int, Seats]
+    project: Project, dataset: Dataset, plan: Plan, before: Plan, held: Mapping[int, Assignment]
 ) -> set[int]:
     """Every turn has the same chance whatever its tag, so estimates need no weights beyond the tier's."""
     frame = set(range(dataset.turns)) - set(plan.checks)

@@ -8,16 +8,16 @@ from callaudit.audit.plans.known_answers import check_results
 from callaudit.audit.project import Project
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import FLAG, SKIP
-from callaudit.store.editions import Dataset
-from callaudit.store.review.outcomes import all_answers, all_outcomes
-from callaudit.store.review.plans import all_seats, plan_of
+from callaudit.store.datasets import Dataset
+from callaudit.store.outcomes import all_answers, all_outcomes
+from callaudit.store.plans import all_assignments, plan_of
 
 
 def plan_status(project: Project, dataset: Dataset) -> dict[str, Any] | None:
     plan = plan_of(project.db, dataset.id)
     if plan is None:
         return None
-    seats, answered = all_seats(project.db, dataset.id), answered_by(project, dataset)
+    seats, answered = all_assignments(project.db, dataset.id), answered_by(project, dataset)
     ruled = {
         o.position
         for o in all_outcomes(project.db, dataset.id)

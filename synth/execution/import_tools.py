@@ -12,9 +12,9 @@ from callaudit.calls.tool import Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.text import plain_name
 from callaudit.datasets.registry import detect_dataset
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
-from callaudit.store.review.outcomes import has_decisions
+from callaudit.store.outcomes import has_decisions
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import all_turns
 from callaudit.synth.execution.executor import Executor

@@ -12,9 +12,9 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, GoldKind
 from callaudit.calls.question import GOLD
 from callaudit.calls.text import counted
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
-from callaudit.store.review.outcomes import outcomes_between
+from callaudit.store.outcomes import outcomes_between
 from callaudit.store.turns import TurnEntry, turn_pages
 from callaudit.synth.growing.cells import BOUNDARIES, Cell
 from callaudit.synth.growing.difficulty import LEVELS

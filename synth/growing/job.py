@@ -14,7 +14,7 @@ from callaudit.llm.cache import LEASE_SECONDS
 from callaudit.llm.client import Client
 from callaudit.llm.pool import map_bounded
 from callaudit.llm.reply import CostCapReached, Failure, JobStopped
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 from callaudit.store.turns import all_turns
 from callaudit.synth.execution.import_tools import kept_tools

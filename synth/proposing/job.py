@@ -15,10 +15,10 @@ from callaudit.llm.client import Client
 from callaudit.llm.cost import Bill
 from callaudit.llm.pool import map_bounded
 from callaudit.store.attachments import attachments
-from callaudit.store.editions import Dataset, is_current
+from callaudit.store.datasets import Dataset, is_current
 from callaudit.store.items import items_starting
-from callaudit.store.review.outcomes import outcomes_between
-from callaudit.store.review.ranks import doubts_between
+from callaudit.store.outcomes import outcomes_between
+from callaudit.store.ranks import suspicions_between
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import TurnEntry, turn_pages
 from callaudit.synth.proposing.attached import attach_proposal, proposals_in
@@ -175,7 +175,7 @@ class ProposeJob:
             span = range(page[0].position, page[-1].position + 1)
             outcomes = outcomes_between(self._db, self._dataset.id, span)
             states = {row.position: row.state for row in outcomes if row.question == GOLD}
-            doubts = doubts_between(self._db, self._dataset.id, span)
+            doubts = suspicions_between(self._db, self._dataset.id, span)
             for turn in page:
                 state, doubt = states.get(turn.position), doubts.get(turn.position)
                 if state in SETTLED or turn.first in dropped:

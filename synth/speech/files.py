@@ -18,9 +18,8 @@ from callaudit.datasets.bfcl.messages import question_turns
 from callaudit.datasets.common.corrections import WRITTEN_AS, with_golds
 from callaudit.datasets.own.lines import header_line, item_line, json_line
 from callaudit.judge.speech.values import own_messages
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset, file_bytes, file_paths
 from callaudit.store.items import item_at
-from callaudit.store.sources import file_bytes, file_paths
 
 
 class Writer(Protocol):

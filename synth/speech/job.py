@@ -32,8 +32,8 @@ from callaudit.datasets.fetch.cache import cache_folder
 from callaudit.judge.speech.values import SpokenTurn, own_messages
 from callaudit.llm.job import Job
 from callaudit.llm.pool import map_bounded
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed, all_items
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem, all_items
 from callaudit.store.settings import put_setting, setting
 from callaudit.synth.speech.faults import TryAgain
 from callaudit.synth.speech.files import writer_for
@@ -85,7 +85,7 @@ class Made:
 
 class _Task(NamedTuple):
     number: int
-    placed: Placed
+    placed: StoredItem
     stem: str
     """Of its clips' files."""
 

@@ -12,9 +12,8 @@ from callaudit.calls.text import spelled
 from callaudit.llm.client import Client, Rehearsal
 from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Audio, Failure
-from callaudit.store.editions import Dataset
-from callaudit.store.items import Placed
-from callaudit.store.sources import file_bytes
+from callaudit.store.datasets import Dataset, file_bytes
+from callaudit.store.items import StoredItem
 from callaudit.synth.speech.containers import sendable
 
 
@@ -64,7 +63,7 @@ class Speaker(User):
         texts = [self._hearing.text(said.content, said.speech) for said in history]
         return not self._speaks or (bool(texts) and None not in texts)
 
-    def prepared(self, placed: Placed) -> Item:
+    def prepared(self, placed: StoredItem) -> Item:
         """With the audited whitelists, and with each clip under its name in the project."""
         item = placed.item
         turns = [

@@ -13,7 +13,7 @@ from callaudit.datasets.hammerbench.write import (
     why_not_dialogue,
 )
 from callaudit.datasets.own import dataset_lines
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.synth.variations.kinds import Kind
 
 _KEPT_TAGS = ("language", "category", "syntax", "release", "plugin")

@@ -17,7 +17,7 @@ from callaudit.calls.text import counted
 from callaudit.judge.lint.checking import check_turn
 from callaudit.llm.cost import Bill
 from callaudit.llm.pool import map_bounded
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import item_at
 from callaudit.synth.variations.donors import Donors
 from callaudit.synth.variations.files import layout_for

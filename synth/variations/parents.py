@@ -7,7 +7,7 @@ from callaudit.audit.project import Project
 from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.item import Item
 from callaudit.datasets.common.corrections import with_golds
-from callaudit.store.editions import Dataset
+from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 
 

@@ -12,7 +12,7 @@ from small_project import accept, attribute, calls, correct, item, items, label,
 
 import callaudit
 from callaudit.audit.project import Project
-from callaudit.calls.consensus import standings
+from callaudit.calls.consensus import latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.names import identity
@@ -20,7 +20,7 @@ from callaudit.calls.plain import gold_from_plain
 from callaudit.review.recording import Entry, Recorder, gold_entry
 from callaudit.review.repeats import Given, sift
 from callaudit.review.session import ReviewSession
-from callaudit.store.review import decisions
+from callaudit.store import decisions
 from callaudit.store.settings import put_setting
 from callaudit.store.tables import DOUBT
 
@@ -172,7 +172,7 @@ def test_labels_keep_the_order_of_their_file(weather, cli, tmp_path):
     ],
 )
 def test_spellings_of_a_name_have_one_standing(one, other):
-    assert [made.label for made, _ in standings([answer("x", 1, one), answer("y", 2, other)])] == ["y"]
+    assert [made.label for made, _ in latest_answers([answer("x", 1, one), answer("y", 2, other)])] == ["y"]
 
 
 def test_other_letters_make_another_name():

@@ -9,7 +9,7 @@ from callaudit.audit.project import Project
 from callaudit.audit.triage.ranking import rank_again
 from callaudit.review.session import ReviewSession
 from callaudit.review.similar import similar_turns
-from callaudit.store.review.ranks import put_doubts
+from callaudit.store.ranks import put_suspicions
 from callaudit.store.settings import put_setting
 
 BOOK = offer("book", city="string", rooms="integer")
@@ -135,7 +135,7 @@ def test_duplicates_conflict_by_meaning_and_follow_corrections(cli, bfcl, correc
 def test_findings_of_older_rules_are_made_again(cli, db, bfcl):
     bfcl(("2 rooms", BOOK, {"rooms": ["2"]}))
     with Project(db) as project:
-        put_doubts(project.db, project.dataset().id, range(1), {})
+        put_suspicions(project.db, project.dataset().id, range(1), {})
         assert found(cli) == []
         put_setting(project.db, f"lint:{project.dataset().id}", "0")
     assert found(cli) == [("parallel_0", "wrong_type")]

@@ -12,10 +12,10 @@ from callaudit.audit.project import Project
 from callaudit.calls.errors import StorageError
 from callaudit.review.session import ReviewSession
 from callaudit.sample import load_sample
+from callaudit.store.copying import row_pages
 from callaudit.store.database import Database
 from callaudit.store.replies import ReplyCache
 from callaudit.store.tables import DATASET
-from callaudit.store.upkeep.copying import row_pages
 
 
 def everything(db):

@@ -9,9 +9,9 @@ from kills import decision_ids, scripts_with_a_next_format
 from small_project import accept, label, set_up
 
 from callaudit.store.database import Database
-from callaudit.store.migrations.upgrade import alembic_config, upgrade
 from callaudit.store.opening import VERSION, stored_revision
 from callaudit.store.tables import DATASET, REVISION
+from callaudit.store.upgrade import alembic_config, upgrade
 
 
 def test_the_migrations_lead_to_todays_tables(db):

@@ -6,21 +6,20 @@ from small_project import accept, calls, correct, items, label
 from sqlalchemy import event
 
 from callaudit.audit.project import Project
-from callaudit.store import paging, runs, verdicts
-from callaudit.store.review import disputes, outcomes, strata
+from callaudit.store import outcomes, paging, plans, runs, verdicts
 
 OF_DATASET = [
     outcomes.turn_counts,
     outcomes.turns_by_annotator,
-    lambda db, dataset: strata.tier_sizes(db, dataset, "with_gold"),
-    lambda db, dataset: disputes.pile_positions(db, dataset, "disputed"),
-    lambda db, dataset: disputes.pile_positions(db, dataset, "flagged"),
+    lambda db, dataset: plans.tier_sizes(db, dataset, "with_gold"),
+    lambda db, dataset: outcomes.dispute_positions(db, dataset, "disputed"),
+    lambda db, dataset: outcomes.dispute_positions(db, dataset, "flagged"),
 ]
 OF_RUN = [
     runs.count_predictions,
-    runs.has_rulings,
+    runs.has_imported_verdicts,
     verdicts.judges_of,
-    lambda db, run: strata.tier_sizes(db, run.dataset_id, run),
+    lambda db, run: plans.tier_sizes(db, run.dataset_id, run),
 ]
 
 

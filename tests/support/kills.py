@@ -14,14 +14,14 @@ from terminal import Terminal
 from callaudit.audit.export.trail import decision_rows
 from callaudit.audit.project import Project
 from callaudit.store.database import Database
-from callaudit.store.migrations.upgrade import SCRIPTS
 from callaudit.store.opening import stored_revision
+from callaudit.store.upgrade import SCRIPTS
 
 ITEMS = 2_500
 _READY = "import sys, callaudit.cli, callaudit.audit.importing.ingest\n{}\nprint(flush=True)\n{}"
 _COMMAND = _READY.format("", "callaudit.cli.main()")
 _MIGRATION = _READY.format(
-    "from pathlib import Path; from callaudit.store.migrations.upgrade import Database, upgrade",
+    "from pathlib import Path; from callaudit.store.upgrade import Database, upgrade",
     "upgrade(Database(sys.argv[1]), '0001', Path(sys.argv[2]))",
 )
 _NEXT_FORMAT = """

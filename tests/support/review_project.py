@@ -11,7 +11,7 @@ from textual.keys import _character_to_key
 
 from callaudit.audit.project import Project
 from callaudit.review.session import ReviewSession
-from callaudit.store.review.decisions import all_decisions
+from callaudit.store.decisions import all_decisions
 from callaudit.tui.app import ReviewApp
 from callaudit.tui.kit.screen import CanvasScreen
 

@@ -11,7 +11,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call
 from callaudit.review.adjudication import Bench
 from callaudit.review.session import ReviewSession
-from callaudit.store.review.plans import all_seats, rank_column
+from callaudit.store.plans import all_assignments, rank_column
 from callaudit.store.turns import all_turns
 from callaudit.tui.adjudicate.app import AdjudicationApp
 
@@ -54,7 +54,7 @@ def design(db):
     """By item: its seats, if the plan has it, and its tier."""
     with Project(db) as project:
         dataset = project.dataset()
-        seats, tiers = all_seats(project.db, dataset.id), rank_column(project.db, dataset.id, "tier")
+        seats, tiers = all_assignments(project.db, dataset.id), rank_column(project.db, dataset.id, "tier")
         turns = list(all_turns(project.db, dataset.id))
     return (
         {turn.item: seats[turn.position] for turn in turns if turn.position in seats},

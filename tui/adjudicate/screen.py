@@ -15,7 +15,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.question import FLAG_REASONS, GOLD
 from callaudit.review.adjudication import Bench
 from callaudit.review.dispute import Candidate, Dispute, Matter
-from callaudit.store.review.disputes import Pile
+from callaudit.store.outcomes import DisputeKind
 from callaudit.tui.adjudicate import panes
 from callaudit.tui.adjudicate.bindings import DROP, KEYS, LOOKING_KEYS, MARK, PILE_KEYS, REDO, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison
@@ -136,7 +136,7 @@ class AdjudicationScreen(CanvasScreen):
     def action_redo(self) -> None:
         self._reverse("redo", self.bench.redo, "Redone")
 
-    def action_pile(self, pile: Pile) -> None:
+    def action_pile(self, pile: DisputeKind) -> None:
         self.later(partial(self.bench.take_up, pile))
         self._advance()
 

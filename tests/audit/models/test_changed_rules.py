@@ -17,7 +17,7 @@ from command_line import CommandLine, write_lines
 import callaudit
 from callaudit.audit.project import Project
 from callaudit.judge.official.bfcl import grammars
-from callaudit.store.review.plans import rank_column
+from callaudit.store.plans import rank_column
 
 ROOMS = {"name": "book", "parameters": {"type": "object", "properties": {"rooms": {"type": "integer"}}}}
 CHANGES = {

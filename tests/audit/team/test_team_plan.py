@@ -6,7 +6,7 @@ from small_project import accept, attribute, calls, correct, label, set_up
 from team_project import design, forecast, ids, session_of, work, write_items
 
 from callaudit.audit.project import Project
-from callaudit.store.review.outcomes import all_outcomes
+from callaudit.store.outcomes import all_outcomes
 
 TEAM = ("--annotators", "mei,ana,tom")
 

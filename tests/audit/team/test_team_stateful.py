@@ -27,8 +27,8 @@ from callaudit.review.session import ReviewSession
 from callaudit.review.team.merge import merge
 from callaudit.review.team.pack import pack
 from callaudit.review.team.planning import Changes, change_plan
-from callaudit.store.review.decisions import all_decisions
-from callaudit.store.review.disputes import pile_positions
+from callaudit.store.decisions import all_decisions
+from callaudit.store.outcomes import dispute_positions
 from callaudit.store.turns import all_turns
 
 TEAM = ("mei", "ana", "tom")
@@ -229,7 +229,7 @@ class Team(RuleBasedStateMachine):
         dataset, positions = project.dataset(), site.positions()
         assert len(list(all_decisions(project.db, "weather"))) == len(site.events)
         audited, dropped = Audited.of(project, dataset).golds, Audited.of(project, dataset).dropped
-        disputed = pile_positions(project.db, dataset.id, "disputed")
+        disputed = dispute_positions(project.db, dataset.id, "disputed")
         for number, source in site.golds.items():
             gold, drop, *_ = self.expected(number)
             assert audited.get(positions[number]) == (
