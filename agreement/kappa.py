@@ -5,12 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from callaudit.agreement.bootstrap import pseudo_pairs, smoothed, with_interval
-from callaudit.agreement.patterns import Patterns, count_labels
+from callaudit.agreement.bootstrap import Patterns, Units, count_labels, pseudo_pairs, smoothed, with_interval
 from callaudit.agreement.rates import wilson
 from callaudit.agreement.ratings import Floats, Ints
 from callaudit.agreement.results import Estimate
-from callaudit.agreement.units import Units
 
 NO_RATINGS = "There are no ratings."
 NO_OVERLAP = "No item was rated by two or more raters, so there is nothing to compare."
@@ -74,8 +72,14 @@ def cohen_kappa(
         return _beyond_chance(weights[a == b].sum(axis=0) / total, chance)
 
     units = Units.of(cell, dialogue, weight)
-    unsmoothed = np.concatenate([units.totals, np.zeros_like(pseudo_items)], dtype=np.float64)
-    value = float(kappa(unsmoothed[:, None])[0])
+    if len(used) ** 2 <= MOST_TABLE_CELLS:
+        from statsmodels.stats import inter_rater
+
+        table = np.zeros((len(used), len(used)))
+        table[a[: len(cells)], b[: len(cells)]] = units.totals
+        value = float(inter_rater.cohens_kappa(table, return_results=False))
+    else:
+        value = float(kappa(np.concatenate([units.totals, np.zeros_like(pseudo_items)])[:, None])[0])
     return with_interval(value, kappa, units.with_pseudo_units(pseudo_items), seed, "Cohen")
 
 

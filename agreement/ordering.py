@@ -20,6 +20,8 @@ SERVING_PATTERN = (SUSPICIOUS, ORDINARY, SUSPICIOUS, ORDINARY, ORDINARY)
 
 @dataclass(frozen=True)
 class TieredOrder(Result):
+    """Each turn's tier, and the order that serves both tiers at random."""
+
     tiers: tuple[int, ...]  # by position
     order: tuple[int, ...]  # positions, first served first
 

@@ -5,8 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from callaudit.agreement.distributions import Z95, normal_tail, t95, t_tail
-from callaudit.agreement.rates import ONE_DIALOGUE, DialogueSums
+from callaudit.agreement.rates import ONE_DIALOGUE, Z95, DialogueSums, normal_tail, t95, t_tail
 from callaudit.agreement.results import Difference
 from callaudit.agreement.stratified import best_guesses, unsupported, within
 from callaudit.agreement.weights import Sample
@@ -58,6 +57,8 @@ def audited_difference(sample: Sample, judged: Mapping[Hashable, int]) -> Differ
 
 
 class _Lead(NamedTuple):
+    """A minus B, for one way of settling the unsettled turns."""
+
     value: float
     low: float
     high: float

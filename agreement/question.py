@@ -1,34 +1,99 @@
-"""Everything about how far raters agree on one question."""
+"""All figures of agreement on one question: overall, by label, by pair of raters and by rater."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
 from callaudit.agreement import kappa
-from callaudit.agreement.alpha import krippendorff_alpha
-from callaudit.agreement.distances import LEVELS, Distance, Level, scale_values
-from callaudit.agreement.labels import Label, Rating, members
-from callaudit.agreement.patterns import Patterns
-from callaudit.agreement.raters import RaterAgreement, RaterPair, against_the_rest, pairwise_cohen
-from callaudit.agreement.ratings import Ratings
+from callaudit.agreement.alpha import LEVELS, Distance, Level, krippendorff_alpha, scale_values
+from callaudit.agreement.bootstrap import Patterns
+from callaudit.agreement.kappa import cohen_kappa
+from callaudit.agreement.rates import rate_of, wilson
+from callaudit.agreement.ratings import Label, Rating, Ratings, members
 from callaudit.agreement.results import Estimate, Result
 from callaudit.calls.errors import AuditError, choices
 
+MOST_PAIRS = 190  # every pair of twenty raters
 MOST_CATEGORIES = 50
 FEWEST_TESTED_ITEMS = 30
 HIGH_AGREEMENT, LOW_KAPPA = 0.8, 0.4
 
 
 @dataclass(frozen=True)
+class RaterPair(Result):
+    """Two raters, on the items that they share."""
+
+    raters: tuple[str, str]
+    items: int
+    cohen_kappa: Estimate
+
+
+@dataclass(frozen=True)
+class RaterAgreement(Result):
+    """One rater against the rest."""
+
+    ratings: int
+    shared_items: int
+    agreement: Estimate  # the share of the other raters who chose the same label, averaged over items
+
+
+def pairwise_cohen(ratings: Ratings, seed: int) -> tuple[tuple[RaterPair, ...], int]:
+    """The pairs that share the most items, by name, and how many pairs share any."""
+    shape = (len(ratings.raters), ratings.items)
+    cells = (ratings.rater, ratings.item)
+    rated = sparse.csr_array((np.ones_like(ratings.label), cells), shape=shape)
+    overlap = sparse.triu(rated @ rated.T, k=1).tocoo()
+    largest = np.lexsort((overlap.col, overlap.row, -overlap.data))[:MOST_PAIRS]
+    given = sparse.csr_array((ratings.label + 1, cells), shape=shape)  # 0 is "not rated"
+    pairs, compared = [], ratings.compared()
+    for a, b in sorted(zip(overlap.row[largest].tolist(), overlap.col[largest].tolist(), strict=True)):
+        first, second = given[[a, b]].toarray()
+        both = (first > 0) & (second > 0)
+        used = both & compared
+        kappa = cohen_kappa(first[used], second[used], seed, *ratings.design(used))
+        pairs.append(RaterPair((ratings.raters[a], ratings.raters[b]), int(both.sum()), kappa))
+    return tuple(pairs), int(overlap.nnz)
+
+
+def against_the_rest(ratings: Ratings) -> dict[str, RaterAgreement]:
+    others = ratings.per_item()[ratings.item] - 1
+    shape = (ratings.items, len(ratings.labels))
+    votes = sparse.csr_array((np.ones(len(others)), (ratings.item, ratings.label)), shape=shape)
+    matched = (votes[ratings.item, ratings.label] - 1) / np.maximum(others, 1)
+    rated, shared, agreed = (
+        np.bincount(ratings.rater, weights).tolist() for weights in (None, others > 0, matched)
+    )
+    alone = Estimate.undefined("Nobody else rated any of this rater's items.")
+    by_dialogue: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
+    if ratings.dialogue is not None:
+        columns = (
+            one[others > 0].tolist() for one in (ratings.rater, ratings.dialogue[ratings.item], matched)
+        )
+        for rater, dialogue, hit in zip(*columns, strict=True):
+            by_dialogue[rater].append((dialogue, hit))
+    found = {}
+    for rater, name in enumerate(ratings.raters):
+        items = int(shared[rater])
+        rate = rate_of(by_dialogue[rater]) if by_dialogue else wilson(agreed[rater], items)
+        found[name] = RaterAgreement(rated[rater], items, rate if items else alone)
+    return found
+
+
+@dataclass(frozen=True)
 class Category(Result):
+    """One label: how common it is, and how far raters agree on it."""
+
     prevalence: float
     fleiss_kappa: Estimate  # this label against the rest
 
 
 @dataclass(frozen=True)
 class Agreement(Result):
+    """All figures of agreement on one question."""
+
     items: int
     shared_items: int  # rated at least twice
     ratings: int
@@ -93,11 +158,11 @@ def agreement(
     notes, unweighted = [], None
     if loaded.weight is not None:
         unweighted = kappa.fleiss_kappa(Patterns.of(replace(loaded, weight=None)), seed)
-        left_out = counted.shared_items - compared
         notes.append(
             "Doubtful turns were reviewed more often, so the figures are weighted to the whole dataset."
-            + f" They leave out {left_out:,} shared items that were picked after the draws." * bool(left_out)
         )
+        if left_out := counted.shared_items - compared:
+            notes.append(f"They leave out {left_out:,} shared items that were picked after the draws.")
     if paradox := _paradox(raw, fleiss):
         notes.append(paradox)
     if fleiss.value is not None and kappa.unequal_raters(patterns):

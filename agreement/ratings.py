@@ -1,4 +1,4 @@
-"""Ratings as arrays, in one fixed order whatever order they came in."""
+"""Ratings: who gave which label to which item, as arrays in one fixed order."""
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,12 +8,40 @@ from typing import Self, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from callaudit.agreement.labels import Label, Rating, label_name, members, rated_twice
+from callaudit.calls.errors import AuditError
 
+Label: TypeAlias = str | frozenset[str]
+Rating: TypeAlias = tuple[str, str, Label]  # item, rater, label
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Name = TypeVar("Name")
+
+
+def label_name(label: Label) -> str:
+    return label if isinstance(label, str) else "{" + ", ".join(sorted(label)) + "}"
+
+
+def members(label: Label) -> frozenset[str]:
+    return frozenset([label]) if isinstance(label, str) else label
+
+
+def rated_twice(item: str, rater: str, first: Label, second: Label) -> AuditError:
+    one, other = sorted(map(label_name, (first, second)))
+    return AuditError(
+        f"Rater {rater!r} gave item {item!r} two labels, {one!r} and {other!r}. "
+        "Keep one label for each item and rater."
+    )
+
+
+def by_item(ratings: Iterable[tuple[str, str, str]]) -> dict[str, dict[str, str]]:
+    """Each item's labels by rater. A repeated row counts once."""
+    items: dict[str, dict[str, str]] = {}
+    for item, rater, label in ratings:
+        first = items.setdefault(item, {}).setdefault(rater, label)
+        if first != label:
+            raise rated_twice(item, rater, first, label)
+    return items
 
 
 @dataclass(frozen=True, eq=False)

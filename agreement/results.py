@@ -7,6 +7,8 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Result:
+    """A frozen figure that can be given as JSON."""
+
     def to_json(self) -> dict[str, Any]:
         """The result as plain dicts, lists and scalars."""
         return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}

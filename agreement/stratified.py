@@ -7,8 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from callaudit.agreement.distributions import Z95
-from callaudit.agreement.rates import NOTHING_COUNTED, wilson_bounds
+from callaudit.agreement.rates import NOTHING_COUNTED, Z95, wilson_bounds
 from callaudit.agreement.results import Estimate
 from callaudit.agreement.weights import Sample
 from callaudit.calls.errors import AuditError
@@ -40,6 +39,8 @@ class Stratum(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditEstimate(Estimate):
+    """A rate over all turns, with the counts of the reviews that it rests on."""
+
     population: int = 0
     drawn: int = 0
     picked: int = 0

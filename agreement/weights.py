@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from callaudit.agreement.distributions import Z95, t95
+from callaudit.agreement.rates import Z95, t95
 
 OUTSIDE = 0
 """The part of the turns that no plan has drawn."""

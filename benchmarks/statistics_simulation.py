@@ -18,9 +18,9 @@ from numpy.random import Generator
 
 from callaudit.agreement import kappa
 from callaudit.agreement.alpha import krippendorff_alpha
+from callaudit.agreement.bootstrap import Patterns
 from callaudit.agreement.ordering import SUSPICIOUS, two_tier_order
 from callaudit.agreement.paired import audited_difference, clustered_difference, paired_difference
-from callaudit.agreement.patterns import Patterns
 from callaudit.agreement.question import agreement
 from callaudit.agreement.rates import DialogueSums, clustered_rate
 from callaudit.agreement.ratings import Floats, Ints, Ratings

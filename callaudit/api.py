@@ -8,9 +8,8 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
+from callaudit.audit.export.changes import decision_rows, turn_rows
 from callaudit.audit.export.gold import NATIVE, export_gold
-from callaudit.audit.export.trail import decision_rows
-from callaudit.audit.export.turn_rows import turn_rows
 from callaudit.audit.figures.agree import agree
 from callaudit.audit.figures.score import score
 from callaudit.audit.importing.ingest import import_dataset

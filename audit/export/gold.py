@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.audit.clips import clip_files, is_spoken
+from callaudit.audit.export.changes import faulty_golds, write_changes, write_decisions
 from callaudit.audit.export.folder import MANIFEST, SIDE_FOLDER, files_in, inside, staged_folder
 from callaudit.audit.export.native import NativeWriter, Written
-from callaudit.audit.export.trail import faulty_golds, write_changes, write_decisions
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError, choices
@@ -41,6 +41,8 @@ _MOST_SHOWN = 10
 
 @dataclass
 class Exported:
+    """What `export` wrote, and what it could not."""
+
     format: str
     items: int = 0
     turns: dict[str, int] = field(default_factory=dict)

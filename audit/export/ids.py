@@ -30,6 +30,8 @@ _COLUMNS = Columns(KNOWN)
 
 
 class KeptIds:
+    """The ids that items of a file without ids must keep in the export."""
+
     def __init__(self, project: Project, dataset: Dataset, sources: SourceFiles, gone: Set[ItemKey]) -> None:
         self._project, self._dataset, self._sources = project, dataset, sources
         self._staying: dict[str, list[TurnEntry]] = defaultdict(list)

@@ -1,33 +1,92 @@
-"""The source's own files, with corrected records rewritten and nothing else."""
+"""The export in the source's own format: its files, with corrected records rewritten and nothing else."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from callaudit.audit.export.folder import SIDE_FOLDER, inside
 from callaudit.audit.export.ids import KeptIds
-from callaudit.audit.export.moves import Move, arrivals
 from callaudit.audit.export.patch import file_patch
 from callaudit.audit.project import Progress, Project
 from callaudit.audit.records import SourceFiles, cannot_hold
 from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError
+from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item, ItemKey
+from callaudit.calls.item import Item, ItemKey, Span
 from callaudit.datasets.bfcl import moves
+from callaudit.datasets.bfcl.categories import numbered_id
+from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.splice import Edit
 from callaudit.datasets.registry import format_named
 from callaudit.store.database import storable
 from callaudit.store.datasets import Dataset, file_chunks, file_paths
-from callaudit.store.items import StoredItem, items_starting
+from callaudit.store.items import StoredItem, item_at, items_starting
+from callaudit.store.turns import all_turns
 
 PATCH = f"{SIDE_FOLDER}/corrections.patch"
 
 
+class Move(NamedTuple):
+    """A BFCL item's records on their way to the files of another category."""
+
+    id: str
+    files: tuple[str, str]
+    """For the question and for the answer."""
+    records: Sequence[str]
+    """The question, then the answer if the category has one."""
+
+
+def arrivals(
+    project: Project, dataset: Dataset, sources: SourceFiles, moves: Sequence[Move], gone: Set[ItemKey]
+) -> tuple[dict[str, list[Edit]], dict[str, bytes]]:
+    """The insertions into files that keep an item, and the whole content of the others.
+
+    BFCL sorts results by their numbers and pairs them with the questions by position, so each record goes
+    where its number belongs.
+    """
+    staying: dict[str, list[tuple[int, int]]] = {move.files[0]: [] for move in moves}
+    for turn in all_turns(project.db, dataset.id) if moves else ():
+        if turn.source in staying and not turn.number and turn.key not in gone:
+            staying[turn.source].append((numbered_id(turn.item)[1], turn.position))
+    for listed in staying.values():
+        listed.sort()
+    added: dict[tuple[str, int], str] = defaultdict(str)
+    fresh: dict[str, bytes] = defaultdict(bytes)
+    for move in sorted(moves, key=lambda move: numbered_id(move.id)[1]):
+        listed, records = staying[move.files[0]], move.records
+        if not listed:
+            for path, record in zip(move.files, records, strict=False):
+                fresh[path] += f"{record}\n".encode("utf-8", "backslashreplace")
+            continue
+        place = bisect_right(listed, (numbered_id(move.id)[1], dataset.turns))
+        neighbour = item_at(project.db, dataset.id, listed[max(place - 1, 0)][1]).item
+        if len(records) > len(neighbour.spans):  # these questions carry their own answers
+            records = [restyle(records[0], load_json(records[0]) | load_json(records[1]))]
+        for span, record in zip(neighbour.spans, records, strict=False):
+            gap = _separator(sources, span)
+            added[storable(span.path), span.end if place else span.start] += (
+                gap + record if place else record + gap
+            )
+    edits = defaultdict(list)
+    for (path, at), text in added.items():
+        edits[path].append(Edit(at, at, text))
+    return edits, fresh
+
+
+def _separator(sources: SourceFiles, span: Span) -> str:
+    text = sources.text(storable(span.path))
+    around = text[max(span.start - 2, 0) : span.start] + text[span.end : span.end + 3]
+    return "," * text[:1000].lstrip().startswith(b"[") + ("\r\n" if b"\r\n" in around else "\n")
+
+
 @dataclass
 class Written:
+    """What became of each correction in the exported files."""
+
     items: int = 0
     unwritten: dict[int, str] = field(default_factory=dict)
     """Why a correction or a drop is not in the data, by position."""
@@ -80,6 +139,8 @@ def _is_removable(dataset: Dataset, item: Item) -> bool:
 
 
 class NativeWriter:
+    """Writes a copy of the source's files with the audited gold."""
+
     def __init__(self, project: Project, dataset: Dataset, audited: GoldStates, only_verified: bool) -> None:
         self._project = project
         self._dataset = dataset

@@ -37,6 +37,8 @@ Answered = tuple[Item, Mapping[int, Prediction]]
 
 @dataclass
 class RunExported:
+    """What `export-run` wrote, and what it left out."""
+
     format: str
     files: list[str]
     predictions: int = 0

@@ -1,23 +1,31 @@
-"""Runs against each other, on the turns that they all have a verdict on."""
+"""Runs against each other: paired differences, ranks, and whether the review treated them alike."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from callaudit.agreement.paired import clustered_difference, holm
-from callaudit.agreement.rates import DialogueSums
+from callaudit.agreement.rates import DialogueSums, rate_difference
 from callaudit.agreement.results import Difference
-from callaudit.audit.figures.estimates import Passes
+from callaudit.audit.figures.estimates import PASSED, Passes
+from callaudit.audit.figures.reviews import Reviews
+from callaudit.audit.judging.scored import ScoredItem, Stages
+from callaudit.calls.question import ATTRIBUTION, GOLD
 from callaudit.judge.base import Scored
 
 NEARLY_ALL = 0.95
 """The share of turns that a run needs for a rank. A few failed requests should not cost it one."""
 _MOST_HELD = 10_000
 _Bits = tuple[int, int]
+_ADVICE = "Review both runs' failures, or go by the estimates from random draws."
 
 
 class Ranking(NamedTuple):
+    """Each run's rank, or None for one that cannot be ranked."""
+
     ranks: list[int | None]
     turns: int
     """The verdicts that all ranked runs have, on which they are ranked."""
@@ -134,3 +142,132 @@ def ranks(values: Sequence[float | None]) -> list[int | None]:
     """1 is the highest, and equal values share a rank."""
     known = [value for value in values if value is not None]
     return [None if value is None else 1 + sum(other > value for other in known) for value in values]
+
+
+class _Reviewed(NamedTuple):
+    """A reviewed turn, or a whole item, with every run's verdict through the audit."""
+
+    before: Passes
+    rejudged: Passes
+    after: Passes
+    gold_reviewed: bool
+    gold_picked: bool
+    attributed: tuple[bool, ...]
+
+
+@dataclass
+class _Attention:
+    """What the review did for one run, on the turns that it shares with another."""
+
+    turns: int = 0
+    fails: int = 0
+    fails_alone: int = 0
+    reviewed: int = 0
+    """Of those that it alone fails, the ones whose gold was reviewed."""
+    gained: int = 0
+    """Of those, the picked ones that a correction turned into a pass."""
+    attributed: int = 0
+    attributed_fails: int = 0
+    overruled: int = 0
+    """Passes gained, less passes lost, through people's attributions."""
+
+
+class Evenness:
+    """The reviewed turns of several runs, summed an item at a time."""
+
+    def __init__(self, reviews: Reviews, runs: Sequence[str]) -> None:
+        self._names = runs
+        self._gold = reviews.on(GOLD)
+        self._attributed = [reviews.on(ATTRIBUTION, run) for run in runs]
+        self._positions = set(self._gold).union(*self._attributed)
+        self._reviewed: Counter[_Reviewed] = Counter()
+
+    def add(self, item: Sequence[Stages]) -> None:
+        """One item in each run."""
+        turns = item[0].before.turns
+        if self._positions.isdisjoint(turn.position for turn in turns):
+            return
+        stages = [[_passes(getattr(one, name)) for one in item] for name in ("before", "rejudged", "after")]
+        for number in {number for run in stages[0] for number in run}:
+            own = [turn.position for turn in (turns if number is None else [turns[number]])]
+            before, rejudged, after = (tuple(run.get(number) for run in stage) for stage in stages)
+            golds = [self._gold[at].selection.picked for at in own if at in self._gold]
+            attributed = tuple(any(at in run for at in own) for run in self._attributed)
+            self._reviewed[_Reviewed(before, rejudged, after, bool(golds), any(golds), attributed)] += 1
+
+    def of_run(self, run: int, failures: int) -> dict[str, int]:
+        """How much attention a run's failures on the source's gold got, and what it gained by it."""
+        failed = [(one, n) for one, n in self._reviewed.items() if one.before[run] is False]
+        return {
+            "failures": failures,
+            "failures_reviewed": sum(n for one, n in failed if one.gold_reviewed or one.attributed[run]),
+            "corrections_for_it_alone": sum(
+                n for one, n in failed if one.rejudged[run] and _passed_anew(one) == 1
+            ),
+        }
+
+    def uneven(self, verdicts: Counter[Passes]) -> dict[tuple[int, int], str]:
+        """Why a pair's difference after the audit cannot be trusted. `verdicts` are from before it."""
+        found = {}
+        for a, b in combinations(range(len(self._names)), 2):
+            for first, second in ((a, b), (b, a)):
+                if reason := self._favours(verdicts, first, second):
+                    found[a, b] = f"{reason} {_ADVICE}"
+        return found
+
+    def _favours(self, verdicts: Counter[Passes], a: int, b: int) -> str | None:
+        """Whether A got far more attention than B, and that moved their difference enough to matter."""
+        first, second = self._attention(verdicts, a, b), self._attention(verdicts, b, a)
+        matters = math.sqrt(first.fails_alone + second.fails_alone + 2) / 2  # half a standard error, in turns
+        one, other = self._names[a], self._names[b]
+        if first.gained - second.gained > matters and _far_more(
+            first.reviewed, first.fails_alone, second.reviewed, second.fails_alone
+        ):
+            return (
+                f"The review was uneven: it covered {first.reviewed:,} of the {first.fails_alone:,} turns "
+                f"that {one} fails and {other} passes, but {second.reviewed:,} of the {second.fails_alone:,} "
+                "the other way round."
+            )
+        if abs(first.overruled - second.overruled) > matters and (
+            _far_more(first.attributed, first.turns, second.attributed, second.turns)
+            or _far_more(first.attributed_fails, first.fails, second.attributed_fails, second.fails)
+        ):
+            return (
+                f"The review was uneven: people ruled on {first.attributed:,} answers of {one} "
+                f"({first.attributed_fails:,} of its failures), but on {second.attributed:,} of {other} "
+                f"({second.attributed_fails:,} of its failures)."
+            )
+        return None
+
+    def _attention(self, verdicts: Counter[Passes], run: int, other: int) -> _Attention:
+        found = _Attention()
+        for before, n in verdicts.items():
+            if None not in (before[run], before[other]):
+                found.turns += n
+                found.fails += n * (not before[run])
+                found.fails_alone += n * bool(before[other] and not before[run])
+        for one, n in self._reviewed.items():
+            if None in (one.before[run], one.before[other]):
+                continue
+            if one.before[other] and not one.before[run]:
+                found.reviewed += n * one.gold_reviewed
+                found.gained += n * bool(one.gold_picked and one.rejudged[run])
+            found.attributed += n * one.attributed[run]
+            found.attributed_fails += n * (one.attributed[run] and not one.before[run])
+            found.overruled += n * (bool(one.after[run]) - bool(one.rejudged[run]))
+        return found
+
+
+def _far_more(hits_a: int, total_a: int, hits_b: int, total_b: int) -> bool:
+    """Over twice the share, and beyond chance."""
+    return (rate_difference(hits_a, total_a, hits_b, total_b).low or 0) > 0 and (
+        hits_a * total_b > 2 * hits_b * total_a
+    )
+
+
+def _passes(item: ScoredItem) -> dict[int | None, bool | None]:
+    return {one.turn: PASSED[one.verdict.status] for one in item.scored}
+
+
+def _passed_anew(one: _Reviewed) -> int:
+    return sum(was is False and bool(now) for was, now in zip(one.before, one.rejudged, strict=True))

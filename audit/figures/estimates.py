@@ -10,7 +10,7 @@ from callaudit.agreement.paired import audited_difference
 from callaudit.agreement.results import Difference
 from callaudit.agreement.stratified import NO_RANDOM_DRAWS, AuditEstimate, estimate_rate
 from callaudit.agreement.weights import OUTSIDE, Review, weigh
-from callaudit.audit.figures.reviews import Chosen, Draw, Outcome, Reviews
+from callaudit.audit.figures.reviews import Hit, ReviewedTurn, Reviews, Selection
 from callaudit.audit.judging.scored import ScoredItem, Stages
 from callaudit.audit.project import Project
 from callaudit.calls.decision import CORRECT
@@ -30,11 +30,13 @@ _NOT_JUDGED_AGAIN = (
 def wrong_gold(project: Project, dataset: Dataset, reviews: Reviews) -> AuditEstimate:
     """The share of the source's golds that people would correct."""
     tiers = reviews.tiers(project, dataset, "with_gold")
-    draws = (draw for draw in reviews.draws(GOLD) if draw.position in tiers.of_turn)
-    return estimate_rate(reviews.by_tier(tiers, ((draw, draw.outcome(CORRECT.__eq__)) for draw in draws)))
+    turns = (turn for turn in reviews.reviewed(GOLD) if turn.position in tiers.of_turn)
+    return estimate_rate(reviews.by_tier(tiers, ((turn, turn.outcome(CORRECT.__eq__)) for turn in turns)))
 
 
 class _Seen(NamedTuple):
+    """A reviewed turn's tier, and each run's verdict on the source's gold and on the corrected one."""
+
     tier: int
     before: Passes
     proposed: Passes
@@ -45,9 +47,9 @@ class AccuracyEstimates:
 
     def __init__(self, reviews: Reviews, runs: Sequence[str]) -> None:
         self._reviews = reviews
-        self._gold = reviews.draws(GOLD)
-        self._attributed = [reviews.draws(ATTRIBUTION, run) for run in runs]
-        self._reviewed = {draw.position for draws in (self._gold, *self._attributed) for draw in draws}
+        self._gold = reviews.reviewed(GOLD)
+        self._attributed = [reviews.reviewed(ATTRIBUTION, run) for run in runs]
+        self._reviewed = {turn.position for turns in (self._gold, *self._attributed) for turn in turns}
         self._sizes: Counter[tuple[int, int, Passes]] = Counter()
         self._seen: dict[int, _Seen] = {}
 
@@ -69,15 +71,15 @@ class AccuracyEstimates:
 
     def true_accuracy(self, run: int) -> AuditEstimate:
         """By people's attributions, on the gold as they would settle it."""
-        draws = self._within(self._attributed[run], run)
-        found = self._estimate(run, ((draw, seen, _passes(draw)) for draw, seen in draws))
+        turns = self._within(self._attributed[run], run)
+        found = self._estimate(run, ((turn, seen, _passes(turn)) for turn, seen in turns))
         return replace(found, reason=_NOT_ATTRIBUTED) if found.reason == NO_RANDOM_DRAWS else found
 
     def on_corrected_gold(self, run: int) -> AuditEstimate:
         """By the judge, if every wrong gold were corrected. It needs no attribution on this run."""
-        draws = list(self._within(self._gold, run))
-        found = self._estimate(run, ((draw, seen, self._rejudged(draw, seen, run)) for draw, seen in draws))
-        if any(seen.proposed[run] is None for _, seen in draws):
+        turns = list(self._within(self._gold, run))
+        found = self._estimate(run, ((turn, seen, self._rejudged(turn, seen, run)) for turn, seen in turns))
+        if any(seen.proposed[run] is None for _, seen in turns):
             return AuditEstimate(None, reason=_NOT_JUDGED_AGAIN, population=found.population)
         return found
 
@@ -92,40 +94,40 @@ class AccuracyEstimates:
         sample = weigh(sizes, [review for _, review in sorted(self._paired(a, b), key=lambda one: one[0])])
         return audited_difference(sample, {stratum: stratum[1] for stratum, _ in sizes})
 
-    def _paired(self, a: int, b: int) -> Iterator[tuple[Chosen, Review]]:
+    def _paired(self, a: int, b: int) -> Iterator[tuple[Selection, Review]]:
         """A turn is a draw if it was drawn for both runs. Picked for one, it stands for no other turn."""
-        sides = [{draw.position: draw for draw in self._attributed[run]} for run in (a, b)]
+        sides = [{turn.position: turn for turn in self._attributed[run]} for run in (a, b)]
         for position in sorted(sides[0].keys() | sides[1].keys()):
             seen = self._seen.get(position)
             if seen is None or seen.before[a] is None or seen.before[b] is None:
                 continue
-            draws = [side.get(position) for side in sides]
-            met = [draw.chosen for draw in draws if draw]
-            picks = [chosen for chosen in met if chosen.picked]
+            turns = [side.get(position) for side in sides]
+            met = [turn.selection for turn in turns if turn]
+            picks = [selection for selection in met if selection.picked]
             if len(met) < 2 and not picks:
                 continue
-            chosen = min(picks) if picks else max(met)
-            first, second = (_bounded(_passes(draw) if draw else Outcome(None)) for draw in draws)
-            answered = all(draw and draw.labels for draw in draws)
-            gap = Outcome(
+            selection = min(picks) if picks else max(met)
+            first, second = (_bounded(_passes(turn) if turn else Hit(None)) for turn in turns)
+            answered = all(turn and turn.labels for turn in turns)
+            gap = Hit(
                 first[1] - second[1] if answered else None, (first[0] - second[2], first[2] - second[0])
             )
             stratum = (seen.tier, bool(seen.before[a]) - bool(seen.before[b]))
-            yield chosen, self._reviews.review(Draw(chosen, position), stratum, gap)
+            yield selection, self._reviews.review(ReviewedTurn(selection, position), stratum, gap)
 
-    def _rejudged(self, draw: Draw, seen: _Seen, run: int) -> Outcome:
-        if not draw.labels:
-            return Outcome(None)
-        golds = {answer.against for answer in self._reviews.on(GOLD)[draw.position].answers}
-        unsettled = draw.label is None and (draw.flagged or len(golds) > 1)
-        return Outcome(float(bool(seen.proposed[run])), (0, 1) if unsettled else None)
+    def _rejudged(self, turn: ReviewedTurn, seen: _Seen, run: int) -> Hit:
+        if not turn.labels:
+            return Hit(None)
+        golds = {answer.against for answer in self._reviews.on(GOLD)[turn.position].answers}
+        unsettled = turn.label is None and (turn.flagged or len(golds) > 1)
+        return Hit(float(bool(seen.proposed[run])), (0, 1) if unsettled else None)
 
-    def _within(self, draws: Iterable[Draw], run: int) -> Iterator[tuple[Draw, _Seen]]:
-        for draw in draws:
-            if (seen := self._seen.get(draw.position)) and seen.before[run] is not None:
-                yield draw, seen
+    def _within(self, turns: Iterable[ReviewedTurn], run: int) -> Iterator[tuple[ReviewedTurn, _Seen]]:
+        for turn in turns:
+            if (seen := self._seen.get(turn.position)) and seen.before[run] is not None:
+                yield turn, seen
 
-    def _estimate(self, run: int, outcomes: Iterable[tuple[Draw, _Seen, Outcome]]) -> AuditEstimate:
+    def _estimate(self, run: int, outcomes: Iterable[tuple[ReviewedTurn, _Seen, Hit]]) -> AuditEstimate:
         sizes: Counter[tuple[Hashable, int]] = Counter()
         assumed: dict[Hashable, float] = {}
         for (tier, part, verdicts), turns in self._sizes.items():
@@ -133,7 +135,7 @@ class AccuracyEstimates:
                 sizes[(tier, passed), part] += turns
                 assumed[tier, passed] = float(passed)
         reviews = [
-            self._reviews.review(draw, (seen.tier, seen.before[run]), one) for draw, seen, one in outcomes
+            self._reviews.review(turn, (seen.tier, seen.before[run]), one) for turn, seen, one in outcomes
         ]
         found = estimate_rate(weigh(sizes, reviews), assumed)
         return (
@@ -141,11 +143,11 @@ class AccuracyEstimates:
         )
 
 
-def _passes(draw: Draw) -> Outcome:
-    return draw.outcome(NO_ERROR.__eq__)
+def _passes(turn: ReviewedTurn) -> Hit:
+    return turn.outcome(NO_ERROR.__eq__)
 
 
-def _bounded(outcome: Outcome) -> tuple[float, float, float]:
+def _bounded(outcome: Hit) -> tuple[float, float, float]:
     """The least that an outcome can become, the best guess, and the most."""
     if outcome.hit is None:
         return 0, 0.5, 1

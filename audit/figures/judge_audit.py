@@ -6,15 +6,20 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from callaudit.agreement.alt_test import alternative_annotator_test
-from callaudit.agreement.judges import LabelPair, compare_judges, judge_against
+from callaudit.agreement.judges import (
+    LabelPair,
+    WeightedAudit,
+    alternative_annotator_test,
+    compare_judges,
+    judge_against,
+    weighted_audit,
+)
 from callaudit.agreement.paired import holm
 from callaudit.agreement.rates import rate_difference, wilson
 from callaudit.agreement.results import Estimate
-from callaudit.agreement.weighted import WeightedAudit, weighted_audit
 from callaudit.agreement.weights import OUTSIDE
 from callaudit.audit.audited import Audited
-from callaudit.audit.figures.reviews import Draw, Reviews, Sighting, Tiers, label_set
+from callaudit.audit.figures.reviews import FirstAnswer, ReviewedTurn, Reviews, Tiers, label_set
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge, variants
 from callaudit.audit.judging.scored import check_judge_fits
 from callaudit.audit.judging.verdicts import Verdicts, verdict_label
@@ -41,7 +46,7 @@ class _Compared(NamedTuple):
 
     judge: Mapping[str, str]
     """By position, as text."""
-    draws: Sequence[Draw]
+    turns: Sequence[ReviewedTurn]
     answers: Sequence[tuple[str, str, str]]
     """Position, annotator and label."""
     on_source: frozenset[str] = frozenset()
@@ -50,18 +55,18 @@ class _Compared(NamedTuple):
 
     @property
     def settled(self) -> dict[str, str]:
-        return {str(draw.position): draw.label for draw in self.draws if draw.label is not None}
+        return {str(turn.position): turn.label for turn in self.turns if turn.label is not None}
 
     def as_pass_or_fail(self) -> "_Compared":
-        draws = []
-        for draw in self.draws:
-            labels = tuple(map(_coarse, draw.labels))
-            agreed = draw.disputed and len(set(labels)) == 1 < len(labels)  # only the cause was in dispute
-            label = labels[0] if draw.label is not None or agreed else None
-            draws.append(draw._replace(label=label, labels=labels, disputed=draw.disputed and not agreed))
+        turns = []
+        for turn in self.turns:
+            labels = tuple(map(_coarse, turn.labels))
+            agreed = turn.disputed and len(set(labels)) == 1 < len(labels)  # only the cause was in dispute
+            label = labels[0] if turn.label is not None or agreed else None
+            turns.append(turn._replace(label=label, labels=labels, disputed=turn.disputed and not agreed))
         return self._replace(
             judge={item: _coarse(label) for item, label in self.judge.items()},
-            draws=draws,
+            turns=turns,
             answers=[(item, who, _coarse(label)) for item, who, label in self.answers],
         )
 
@@ -109,7 +114,7 @@ def judge_audit(
 def anchoring(reviews: Reviews) -> dict[str, Any]:
     """By question: how much more often people give the judge's answer when they can see it."""
     found = {}
-    for question in sorted({sighting.question for sighting in reviews.sightings}):
+    for question in sorted({answer.question for answer in reviews.first_answers}):
         shown_hits, shown = _agreeing(reviews, question, shown=True)
         hidden_hits, hidden = _agreeing(reviews, question, shown=False)
         effect = rate_difference(shown_hits, shown, hidden_hits, hidden)
@@ -127,7 +132,7 @@ def anchoring(reviews: Reviews) -> dict[str, Any]:
 
 
 def _agreeing(reviews: Reviews, question: str, shown: bool) -> tuple[int, int]:
-    hits, misses = (reviews.sightings[Sighting(question, shown, agreed)] for agreed in (True, False))
+    hits, misses = (reviews.first_answers[FirstAnswer(question, shown, agreed)] for agreed in (True, False))
     return hits, hits + misses
 
 
@@ -153,26 +158,26 @@ def _compared(
     on_source: frozenset[int],
 ) -> _Compared:
     asked, judge = reviews.on(question, filed), _labels(verdicts, question)
-    draws = [draw for draw in reviews.draws(question, filed) if draw.position in tiers.of_turn]
+    turns = [turn for turn in reviews.reviewed(question, filed) if turn.position in tiers.of_turn]
     if question != ATTRIBUTION:
-        own = ((draw.position, asked[draw.position].answers) for draw in draws if draw.position in asked)
+        own = ((turn.position, asked[turn.position].answers) for turn in turns if turn.position in asked)
         return _Compared(
-            judge, draws, [(str(at), one.annotator, one.label) for at, said in own for one in said]
+            judge, turns, [(str(at), one.annotator, one.label) for at, said in own for one in said]
         )
     answers = []
-    for place, draw in enumerate(draws):
-        if (said := asked.get(draw.position)) is None:
+    for place, turn in enumerate(turns):
+        if (said := asked.get(turn.position)) is None:
             continue
-        against = ORIGINAL if draw.position in on_source else reviews.audited_against(draw.position)
+        against = ORIGINAL if turn.position in on_source else reviews.audited_against(turn.position)
         alike = [one for one in said.answers if one.against == against]
-        answers += [(str(draw.position), one.annotator, one.label) for one in alike]
-        if draw.position in on_source:
+        answers += [(str(turn.position), one.annotator, one.label) for one in alike]
+        if turn.position in on_source:
             differ = len(set(said.on_source)) > 1
             label = said.on_source[0] if said.on_source and not differ else None
-            draws[place] = Draw(draw.chosen, draw.position, label, said.on_source, differ)
-        elif draw.label is None:
-            draws[place] = draw._replace(labels=tuple(one.label for one in alike))
-    return _Compared(judge, draws, answers, frozenset(map(str, on_source)), FAIL in judge.values())
+            turns[place] = ReviewedTurn(turn.selection, turn.position, label, said.on_source, differ)
+        elif turn.label is None:
+            turns[place] = turn._replace(labels=tuple(one.label for one in alike))
+    return _Compared(judge, turns, answers, frozenset(map(str, on_source)), FAIL in judge.values())
 
 
 def _verdicts_seen(
@@ -256,8 +261,8 @@ def _audit(
     if compared.lacks_causes:
         compared = compared.as_pass_or_fail()
     judge = compared.judge
-    split = sum(draw.disputed and str(draw.position) in judge for draw in compared.draws)
-    unanswered = {str(draw.position) for draw in compared.draws if not draw.labels}
+    split = sum(turn.disputed and str(turn.position) in judge for turn in compared.turns)
+    unanswered = {str(turn.position) for turn in compared.turns if not turn.labels}
     found = replace(judge_against(compared.settled, judge, dialogues), no_majority=split)
     return found.to_json() | {
         "pass_or_fail_only": compared.lacks_causes,
@@ -268,13 +273,13 @@ def _audit(
 
 
 def _weighted(reviews: Reviews, compared: _Compared, tiers: Tiers) -> WeightedAudit:
-    draws = [draw for draw in compared.draws if draw.position in tiers.of_turn]
-    if any(draw.labels and str(draw.position) not in compared.judge for draw in draws):
+    turns = [turn for turn in compared.turns if turn.position in tiers.of_turn]
+    if any(turn.labels and str(turn.position) not in compared.judge for turn in turns):
         return WeightedAudit(Estimate.undefined(_NOT_ALL_JUDGED), Estimate.undefined(_NOT_ALL_JUDGED))
-    said = [(draw, compared.judge.get(str(draw.position), UNSCORED)) for draw in draws]
-    sample = reviews.by_tier(tiers, ((draw, draw.outcome(label.__eq__)) for draw, label in said))
+    said = [(turn, compared.judge.get(str(turn.position), UNSCORED)) for turn in turns]
+    sample = reviews.by_tier(tiers, ((turn, turn.outcome(label.__eq__)) for turn, label in said))
     pairs = [
-        [LabelPair(reviews.group(draw.position), one, label) for one in draw.labels] for draw, label in said
+        [LabelPair(reviews.group(turn.position), one, label) for one in turn.labels] for turn, label in said
     ]
     return weighted_audit(sample, pairs)
 

@@ -24,7 +24,7 @@ _NO_ANSWER = (SKIP, FLAG, NOTE)
 _SCENARIO = re.compile(r"multi_turn_[a-z_]+_(\d+)")
 
 
-class Chosen(NamedTuple):
+class Selection(NamedTuple):
     """When a turn first came up, and whether by hand or by rank. Coming back to a drawn turn is no pick."""
 
     at: int
@@ -35,22 +35,24 @@ class Chosen(NamedTuple):
         return cls(made.at, made.selection not in RANDOM_SELECTIONS)
 
 
-class Answer(NamedTuple):
+class OwnAnswer(NamedTuple):
+    """One annotator's latest answer to a question."""
+
     annotator: str
     label: str
     subtype: str
     against: str
     gold: Gold | None
-    chosen: Chosen
+    selection: Selection
     """For this annotator."""
 
 
 @dataclass(slots=True)
-class Asked:
+class QuestionAnswers:
     """One question on one turn."""
 
-    chosen: Chosen
-    answers: list[Answer] = field(default_factory=list)
+    selection: Selection
+    answers: list[OwnAnswer] = field(default_factory=list)
     """The annotators' own, without any adjudication."""
     state: State | None = None
     label: str | None = None
@@ -65,11 +67,13 @@ class PassedOver(NamedTuple):
     """A skip or a flag."""
 
     annotator: str
-    chosen: Chosen
+    selection: Selection
     flagged: bool
 
 
-class Dialogue(NamedTuple):
+class TurnGroup(NamedTuple):
+    """The dialogue that a turn belongs to."""
+
     first: int
     turns: int
     group: str
@@ -83,23 +87,25 @@ class Visit(NamedTuple):
     seconds: float | None
 
 
-class Sighting(NamedTuple):
+class FirstAnswer(NamedTuple):
+    """A kind of first answer: whether the judge's was on screen, and whether the two agree."""
+
     question: str
     shown: bool
     agreed: bool
 
 
-class Outcome(NamedTuple):
+class Hit(NamedTuple):
     """A yes or no about a turn, as `Review` takes it."""
 
     hit: float | None
     span: tuple[float, float] | None = None
 
 
-class Draw(NamedTuple):
+class ReviewedTurn(NamedTuple):
     """A reviewed turn as estimates see it."""
 
-    chosen: Chosen
+    selection: Selection
     position: int
     label: str | None = None
     """The answer that holds."""
@@ -109,25 +115,27 @@ class Draw(NamedTuple):
     flagged: bool = False
     """It waits for the answer of somebody who flagged it instead."""
 
-    def outcome(self, is_hit: Callable[[str], bool]) -> Outcome:
+    def outcome(self, is_hit: Callable[[str], bool]) -> Hit:
         """Answers that differ can still settle a yes or no: two corrections agree that a gold is wrong."""
         if not self.labels:
-            return Outcome(None)
+            return Hit(None)
         share = sum(map(is_hit, self.labels)) / len(self.labels)
-        return Outcome(share, (0, 1) if self.flagged or 0 < share < 1 else None)
+        return Hit(share, (0, 1) if self.flagged or 0 < share < 1 else None)
 
 
 @dataclass
 class Reviews:
-    asked: dict[tuple[str, str], dict[int, Asked]] = field(default_factory=dict)
+    """A dataset's decisions as figures need them: the answers, and how each turn was chosen."""
+
+    asked: dict[tuple[str, str], dict[int, QuestionAnswers]] = field(default_factory=dict)
     """By question and run, then by position."""
     passed_over: dict[int, list[PassedOver]] = field(default_factory=dict)
     visits: dict[str, list[Visit]] = field(default_factory=dict)
-    sightings: Counter[Sighting] = field(default_factory=Counter)
+    first_answers: Counter[FirstAnswer] = field(default_factory=Counter)
     """First answers, by whether the judge's was on screen and whether they match it."""
     selections: Counter[str] = field(default_factory=Counter)
     """Answered turns, by how they first came up."""
-    dialogues: dict[int, Dialogue] = field(default_factory=dict)
+    dialogues: dict[int, TurnGroup] = field(default_factory=dict)
     """Of the reviewed turns, if the dataset has any item of several turns."""
     parts: dict[int, int] = field(default_factory=dict)
     """The part of a plan that each turn was drawn into. Empty while nothing is picked: it changes nothing."""
@@ -147,7 +155,7 @@ class Reviews:
                 db, dataset.id, page if dataset.turns > dataset.items else ()
             ).items():
                 group = scenario(turn) or str(turn.first)
-                reviews.dialogues[position] = Dialogue(turn.first, turn.turn_count, group)
+                reviews.dialogues[position] = TurnGroup(turn.first, turn.turn_count, group)
         for outcome in all_outcomes(db, dataset.id):
             if asked := reviews.on(outcome.question, outcome.run).get(outcome.position):
                 asked.state = outcome.state
@@ -158,7 +166,7 @@ class Reviews:
             reviews.parts = {at: part for part, own in enumerate(parts, OUTSIDE + 1) for at in own}
         return reviews
 
-    def on(self, question: str, run: str = "") -> dict[int, Asked]:
+    def on(self, question: str, run: str = "") -> dict[int, QuestionAnswers]:
         return self.asked.get((question, run), {})
 
     def group(self, position: int) -> str:
@@ -174,25 +182,26 @@ class Reviews:
         unsettled = ((at, asked) for at, asked in self.on(GOLD).items() if asked.label is None)
         return {at: one.gold for at, asked in unsettled for one in reversed(asked.answers) if one.gold}
 
-    def draws(self, question: str, run: str = "") -> list[Draw]:
+    def reviewed(self, question: str, run: str = "") -> list[ReviewedTurn]:
         """Every turn that came up for this question, in the order in which they did.
 
         One that waits for more annotators counts by the answers that it has. Leaving it out would let whoever
         chooses the second opinions choose the sample.
         """
         answered = self.on(question, run)
-        found = [self._draw(question, position, asked) for position, asked in answered.items()]
+        found = [self._reviewed_turn(question, position, asked) for position, asked in answered.items()]
         elsewhere = set().union(*self._askers.values()) - self._askers.get((question, run), set())
         for position in self.passed_over.keys() - answered.keys():
             # Whoever only answers other questions was not served this turn as a draw for this one.
             marks = self.passed_over[position]
-            chosen = min(
-                Chosen(one.chosen.at, one.chosen.picked or one.annotator in elsewhere) for one in marks
+            selection = min(
+                Selection(one.selection.at, one.selection.picked or one.annotator in elsewhere)
+                for one in marks
             )
-            found.append(Draw(chosen, position))
+            found.append(ReviewedTurn(selection, position))
         return sorted(found)
 
-    def _draw(self, question: str, position: int, asked: Asked) -> Draw:
+    def _reviewed_turn(self, question: str, position: int, asked: QuestionAnswers) -> ReviewedTurn:
         states, answers = {asked.state}, asked.answers
         if question == ATTRIBUTION and asked.state != "adjudicated":
             gold = self.on(GOLD).get(position)
@@ -201,17 +210,17 @@ class Reviews:
             else:
                 answers = [one for one in answers if one.against == self.audited_against(position)]
         if asked.label is not None and states.issubset(SETTLED):
-            return Draw(asked.chosen, position, asked.label, (asked.label,))
+            return ReviewedTurn(asked.selection, position, asked.label, (asked.label,))
         flaggers = {one.annotator for one in self.passed_over.get(position, ()) if one.flagged}
         flagged = bool(flaggers - {one.annotator for one in answers})
         labels = tuple(one.label for one in answers)
-        return Draw(asked.chosen, position, None, labels, "disputed" in states, flagged)
+        return ReviewedTurn(asked.selection, position, None, labels, "disputed" in states, flagged)
 
-    def review(self, draw: Draw, stratum: Hashable, outcome: Outcome) -> Review:
-        part = self.parts.get(draw.position, OUTSIDE)
-        first, turns, _ = self.dialogues.get(draw.position, (None, 1, ""))
-        early = draw.chosen.at < self.planned_at
-        return Review(stratum, outcome.hit, draw.chosen.picked, outcome.span, part, early, first, turns)
+    def review(self, turn: ReviewedTurn, stratum: Hashable, outcome: Hit) -> Review:
+        part = self.parts.get(turn.position, OUTSIDE)
+        first, turns, _ = self.dialogues.get(turn.position, (None, 1, ""))
+        early = turn.selection.at < self.planned_at
+        return Review(stratum, outcome.hit, turn.selection.picked, outcome.span, part, early, first, turns)
 
     def tiers(self, project: Project, dataset: Dataset, among: Among) -> "Tiers":
         db = project.db
@@ -222,9 +231,9 @@ class Reviews:
             sizes[tier, OUTSIDE] = turns - sum(size for (own, _), size in sizes.items() if own == tier)
         return Tiers(of_turn, sizes)
 
-    def by_tier(self, tiers: "Tiers", outcomes: Iterable[tuple[Draw, Outcome]]) -> Sample:
+    def by_tier(self, tiers: "Tiers", outcomes: Iterable[tuple[ReviewedTurn, Hit]]) -> Sample:
         """The sample that these draws make, all of which must be among the tiers' turns."""
-        reviews = [self.review(draw, tiers.of_turn[draw.position], outcome) for draw, outcome in outcomes]
+        reviews = [self.review(turn, tiers.of_turn[turn.position], outcome) for turn, outcome in outcomes]
         return weigh(tiers.sizes, reviews)
 
     def _add(self, position: int, decisions: Sequence[Decision]) -> None:
@@ -236,17 +245,19 @@ class Reviews:
                 continue
             slot = (made.question, made.run)
             met = [one for one in history if (one.question, one.run) in (slot, (SKIP, ""), (FLAG, ""))]
-            chosen = Chosen.of(next((one for one in met if one.annotator == made.annotator), made))
-            self._any_picked |= chosen.picked and made.role == "annotator"
+            selection = Selection.of(next((one for one in met if one.annotator == made.annotator), made))
+            self._any_picked |= selection.picked and made.role == "annotator"
             if made.question in _NO_ANSWER:
-                mark = PassedOver(made.annotator, chosen, made.question == FLAG)
+                mark = PassedOver(made.annotator, selection, made.question == FLAG)
                 self.passed_over.setdefault(position, []).append(mark)
                 continue
             self._askers[slot].add(made.annotator)
-            asked = self.asked.setdefault(slot, {}).setdefault(position, Asked(Chosen.of(met[0])))
+            asked = self.asked.setdefault(slot, {}).setdefault(
+                position, QuestionAnswers(Selection.of(met[0]))
+            )
             if current and made.role == "annotator":
                 asked.answers.append(
-                    Answer(made.annotator, made.label, made.subtype, made.against, made.gold, chosen)
+                    OwnAnswer(made.annotator, made.label, made.subtype, made.against, made.gold, selection)
                 )
             if made.question == ATTRIBUTION and made.against == ORIGINAL:
                 if made.role == "adjudicator":
@@ -256,7 +267,7 @@ class Reviews:
                     asked.on_source += (made.label,)
         if answered := next((made for made in history if made.question not in _NO_ANSWER), None):
             self.selections[answered.selection] += 1
-        self._add_sightings(history)
+        self._add_first_answers(history)
 
     def _add_visits(self, decisions: Sequence[Decision]) -> None:
         spent: defaultdict[str, list[float]] = defaultdict(list)
@@ -267,14 +278,14 @@ class Reviews:
         for name, at in last.items():
             self.visits.setdefault(name, []).append(Visit(at, sum(spent[name]) if name in spent else None))
 
-    def _add_sightings(self, history: Sequence[Decision]) -> None:
+    def _add_first_answers(self, history: Sequence[Decision]) -> None:
         """A hidden verdict shows once the answer is in, so only a person's first answer is blind."""
         first = {(d.annotator, d.question, d.run): d for d in reversed(history) if d.role == "annotator"}
         for made in first.values():
             proposed = made.hidden_verdict if made.shown_verdict is None else made.shown_verdict
             if proposed is not None:
                 agreed = label_set(proposed) == label_set(made.label)
-                self.sightings[Sighting(made.question, made.shown_verdict is not None, agreed)] += 1
+                self.first_answers[FirstAnswer(made.question, made.shown_verdict is not None, agreed)] += 1
 
 
 class Tiers(NamedTuple):

@@ -7,12 +7,10 @@ from typing import Any
 from callaudit.agreement.stratified import AuditEstimate
 from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.clips import is_spoken
-from callaudit.audit.figures.breakdown import Breakdown, Grouping, grouping, has_tag
-from callaudit.audit.figures.comparisons import NEARLY_ALL, Pairs
+from callaudit.audit.figures.comparisons import NEARLY_ALL, Evenness, Pairs
 from callaudit.audit.figures.estimates import AccuracyEstimates, wrong_gold
-from callaudit.audit.figures.evenness import Evenness
 from callaudit.audit.figures.reviews import Reviews, scenario
-from callaudit.audit.figures.totals import Totals
+from callaudit.audit.figures.totals import Breakdown, Grouping, Totals, grouping, has_tag
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge
 from callaudit.audit.judging.scored import Scoring, Stages
 from callaudit.audit.project import Progress, Project, no_progress
@@ -54,7 +52,7 @@ def score(
     options = {} if mix is None else {"mix": mix}
     chosen = [choose_judge(project, run, judge, **options) for run in runs]
     scorings = [Scoring(project, dataset, *each, audited) for each in zip(runs, chosen, strict=True)]
-    cards = [_Card(dataset, choice, gold, bool(audited), groupings) for choice in chosen]
+    cards = [_RunScore(dataset, choice, gold, bool(audited), groupings) for choice in chosen]
     names = [run.name for run in runs]
     earlier = Pairs(names)
     later = Pairs(names) if audited else earlier
@@ -122,7 +120,7 @@ def score(
     } | spoken
 
 
-class _Card:
+class _RunScore:
     """All the sums of one run."""
 
     def __init__(
@@ -183,7 +181,7 @@ class _Card:
         return Tally() if isinstance(tally, Leaderboard) else tally
 
 
-def _without_accuracy(cards: Sequence[_Card], stage: str) -> dict[tuple[int, int], str]:
+def _without_accuracy(cards: Sequence[_RunScore], stage: str) -> dict[tuple[int, int], str]:
     reasons = [card.no_accuracy(stage) for card in cards]
     pairs = combinations(range(len(cards)), 2)
     return {(a, b): reason for a, b in pairs if (reason := reasons[a] or reasons[b])}

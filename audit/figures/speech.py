@@ -34,6 +34,8 @@ class _Heard(NamedTuple):
 
 
 class _SpokenItem:
+    """An item, with what is heard of each turn in each form."""
+
     def __init__(self, placed: StoredItem, corrected: Mapping[int, Gold]) -> None:
         self.item = item = placed.item
         golds = [corrected.get(at, turn.gold) for at, turn in zip(placed.positions, item.turns, strict=True)]
@@ -71,6 +73,8 @@ def _parts(speech: Speech, hearing: SpeechForm) -> Iterator[_Part]:
 
 @dataclass
 class _Sums:
+    """The speech figures of some turns, summed an item at a time."""
+
     counts: Counter[str] = field(default_factory=Counter)
     survival: DialogueSums = field(default_factory=DialogueSums)
     accuracy: DialogueSums = field(default_factory=DialogueSums)

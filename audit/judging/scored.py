@@ -22,6 +22,8 @@ from callaudit.store.turns import TurnEntry
 
 
 class ScoredItem(NamedTuple):
+    """One item's turns, and one run's verdicts on them."""
+
     turns: Sequence[TurnEntry]
     scored: Sequence[Scored]
     ruled_by_people: int = 0

@@ -10,6 +10,8 @@ Json: TypeAlias = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Running text."""
+
     text: str
 
 
@@ -22,6 +24,8 @@ class Note:
 
 @dataclass(frozen=True)
 class Table:
+    """A table of text cells."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -41,6 +45,8 @@ class Headlines:
 
 
 class Point(NamedTuple):
+    """A value in a chart, with its interval."""
+
     value: float
     low: float | None = None
     high: float | None = None
@@ -73,12 +79,16 @@ Block: TypeAlias = Paragraph | Note | Table | Headlines | Intervals | Shares
 
 @dataclass(frozen=True)
 class Section:
+    """Blocks under a heading."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Document:
+    """A whole report."""
+
     title: str
     byline: str
     sections: Sequence[Section]

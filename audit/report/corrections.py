@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from callaudit.audit.export.trail import changes
+from callaudit.audit.export.changes import changes
 from callaudit.audit.figures.reviews import source_golds
 from callaudit.audit.report.blocks import Block, Json, Note, Paragraph, Section, Table, number
-from callaudit.audit.report.findings import Findings
 from callaudit.audit.report.scores import wrong_gold_blocks
+from callaudit.audit.report.summary import ReportData
 from callaudit.audit.verified import GoldStates
 from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.meaning import same_accepted
@@ -19,21 +19,23 @@ MOST_LISTED = 1_000
 _LONGEST = 600
 
 
-class Edit(NamedTuple):
+class GoldChange(NamedTuple):
+    """One change within a corrected gold."""
+
     kind: str
     before: str
     after: str
 
 
-def corrections(findings: Findings) -> Section:
-    return Section("Corrections", list(_blocks(findings)))
+def corrections(data: ReportData) -> Section:
+    return Section("Corrections", list(_blocks(data)))
 
 
-def _blocks(findings: Findings) -> Iterator[Block]:
-    project, dataset = findings.project, findings.dataset
+def _blocks(data: ReportData) -> Iterator[Block]:
+    project, dataset = data.project, data.dataset
     audited = GoldStates.of(project, dataset)
-    if findings.reviews.selections:
-        yield from wrong_gold_blocks(findings.scores["audit"]["wrong_gold"])
+    if data.reviews.selections:
+        yield from wrong_gold_blocks(data.scores["audit"]["wrong_gold"])
     if not audited.deciding:
         yield Paragraph("No gold has been corrected, and no item dropped.")
         return
@@ -56,34 +58,36 @@ def _blocks(findings: Findings) -> Iterator[Block]:
         yield Note(f"These are the first {len(rows):,} of {len(audited.deciding):,}; `export` logs them all.")
 
 
-def _row(change: Json, made: list[Edit], with_source: bool) -> list[str]:
+def _row(change: Json, made: list[GoldChange], with_source: bool) -> list[str]:
     if change["change"] == "dropped":
-        made = [Edit("", "", "The item is dropped.")]
+        made = [GoldChange("", "", "The item is dropped.")]
     where = f"{change['item']}, turn {change['turn']}" + (f"\n{change['source']}" if with_source else "")
     who = ", ".join(change["who"]) + (" (adjudicated)" if change["adjudicated"] else "")
     cells = ([edit.before for edit in made], [edit.after for edit in made], [who, *change["why"]])
     return [where, *("\n".join(printable(line, _LONGEST) for line in lines) for lines in cells)]
 
 
-def edits(before: Gold, after: Gold) -> list[Edit]:
+def edits(before: Gold, after: Gold) -> list[GoldChange]:
     """Argument by argument where the same tools are called, and otherwise whole."""
     found = []
     if before.kind == "unknown":
-        found.append(Edit("gold written", str(before), str(after)))
+        found.append(GoldChange("gold written", str(before), str(after)))
     elif before.kind != after.kind:
-        found.append(Edit("whether to call", str(before), str(after)))
+        found.append(GoldChange("whether to call", str(before), str(after)))
     elif [call.name for call in before.calls] != [call.name for call in after.calls]:
-        found.append(Edit("which tools are called", str(before), str(after)))
+        found.append(GoldChange("which tools are called", str(before), str(after)))
     else:
         found += (edit for pair in zip(before.calls, after.calls, strict=True) for edit in _call_edits(*pair))
     if set(before.acts) != set(after.acts):
-        found.append(Edit("dialog acts", ", ".join(before.acts), ", ".join(after.acts)))
+        found.append(GoldChange("dialog acts", ", ".join(before.acts), ", ".join(after.acts)))
     if before.clarifications != after.clarifications:
-        found.append(Edit("clarifications", spelled(before.clarifications), spelled(after.clarifications)))
-    return found or [Edit("form or order only", str(before), str(after))]
+        found.append(
+            GoldChange("clarifications", spelled(before.clarifications), spelled(after.clarifications))
+        )
+    return found or [GoldChange("form or order only", str(before), str(after))]
 
 
-def _call_edits(before: GoldCall, after: GoldCall) -> Iterator[Edit]:
+def _call_edits(before: GoldCall, after: GoldCall) -> Iterator[GoldChange]:
     for name in before.arguments | after.arguments:
         was, now = before.arguments.get(name), after.arguments.get(name)
         if was is None or now is None or not same_accepted(was, now):
@@ -91,7 +95,7 @@ def _call_edits(before: GoldCall, after: GoldCall) -> Iterator[Edit]:
                 f"{before.name}: no {name}" if one is None else f"{before.name}: {name} = {one}"
                 for one in (was, now)
             )
-            yield Edit(_kind(was, now), *sides)
+            yield GoldChange(_kind(was, now), *sides)
 
 
 def _kind(was: Accepted | None, now: Accepted | None) -> str:

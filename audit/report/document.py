@@ -8,23 +8,21 @@ from importlib.metadata import version
 from pathlib import Path
 
 from callaudit.audit.report import scores
-from callaudit.audit.report.agreement import agreement_blocks
+from callaudit.audit.report.agreement import agreement_blocks, judge_audit_blocks
 from callaudit.audit.report.blocks import Block, Document, Note, Paragraph, Section
 from callaudit.audit.report.corrections import corrections
-from callaudit.audit.report.findings import Findings
-from callaudit.audit.report.judging import judge_audit_blocks
 from callaudit.audit.report.markdown import as_markdown
-from callaudit.audit.report.method import method, summary
 from callaudit.audit.report.page import as_html
 from callaudit.audit.report.speech import speech_blocks
+from callaudit.audit.report.summary import ReportData, method, summary
 from callaudit.calls.errors import AuditError
 
 _WRITERS = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".markdown": as_markdown}
 
 
-def _agreement(findings: Findings) -> Section:
+def _agreement(data: ReportData) -> Section:
     title = "Agreement between annotators"
-    if not any(one["shared_items"] for one in findings.agreement["questions"].values()):
+    if not any(one["shared_items"] for one in data.agreement["questions"].values()):
         return Section(
             title, [Paragraph("No turn has been answered by two annotators, so there is none to measure.")]
         )
@@ -32,13 +30,13 @@ def _agreement(findings: Findings) -> Section:
         "gold is whether to accept or correct a turn's gold. gold_calls compares the calls that each "
         "annotator holds right, so different corrections disagree. Shared items have two or more answers."
     )
-    return Section(title, [opening, *agreement_blocks(findings.agreement)])
+    return Section(title, [opening, *agreement_blocks(data.agreement)])
 
 
-def _judge_audit(findings: Findings) -> Section | None:
-    if not findings.scores["runs"]:
+def _judge_audit(data: ReportData) -> Section | None:
+    if not data.scores["runs"]:
         return None
-    blocks = list(judge_audit_blocks(findings.agreement))
+    blocks = list(judge_audit_blocks(data.agreement))
     if not blocks:
         return Section("Judge audit", [Paragraph("Nobody has ruled on a verdict yet.")])
     opening = Paragraph(
@@ -48,13 +46,13 @@ def _judge_audit(findings: Findings) -> Section | None:
     return Section("Judge audit", [opening, *blocks])
 
 
-def _error_profiles(findings: Findings) -> Section | None:
-    found = findings.scores
+def _error_profiles(data: ReportData) -> Section | None:
+    found = data.scores
     return Section("Error profiles", list(scores.error_blocks(found))) if found["runs"] else None
 
 
-def _scores(findings: Findings) -> Section | None:
-    found = findings.scores
+def _scores(data: ReportData) -> Section | None:
+    found = data.scores
     if not found["runs"]:
         return None
     if not scores.is_audited(found):
@@ -70,12 +68,12 @@ def _scores(findings: Findings) -> Section | None:
     return Section("Scores before and after the audit", blocks)
 
 
-def _speech(findings: Findings) -> Section | None:
-    blocks = speech_blocks(findings.scores)
+def _speech(data: ReportData) -> Section | None:
+    blocks = speech_blocks(data.scores)
     return Section("Speech", blocks) if blocks else None
 
 
-SectionMaker = Callable[[Findings], Section | None]
+SectionMaker = Callable[[ReportData], Section | None]
 SECTIONS: Sequence[SectionMaker] = (
     summary,
     method,
@@ -87,11 +85,11 @@ SECTIONS: Sequence[SectionMaker] = (
 )
 
 
-def document(findings: Findings, more: Sequence[SectionMaker] = ()) -> Document:
+def document(data: ReportData, more: Sequence[SectionMaker] = ()) -> Document:
     """It names neither the project's file or address nor any folder: a report is made to be passed on."""
     made = f"Made with callaudit {version('callaudit')} on {datetime.now(UTC).date().isoformat()}"
-    sections = [section for make in (*SECTIONS, *more, corrections) if (section := make(findings))]
-    return Document(f"Audit of {findings.dataset.name}", made, sections)
+    sections = [section for make in (*SECTIONS, *more, corrections) if (section := make(data))]
+    return Document(f"Audit of {data.dataset.name}", made, sections)
 
 
 def check_target(target: Path, overwrite: bool) -> None:
@@ -106,11 +104,11 @@ def check_target(target: Path, overwrite: bool) -> None:
 
 
 def write_report(
-    findings: Findings, target: Path, overwrite: bool = False, more: Sequence[SectionMaker] = ()
+    data: ReportData, target: Path, overwrite: bool = False, more: Sequence[SectionMaker] = ()
 ) -> None:
     """HTML or Markdown, by the file's ending. The file appears whole or not at all."""
     check_target(target, overwrite)
-    text = _WRITERS[target.suffix.lower()](document(findings, more))
+    text = _WRITERS[target.suffix.lower()](document(data, more))
     whole = target.resolve()
     partial = whole.with_name(f".{uuid.uuid4().hex[:8]}.partial")
     try:

@@ -47,7 +47,7 @@ def shortfall(card: Json) -> str:
         return ""
     if card["answered_turns"] == card["turns"]:
         return f"scored on {card['scored_turns']:,} of {counted(card['turns'], 'turn')}"
-    scored = f", {card['scored_turns']:,} scored" * (card["scored_turns"] < card["answered_turns"])
+    scored = f", {card['scored_turns']:,} scored" if card["scored_turns"] < card["answered_turns"] else ""
     return f"answered {card['answered_turns']:,} of {counted(card['turns'], 'turn')}{scored}"
 
 

@@ -82,8 +82,7 @@ def command(
     elif ratings_file is None and not found["annotators"]:
         say("Nobody has reviewed a turn yet. Start with `callaudit review --as NAME`.")
     else:
-        from callaudit.audit.report.agreement import agreement_blocks
-        from callaudit.audit.report.judging import judge_audit_blocks
+        from callaudit.audit.report.agreement import agreement_blocks, judge_audit_blocks
         from callaudit.commands.blocks import print_blocks
 
         if ratings_file is None:

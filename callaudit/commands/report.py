@@ -30,14 +30,14 @@ def command(
     """
     from callaudit.audit.project import Project
     from callaudit.audit.report.document import check_target, write_report
-    from callaudit.audit.report.findings import Findings
+    from callaudit.audit.report.summary import ReportData
     from callaudit.judge.anchored.tally import read_mix
     from callaudit.synth.growing.report import coverage_section
 
     check_target(out, force)
     weights = None if mix is None else read_mix(mix)
     with Project(db) as project, progress_bar() as progress:
-        findings = Findings.of(
+        findings = ReportData.of(
             project, project.dataset(dataset, run), judge, run, by or (), weights, progress
         )
         write_report(findings, out, force, [coverage_section])

@@ -6,7 +6,7 @@ from typing import Any
 
 from callaudit.agreement.ordering import shuffled, stratified_sample
 from callaudit.agreement.stratified import reviews_needed
-from callaudit.audit.figures.breakdown import grouping
+from callaudit.audit.figures.totals import grouping
 from callaudit.audit.plans.assignment import answered_by, seat, wanted_for
 from callaudit.audit.plans.known_answers import known_answer_turns
 from callaudit.audit.project import Project, checked_name

@@ -1,12 +1,12 @@
 """The coverage matrix of a dataset that has scenarios."""
 
 from callaudit.audit.report.blocks import Note, Paragraph, Section, Table
-from callaudit.audit.report.findings import Findings
+from callaudit.audit.report.summary import ReportData
 from callaudit.synth.growing.coverage import coverage
 from callaudit.synth.growing.journal import grown_from
 
 
-def coverage_section(findings: Findings) -> Section | None:
+def coverage_section(findings: ReportData) -> Section | None:
     if grown_from(findings.project, findings.dataset.name) is None:
         return None
     found = coverage(findings.project, findings.dataset.name)

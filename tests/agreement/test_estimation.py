@@ -11,14 +11,21 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from callaudit.agreement.distributions import t95, t_tail
 from callaudit.agreement.paired import (
     audited_difference,
     clustered_difference,
     holm,
     paired_difference,
 )
-from callaudit.agreement.rates import DialogueSums, clustered_rate, rate_difference, wilson, wilson_bounds
+from callaudit.agreement.rates import (
+    DialogueSums,
+    clustered_rate,
+    rate_difference,
+    t95,
+    t_tail,
+    wilson,
+    wilson_bounds,
+)
 from callaudit.agreement.stratified import (
     Stratum,
     estimate_rate,

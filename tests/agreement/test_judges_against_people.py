@@ -3,11 +3,9 @@ import random
 
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
-from callaudit.agreement.alt_test import alternative_annotator_test, benjamini_yekutieli
-from callaudit.agreement.judges import compare_judges, judge_against
-from callaudit.agreement.labels import by_item
+from callaudit.agreement.judges import alternative_annotator_test, compare_judges, judge_against
+from callaudit.agreement.ratings import by_item
 from callaudit.calls.errors import AuditError
 
 
@@ -78,8 +76,3 @@ def test_alt_test_with_no_variation_or_no_overlap():
     alone = alternative_annotator_test(triples({"x": perfect}), perfect)
     assert alone.passed is None
     assert "30" in alone.reason
-
-
-@pytest.mark.parametrize("p_values", [[0.04], [0.02, 0.012, 0.015], [0.001, 0.03, 0.5], [0.2, 0.04]])
-def test_benjamini_yekutieli_matches_statsmodels(p_values):
-    assert benjamini_yekutieli(p_values) == list(multipletests(p_values, method="fdr_by")[0])

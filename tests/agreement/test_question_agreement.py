@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callaudit.agreement import alpha
-from callaudit.agreement.distances import MASI, Distance, jaccard_distance, masi_distance
+from callaudit.agreement.alpha import MASI, Distance, jaccard_distance, masi_distance
 from callaudit.agreement.question import agreement
 from callaudit.agreement.ratings import Ratings
 from callaudit.calls.errors import AuditError

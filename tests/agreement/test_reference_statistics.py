@@ -7,10 +7,9 @@ from collections import Counter, defaultdict
 import pytest
 
 from callaudit.agreement import alpha, kappa
-from callaudit.agreement.alt_test import alternative_annotator_test
-from callaudit.agreement.judges import judge_against
-from callaudit.agreement.labels import by_item
+from callaudit.agreement.judges import alternative_annotator_test, judge_against
 from callaudit.agreement.question import agreement
+from callaudit.agreement.ratings import by_item
 from callaudit.agreement.stratified import Stratum, stratified_wilson
 
 

@@ -11,7 +11,7 @@ from command_line import CommandLine, write_lines
 from small_project import accept, calls, correct, items
 from terminal import Terminal
 
-from callaudit.audit.export.trail import decision_rows
+from callaudit.audit.export.changes import decision_rows
 from callaudit.audit.project import Project
 from callaudit.store.database import Database
 from callaudit.store.opening import stored_revision

@@ -3,8 +3,7 @@ from command_line import write_lines
 from simulated_audit import plant, queued, review
 from small_project import attribute, calls, correct, items, label, outputs, set_up
 
-from callaudit.agreement.judges import LabelPair
-from callaudit.agreement.weighted import weighted_audit
+from callaudit.agreement.judges import LabelPair, weighted_audit
 from callaudit.agreement.weights import OUTSIDE, Review, weigh
 from callaudit.audit.judging.judges import choose_judge, note_variant
 from callaudit.audit.judging.verdicts import Verdicts

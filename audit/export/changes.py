@@ -1,4 +1,4 @@
-"""The side files that say how the gold came about: the change log, and every decision."""
+"""Tables of the audit: the change log, every decision, and each turn's gold before and after."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from callaudit.calls.question import FLAG, GOLD, NOTE
 from callaudit.calls.text import inert_cell
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import all_decisions, decisions_on
-from callaudit.store.items import items_starting
+from callaudit.store.items import all_items, items_starting
 from callaudit.store.turns import turns_at
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -106,3 +106,21 @@ def write_decisions(project: Project, dataset: Dataset, path: Path) -> None:
         table.writerow(DECISION_COLUMNS)
         for row in decision_rows(project, dataset):
             table.writerow(inert_cell(cell) if isinstance(cell, str) else cell for cell in row.values())
+
+
+def turn_rows(project: Project, dataset: Dataset) -> Iterator[dict[str, Any]]:
+    audited = GoldStates.of(project, dataset)
+    for (first, item), (turns, states) in zip(
+        all_items(project.db, dataset.id), audited.items(), strict=True
+    ):
+        for number, turn in enumerate(item.turns):
+            requests = (
+                message.content for message in reversed(item.history(number)) if message.role == "user"
+            )
+            yield turns[number].address() | {
+                "request": next(requests, None),
+                "state": states[number],
+                "original": plain_gold(turn.gold),
+                "audited": plain_gold(audited.golds.get(first + number, turn.gold)),
+                **{f"tag.{name}": value for name, value in item.tags_of(number).items()},
+            }

@@ -1,10 +1,18 @@
-"""The opening of a report: its main figures, and how they came about."""
+"""The figures that a report states, and its opening: the main ones, and how they came about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
+from callaudit.audit.figures.agree import agree
+from callaudit.audit.figures.reviews import Reviews
+from callaudit.audit.figures.score import score
+from callaudit.audit.judging.judges import ANCHORED
+from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.report.blocks import (
     Block,
     Headlines,
+    Json,
     Paragraph,
     Section,
     Table,
@@ -13,8 +21,9 @@ from callaudit.audit.report.blocks import (
     number,
     percent,
 )
-from callaudit.audit.report.findings import Findings
+from callaudit.audit.status import dataset_status
 from callaudit.calls.text import counted
+from callaudit.store.datasets import Dataset
 from callaudit.store.plans import plan_of
 
 _SELECTIONS = {
@@ -37,8 +46,39 @@ _STATISTICS = (
 )
 
 
-def summary(findings: Findings) -> Section:
-    status = findings.status
+@dataclass(frozen=True)
+class ReportData:
+    """The results of `status`, `agree` and `score`, worked out once for all sections."""
+
+    project: Project
+    dataset: Dataset
+    reviews: Reviews
+    status: Json
+    agreement: Json
+    scores: Json
+
+    @classmethod
+    def of(
+        cls,
+        project: Project,
+        dataset: Dataset,
+        judge: str = ANCHORED,
+        run: str | None = None,
+        by: Sequence[str] = (),
+        mix: Mapping[str, float] | None = None,
+        progress: Progress = no_progress,
+    ) -> Self:
+        runs = project.runs(dataset) if run is None else project.chosen_runs(dataset, run)
+        reviews = Reviews.of(project, dataset)
+        scores = score(project, dataset, runs, judge, "audited", progress, by=by, mix=mix, reviews=reviews)
+        progress("Measuring agreement", 0, None)
+        judges = () if judge == ANCHORED else (judge, ANCHORED)
+        agreement = agree(project, dataset, judges, run, reviews=reviews)
+        return cls(project, dataset, reviews, dataset_status(project, dataset), agreement, scores)
+
+
+def summary(data: ReportData) -> Section:
+    status = data.status
     reviewed = status["reviewed_turns"]
     figures = [
         (number(reviewed), "turns reviewed", f"{percent(reviewed / status['turns'])} of {status['turns']:,}"),
@@ -48,14 +88,14 @@ def summary(findings: Findings) -> Section:
             f"{counted(status['disputed_turns'], 'turn')} in dispute",
         ),
     ]
-    if (wrong := findings.scores["audit"]["wrong_gold"])["value"] is not None:
+    if (wrong := data.scores["audit"]["wrong_gold"])["value"] is not None:
         exact = wrong["low"] == wrong["high"]
         detail = "every turn was reviewed" if exact else f"estimated; 95% interval {interval(wrong)}"
         if wrong["skipped"]:
             detail += f", which allows for {counted(wrong['skipped'], 'unsettled turn')}"
         figures.append((percent(wrong["value"]), "of the gold is wrong", detail))
     for question, subject in (("gold_calls", "gold calls"), ("attribution", "attributions")):
-        found = findings.agreement["questions"].get(question)
+        found = data.agreement["questions"].get(question)
         if found and (kappa := found["fleiss_kappa"])["value"] is not None:
             detail = f"95% interval {interval(kappa, 1, 2)}"
             if not found["representative"]:
@@ -64,19 +104,19 @@ def summary(findings: Findings) -> Section:
     return Section("", [Headlines(figures)])
 
 
-def method(findings: Findings) -> Section:
-    return Section("Method", list(_method(findings)))
+def method(data: ReportData) -> Section:
+    return Section("Method", list(_method(data)))
 
 
-def _method(findings: Findings) -> Iterator[Block]:
-    dataset, status = findings.dataset, findings.status
+def _method(data: ReportData) -> Iterator[Block]:
+    dataset, status = data.dataset, data.status
     yield Paragraph(
         f"The dataset {dataset.name} ({dataset.format} format, content hash {dataset.content[:12]}) has "
-        f"{counted(dataset.items, 'item')} and {counted(dataset.turns, 'turn')}. {_sample(findings)}"
+        f"{counted(dataset.items, 'item')} and {counted(dataset.turns, 'turn')}. {_sample(data)}"
     )
-    if findings.reviews.selections:
-        yield Paragraph(_settling(findings))
-    if runs := findings.scores["runs"]:
+    if data.reviews.selections:
+        yield Paragraph(_settling(data))
+    if runs := data.scores["runs"]:
         judges = ", ".join(dict.fromkeys(run["judge"] for run in runs.values()))
         yield Paragraph(
             f"Model outputs ({counted(len(runs), 'run')}) were scored by the {judges} judge. A failure is "
@@ -99,20 +139,20 @@ def _method(findings: Findings) -> Iterator[Block]:
     yield Table("Turns, by where the audit stands", states, [counts], left=0)
 
 
-def _sample(findings: Findings) -> str:
-    selections = findings.reviews.selections
+def _sample(data: ReportData) -> str:
+    selections = data.reviews.selections
     if not selections:
         return "Nobody has reviewed a turn yet."
     ways = [f"{turns:,} {_SELECTIONS[way]}" for way, turns in selections.most_common() if way in _SELECTIONS]
     if by_hand := sum(turns for way, turns in selections.items() if way not in _SELECTIONS):
         ways.append(f"{by_hand:,} picked by hand")
-    people = counted(len(findings.agreement["annotators"]), "annotator")
+    people = counted(len(data.agreement["annotators"]), "annotator")
     turns = counted(selections.total(), "turn")
     return f"In all, {people} (adjudicators included) answered on {turns}: {'; '.join(ways)}."
 
 
-def _settling(findings: Findings) -> str:
-    plan = plan_of(findings.project.db, findings.dataset.id)
+def _settling(data: ReportData) -> str:
+    plan = plan_of(data.project.db, data.dataset.id)
     rule = "a strict majority's" if plan and plan.majority else "the annotators' unanimous"
     text = (
         f"The audited gold is an adjudicator's ruling if there is one, else {rule} answer, else the "
