@@ -6,8 +6,8 @@ from callaudit.calls.item import Conventions
 from callaudit.calls.meaning import meaning, same_gold
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
-from callaudit.judge.official.complexeval.tally import ComplexEvalTally
-from callaudit.judge.official.hammerbench.tally import HammerBenchTally, in_dialogue
+from callaudit.judge.official.complexeval import ComplexEvalTally
+from callaudit.judge.official.hammerbench import HammerBenchTally, in_dialogue
 
 _NONE = "The run holds no verdict on this turn."
 _OTHER_GOLD = "The run's verdict was made against another gold: it has been corrected since."
@@ -42,7 +42,7 @@ class ImportedJudge(Judge):
     def tally(self, conventions: Conventions) -> Tally:
         match conventions.official_judge:
             case "bfcl":
-                from callaudit.judge.official.bfcl.leaderboard import Leaderboard
+                from callaudit.judge.official.bfcl.metrics import Leaderboard
 
                 return Leaderboard()
             case "hammerbench":

@@ -1,10 +1,10 @@
 """Calls read from text and written back. Nothing here runs what it reads."""
 
 from callaudit.calls.parsing.call_syntax import parse_call, parse_calls, write_call, write_calls
+from callaudit.calls.parsing.literals import source_value
 from callaudit.calls.parsing.names import api_name, restore_names
 from callaudit.calls.parsing.output import read_output, read_steps
 from callaudit.calls.parsing.scanning import CallSyntaxError
-from callaudit.calls.parsing.source_values import source_value
 
 __all__ = [
     "CallSyntaxError",

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from callaudit.calls.parsing.literals import read_literal
+from callaudit.calls.parsing.literals import argument_value, read_literal
 from callaudit.calls.parsing.names import Offered
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, after, split_group
-from callaudit.calls.parsing.source_values import argument_value
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 

@@ -1,8 +1,9 @@
-"""Tool names as chat APIs accept them, and back."""
+"""Tool names: their spelling in chat APIs, and whether a mention in a text is an attempt to call."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from callaudit.calls.tool import Call, Tool
 
@@ -11,6 +12,47 @@ _LONGEST = 64
 NAMESPACE = r"(?:functions?|tools?|default_api)\."
 """What some families write before a tool's name."""
 _DECORATION = re.compile(rf"\A{NAMESPACE}|\.call\Z")
+
+_NEAR = 80
+# A server that drops special tokens leaves DeepSeek's `function` joined to the name.
+_STARTS_NAME = re.compile(rf"(?:(?P<space>{NAMESPACE})|function|(?<![A-Za-z0-9_$]))\Z")
+_ENDS_NAME = re.compile(r"(?![\w$]|[.-]\w)|(?=\.call\()")
+_LABELLED = re.compile(
+    r"""(?:^|[<\[{,@ ])[ \t"'-]*+(?:(?:use|call|run)[ _]?)?"""
+    r"(?:tool|function|action|call(?:ing)?|invoke|command)"
+    r"""(?:[ _]?(?:name|call|use))?["']?[ \t]*+[:=：][ \t"']*+\Z""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ENDS_LABELLED = re.compile(r"""[ \t"']*+(?:[\n,;|>\[\]{}]|\Z)""")
+_FORMATTING = r"(?!/?(?:code|b|i|em|strong|u|tt|li|td|p|br|span)>)"
+_TAG_BEFORE = re.compile(
+    rf"""(?:<{_FORMATTING}[^<>\n]{{1,60}}>\s*+|<[^<>\n]{{1,60}}[=:]["']?"""
+    r"""|["'] ?: ?["']|>>>|\[\[|\[[A-Z_]{3,30}\] ?)\Z"""
+)
+_TAG_AFTER = re.compile(r"""\s*+(?:[<>\[\]{|:"']|\Z)""")
+_VALUE = r"""(?:["'\[{]|-?\d|[Tt]rue|[Ff]alse)"""
+# Signs that prose does not put against a name: `@name`, `!name`, `⟦name⟧`, `name["a"]`, `CALL name`
+_SIGN_BEFORE = re.compile(
+    r"""(?:(?<![\w$])[@!/$%#§¤^~|\\{⟦⟪⟨〈‹▶►→]"""
+    r"""|\b(?:CALL|INVOKE|RUN|USE|EXEC\w*+|TOOL|FUNCTION) |\W{2}invoke )\Z"""
+)
+_SIGN_AFTER = re.compile(r"""\[["'\w]|\?\w++=|（\w++=|::|[§⟧⟫⟩]""")
+_ARGUMENTS_LABEL = r"(?i:arguments|args|param(?:eter)?s|inputs?|with)"
+# `key=value`, `key: value`, `key 2`, `--key value`, `<key>` or `:key value`
+_ARGUMENT = re.compile(
+    rf"[^\w.!?]{{1,20}}?(?:{_ARGUMENTS_LABEL}[:=>\]][^\w.!?]{{0,20}}?)?"
+    r"(?:(?:--|(?<=\s):)(?P<flag>\w++)|<(?P<tag>\w++)>"
+    rf"""|(?P<key>\w++)["']?(?: ?(?:=|→|->|:=|\|)|[: ] ?(?={_VALUE})"""
+    rf"""|:(?=\S)|: (?=\S{{1,40}}+ *+(?:\n|\Z))))"""
+)
+# "I will call search with city='Oslo'", but not "search was called with city='Oslo'"
+_INTENT = re.compile(
+    r"(?:^|[.!] |I(?:'ll| will|'m| am) |let me )(?:now )?(?:call|us|invok|run|execut)\w*+ "
+    r"(?:the )?(?:tool |function )?\W{0,2}\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LATER_ARGUMENT = re.compile(r"""[^.!?\n]{1,24}?\b(?P<key>\w++)["']?(?: ?= ?|: ?)[^\s.<]""")
+_PLACEHOLDER = re.compile(r"\.\.\.|…|[<\[{].*[>\]}]|\?+|(?i:your[ _].*)")
 
 
 @lru_cache(maxsize=20_000)
@@ -59,3 +101,63 @@ def restore_names(calls: Iterable[Call], tools: Sequence[Tool]) -> tuple[Call, .
         tool = offered.tool(call.name)
         restored.append(call.replace(name=tool.name) if tool and tool.name != call.name else call)
     return tuple(restored)
+
+
+class Mention(NamedTuple):
+    start: int
+    """Before any namespace."""
+    end: int
+    tool: Tool
+
+
+def mentions(text: str, offered: Offered) -> Iterator[Mention]:
+    """In order, and the longer name first."""
+    found = []
+    for name, tool in offered.spellings.items():
+        start = text.find(name) if name else -1
+        while tool and start >= 0:
+            end = start + len(name)
+            head = _ENDS_NAME.match(text, end) and _STARTS_NAME.search(text, max(0, start - 12), start)
+            if head:
+                found.append(Mention(head.start() if head["space"] else start, end, tool))
+            start = text.find(name, end)
+    return iter(sorted(found, key=lambda mention: (mention.start, -mention.end)))
+
+
+def looks_like_attempt(text: str, mention: Mention) -> bool:
+    """Whether the name stands in markup, after a label such as `tool:`, or before an argument."""
+    start, end, tool = mention
+    before = text[max(0, start - _NEAR) : start]
+    if _LABELLED.search(before) and _ENDS_LABELLED.match(text, end):
+        return True
+    if _TAG_BEFORE.search(before) and _TAG_AFTER.match(text, end):
+        return True
+    if _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(text, end):
+        return True
+    argument = _ARGUMENT.match(text, end) or (_INTENT.search(before) and _LATER_ARGUMENT.match(text, end))
+    return bool(argument and argument[argument.lastgroup or 0] in tool.properties)
+
+
+def has_values(call: Call, written: str) -> bool:
+    """Whether a call within a sentence gives a real value, unlike `search(city)` or `search(city=...)`."""
+    for name, value in call.arguments.items():
+        if not isinstance(value, str):
+            return True
+        is_given = any(mark in written for mark in (f"={value}", f"'{value}'", f'"{value}"', "\\"))
+        if is_given and value not in ("", name) and not _PLACEHOLDER.fullmatch(value):
+            return True
+    return False
+
+
+def named_in(value: Any, offered: Offered) -> Tool | None:
+    """A tool whose name is a key or a key's value somewhere in JSON. A list of names is only a list."""
+    if isinstance(value, list):
+        return next(filter(None, (named_in(element, offered) for element in value)), None)
+    if not isinstance(value, dict):
+        return None
+    for key, inner in value.items():
+        tool = offered.tool(key) if isinstance(inner, dict | list) else None
+        tool = tool or (offered.written_as(inner) if isinstance(inner, str) else named_in(inner, offered))
+        if tool:
+            return tool
+    return None

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from callaudit.calls.finish import finish_of, with_finish
+from callaudit.calls.finish import finish_of, reasons_of, with_finish
 from callaudit.calls.parsing.names import Offered
 from callaudit.calls.parsing.objects import WRAPPER_KEYS, keyed_call, named_calls
 from callaudit.calls.parsing.reply import Incomplete, Reply
 from callaudit.calls.parsing.reply_text import read_text
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, nested_too_deep
 from callaudit.calls.prediction import Outcome, Prediction, Shape, Step
-from callaudit.calls.reasons import reasons_of
 from callaudit.calls.tool import Call, Tool
 
 FAILED_REQUEST = "Error during inference"

@@ -1,15 +1,96 @@
-"""What has been read of one reply so far."""
+"""The special tokens that models put around reasoning and calls, and the state of reading one reply.
 
+They are matched by their words, since each family spells the same few words in its own way.
+"""
+
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from callaudit.calls.parsing.literals import source_value
 from callaudit.calls.parsing.names import Offered
 from callaudit.calls.parsing.objects import NO_TOOL
 from callaudit.calls.parsing.scanning import CallSyntaxError
-from callaudit.calls.parsing.source_values import source_value
 from callaudit.calls.prediction import Shape
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
+
+_BAR = r"[\w|｜▁:]"
+_CALL_WORDS = (
+    r"(?:tool|function)[_▁-]?(?:call|use|code)|[DG][SC]ML｜ ?calls"
+    r"|python_(?:tag|start|end)|tools_(?:prefix|suffix)"
+    r"|action_(?:start|end)|(?:start|end)_action|\|plugin\||use_mcp_tool|invoke_tool|k3:tools"
+)
+MARKER = (
+    r"(?!<[A-Z][a-z]++[A-Z])"  # a type in code, such as List<ToolCall>
+    rf"(?i:<\|?/?{_BAR}{{0,24}}?(?:{_CALL_WORDS}){_BAR}{{0,30}}+>|</?invoke>|<<function>>"
+    r"|\[/?(?:END_)?TOOL_(?:CALLS?|REQUEST)\]|function call<\|role_sep\|>|<\|recipient\|>(?!all\b))"
+)
+"""A tag that announces calls or ends them."""
+SPECIAL = rf"</?[|｜]{_BAR}{{1,50}}+>|<{_BAR}{{1,50}}\|>"
+"""A special token, which no prose holds."""
+
+_CLOSING = re.compile(r"\A[<\[]\|?/|(?<![a-z])(?:end|suffix)(?![a-z])|\A<\w++\|>", re.IGNORECASE)
+
+_THINK = r"(?:\w{1,12}[:|])?(?:think(?:ing|_\w{1,10})?|thought|reasoning|scratch_?pad)(?::\w{1,20})?"
+_NEXT_MESSAGE = r"<\|(?:end|eom)\|>|(?=<\|start\|>|<\|channel\|>)"
+_REASONING = [
+    (rf"<{_THINK}>", rf"</{_THINK}>"),
+    (r"\[THINK\]", r"\[/THINK\]"),
+    ("◁think▷", "◁/think▷"),
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
+    (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>|(?=<\|tools_prefix\|>)"),
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+    (r"<\|channel>(?:thought)?", r"<channel\|>"),
+    (r"<\|think\|>|<\|channel\|>analysis<\|message\|>|to=self<\|message\|>", _NEXT_MESSAGE),
+    # Harmony, from a server that drops special tokens
+    (r"\Aanalysis(?=[A-Z])", r"assistantfinal|(?=assistant(?:commentary|analysis)? to=)"),
+    (r"\AHere is my thought process:", "Here is my response:"),
+]
+REASONING = "|".join(opening for opening, _ in _REASONING)
+_REASONING_PAIRS = [(re.compile(opening), re.compile(closing)) for opening, closing in _REASONING]
+REASONING_END = re.compile(rf"</{_THINK}>|\[/THINK\]|◁/think▷|<\|END_THINKING\|>|<channel\|>")
+"""Some chat templates write the opening tag themselves, so that only the closing one is in the output."""
+
+_FRAMING = re.compile(
+    r"(?:<\|(?:start|begin|im_start|from)\|>assistant|<\|channel\|>(?:final|commentary|analysis)"
+    rf"|<\|recipient\|>all| ?to=[\w.-]{{1,200}}+(?=<\|)|{SPECIAL}|</?k3:\w{{1,20}}>"
+    r"|<end_of_turn>|<eos>|<bot_end>|<seed:eos>|<start_function_response>"
+    r"|\A(?:>>>)?all\n|</s>\Z|\A\s*+<(?:answer|response)>|</(?:answer|response)>\s*+\Z)"
+)
+_KIMI_TAG = re.compile(r"<\|(open|close)\|>([^<]{1,400}+)<\|sep\|>")
+_GEMMA_QUOTE = re.compile(r'<escape>|<\|"\|>')
+
+
+def is_closing(marker: str) -> bool:
+    return bool(_CLOSING.search(marker))
+
+
+def reasoning_end(opening: str, text: str, position: int) -> re.Match[str] | None:
+    """The tag that closes the reasoning which this one opened."""
+    closings = (
+        closing
+        for pattern, closing in _REASONING_PAIRS
+        if pattern.match(opening + text[position : position + 1])
+    )
+    return next(closings).search(text, position)
+
+
+def without_framing(prose: str) -> str:
+    return _FRAMING.sub("", prose).strip()
+
+
+def in_common_spelling(text: str) -> str:
+    """The text with the tags of MiniMax M3 and Kimi K3 as XML, and Gemma's strings as JSON."""
+    if "<" not in text:
+        return text
+    text = text.replace("]<]minimax[>[", "")
+    text = _KIMI_TAG.sub(lambda tag: f"<{'/' * (tag[1] == 'close')}k3:{tag[2]}>", text)
+    before, call, rest = text.partition("call:")
+    pieces = _GEMMA_QUOTE.split(rest)
+    pieces[1::2] = [json.dumps(piece, ensure_ascii=False) for piece in pieces[1::2]]
+    return before + call + "".join(pieces)
 
 
 class Incomplete(CallSyntaxError):

@@ -4,21 +4,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from callaudit.calls.parsing.announced import (
-    BEFORE_ARGUMENTS,
-    FENCE,
-    INPUT_LABEL,
-    call_with_object,
-    read_announced,
-    read_element,
-    read_following,
-    read_headed,
-    starts_call,
-)
 from callaudit.calls.parsing.call_syntax import LIST_MARK, NAME, SEPARATORS, SPACED_NAME, calls_at
-from callaudit.calls.parsing.elements import CALL_ELEMENT
 from callaudit.calls.parsing.literals import read_literal
-from callaudit.calls.parsing.mentions import Mention, has_values, looks_like_attempt, mentions, named_in
+from callaudit.calls.parsing.names import Mention, has_values, looks_like_attempt, mentions, named_in
 from callaudit.calls.parsing.objects import (
     ARGUMENT_KEYS,
     NAME_KEYS,
@@ -27,17 +15,30 @@ from callaudit.calls.parsing.objects import (
     keyed_calls,
     named_calls,
 )
-from callaudit.calls.parsing.reply import Incomplete, Reply
-from callaudit.calls.parsing.scanning import MAX_LENGTH, CallSyntaxError, after, split_group
-from callaudit.calls.parsing.tokens import (
+from callaudit.calls.parsing.reply import (
     MARKER,
     REASONING,
     REASONING_END,
     SPECIAL,
+    Incomplete,
+    Reply,
     in_common_spelling,
     is_closing,
     reasoning_end,
     without_framing,
+)
+from callaudit.calls.parsing.scanning import MAX_LENGTH, CallSyntaxError, after, split_group
+from callaudit.calls.parsing.tags import (
+    BEFORE_ARGUMENTS,
+    CALL_ELEMENT,
+    FENCE,
+    INPUT_LABEL,
+    call_with_object,
+    read_announced,
+    read_element,
+    read_following,
+    read_headed,
+    starts_call,
 )
 from callaudit.calls.tool import Call
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.bfcl import corrections, layout, reader, runs
+from callaudit.datasets.bfcl import layout, runs
+from callaudit.datasets.bfcl.read import read_dataset
+from callaudit.datasets.bfcl.write import cannot_hold, rewrite
 
 
 class BfclFormat(Format):
@@ -20,16 +22,16 @@ class BfclFormat(Format):
         return any(layout.run_files(path))
 
     def read(self, path: Path, context: ReadContext) -> Reading:
-        return reader.read_dataset(path, context)
+        return read_dataset(path, context)
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
         return runs.read_run(path, catalog, context)
 
     def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
-        return corrections.cannot_hold(item, turn, gold)
+        return cannot_hold(item, turn, gold)
 
     def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
-        return corrections.rewrite(item, records, golds)
+        return rewrite(item, records, golds)
 
 
 FORMATS: tuple[Format, ...] = (BfclFormat(),)

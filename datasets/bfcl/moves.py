@@ -6,11 +6,19 @@ from pathlib import Path, PurePosixPath
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
-from callaudit.calls.official.bfcl_tools import official_tool
+from callaudit.calls.official.bfcl_gold import official_tool
 from callaudit.calls.tool import Tool
-from callaudit.datasets.bfcl import categories
-from callaudit.datasets.bfcl.items import GOLD_FORM, STRINGS, STRINGS_BY_TURN
-from callaudit.datasets.bfcl.layout import ANSWERS
+from callaudit.datasets.bfcl.layout import (
+    ANSWERS,
+    SINGLE_TURN,
+    file_parts,
+    id_in,
+    implied_category,
+    implied_gold,
+    numbered_id,
+    syntax_of,
+)
+from callaudit.datasets.bfcl.read import GOLD_FORM, STRINGS, STRINGS_BY_TURN
 from callaudit.datasets.files.restyle import restyle
 
 
@@ -23,23 +31,21 @@ def category_for(item: Item, gold: Gold) -> str:
     """The item's own category, as long as the official checker can check this gold there."""
     category, turn = item.tags.get("category", ""), item.turns[0]
     if (
-        category not in categories.SINGLE_TURN
+        category not in SINGLE_TURN
         or not is_single_turn(item)
         or item.extra.get(GOLD_FORM) == STRINGS
         or "unknown" in (gold.kind, turn.gold.kind)
         or gold.replace(clarifications={}).version == turn.gold.replace(clarifications={}).version
-        or gold.kind == categories.implied_gold(category)
+        or gold.kind == implied_gold(category)
     ):
         return category
-    if gold.calls and not categories.implied_gold(category):
+    if gold.calls and not implied_gold(category):
         calls_first_tool = not turn.tools or turn.tools[0].name == gold.calls[0].name
         is_checked = len(gold.calls) == 1 and ("multiple" in category or calls_first_tool)
-        if is_checked or "parallel" in category or categories.syntax_of(category):
+        if is_checked or "parallel" in category or syntax_of(category):
             return category
     simple = "simple" if item.tags.get("release") == "v3" else "simple_python"
-    return categories.implied_category(
-        gold, len(turn.tools), live=category.startswith("live_"), simple=simple
-    )
+    return implied_category(gold, len(turn.tools), live=category.startswith("live_"), simple=simple)
 
 
 def checked_tools(item: Item) -> Sequence[Tool]:
@@ -54,23 +60,23 @@ def moved(item: Item, gold: Gold) -> Item | None:
     if category == item.tags.get("category", ""):
         return None
     tags = {name: tag for name, tag in item.tags.items() if name != "syntax"} | {"category": category}
-    return item.replace(id=categories.id_in(category, item.id), tags=tags)
+    return item.replace(id=id_in(category, item.id), tags=tags)
 
 
 def moved_ids(item_id: str) -> Iterator[str]:
     """The ids that the item may have in an export."""
-    if categories.numbered_id(item_id)[0] in categories.SINGLE_TURN:
-        yield from (categories.id_in(category, item_id) for category in categories.SINGLE_TURN)
+    if numbered_id(item_id)[0] in SINGLE_TURN:
+        yield from (id_in(category, item_id) for category in SINGLE_TURN)
 
 
 def moved_files(old: Item, new: Item, paths: Collection[str]) -> tuple[str, str]:
     """The question file and the answer file of the new category: among the dataset's `paths`, or new."""
     known, source = [PurePosixPath(path) for path in paths], PurePosixPath(old.source)
-    release, category = categories.file_parts(Path(source))[0], new.tags["category"]
+    release, category = file_parts(Path(source))[0], new.tags["category"]
 
     def file_in(folder: PurePosixPath) -> str:
         beside = (path for path in known if path.parent == folder)
-        same = (path for path in beside if categories.file_parts(Path(path)) == (release, category))
+        same = (path for path in beside if file_parts(Path(path)) == (release, category))
         return str(next(same, folder / f"BFCL_{old.tags.get('release', 'v4')}_{category}.json"))
 
     folders = {path.parent for path in known}
@@ -82,7 +88,7 @@ def moved_records(old: Item, new: Item, records: Sequence[str]) -> list[str]:
     """The question, and the answer if the new category has one. `records` are the corrected ones."""
     question = json.loads(records[0]) | {"id": new.id, "source_id": old.id}
     question.pop("ground_truth", None)
-    has_answer = not categories.implied_gold(new.tags["category"])
+    has_answer = not implied_gold(new.tags["category"])
     if has_answer and (tools := list(checked_tools(old))) != list(old.turns[0].tools):
         question["function"] = [
             tool.model_dump(include={"name", "description", "parameters"}) for tool in tools

@@ -77,3 +77,7 @@ def has_alternatives(gold: Gold) -> bool:
         for call in gold.calls
         for accepted in call.arguments.values()
     )
+
+
+def beyond_one_call(gold: Gold) -> str | None:
+    return beyond_plain_calls(gold) or ("more than one call in a turn" if len(gold.calls) > 1 else None)

@@ -9,12 +9,19 @@ from callaudit.calls.item import Conventions, Item
 from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.text import counted
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.common.benchmark_files import kept_files, relative
-from callaudit.datasets.confetti.items import ItemBuilder
-from callaudit.datasets.confetti.layout import ACTS, Layout, Part, find_layout, parts_in, result_files_in
-from callaudit.datasets.confetti.records import read_conversations
-from callaudit.datasets.confetti.results import read_results
-from callaudit.datasets.confetti.rewrite import rewritten, why_not
+from callaudit.datasets.common.sources import kept_files, relative
+from callaudit.datasets.confetti.read import ItemBuilder
+from callaudit.datasets.confetti.records import (
+    ACTS,
+    Layout,
+    Part,
+    find_layout,
+    parts_in,
+    read_conversations,
+    result_files_in,
+)
+from callaudit.datasets.confetti.runs import read_results
+from callaudit.datasets.confetti.write import rewritten, why_not
 
 CONVENTIONS = Conventions(official_judge="confetti")
 

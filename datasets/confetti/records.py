@@ -1,21 +1,147 @@
-"""CONFETTI's four files, joined into conversations."""
+"""CONFETTI's four files, and their records joined into conversations.
+
+The files are named like BFCL's, but their records have a `dialog_id`. In a call every value stands in a list,
+which is an array or a wrapper but never a set of alternatives.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Span
+from callaudit.calls.parsing import CallSyntaxError, parse_call
+from callaudit.calls.schema import json_types, schema_at
 from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.benchmark_files import checked, id_of, relative
-from callaudit.datasets.common.toolspecs import ToolReader
-from callaudit.datasets.confetti.layout import ACTS, CALLS, Layout, Part, Task
-from callaudit.datasets.confetti.values import read_answer, read_call_string
-from callaudit.datasets.files.records import Record, read_objects
+from callaudit.datasets.common.ids import id_of
+from callaudit.datasets.common.sources import checked, json_files, relative
+from callaudit.datasets.common.values import ToolReader, decoded
+from callaudit.datasets.files.records import Record, peek_objects, read_objects
+from callaudit.datasets.files.text import plain_name
+
+Task = Literal["conversationsclean", "dialogacts"]
+CALLS: Task = "conversationsclean"
+ACTS: Task = "dialogacts"
+
+_ANSWERS_FOLDER = "possible_answer"
+_DEEPEST = 2
+"""`data/FILE`, seen from the benchmark's repository. The answers' folder does not count."""
+
+
+class Part(NamedTuple):
+    task: Task
+    answers: bool
+
+
+class Layout(NamedTuple):
+    root: Path
+    files: dict[Part, Path]
+    tasks: tuple[Task, ...]
+    """Those to review. The other's files only give context, and receive corrections."""
+
+
+def parts_in(path: Path) -> list[tuple[Part, Path]]:
+    found = []
+    for file in json_files(path):
+        if sum(name != _ANSWERS_FOLDER for name in file.relative_to(path).parts) <= _DEEPEST:
+            part = next(filter(None, (_part(record, file) for record in peek_objects(file))), None)
+            found += [(part, file)] if part else []
+    return found
+
+
+def find_layout(path: Path) -> Layout:
+    named = parts_in(path)
+    if not named:
+        raise AuditError(f'{path} holds no CONFETTI data. Expected records with a "dialog_id".')
+    files: dict[Part, Path] = {}
+    for part, file in named:
+        if files.setdefault(part, file) != file:
+            raise AuditError(f"{files[part]} and {file} are the same part of CONFETTI. Import one of them.")
+    root = path if path.is_dir() else path.parent
+    if root.name == _ANSWERS_FOLDER and any(not part.answers for part, _ in _directly_in(root.parent)):
+        root = root.parent
+    for part, file in (*_directly_in(root), *_directly_in(root / _ANSWERS_FOLDER)):
+        if plain_name(file).startswith("BFCL_"):
+            files.setdefault(part, file)
+    tasks = tuple(task for task in (CALLS, ACTS) if any(part.task == task for part, _ in named))
+    return Layout(root, files, tasks)
+
+
+def result_files_in(path: Path) -> list[Path]:
+    return [file for file in json_files(path) if any(map(_is_result, peek_objects(file)))]
+
+
+def _directly_in(folder: Path) -> list[tuple[Part, Path]]:
+    return [found for file in sorted(folder.glob("BFCL_*")) if file.is_file() for found in parts_in(file)]
+
+
+def _part(record: dict[str, Any], file: Path) -> Part | None:
+    if "dialog_id" not in record:
+        return None
+    if "ground_truth" in record:
+        return Part(ACTS if "ground_truth_content" in record else CALLS, answers=True)
+    if "question" in record and "function" in record:
+        return Part(ACTS if ACTS in f"{record.get('id')} {file.name}" else CALLS, answers=False)
+    return None
+
+
+def _is_result(record: dict[str, Any]) -> bool:
+    return "result" in record and str(record.get("id")).rpartition("_")[0] in (CALLS, ACTS)
+
+
+def read_answer(ground_truth: Any) -> Call:
+    """The call in `[{function: {parameter: [value]}}]`, its values still wrapped."""
+    if isinstance(ground_truth, list) and len(ground_truth) == 1 and isinstance(ground_truth[0], dict):
+        match list(ground_truth[0].items()):
+            case [(name, arguments)] if isinstance(arguments := decoded(arguments), dict):
+                return Call(name=name, arguments=arguments)
+    raise AuditError('"ground_truth" is not one call. Write it as [{"function": {"parameter": [value]}}].')
+
+
+def read_call_string(text: Any) -> Call | None:
+    """The call in `Service.action(name=['value'])`, under the tool's name and with wrapped values."""
+    if not isinstance(text, str) or not text.rstrip().endswith(")"):
+        return None
+    try:
+        call = parse_call(text)
+    except CallSyntaxError:
+        return None
+    return Call(name=call.name.replace(".", "_"), arguments=call.arguments)
+
+
+def call_string(call: Call, old: str = "") -> str:
+    """A call with wrapped values, as histories and the dialog-act answers spell it."""
+    name = old.partition("(")[0]
+    if name.replace(".", "_") != call.name:
+        name = call.name.replace("_", ".", 1)
+    return f"{name}({','.join(f'{key}={value!r}' for key, value in call.arguments.items())})"
+
+
+def unwrapped(call: Call, tools: Sequence[Tool]) -> Call:
+    tool = next((tool for tool in tools if tool.name == call.name), None)
+    arguments = {
+        name: value if _is_array(value, json_types(schema_at(tool, (name,)))) else value[0]
+        for name, value in call.arguments.items()
+    }
+    return Call(name=call.name, arguments=arguments)
+
+
+def wrapped(call: Call) -> Call:
+    arguments = {
+        name: value if isinstance(value, list) else [value] for name, value in call.arguments.items()
+    }
+    return Call(name=call.name, arguments=arguments)
+
+
+def _is_array(value: Any, types: tuple[str, ...]) -> bool:
+    if not isinstance(value, list) or len(value) != 1:
+        return True
+    # With no schema, an object is taken for an array's element: the benchmark has no other objects.
+    return "array" in types if types else isinstance(value[0], dict | list)
 
 
 @dataclass

@@ -1,15 +1,92 @@
 """Writing items in a format other than their source's."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
 
 from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.item import Item, Message
 from callaudit.calls.text import printable
+from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.convert.bfcl import write_bfcl
 from callaudit.datasets.convert.chats import write_openai, write_sharegpt
 from callaudit.datasets.convert.job import Job
-from callaudit.datasets.convert.ours import write_ours
-from callaudit.datasets.convert.parquet import write_parquet
+from callaudit.datasets.files.parquet import HEADER_KEY
+from callaudit.datasets.own import dataset_lines
+from callaudit.datasets.own.records import gold_to_value, header_line, json_line
+
+_NUMBERS = ("occurrence", "turn")
+_COLUMNS = ("id", "source", *_NUMBERS, "query", "messages", "tools", "gold", "tags", "provenance")
+_ROWS_PER_GROUP = 1000
+
+
+def write_ours(job: Job) -> None:
+    with job.create(f"{job.stem}.jsonl") as file:
+        file.writelines(dataset_lines(_portable(job), job.conventions, job.questions))
+
+
+def _portable(job: Job) -> Iterator[Item]:
+    sources: dict[str, str] = {}
+    for item in job.items:
+        is_first = sources.setdefault(item.id, item.source) == item.source
+        job.losses["items that now share their id with one from another file"] += not is_first
+        turns = []
+        for turn in item.turns:
+            job.count_malformed(turn)
+            extra = {key: value for key, value in turn.extra.items() if key != WRITTEN_AS}
+            turns.append(turn.model_copy(update={"extra": extra}))
+        yield item.model_copy(update={"turns": tuple(turns)})
+
+
+def write_parquet(job: Job) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    schema = pyarrow.schema(
+        [(name, pyarrow.int32() if name in _NUMBERS else pyarrow.string()) for name in _COLUMNS],
+        metadata={HEADER_KEY: header_line(job.conventions, job.questions)},
+    )
+    rows = (row for item in job.items for row in _rows(item, job))
+    with pyarrow.parquet.ParquetWriter(
+        job.folder / f"{job.stem}.parquet", schema, compression="zstd"
+    ) as writer:
+        while group := list(islice(rows, _ROWS_PER_GROUP)):
+            writer.write_table(pyarrow.Table.from_pylist(group, schema))
+
+
+def _rows(item: Item, job: Job) -> Iterator[dict[str, Any]]:
+    job.count_details(item)
+    after = item.messages[max(turn.end for turn in item.turns) :]
+    job.losses["messages after the last turn dropped"] += sum(
+        said.gold_of is None or not said.calls for said in after
+    )
+    for number, turn in enumerate(item.turns):
+        job.count_malformed(turn)
+        job.losses["turns whose own id was dropped"] += turn.record_id is not None
+        history = item.history(number)
+        query = next((said.content for said in reversed(history) if said.role == "user"), "")
+        yield {
+            "id": _encodable(item.id),
+            "source": _encodable(item.source),
+            "occurrence": item.occurrence,
+            "turn": number,
+            "query": query if _encodable(query) == query else None,
+            "messages": json_line([_message(said) for said in history]),
+            "tools": json_line([tool.model_dump(exclude_defaults=True) for tool in turn.tools]),
+            "gold": json_line(gold_to_value(turn.gold)),
+            "tags": json_line(item.tags_of(number)),
+            "provenance": json_line(turn.provenance),
+        }
+
+
+def _message(said: Message) -> dict[str, Any]:
+    return said.model_dump(exclude_defaults=True, exclude={"speech"}) | {"content": said.content}
+
+
+def _encodable(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode()
+
 
 _WRITERS: dict[str, Callable[[Job], None]] = {
     "callaudit": write_ours,

@@ -8,17 +8,21 @@ from typing import Any, NamedTuple, TextIO
 from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
 from callaudit.calls.item import Conventions, Item, Message, Turn
-from callaudit.calls.official.bfcl_answers import respelled
-from callaudit.calls.official.bfcl_tools import official_tool
+from callaudit.calls.official.bfcl_gold import official_tool, respelled
 from callaudit.calls.parsing import write_calls
 from callaudit.calls.schema import type_of
 from callaudit.calls.tool import Tool
-from callaudit.datasets.bfcl.audio import set_clarifications, set_speech
-from callaudit.datasets.bfcl.categories import SINGLE_TURN, id_in, implied_category, numbered_id, syntax_of
-from callaudit.datasets.bfcl.golds import call_to_native
-from callaudit.datasets.bfcl.layout import ANSWERS
+from callaudit.datasets.bfcl.layout import (
+    ANSWERS,
+    SINGLE_TURN,
+    id_in,
+    implied_category,
+    numbered_id,
+    syntax_of,
+)
+from callaudit.datasets.bfcl.records import call_to_native, set_clarifications, set_speech
 from callaudit.datasets.convert.job import Job
-from callaudit.datasets.own.lines import json_line
+from callaudit.datasets.own.records import json_line
 
 _NO_GOLD = Gold(kind="unknown")
 

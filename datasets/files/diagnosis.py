@@ -1,10 +1,12 @@
-"""Saying why no format recognises a path."""
+"""Messages for a path that no format recognises, or whose records mostly cannot be read."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
-from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.errors import AuditError, BadRecordError, choices
 from callaudit.calls.text import printable, spelled
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.records import read_records
@@ -22,6 +24,10 @@ _NOT_TEXT = {
     b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it first.",
     b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
 }
+
+_SAMPLE = 500
+_FEW = 4
+"""So many bad records may all be slips, even in a short file."""
 
 
 def check_exists(path: Path) -> None:
@@ -98,3 +104,31 @@ def _why_json(path: Path, wanted: str) -> str:
     seen = f"the keys {choices(printable(key, 40) for key in keys)}" if keys else "no keys"
     cause = f"a record with {seen} fits no known {wanted} format, so its layout is not supported"
     return f"{record.where}: {cause}. {_SEE_FORMATS}"
+
+
+class _Trial(ReadContext):
+    def bad_record(self, message: str) -> None:
+        self.skipped.append(message)
+        if len(self.skipped) >= _SAMPLE:
+            raise AuditError(message)
+
+
+@contextmanager
+def checking_layout(read: Callable[[ReadContext], Iterable[object]], context: ReadContext) -> Iterator[None]:
+    """Keep the advice to pass --skip-bad only where a trial shows that skipping would leave most records."""
+    try:
+        yield
+    except BadRecordError as error:
+        trial, good = _Trial(skip_bad=True, columns=context.columns), 0
+        with suppress(AuditError):
+            for _ in islice(read(trial), _SAMPLE):
+                good += 1
+        bad = len(trial.skipped)
+        if good and (bad <= _FEW or bad <= 2 * good):
+            raise
+        if bad <= 1:
+            raise AuditError(error.cause) from None
+        raise AuditError(
+            f"{error.cause} Of {good + bad:,} records tried, {bad:,} cannot be read, so the file's layout is "
+            "probably not supported. `callaudit import --help` lists the formats."
+        ) from None

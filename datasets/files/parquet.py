@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from callaudit.datasets.common.gathering import library_reading
+from callaudit.datasets.files.text import library_reading
 
 HEADER_KEY = b"callaudit"
 """Where a Parquet file of ours keeps the header line of our own format."""

@@ -1,4 +1,4 @@
-"""A JSON file as a stream of records, whether it holds lines, an array or whole documents."""
+"""Reading a JSON file as a stream of records, whether it holds lines, an array or whole documents."""
 
 import json
 import re
@@ -13,7 +13,6 @@ from callaudit.calls.item import Span
 from callaudit.calls.text import printable, spelled
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.encoding import UNDECODED, named_encoding
-from callaudit.datasets.files.members import DECODER, members
 from callaudit.datasets.files.text import (
     MAX_NESTING,
     MAX_RECORD_BYTES,
@@ -22,6 +21,9 @@ from callaudit.datasets.files.text import (
     undecodable,
     utf8,
 )
+
+DECODER = json.JSONDecoder()
+_NOT_SPACE = re.compile(r"[^ \t\r\n]|\Z")
 
 # Joining files leaves byte order marks between records, and old editors end a file with Ctrl-Z.
 _CONTENT = re.compile("[^ \t\r\n\ufeff\x1a\x1e]")
@@ -37,6 +39,37 @@ _SLIPS = {
     ("True", "False", "None"): "write true, false and null",
     ("<<<<<<<", "=======", ">>>>>>>"): "an unresolved merge conflict",
 }
+
+
+class Member(NamedTuple):
+    key: str | int
+    value: Any
+    start: int
+    """Where its key starts, or in an array its value."""
+    key_end: int
+    value_start: int
+    end: int
+
+
+def after_space(text: str, at: int) -> int:
+    found = _NOT_SPACE.search(text, at)
+    return found.start() if found else len(text)
+
+
+def members(text: str, start: int = 0) -> Iterator[Member]:
+    """The members of the valid container that opens at `start`."""
+    keyed = text[start] == "{"
+    at = after_space(text, start + 1)
+    index = 0
+    while text[at] not in "]}":
+        key, key_end = DECODER.raw_decode(text, at) if keyed else (index, at)
+        value_start = after_space(text, after_space(text, key_end) + 1) if keyed else at
+        value, end = DECODER.raw_decode(text, value_start)
+        yield Member(key, value, at, key_end, value_start, end)
+        index += 1
+        at = after_space(text, end)
+        if text[at] == ",":
+            at = after_space(text, at + 1)
 
 
 class Record(NamedTuple):

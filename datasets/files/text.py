@@ -7,6 +7,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -174,3 +175,14 @@ def _decoded(chunks: Iterable[bytes], codec: str, name: str) -> Iterator[str]:
             yield text
     except UnicodeDecodeError as error:
         raise AuditError(f"{name} is not valid {codec.upper()} ({error.reason}). {_NAME_ENCODING}") from None
+
+
+@contextmanager
+def library_reading(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except AuditError:
+        raise
+    except Exception as error:  # the libraries raise whatever their parsers do
+        cause = printable(str(error), 120)
+        raise AuditError(f"{path} cannot be read as {kind} ({cause}). Save or copy it again.") from None

@@ -7,9 +7,8 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.common.benchmark_files import beside, kept_files
-from callaudit.datasets.common.toolspecs import ToolReader
-from callaudit.datasets.hammerbench.authors import JUDGE_FILES
+from callaudit.datasets.common.sources import beside, kept_files
+from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.hammerbench.layout import (
     based_ids_file,
     has_labels,
@@ -17,10 +16,9 @@ from callaudit.datasets.hammerbench.layout import (
     refusal_tables,
     survey,
 )
-from callaudit.datasets.hammerbench.read_data import DataFile
-from callaudit.datasets.hammerbench.read_labels import LabelledLog
-from callaudit.datasets.hammerbench.read_run import read_logs
-from callaudit.datasets.hammerbench.rewrite import rewritten, why_not
+from callaudit.datasets.hammerbench.read import DataFile, LabelledLog
+from callaudit.datasets.hammerbench.runs import JUDGE_FILES, read_logs
+from callaudit.datasets.hammerbench.write import rewritten, why_not
 
 CONVENTIONS = Conventions(
     partial_calls=True,

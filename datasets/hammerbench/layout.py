@@ -1,13 +1,18 @@
-"""Which files are HammerBench's, and what their paths and ids say."""
+"""HammerBench's files: what their paths and ids say, the lists beside them, and the order of records."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import dump_json
-from callaudit.datasets.common.benchmark_files import beside, json_files, language_of
-from callaudit.datasets.files.records import peek_objects
+from callaudit.calls.item import Item
+from callaudit.datasets.base import ReadContext
+from callaudit.datasets.common.sources import beside, json_files, relative
+from callaudit.datasets.common.values import language_of
+from callaudit.datasets.files.records import Record, peek_objects, read_objects, read_records
 from callaudit.datasets.files.text import data_files, head, plain_name
 
 Kind = Literal["data", "side", "log"]
@@ -24,6 +29,8 @@ _TYPE = re.compile(rf"(?<![A-Za-z0-9])({'|'.join(TYPES)})(?![A-Za-z0-9])")
 _SNAPSHOT_ID = re.compile(r"(.+)_([0-9]{1,9})_([1-9][0-9]{0,2})")
 _SIDE_PREFIXES = ("snap_shot_id_", "correspond_id_")
 _LANGUAGE_SAMPLE = 15
+
+_Key = tuple[str, int]
 
 
 class SnapshotId(NamedTuple):
@@ -118,3 +125,88 @@ def _is_log(record: dict[str, Any]) -> bool:
 
 def _is_copy_for_log(file: Path) -> bool:
     return plain_name(file) == "MT_0.json" and beside(file, "MT_res.json") is not None
+
+
+def entries(file: Path | None, expected: int, context: ReadContext) -> list[Record]:
+    """Only position joins such a list to its dialogues, so one of another length is not used."""
+    if file is None:
+        return []
+    try:
+        found = list(read_records(file, ReadContext()))
+    except AuditError as error:
+        cause = str(error).partition(" To go on")[0]
+        context.warnings.append(f"{cause} This file is not used.")
+        return []
+    if len(found) == expected:
+        return found
+    context.warnings.append(
+        f"{file} has {len(found):,} entries where {expected:,} were expected, so it is not used."
+    )
+    return []
+
+
+def count_records(file: Path) -> int:
+    return max((record.position for record in read_records(file, ReadContext(skip_bad=True))), default=-1) + 1
+
+
+class SideFiles:
+    def __init__(self, file: Path, root: Path, context: ReadContext) -> None:
+        self.root, self.category = root, category_of(file)
+        snapshots, based = key_snapshots_file(file), based_ids_file(file)
+        dialogues = count_records(file) if snapshots or based else 0
+        self.snapshots, self.based = (
+            entries(snapshots, dialogues, context),
+            entries(based, dialogues, context),
+        )
+
+    def joined(self, item: Item, position: int) -> Item:
+        """The item with what the lists say of it. It owns their entries, which go when it is dropped."""
+        if self.snapshots:
+            entry = self.snapshots[position]
+            chosen = [n for n in entry.value if isinstance(n, int)] if isinstance(entry.value, list) else []
+            if (
+                self.category == "SO_case2"
+            ):  # the override takes a turn of its own, and the next is scored too
+                chosen += [number + 1 for number in chosen]
+            turns = tuple(
+                turn.model_copy(update={"tags": turn.tags | {"transformed": "yes" if n in chosen else "no"}})
+                for n, turn in enumerate(item.turns)
+            )
+            item = self._owning(item.replace(turns=turns), entry)
+        if self.based:
+            entry = self.based[position]
+            item = item.replace(extra=item.extra | {"based_id": entry.value})
+            if "xQxA" not in entry.path.name:  # that list serves three files
+                item = self._owning(item, entry)
+        return item
+
+    def _owning(self, item: Item, entry: Record) -> Item:
+        return item.replace(spans=(*item.spans, entry.span(relative(entry.path, self.root))))
+
+
+def conversations(file: Path, context: ReadContext, *, numbered: bool) -> Iterator[list[Record]]:
+    """A first pass finds where each conversation ends, so that only unfinished ones are held."""
+    lasts: dict[_Key, int] = {}
+    if numbered:
+        first_pass = _keyed(read_objects(file, ReadContext(skip_bad=True)))
+        lasts = {key: record.position for key, record in first_pass if key}
+    unfinished: dict[_Key, list[Record]] = {}
+    for key, record in _keyed(read_objects(file, context)):
+        if key is None or key not in lasts:
+            yield [record]
+            continue
+        unfinished.setdefault(key, []).append(record)
+        if record.position == lasts[key]:
+            yield unfinished.pop(key)
+
+
+def _keyed(records: Iterable[Record]) -> Iterator[tuple[_Key | None, Record]]:
+    """The second record with some id belongs to the second conversation of that name."""
+    seen: Counter[str] = Counter()
+    for record in records:
+        own = record.value.get("id")
+        if parts := split_id(own):
+            yield (parts.conversation, seen[own]), record
+            seen[own] += 1
+        else:
+            yield None, record

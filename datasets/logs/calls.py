@@ -9,7 +9,7 @@ from callaudit.calls.parsing import read_output
 from callaudit.calls.parsing.objects import ARGUMENT_KEYS, NAME_KEYS
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
-from callaudit.datasets.common.toolspecs import decoded
+from callaudit.datasets.common.values import decoded
 
 TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 THOUGHT = re.compile(r"\A\s*(?:<think>.*?</think>|<scratch_pad>.*?</scratch_pad>)\s*", re.DOTALL)

@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.calls.errors import AuditError
-from callaudit.calls.reasons import reasons_in
+from callaudit.calls.finish import reasons_in
 from callaudit.calls.text import printable
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.toolspecs import ToolReader
+from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files.records import nested_too_deep
 from callaudit.datasets.files.text import MAX_NESTING, MAX_RECORD_BYTES, MEGABYTE
 from callaudit.datasets.logs.conversation import Conversation
-from callaudit.datasets.logs.endings import failure_mark, message_of
 from callaudit.datasets.logs.messages import read_messages
-from callaudit.datasets.logs.prompts import find_written_calls
-from callaudit.datasets.logs.replies import end_reply, read_reply
+from callaudit.datasets.logs.records import find_written_calls
+from callaudit.datasets.logs.replies import end_reply, failure_mark, message_of, read_reply
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")

@@ -10,15 +10,13 @@ from functools import cached_property
 from typing import Any, Literal
 
 from callaudit.calls.errors import AuditError
-from callaudit.calls.finish import Finish, finish_of
+from callaudit.calls.finish import Finish, finish_of, reasons_in
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Role
 from callaudit.calls.meaning import meaning
-from callaudit.calls.reasons import reasons_in
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
-from callaudit.datasets.common.toolspecs import decoded
-from callaudit.datasets.common.values import objects_in
+from callaudit.datasets.common.values import decoded, objects_in
 from callaudit.datasets.logs.calls import (
     THOUGHT,
     Logged,

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from callaudit.calls.text import spelled
-from callaudit.datasets.common.toolspecs import decoded
-from callaudit.datasets.common.values import objects_in
+from callaudit.datasets.common.values import decoded, objects_in
 from callaudit.datasets.logs.calls import first_of
-from callaudit.datasets.logs.endings import failure_mark
+from callaudit.datasets.logs.replies import failure_mark
 
 Fields = dict[str, Any]
 

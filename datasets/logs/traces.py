@@ -6,15 +6,14 @@ from dataclasses import fields
 from typing import Any
 
 from callaudit.calls.errors import AuditError
-from callaudit.calls.reasons import reasons_of
+from callaudit.calls.finish import reasons_of
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call, Tool
-from callaudit.datasets.common.toolspecs import ToolReader, decoded
+from callaudit.datasets.common.values import ToolReader, decoded
 from callaudit.datasets.logs.calls import Logged, first_of, loosely
 from callaudit.datasets.logs.conversation import Conversation, dialogue_marks, extended, joined, provider_ids
 from callaudit.datasets.logs.messages import Said, is_silent, read_messages, text_of
-from callaudit.datasets.logs.prompts import prompted_tools, tools_if_any
-from callaudit.datasets.logs.records import exchange, messages_key, request_of
+from callaudit.datasets.logs.records import exchange, messages_key, prompted_tools, request_of, tools_if_any
 from callaudit.datasets.logs.spans import Fields, Observation, as_object
 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}

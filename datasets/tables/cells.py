@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.finish import CHOICES
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Turn
 from callaudit.calls.meaning import same_gold
@@ -11,12 +12,10 @@ from callaudit.calls.parsing import CallSyntaxError, parse_calls, read_output, w
 from callaudit.calls.parsing.literals import RepeatedKey, read_literal
 from callaudit.calls.parsing.names import offered_tool
 from callaudit.calls.prediction import Prediction
-from callaudit.calls.reasons import CHOICES
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.corrections import beyond_plain_calls
-from callaudit.datasets.common.toolspecs import decoded
-from callaudit.datasets.common.typed import tidy_label
+from callaudit.datasets.common.values import decoded, tidy_label
 from callaudit.datasets.own.records import gold_from_value, gold_to_value
 
 NO_CALL_WORDS = ("no_call", "none", "no_tool", "no_tool_call", "no_calls")

@@ -12,10 +12,10 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.logs.calls import spelled_calls
-from callaudit.datasets.logs.endings import failure_mark
+from callaudit.datasets.logs.replies import failure_mark
 from callaudit.datasets.tables.cells import gold_from_cell, names_a_tool
 from callaudit.datasets.tables.columns import Columns, simplified
-from callaudit.datasets.tables.items import KNOWN
+from callaudit.datasets.tables.read import KNOWN
 from callaudit.datasets.tables.rows import Row, Table, open_table, text_of
 
 _SAMPLE = 30

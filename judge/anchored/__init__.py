@@ -1,5 +1,115 @@
-"""The gold-anchored judge: rules first, and an LLM only for the arguments that they cannot settle."""
+"""The gold-anchored judge: rules first, and an LLM only for the arguments that they cannot settle.
 
-from callaudit.judge.anchored.judge import AnchoredJudge
+The rules are imported when they first run: a screen that shows stored verdicts does without them.
+"""
 
-__all__ = ["AnchoredJudge"]
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from callaudit.calls.errors import AuditError
+from callaudit.calls.item import Conventions, Message
+from callaudit.calls.verdict import Verdict
+from callaudit.judge.anchored.metrics import DEFAULT_MIX, AnchoredTally, shares
+from callaudit.judge.base import Case, Judge, Tally
+from callaudit.judge.failures import failure_details, not_checked, still_unanswered
+
+if TYPE_CHECKING:
+    from callaudit.judge.anchored.asking import Questioner
+    from callaudit.judge.anchored.difference import Difference
+    from callaudit.judge.anchored.matching import Argument
+    from callaudit.llm.client import Client
+
+_MOST_REQUESTS = 4
+"""For one turn. A mismatch can make another matching the best, whose arguments are then asked about."""
+
+
+class AnchoredJudge(Judge):
+    name = "anchored"
+
+    def __init__(
+        self,
+        client: Client | None = None,
+        prompts: Path | None = None,
+        mix: Mapping[str, float] | None = None,
+    ) -> None:
+        """`mix` weighs easy, medium and hard turns in the re-weighted rates; it changes no verdict."""
+        self._client = client
+        self._prompts = prompts
+        self._mix = shares(DEFAULT_MIX if mix is None else mix)
+        if client:
+            self.aids = f"{self._questioner.prompt.version}+{client.identity}"
+
+    @cached_property
+    def _questioner(self) -> Questioner:
+        from callaudit.judge.anchored.asking import Questioner
+
+        return Questioner(self._prompts)
+
+    def rule(self, case: Case) -> dict[int, Verdict]:
+        return {number: self.rule_turn(case, number) for number in case.predictions}
+
+    def rule_turn(self, case: Case, number: int) -> Verdict:
+        from callaudit.judge.anchored.turn import plain_verdict
+
+        try:
+            verdict = plain_verdict(case, number) or self._matched(case, number)
+            if verdict.status != "fail" or not any(said.speech for said in case.item.history(number)):
+                return verdict
+            from callaudit.judge.speech.failure import with_failure_mode
+
+            return with_failure_mode(verdict, case, number)
+        except AuditError:
+            raise
+        except Exception as error:
+            return not_checked(error)
+
+    def requests(self, case: Case) -> dict[int, list[Message]]:
+        """The first request for each turn that would go to an LLM. Nothing is sent."""
+        from callaudit.judge.anchored.turn import TurnRules
+
+        rules_alone = AnchoredJudge().rule(case)
+        requests = {}
+        for number in (number for number, verdict in rules_alone.items() if not verdict.certain):
+            verdict, asked = TurnRules(case, number).apply({})
+            if asked:
+                requests[number] = self._questioner.messages(case, number, asked, verdict)
+        return requests
+
+    def tally(self, conventions: Conventions) -> Tally:
+        return AnchoredTally(self._mix)
+
+    def _matched(self, case: Case, number: int) -> Verdict:
+        from callaudit.judge.anchored.turn import TurnRules
+
+        rules, earlier = TurnRules(case, number), case.earlier.get(number)
+        verdict, asked = rules.apply({})
+        if not (asked and (self._client or earlier)):
+            return verdict
+        from callaudit.judge.anchored.asking import Answers, differences, recorded, set_aside
+        from callaudit.llm.reply import Failure
+
+        known = recorded(earlier) if earlier else {}
+        found: dict[Argument, Difference] = {}
+        failure, requests = dict[str, str](), 0
+        while asked and not failure:
+            if answered := {argument: known[argument] for argument in asked if argument in known}:
+                found |= differences(answered, verdict)
+                verdict, asked = rules.apply(found)
+            elif self._client is None:
+                failure = still_unanswered(earlier)
+            elif (requests := requests + 1) > _MOST_REQUESTS:
+                break
+            else:
+                messages = self._questioner.messages(case, number, asked, verdict)
+                check = partial(Answers.objection, questions=len(asked))
+                reply = self._client.ask(messages, Answers, check=check)
+                if isinstance(reply, Failure):
+                    failure = failure_details(reply)
+                else:
+                    known |= reply.rulings(asked)
+        model = self._client.model if self._client else case.earlier[number].extra.get("llm")
+        return verdict.replace(extra=verdict.extra | {"llm": model} | set_aside(known, verdict) | failure)

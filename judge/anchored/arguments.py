@@ -12,7 +12,9 @@ from callaudit.calls.text import counted
 from callaudit.calls.tool import Call, Tool
 from callaudit.judge.anchored.align import best_pairs
 from callaudit.judge.anchored.difference import (
+    NO_DEFAULT,
     Difference,
+    Slot,
     brief,
     contrast,
     doubtful,
@@ -21,8 +23,7 @@ from callaudit.judge.anchored.difference import (
     tolerated,
     wrong,
 )
-from callaudit.judge.anchored.scalars import compare_scalars
-from callaudit.judge.anchored.slot import NO_DEFAULT, Slot
+from callaudit.judge.anchored.values import compare_scalars
 from callaudit.judge.values.wording import words
 
 _LONGEST_REORDERED = 24

@@ -1,20 +1,237 @@
-"""The rules for one turn."""
+"""The anchored judge's rules for one turn: gathering evidence, allowing for doubts, and the verdict.
 
-from collections.abc import Iterator, Mapping
+Rules see calls, not effects, so such faults stay faults but are not certain.
+"""
 
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from callaudit.calls.edits import accepted_at
 from callaudit.calls.gold import Gold
+from callaudit.calls.official.complexeval import PLACES, stopping_point
 from callaudit.calls.prediction import Prediction
+from callaudit.calls.schema import ValuePath, place
 from callaudit.calls.text import printable
-from callaudit.calls.verdict import Evidence, Verdict
+from callaudit.calls.verdict import (
+    ATTRIBUTIONS,
+    PARAMETER_SUBTYPES,
+    UNFINISHED,
+    Attribution,
+    Evidence,
+    Verdict,
+)
 from callaudit.judge.anchored.arguments import plainly_accepts
-from callaudit.judge.anchored.difference import Difference, shortened
+from callaudit.judge.anchored.difference import Difference, name_words, shortened
 from callaudit.judge.anchored.matching import Argument, Matcher, Matching
-from callaudit.judge.anchored.on_policy import NOT_ASKED, allow_for_effects, allow_for_stopping, is_on_policy
-from callaudit.judge.anchored.restated import allow_for_restating
-from callaudit.judge.anchored.ruling import conclude, passed_in_order, unscored
 from callaudit.judge.base import OTHER_TURNS, Case
+from callaudit.judge.values.numbers import numbers_in, read_number
+from callaudit.judge.values.quantities import quantities_in
+
+_SUBTYPES: dict[Attribution, tuple[str, ...]] = {
+    "miss_recall": ("no_call", "unreadable", "wrong_tool", "missing_call", "order"),
+    "parameter_error": PARAMETER_SUBTYPES,
+    "over_recall": ("surplus",),
+}
+
+NOT_ASKED = "the run was stopped before this was asked"
+
+_WRITING = re.compile(
+    r"\b(?:add|book|buy|cancel|create|delete|edit|fill|fund|mkdir|move|mv|pay|place|post|purchase|register"
+    r"|remove|rm|rmdir|send|set|transfer|update|withdraw|write)\b"
+)
+_READING = re.compile(r"\b(?:get|list|search|find|view|show|display|read|check|retrieve|estimate)\b")
+_REFUSAL = re.compile(r"""\s*(?:\{\s*["']error["']\s*:\s*["'{]|error\b)""", re.IGNORECASE)
+
+_FACTORS = {
+    10: re.compile(r"[\d一二两三四五六七八九] ?[折成]"),
+    100: re.compile(""),  # percent and cents often go unnamed
+    1_000: re.compile("‰|per ?mille?|千分之", re.IGNORECASE),
+    10_000: re.compile(r"‱|(?<![a-z])bps?\b|basis points?|万分之|基点", re.IGNORECASE),
+}
+"""For each factor between two forms of a share, what the user must have said."""
 
 _LONGEST_CAUSE = 200
+
+
+def conclude(evidence: Sequence[Evidence], pairs: Sequence[tuple[int, int]] = ()) -> Verdict:
+    """A verdict is certain only if no answer to its doubts could change the status or the attribution."""
+    for attribution in ATTRIBUTIONS:
+        subtypes = _SUBTYPES[attribution]
+        if faults := [found for found in evidence if found.fault and found.subtype in subtypes]:
+            chief = min(faults, key=lambda found: (not found.certain, subtypes.index(found.subtype)))
+            rest = sorted((e for e in evidence if e is not chief), key=lambda e: (not e.fault, not e.certain))
+            return Verdict(
+                status="fail",
+                attribution=attribution,
+                subtype=chief.subtype,
+                certain=chief.certain,
+                reason=f"{printable(place(chief.path))}: {chief.message}" if chief.path else chief.message,
+                evidence=(chief, *rest),
+                pairs=tuple(pairs),
+            )
+    if unfinished := next((found for found in evidence if found.subtype in UNFINISHED), None):
+        return Verdict(
+            status="fail",
+            attribution="miss_recall",
+            subtype=unfinished.subtype,
+            certain=False,
+            reason=unfinished.message,
+            evidence=tuple(evidence),
+            pairs=tuple(pairs),
+        )
+    return Verdict(status="pass", evidence=tuple(evidence), pairs=tuple(pairs))
+
+
+@lru_cache(maxsize=64)
+def passed_in_order(calls: int) -> Verdict:
+    return Verdict(status="pass", pairs=tuple((index, index) for index in range(calls)))
+
+
+def unscored(reason: str) -> Verdict:
+    return Verdict(status="unscored", reason=reason)
+
+
+def is_on_policy(prediction: Prediction) -> bool:
+    return bool(prediction.steps) or PLACES in prediction.extra
+
+
+def allow_for_stopping(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
+    """The calls that were still to come when a run was stopped are not misses."""
+    stop = stopping_point(case.predictions)
+    if stop is None or number < stop.reached:
+        return list(evidence)
+    absent = ("missing_call", "no_call") if number > stop.asked else ("missing_call",)
+    return [
+        found.replace(message=NOT_ASKED, subtype="not_asked", certain=False)
+        if found.subtype in absent
+        else found
+        for found in evidence
+    ]
+
+
+def allow_for_effects(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
+    if not case.predictions[number].steps:
+        return list(evidence)
+    route = _Route(case, number)
+    allowed = []
+    for found in evidence:
+        if found.fault and found.certain and (excuse := route.excuse(found)):
+            found = found.replace(certain=False, message=f"{found.message}, but {excuse}")
+        allowed.append(found)
+    return allowed
+
+
+class _Route:
+    def __init__(self, case: Case, number: int) -> None:
+        self._item, self._number = case.item, number
+        prediction = case.predictions[number]
+        self._needed = [call.name for call in case.golds[number].calls]
+        self._made = [call.name for call in prediction.calls]
+        self._made_before = {
+            call.name for turn, earlier in case.predictions.items() if turn < number for call in earlier.calls
+        }
+        self._needed_elsewhere = {
+            call.name for turn, gold in enumerate(case.golds) if turn != number for call in gold.calls
+        }
+        replies = [
+            step.replies[index] if index < len(step.replies) else ""
+            for step in prediction.steps
+            for index in range(len(step.calls))
+        ]
+        self._refused = {index for index, reply in enumerate(replies) if _REFUSAL.match(reply)}
+
+    def excuse(self, fault: Evidence) -> str | None:
+        """Why the fault may have done no harm."""
+        if fault.gold_call is None:
+            return None if fault.predicted_call is None else self._for_surplus(fault.predicted_call)
+        name, refused = self._needed[fault.gold_call], fault.predicted_call in self._refused
+        retried = self._made.count(name) > self._needed.count(name)
+        if fault.subtype == "order":
+            return None if refused and not retried else "the order may not change the effect"
+        if self._made and name in self._made_before:
+            return "an earlier turn's call may have done the work"
+        if retried:
+            return "its other calls to this tool may make up for it"
+        if fault.subtype in ("missing", "extra") and not refused:
+            return "the effect may be the same"
+        return None
+
+    def _for_surplus(self, index: int) -> str | None:
+        name = self._made[index]
+        if not self._writes(name):
+            return "it may be a harmless look-up"
+        if not self._needed:
+            return None  # the turn was one to hold back on
+        if any(self._made[refused] == name for refused in self._refused):
+            return "a refused call changes nothing"
+        if name in self._needed:
+            return "repeating it may change nothing"
+        return "another turn needs it" if name in self._needed_elsewhere else None
+
+    def _writes(self, name: str) -> bool:
+        """As the tool declares, or else only if its name plainly says so."""
+        tool = self._item.tool(self._number, name)
+        if tool and tool.read_only is not None:
+            return not tool.read_only
+        words = name_words(name)
+        return bool(_WRITING.search(words)) and not _READING.search(words)
+
+
+def allow_for_restating(
+    case: Case, number: int, pair: tuple[int, int], differences: Sequence[Difference]
+) -> list[Difference]:
+    return [
+        found._replace(message=f"{found.message}, but the user said both", certain=False, askable=True)
+        if found.fault and found.certain and _is_restated(case, number, pair, found)
+        else found
+        for found in differences
+    ]
+
+
+def _is_restated(case: Case, number: int, pair: tuple[int, int], found: Difference) -> bool:
+    given = _number(_value_at(case.predictions[number].calls[pair[1]].arguments, found.path))
+    accepted = accepted_at(case.golds[number], pair[0], found.path) if given else None
+    if not (given and accepted):
+        return False
+    said = "\n".join(message.content for message in case.item.history(number) if message.role == "user")
+    wanted = filter(None, (_number(option.value) for option in accepted.present))
+    return any(_says_both(said, one, given) for one in wanted)
+
+
+def _says_both(said: str, one: Decimal, other: Decimal) -> bool:
+    if one == other or (one < 0) != (other < 0):
+        return False
+    small, large = sorted((abs(one), abs(other)))
+    if not {small, large} <= set(map(abs, numbers_in(said))):
+        return False
+    if any(small * factor == large and named.search(said) for factor, named in _FACTORS.items()):
+        return True
+    quantities = quantities_in(said)
+    amounts = [
+        {(found.dimension, abs(found.amount)) for found in quantities if abs(found.written) == written}
+        for written in (small, large)
+    ]
+    return bool(amounts[0] & amounts[1])  # 1.5 hours, or 90 minutes
+
+
+def _number(value: Any) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    number = read_number(value) if isinstance(value, str) else Decimal(str(value))
+    return number if number is not None and number.is_finite() else None
+
+
+def _value_at(arguments: Mapping[str, Any], path: ValuePath) -> Any:
+    value: Any = arguments
+    for step in path:
+        try:
+            value = value[step]
+        except (LookupError, TypeError):
+            return None
+    return value
 
 
 def plain_verdict(case: Case, number: int) -> Verdict | None:

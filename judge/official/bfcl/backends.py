@@ -18,8 +18,14 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
-from callaudit.judge.official.bfcl.limits import MAX_CALLS, Runaway, refuse_runaway
-from callaudit.judge.official.bfcl.state import public_state, snapshot
+
+MAX_CALLS = 10_000
+MAX_DIGITS = 5_000
+MAX_POWER_BITS = 100_000
+MAX_FILES = 20_000
+
+_MOST_VALUES = 50_000
+_DEEPEST = 30
 
 EXECUTION_ERROR = "Error during execution: "
 
@@ -35,6 +41,87 @@ _MODULES = {
     "VehicleControlAPI": "vehicle_control",
 }
 _PRECISION_LOCK = threading.Lock()
+
+
+class Runaway(Exception):
+    pass
+
+
+def refuse_runaway(backend: Any, method: str, arguments: Mapping[str, Any]) -> None:
+    for name in ("precision", "decimal_places"):
+        if name in arguments and _size(arguments[name]) > MAX_DIGITS:
+            raise Runaway(f"{name} is above {MAX_DIGITS:,}")
+    if method == "power" and _power_bits(arguments.get("base"), arguments.get("exponent")) > MAX_POWER_BITS:
+        raise Runaway("the power is too large")
+    if method == "logarithm" and any(
+        isinstance(value, str) and len(value) > 40 for value in arguments.values()
+    ):
+        raise Runaway("the number is too long")
+    if method == "multiply":
+        repeated = [value for value in arguments.values() if isinstance(value, str | bytes | list | tuple)]
+        if repeated and len(repr(repeated)) * max(map(_size, arguments.values())) > MAX_POWER_BITS:
+            raise Runaway("the product is too long")
+    if method in ("find", "du") and _too_many_files(backend.root):
+        raise Runaway(f"the file system holds more than {MAX_FILES:,} files")
+
+
+def _power_bits(base: Any, exponent: Any) -> int:
+    if isinstance(base, int) and isinstance(exponent, int) and exponent > 0:
+        return (base.bit_length() - 1) * exponent
+    return 0  # floats overflow at once
+
+
+def _size(value: Any) -> float:
+    if isinstance(value, int):
+        return abs(value)
+    try:
+        return abs(float(value))
+    except (TypeError, ValueError):
+        return 0
+
+
+def _too_many_files(directory: Any) -> bool:
+    """Copies share their subdirectories, so a few calls can make a tree that is huge or holds itself."""
+    pending, seen = [directory], 0
+    while pending and seen <= MAX_FILES:
+        entries = getattr(pending.pop(), "contents", {})
+        seen += len(entries)
+        pending += entries.values()
+    return seen > MAX_FILES
+
+
+def public_state(backend: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(backend).items() if not name.startswith("_")}
+
+
+def snapshot(state: Any) -> Any:
+    """A copy in JSON values. A directory is an object and a file its text. What is endless ends in `…`."""
+    room = _MOST_VALUES
+
+    def plain(value: Any, depth: int) -> Any:
+        nonlocal room
+        room -= 1
+        if room < 0 or depth > _DEEPEST:
+            return "…"
+        value = getattr(value, "contents", getattr(value, "content", value))
+        if isinstance(value, dict):
+            return {str(key): plain(inner, depth + 1) for key, inner in value.items()}
+        if isinstance(value, list | tuple | set):
+            ordered = sorted(value, key=repr) if isinstance(value, set) else value
+            return [plain(inner, depth + 1) for inner in ordered]
+        return value if isinstance(value, str | int | float | None) else str(value)
+
+    return plain(state, 0)
+
+
+def first_difference(given: Any, expected: Any) -> tuple[list[str], Any, Any]:
+    """The path to the first place where two snapshots differ, and what each holds there."""
+    if isinstance(given, dict) and isinstance(expected, dict):
+        for key in expected | given:
+            if given.get(key) != expected.get(key):
+                path, *values = first_difference(given.get(key), expected.get(key))
+                return [key, *path], values[0], values[1]
+    return [], given, expected
 
 
 def needs_backends(item: Item) -> bool:

@@ -8,14 +8,20 @@ from typing import Any
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.parsing import CallSyntaxError
-from callaudit.calls.parsing.arithmetic import computed, expression_tree
+from callaudit.calls.parsing.literals import computed, expression_tree
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.verdict import Attribution, Evidence, Verdict
 from callaudit.judge.base import Case
-from callaudit.judge.official.bfcl.backends import EXECUTION_ERROR, Backends, Session
+from callaudit.judge.official.bfcl.backends import (
+    EXECUTION_ERROR,
+    Backends,
+    Session,
+    first_difference,
+    public_state,
+    snapshot,
+)
 from callaudit.judge.official.bfcl.decoding import Decoded, Undecodable, decode, has_official_shape
-from callaudit.judge.official.bfcl.state import first_difference, public_state, snapshot
 
 _BEFORE_PARENTHESIS = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?=\()")
 

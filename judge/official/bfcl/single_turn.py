@@ -1,4 +1,4 @@
-"""The official verdict on one reply, with an attribution of our own."""
+"""BFCL's verdict on one reply, with an attribution of our own."""
 
 import re
 from collections import Counter
@@ -8,16 +8,19 @@ from functools import cache
 from typing import Any
 
 from callaudit.calls.gold import Gold, GoldCall
-from callaudit.calls.official.bfcl_answers import respelled
-from callaudit.calls.official.bfcl_source import source_arguments
-from callaudit.calls.official.bfcl_tools import official_tool
-from callaudit.calls.official.bfcl_values import CannotCheck, Fault
+from callaudit.calls.official.bfcl_checker import (
+    OMITTED,
+    CannotCheck,
+    Fault,
+    argument_fault,
+    source_arguments,
+)
+from callaudit.calls.official.bfcl_gold import alternatives, official_tool, respelled
 from callaudit.calls.parsing.names import offered_tool
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Attribution, Evidence, Verdict
-from callaudit.judge.official.bfcl.arguments import WRONG_NAME, call_fault
 from callaudit.judge.official.bfcl.decoding import (
     Decoded,
     Undecodable,
@@ -26,6 +29,8 @@ from callaudit.judge.official.bfcl.decoding import (
     has_official_shape,
 )
 
+WRONG_NAME = "simple_function_checker:wrong_func_name"
+
 _DATE_OR_TIME = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}\b|\d\d?:\d\d)")
 _CATEGORY = re.compile(r"(live_)?(simple(_\w+)?|java(script)?|multiple|parallel(_multiple)?|(ir)?relevance)")
 _NO_GOLD = Gold(kind="unknown")
@@ -33,6 +38,27 @@ _PARALLEL = "parallel_function_checker_no_order"
 
 FaultOf = Callable[[int, int], Fault | None]
 """What is wrong with a predicted call, set against a gold call: (gold index, predicted index)."""
+
+
+def call_fault(call: Decoded, name: str, gold: GoldCall, tool: Tool, syntax: str) -> Fault | None:
+    """The first fault of a call that should be named `name`. Java and JavaScript values are source text."""
+    if any(one.malformed and key not in tool.properties for key, one in gold.arguments.items()):
+        raise CannotCheck("The gold's arguments cannot be read. Correct them, and judge again.")
+    if call.name != name:
+        return Fault(WRONG_NAME, "wrong_tool")
+    for parameter in tool.required:
+        if parameter not in call.arguments:
+            return Fault("simple_function_checker:missing_required", "missing", (parameter,))
+    for parameter, value in call.arguments.items():
+        if parameter not in tool.properties or parameter not in gold.arguments:
+            return Fault("simple_function_checker:unexpected_param", "extra", (str(parameter),))
+        accepted = alternatives(gold.arguments[parameter], tool.properties[parameter])
+        if fault := argument_fault(value, accepted, tool.properties[parameter], syntax):
+            return fault._replace(path=(parameter, *fault.path))
+    for parameter, expected in gold.arguments.items():
+        if parameter not in call.arguments and OMITTED not in alternatives(expected, {}):
+            return Fault("simple_function_checker:missing_optional", "missing", (parameter,))
+    return None
 
 
 @dataclass(frozen=True)

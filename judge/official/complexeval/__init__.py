@@ -1,7 +1,8 @@
-"""ComplexEval, the scorer of ComplexFuncBench: one ruling on a whole item."""
+"""ComplexEval, the scorer of ComplexFuncBench: one verdict on a whole item, and the metrics."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,26 +15,59 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.official.complexeval import REFUSED_STEP, SCORES, trajectory
 from callaudit.calls.prediction import Prediction, Step
-from callaudit.calls.text import printable, spelled
+from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.base import Case, Judge, Tally
+from callaudit.judge.base import Case, Figure, Judge, Scored, Tally
 from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM, failure_details, still_unanswered
-from callaudit.judge.official.asking import Asker, Equivalence
-from callaudit.judge.official.complexeval.compare import Comparer, NotChecked, ResponseHook, Strict
-from callaudit.judge.official.complexeval.replay import Replay
-from callaudit.judge.official.complexeval.tally import ComplexEvalTally
+from callaudit.judge.official.common import Asker, Equivalence
+from callaudit.judge.official.complexeval.replay import Comparer, NotChecked, Replay, ResponseHook, Strict
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
-if TYPE_CHECKING:
-    from callaudit.llm.client import Client
+_OFFICIAL_ITEMS = 1000
 
 _AIDS = "aids"
 """In `Verdict.extra`: the strict arguments that were given, and the answers of the LLM and the hook."""
 _UNRECORDED = "The run was stopped at calls that were not recorded, and this gold has calls left."
 _LONGEST_RESULT = 4_000
 """Of a tool result shown for the LLM match. The correctness score sees results whole."""
+
+
+class ComplexEvalTally(Tally):
+    def __init__(self, *notes: str) -> None:
+        self._notes = notes
+        self._sums: dict[str, float] = defaultdict(float)
+
+    def add(self, item: Sequence[Scored]) -> None:
+        for verdict in (each.verdict for each in item if each.verdict.status != "unscored"):
+            self._sums["items"] += 1
+            self._sums["successes"] += verdict.status == "pass"
+            for name, amount in verdict.measures.items():
+                self._sums[name] += amount
+                self._sums[f"{name}_given"] += 1
+
+    def figures(self) -> dict[str, Figure]:
+        sums = self._sums
+        return {
+            "success_rate": Figure.ratio(sums["successes"], int(sums["items"])),
+            "call_accuracy": Figure.ratio(sums["correct_call_num"], int(sums["total_call_num"])),
+        } | {name: Figure.ratio(sums[name], int(sums[f"{name}_given"])) for name in SCORES}
+
+    def notes(self) -> list[str]:
+        notes = [*self._notes, "completeness and correctness are means from 0 to 2, over the replies scored."]
+        if (items := int(self._sums["items"])) != _OFFICIAL_ITEMS:
+            notes.append(
+                f"success_rate is over the {counted(items, 'item')} scored. The official script divides by "
+                f"{_OFFICIAL_ITEMS:,}, or by a domain's full size, however many there are."
+            )
+        if failures := int(self._sums["scores_failed"]):
+            notes.append(f"The LLM failed to give {counted(failures, 'score')}; those are left out.")
+        return notes
+
+
+if TYPE_CHECKING:
+    from callaudit.llm.client import Client
 
 
 class Score(BaseModel):

@@ -1,1 +1,0 @@
-"""People's answers that were collected elsewhere: labels and ratings."""

@@ -1,0 +1,341 @@
+"""Reading a BFCL dataset: each question is joined to its answer by id, and becomes an item."""
+
+import os
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.gold import Gold, GoldCall
+from callaudit.calls.item import Conventions, Item, Message, Span, Turn
+from callaudit.calls.speech import FAILURE_MODE
+from callaudit.calls.text import counted, printable
+from callaudit.calls.tool import Tool
+from callaudit.datasets.base import NothingToAudit, ReadContext, Reading
+from callaudit.datasets.bfcl import layout
+from callaudit.datasets.bfcl.layout import (
+    category_of,
+    file_parts,
+    implied_gold,
+    is_passed_over,
+    numbered_id,
+    release_of,
+    syntax_of,
+)
+from callaudit.datasets.bfcl.records import (
+    BadRecord,
+    call_from_native,
+    call_from_string,
+    calls_in_order,
+    clarifications_of,
+    is_unread,
+    language_of,
+    message_from_native,
+    question_turns,
+    signatures_of,
+)
+from callaudit.datasets.bfcl.tools import Toolbox
+from callaudit.datasets.common.sources import note_unused
+from callaudit.datasets.files.records import Record, read_objects
+from callaudit.datasets.files.text import head
+
+GOLD_FORM = "gold_form"
+"""The key in `Item.extra` for how the source wrote the gold. Absent if it wrote none."""
+ALTERNATIVES, STRINGS, STRINGS_BY_TURN = "alternatives", "strings", "strings_by_turn"
+
+_MORE_TOOLS = Message(role="user", content="More tools are available now. Please try again.")
+_BACKEND_KEYS = ("involved_classes", "initial_config", "missed_function")
+
+# A tool's parameter may have one of these names too, but then an object follows it.
+_SPEECH_FIELD = re.compile(r'"(?:transcript|audio_path|asr_\w+)"\s*:\s*"')
+
+
+class BadAnswer(BadRecord):
+    """The fault lies in the answer, not in the question."""
+
+
+class ItemBuilder:
+    """Builds the items of one question file, and notes what the user should hear about them."""
+
+    def __init__(self, path: Path, source: str, docs: Sequence[Path], toolbox: Toolbox) -> None:
+        self._path, self._source, self._docs, self._toolbox = path, source, docs, toolbox
+        self.undocumented: dict[str, None] = {}
+        self.oddities: defaultdict[str, list[str]] = defaultdict(list)
+        """The ids of the items that each remark applies to."""
+
+    def build(
+        self, item_id: str, occurrence: int, question: dict[str, Any], truth: Any, spans: tuple[Span, ...]
+    ) -> Item:
+        category = category_of(item_id, self._path)
+        dialogue = question_turns(question.get("question"))
+        extra = {key: question[key] for key in _BACKEND_KEYS if question.get(key) is not None}
+        if truth is not None and not isinstance(truth, list):
+            raise BadAnswer('"ground_truth" must be a list of calls')
+        if "involved_classes" in extra or len(dialogue) > 1 or (truth and isinstance(truth[0], list)):
+            form = STRINGS_BY_TURN
+            messages, turns = self._multi_turn(item_id, dialogue, question, truth)
+        else:
+            form = STRINGS if truth and all(isinstance(call, str) for call in truth) else ALTERNATIVES
+            messages = list(map(message_from_native, dialogue[0]))
+            tools = self._toolbox.offered(question.get("function"))
+            gold = _single_gold(category, truth, form, tools, clarifications_of(dialogue[0]))
+            turns = [Turn(end=len(messages), gold=gold, tools=tools)]
+        if truth is not None:
+            extra[GOLD_FORM] = form
+        if any(is_unread(call) for turn in turns for call in turn.gold.calls):
+            self.oddities["a gold call whose arguments cannot be read, kept as written"].append(item_id)
+        tags = {
+            "category": category,
+            "release": release_of(category, self._path),
+            "syntax": syntax_of(category),
+            "language": language_of(messages),
+        }
+        return Item(
+            id=item_id,
+            source=self._source,
+            occurrence=occurrence,
+            messages=tuple(messages),
+            turns=tuple(turns),
+            tags={name: value for name, value in tags.items() if value},
+            spans=spans,
+            extra=extra,
+        )
+
+    def _multi_turn(
+        self, item_id: str, dialogue: list[list[dict[str, Any]]], question: dict[str, Any], truth: Any
+    ) -> tuple[list[Message], list[Turn]]:
+        answers = truth or []
+        if not all(isinstance(turn, list) and all(isinstance(c, str) for c in turn) for turn in answers):
+            raise BadAnswer('"ground_truth" must have a list of call strings for each turn: [["ls(a=True)"]]')
+        if truth is not None and len(answers) != len(dialogue):
+            self.oddities["more or fewer gold turns than question turns"].append(item_id)
+        tools = self._backend_tools(question)
+        signatures = signatures_of(tools)
+        arrivals = _arrivals(question.get("missed_function") or {})
+        messages: list[Message] = []
+        turns: list[Turn] = []
+        for number in range(max(len(dialogue), len(answers))):
+            said = dialogue[number] if number < len(dialogue) else []
+            messages += map(message_from_native, said)
+            extra: dict[str, Any] = {}
+            if added := [name for name, arrival in arrivals.items() if arrival == number]:
+                extra["added_tools"] = added
+            if not said:
+                extra["no_message"] = True
+                messages += [_MORE_TOOLS] if added else []
+            gold = Gold(kind="unknown", clarifications=clarifications_of(said))
+            if number < len(answers):
+                extra["ground_truth"] = answers[number]
+                gold = gold.with_calls(calls_in_order(answers[number], signatures))
+            offered = tuple(tool for tool in tools if arrivals.get(tool.name, 0) <= number)
+            turns.append(Turn(end=len(messages), gold=gold, tools=offered, extra=extra))
+            if gold.calls:
+                messages.append(Message(role="assistant", calls=gold.example(), gold_of=number))
+        return messages[: turns[-1].end], turns
+
+    def _backend_tools(self, question: dict[str, Any]) -> tuple[Tool, ...]:
+        backends = question.get("involved_classes") or []
+        if not isinstance(backends, list) or not all(isinstance(backend, str) for backend in backends):
+            raise BadRecord('"involved_classes" must be a list of backend names')
+        if not isinstance(question.get("initial_config") or {}, dict):
+            raise BadRecord('"initial_config" must be an object of backends and their starting states')
+        if inline := self._toolbox.offered(question.get("function")):
+            return inline
+        tools: list[Tool] = []
+        for backend in backends:
+            documented = self._toolbox.of_backend(backend, self._docs)
+            if documented is None:
+                self.undocumented[backend] = None
+            tools += documented or ()
+        return tuple(tools)
+
+
+def _single_gold(
+    category: str, truth: Any, form: str, tools: Sequence[Tool], whitelist: dict[str, str]
+) -> Gold:
+    calls: tuple[GoldCall, ...]
+    if form == STRINGS:
+        calls = tuple(call_from_string(source, signatures_of(tools)) for source in truth)
+    else:
+        try:
+            calls = tuple(call_from_native(call, tools) for call in truth or ())
+        except BadRecord as fault:
+            raise BadAnswer(*fault.args) from None
+    if calls:
+        return Gold(calls=calls, clarifications=whitelist)
+    kind = implied_gold(category) or ("unknown" if truth is None else "no_call")
+    return Gold(kind=kind, clarifications=whitelist)
+
+
+def _arrivals(withheld: Any) -> dict[str, int]:
+    """The turn at which each withheld tool is first offered."""
+    if isinstance(withheld, dict) and all(
+        turn.isdecimal() and len(turn) < 10 and isinstance(names, list) for turn, names in withheld.items()
+    ):
+        return {str(name): int(turn) for turn, names in withheld.items() for name in names}
+    raise BadRecord('"missed_function" must give the tools that arrive at each turn, like {"3": ["sort"]}')
+
+
+class _Pair(NamedTuple):
+    questions: Path
+    answers: Path | None
+    docs: Sequence[Path]
+
+
+def read_dataset(path: Path, context: ReadContext) -> Reading:
+    files = without_agentic(path, list(layout.question_files(path)) if path.is_dir() else [path], context)
+    if other := next(filter(layout.is_acebench, files), None):
+        raise AuditError(
+            f"{other} has ACEBench's layout, which resembles BFCL's but is not supported. Convert it to JSON "
+            'Lines with "query", "tools" and "gold".'
+        )
+    pairs = [_Pair(file, layout.answer_file(file), layout.tool_docs(file)) for file in files]
+    kept = [*files, *(pair.answers for pair in pairs if pair.answers)]
+    given = path if path.is_dir() else path.parent
+    root = Path(
+        os.path.commonpath([os.path.abspath(folder) for folder in (given, *(f.parent for f in kept))])
+    )
+    if path.is_dir():
+        kept += layout.side_files(path)
+        note_unused(path, [_relative(file, path) for file in layout.unread_files(path, kept)], context)
+    kept += [doc for pair in pairs if _uses_backends(pair) for doc in pair.docs]
+    names = {_relative(file, root) for file in kept}
+    spoken = any(_SPEECH_FIELD.search(head(file)) for file in files)
+    toolbox = Toolbox(context)
+    return Reading(
+        root=root,
+        files=sorted(name for name in names if not name.startswith("../")),
+        items=(item for pair in pairs for item in _items(pair, root, toolbox, context)),
+        conventions=Conventions(official_judge="bfcl"),
+        questions=(FAILURE_MODE,) if spoken else (),
+    )
+
+
+def without_agentic(path: Path, files: list[Path], context: ReadContext) -> list[Path]:
+    passed_over = [file for file in files if is_passed_over(file)]
+    if not passed_over:
+        return files
+    names = choices(sorted({file_parts(file)[1] for file in passed_over}))
+    reason = "Agentic and format-sensitivity categories have no gold calls of their own"
+    if len(passed_over) == len(files):
+        raise NothingToAudit(f"{path} holds only {names}. {reason}: give another category.")
+    context.warnings.append(f"Passed over {names}. {reason}.")
+    return [file for file in files if file not in passed_over]
+
+
+def record_id(value: dict[str, Any]) -> str | None:
+    found = value.get("id")
+    return str(found) if isinstance(found, str | int) and found != "" else None
+
+
+def listed_ids(ids: Iterable[str]) -> str:
+    return choices((printable(item_id, 80) for item_id in ids), most=5)
+
+
+def _items(pair: _Pair, root: Path, toolbox: Toolbox, context: ReadContext) -> Iterator[Item]:
+    source = _relative(pair.questions, root)
+    answers_source = _relative(pair.answers, root) if pair.answers else ""
+    builder = ItemBuilder(pair.questions, source, pair.docs, toolbox)
+    answers = _Answers(pair.answers, context)
+    seen: Counter[str] = Counter()
+    unanswered: list[str] = []
+    for question in read_objects(pair.questions, context):
+        item_id = record_id(question.value) or str(question.position)
+        answer = answers.take(item_id)
+        spans = (question.span(source), *([answer.span(answers_source)] if answer else []))
+        truth = (answer or question).value.get("ground_truth")
+        occurrence = seen[item_id]
+        seen[item_id] += 1
+        try:
+            item = builder.build(item_id, occurrence, question.value, truth, spans)
+        except BadRecord as fault:
+            at_fault = answer if answer and isinstance(fault, BadAnswer) else question
+            context.bad_record(f"{at_fault.where} ({printable(item_id, 80)}): {fault}.")
+            continue
+        if occurrence:
+            builder.oddities["the id of an earlier item, and both are kept"].append(item_id)
+        if answer and (record_id(answer.value) or item_id) != item_id:
+            builder.oddities["an answer whose id ends otherwise, paired by its number"].append(item_id)
+        if truth is None and item.turns[0].gold.kind == "unknown":
+            unanswered.append(item_id)
+        yield item
+    if not seen:
+        context.warnings.append(f"{pair.questions} holds no questions.")
+    context.warnings += _warnings(pair, builder, unanswered, answers.left_over())
+
+
+def _warnings(pair: _Pair, builder: ItemBuilder, unanswered: list[str], unasked: list[str]) -> Iterator[str]:
+    for remark, ids in builder.oddities.items():
+        verb = "has" if len(ids) == 1 else "have"
+        yield f"{pair.questions}: {counted(len(ids), 'item')} {verb} {remark}: {listed_ids(ids)}."
+    if builder.undocumented:
+        yield (
+            f"{pair.questions}: found no tool docs for {listed_ids(builder.undocumented)}, so tools are "
+            f"not shown and positional arguments are named _0, _1. Put BFCL's {layout.TOOL_DOCS}/ beside it."
+        )
+    if unanswered and pair.answers:
+        yield (
+            f"{pair.answers} has no answer for {counted(len(unanswered), 'question')}, whose gold is "
+            f'"not yet known": {listed_ids(unanswered)}.'
+        )
+    elif unanswered:
+        yield (
+            f"{pair.questions}: there is no {layout.ANSWERS}/{pair.questions.name} beside it, so the gold of "
+            f'{counted(len(unanswered), "item")} is "not yet known". Put it there and import again.'
+        )
+    if unasked:
+        yield (
+            f"{pair.answers} has {counted(len(unasked), 'answer')} with no question, which export leaves "
+            f"unchanged: {listed_ids(unasked)}."
+        )
+
+
+class _Answers:
+    """An answer file, read only as far ahead of the questions as it must be."""
+
+    def __init__(self, path: Path | None, context: ReadContext) -> None:
+        self._records = read_objects(path, context) if path else iter(())
+        self._context = context
+        self._waiting: dict[tuple[str, int], deque[Record]] = {}
+
+    def take(self, item_id: str) -> Record | None:
+        # The official tool pairs by position, so a typo after the number of a live id goes unnoticed there.
+        key = numbered_id(item_id)
+        while key not in self._waiting:
+            if not self._read_one():
+                return None
+        waiting = self._waiting[key]
+        answer = next((record for record in waiting if _id_of(record) == item_id), waiting[0])
+        waiting.remove(answer)
+        if not waiting:
+            del self._waiting[key]
+        return answer
+
+    def left_over(self) -> list[str]:
+        while self._read_one():
+            pass
+        return [_id_of(record) for waiting in self._waiting.values() for record in waiting]
+
+    def _read_one(self) -> bool:
+        record = next(self._records, None)
+        if record is None:
+            return False
+        if record.value.get("ground_truth") is None:
+            self._context.bad_record(f'{record.where}: the answer has no "ground_truth". Add it.')
+        else:
+            self._waiting.setdefault(numbered_id(_id_of(record)), deque()).append(record)
+        return True
+
+
+def _uses_backends(pair: _Pair) -> bool:
+    return bool(pair.docs) and '"involved_classes"' in head(pair.questions)
+
+
+def _id_of(record: Record) -> str:
+    return record_id(record.value) or str(record.position)
+
+
+def _relative(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()

@@ -1,0 +1,98 @@
+"""Writing corrections back into CONFETTI. A call stands in both answer files and in later questions."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from callaudit.calls.errors import choices
+from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item
+from callaudit.calls.meaning import same_value
+from callaudit.calls.official.confetti import ACTS
+from callaudit.calls.text import printable
+from callaudit.calls.tool import Call
+from callaudit.datasets.common.corrections import beyond_one_call
+from callaudit.datasets.common.values import in_order_of
+from callaudit.datasets.confetti.read import Holds
+from callaudit.datasets.confetti.records import (
+    call_string,
+    leading_calls,
+    question_messages,
+    read_call_string,
+    unwrapped,
+    wrapped,
+)
+from callaudit.datasets.files.restyle import restyle
+
+
+def why_not(item: Item, number: int, gold: Gold) -> str | None:
+    turn = item.turns[number]
+    if gold.version == turn.gold.version:
+        return None
+    if turn.gold.kind == "unknown":
+        return "This question has no answer record. Import it together with its file in possible_answer/."
+    if turn.gold.acts:
+        return _why_not_acts(gold, turn.gold)
+    if beyond := beyond_one_call(gold) or (None if gold.calls else "a call record without a call"):
+        return f"CONFETTI cannot hold {beyond}."
+    call = gold.example()[0]
+    if "." in call.name:
+        return f"CONFETTI names its tools without dots. Write {printable(call.name.replace('.', '_'))}."
+    stored = wrapped(call)
+    read_back = unwrapped(stored, turn.tools).arguments
+    for name, value in call.arguments.items():
+        if not same_value(value, read_back[name]):
+            return (
+                f"CONFETTI stores a value and an array of that one value alike, so {printable(name)} would "
+                f"read back as {'an array' if isinstance(read_back[name], list) else 'a single value'}. "
+                "Enter it that way."
+            )
+    spelled_out = read_call_string(call_string(stored))
+    if spelled_out is None or not same_value(spelled_out.arguments, stored.arguments):
+        return "CONFETTI also stores a call as code, in which a name of this one cannot be written."
+    return None
+
+
+def rewritten(item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> list[str]:
+    changed = {n: gold for n, gold in golds.items() if gold.version != item.turns[n].gold.version}
+    calls = {}
+    for number, gold in changed.items():
+        if gold.calls:
+            new, old = wrapped(gold.example()[0]), item.turns[number].gold.example()[0]
+            arguments = in_order_of(old.arguments, new.arguments)
+            calls[item.turns[number].extra["call"]] = Call(name=new.name, arguments=arguments)
+    return [
+        _record(text, Holds(*holds), changed, calls)
+        for text, holds in zip(records, item.extra["records"], strict=True)
+    ]
+
+
+def _record(text: str, holds: Holds, golds: Mapping[int, Gold], calls: Mapping[int, Call]) -> str:
+    record: dict[str, Any] = json.loads(text)
+    if holds.part == "question":
+        uses = [
+            said for said in question_messages(record["question"]) if said.get("content_type") == "toolUse"
+        ]
+        for number, said in enumerate(uses):
+            if number in calls:
+                said["content"] = call_string(calls[number], str(said.get("content")))
+    elif holds.part == "call" and (call := calls.get(holds.first_call or 0)):
+        record["ground_truth"] = [{call.name: call.arguments}]
+    elif holds.part == "acts":
+        content = record.get("ground_truth_content") or []
+        for index in range(leading_calls(content) if holds.first_call is not None else 0):
+            if call_now := calls.get((holds.first_call or 0) + index):
+                content[index] = call_string(call_now, content[index])
+        if holds.turn is not None and holds.turn in golds:
+            acts = golds[holds.turn].acts
+            kept = [act for act in record["ground_truth"] if act in acts]
+            record["ground_truth"] = list(dict.fromkeys((*kept, *acts)))
+    return restyle(text, record, escape=True)
+
+
+def _why_not_acts(gold: Gold, old: Gold) -> str | None:
+    if gold.kind != old.kind or gold.clarifications or not gold.acts:
+        return "This CONFETTI record holds dialog acts alone, one or more. Correct a call in its own turn."
+    if unknown := [act for act in gold.acts if act not in ACTS and act not in old.acts]:
+        return f"CONFETTI has no dialog act {printable(unknown[0])}. Use {choices(ACTS)}."
+    return None

@@ -1,1 +1,0 @@
-"""Getting the public benchmarks into a per-user cache. Only `callaudit fetch` uses the network."""

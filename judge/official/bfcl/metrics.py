@@ -1,0 +1,126 @@
+"""BFCL's metrics: accuracy by category, and the leaderboard's arithmetic."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from callaudit.calls.text import counted
+from callaudit.judge.base import Figure, Scored, Tally
+
+_V3_NAMES = {"simple": "simple_python", "java": "simple_java", "javascript": "simple_javascript"}
+_LIVE = ("live_simple", "live_multiple", "live_parallel", "live_parallel_multiple")
+_WHOLE = 0.95
+"""The share of a category that must be scored: releases differ by a few items, and so do their runs."""
+_REMARKS = {
+    "failed_request": "Failed requests that count as fails, as they do in BFCL",
+    "undecoded_pass": "Irrelevance passes that are an undecodable call or a failed request",
+    "greedy_fail": "Fails whose calls are all right, but in an order that BFCL's greedy pairing refuses",
+    "unchecked_calls": "Multi-turn passes with calls in a turn whose gold has none (BFCL does not look)",
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float
+    categories: tuple[str, ...]
+
+
+class Leaderboard(Tally):
+    def __init__(self) -> None:
+        self._scored: Counter[str] = Counter()
+        self._passed: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
+        self._remarks: Counter[str] = Counter()
+        self._spelling: dict[str, str] = {}
+        self._is_v3 = False
+
+    def add(self, item: Sequence[Scored]) -> None:
+        for scored in item:
+            self._remarks.update(scored.verdict.measures.keys())
+            if not (spelled := scored.tags.get("category")):
+                continue
+            category = _V3_NAMES.get(spelled, spelled)
+            self._spelling[category] = spelled
+            self._is_v3 |= scored.tags.get("release") == "v3"
+            self._scored[category] += scored.verdict.status != "unscored"
+            self._missing[category] += scored.verdict.status == "unscored"
+            self._passed[category] += scored.verdict.status == "pass"
+
+    def add_unanswered(self, tags: Mapping[str, str]) -> None:
+        category = tags.get("category", "")
+        self._missing[_V3_NAMES.get(category, category)] += 1
+
+    def figures(self) -> dict[str, Figure]:
+        figures = {name: self._figure(score) for name, score in self._summaries().items()}
+        for category, spelled in sorted(self._spelling.items()):
+            figures[f"category_{spelled}"] = Figure.ratio(self._passed[category], self._scored[category])
+        return figures
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"{remark}: {self._remarks[name]:,}." for name, remark in _REMARKS.items() if self._remarks[name]
+        ]
+        if overall := self._summaries().get("overall"):
+            if absent := [category for category in overall.categories if not self._is_whole(category)]:
+                missing = counted(len(absent), "category", "categories")
+                notes.append(
+                    f"Summaries such as `overall` need all their categories. Not run, or not scored in full "
+                    f"({missing}): {', '.join(absent)}."
+                )
+            elif not self._is_v3:
+                notes.append(
+                    "`overall` is what `bfcl evaluate` gives without the agentic categories: at most 0.6."
+                )
+        return notes
+
+    def _summaries(self) -> dict[str, Score]:
+        simple = _mean(*map(self._category, _V3_NAMES.values()))
+        non_live = [simple, *map(self._category, ("multiple", "parallel", "parallel_multiple"))]
+        irrelevance = _mean(self._category("irrelevance"), self._category("live_irrelevance"))
+        kinds = ("base", "miss_func", "miss_param", "long_context")
+        multi_turn = _mean(*(self._category(f"multi_turn_{kind}") for kind in kinds))
+        if self._is_v3:
+            single, live = (
+                _mean(*non_live, self._category("irrelevance")),
+                self._pooled((*_LIVE, "live_irrelevance", "live_relevance")),
+            )
+            overall = _mean(single, live, multi_turn)
+        else:
+            single = _mean(*non_live)
+            live = self._pooled(_LIVE)
+            overall = _weighted([(single, 0.1), (live, 0.1), (irrelevance, 0.1), (multi_turn, 0.3)], 1.0)
+        if self._spelling.keys().isdisjoint([*overall.categories, "live_relevance"]):
+            return {}  # not BFCL's data
+        return {
+            "overall": overall,
+            "non_live": single,
+            "non_live_simple": simple,
+            "live": live,
+            "multi_turn": multi_turn,
+            "irrelevance": irrelevance,
+            "relevance": self._category("live_relevance"),
+        }
+
+    def _category(self, name: str) -> Score:
+        return Score(self._passed[name] / (self._scored[name] or 1), (name,))
+
+    def _pooled(self, names: Sequence[str]) -> Score:
+        parts = [(self._category(name), self._scored[name]) for name in names]
+        return _weighted(parts, sum(size for _, size in parts) or 1)
+
+    def _figure(self, score: Score) -> Figure:
+        """A category that was not run is unknown, where the leaderboard would count it as zero."""
+        whole = all(map(self._is_whole, score.categories))
+        return Figure(score.value if whole else None, sum(self._scored[one] for one in score.categories))
+
+    def _is_whole(self, category: str) -> bool:
+        return self._scored[category] >= max(1, _WHOLE * (self._scored[category] + self._missing[category]))
+
+
+def _mean(*scores: Score) -> Score:
+    return _weighted([(score, 1) for score in scores], len(scores))
+
+
+def _weighted(parts: Sequence[tuple[Score, float]], whole: float) -> Score:
+    value = sum(score.value * weight for score, weight in parts) / whole
+    return Score(value, tuple(category for score, _ in parts for category in score.categories))
