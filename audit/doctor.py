@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
-from callaudit.datasets.fetch.wheel import cached_bfcl_wheel
+from callaudit.datasets.fetch import cached_bfcl_wheel
 from callaudit.store import checks
 from callaudit.store.opening import NoProject
 

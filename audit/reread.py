@@ -118,8 +118,8 @@ def _read(old: Prediction, source: str | None, item: Item, number: int) -> Predi
     """None where the stored prediction does not hold all that was read."""
     from callaudit.calls.official.hammerbench import PROMPTED
     from callaudit.calls.parsing import read_output
-    from callaudit.datasets.confetti import results as confetti
-    from callaudit.datasets.hammerbench import read_run as hammerbench
+    from callaudit.datasets.confetti import runs as confetti
+    from callaudit.datasets.hammerbench import runs as hammerbench
     from callaudit.datasets.tables.cells import prediction_from_cell
 
     turn, syntax = item.turns[number], item.tags.get("syntax", "python")

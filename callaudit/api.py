@@ -22,9 +22,9 @@ from callaudit.audit.status import status
 from callaudit.audit.triage.lint import lint_rows
 from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
-from callaudit.datasets.answers.labels import read_labels
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.encoding import read_as
+from callaudit.datasets.labels import read_labels
 from callaudit.datasets.own.records import explained
 from callaudit.llm.client import Client
 from callaudit.llm.job import Job

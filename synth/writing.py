@@ -11,7 +11,7 @@ from callaudit.calls.item import Conventions, Item
 from callaudit.calls.question import Question
 from callaudit.calls.tool import Tool
 from callaudit.datasets.files.encoding import read_as
-from callaudit.datasets.own import dataset_lines
+from callaudit.datasets.own.records import dataset_lines
 
 
 def write_dataset(

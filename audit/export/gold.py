@@ -21,7 +21,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, ItemKey
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.common.corrections import with_golds
-from callaudit.datasets.common.exported_ids import IDS
+from callaudit.datasets.common.ids import IDS
 from callaudit.datasets.convert import TARGETS, convert
 from callaudit.datasets.convert.bfcl import changes_meaning
 from callaudit.datasets.convert.job import Job

@@ -18,7 +18,7 @@ from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.splice import Edit, Text
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.delimited import WHOLE_LINE, cell_of, glance, with_cells
-from callaudit.datasets.tables.items import KNOWN
+from callaudit.datasets.tables.read import KNOWN
 from callaudit.datasets.tables.rows import text_of
 from callaudit.store.database import storable
 from callaudit.store.datasets import Dataset

@@ -18,7 +18,7 @@ from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, ItemKey, Span
 from callaudit.datasets.bfcl import moves
-from callaudit.datasets.bfcl.categories import numbered_id
+from callaudit.datasets.bfcl.layout import numbered_id
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.splice import Edit
 from callaudit.datasets.registry import format_named

@@ -17,9 +17,9 @@ from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.datasets.base import Output
-from callaudit.datasets.bfcl import write_run
+from callaudit.datasets.bfcl.write import results as bfcl_results
 from callaudit.datasets.convert.bfcl import questions
-from callaudit.datasets.own import output_line
+from callaudit.datasets.own.records import output_line
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import PAGE, item_pages
 from callaudit.store.runs import Run, count_predictions, predictions
@@ -79,7 +79,7 @@ def export_run(
     if name == OWN:
         files = {"run.jsonl": _own_lines(answered)}
     elif name == "bfcl":
-        written = write_run.results(answered)
+        written = bfcl_results(answered)
         files, result.bfcl_model = {path: [content] for path, content in written.files.items()}, written.model
     else:
         whole = import_module(f"callaudit.datasets.{_WRITERS[name]}").result_files(answered)

@@ -159,7 +159,7 @@ def agree_on_file(
     path: Path, context: ReadContext, level: FileLevel = "nominal", scale: Sequence[str] | None = None
 ) -> dict[str, Any]:
     """A ratings file has one question. At the `set` level, a label is its members joined by `|`."""
-    from callaudit.datasets.answers.ratings import read_ratings
+    from callaudit.datasets.ratings import read_ratings
 
     if scale is not None and (level in ("nominal", "set") or len(set(scale)) < max(2, len(scale))):
         raise AuditError("--scale lists each label once, from low to high, and goes with --level ordinal.")

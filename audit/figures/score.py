@@ -175,7 +175,7 @@ class _RunScore:
 
     def _tally_of_part(self) -> Tally:
         """BFCL's leaderboard counts an absent category as zero, which is meaningless for a part of a run."""
-        from callaudit.judge.official.bfcl.leaderboard import Leaderboard
+        from callaudit.judge.official.bfcl.metrics import Leaderboard
 
         tally = self._choice.rules.tally(self._dataset.conventions)
         return Tally() if isinstance(tally, Leaderboard) else tally

@@ -9,7 +9,7 @@ from itertools import chain
 from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.base import Listed
 from callaudit.datasets.bfcl.moves import moved_ids
-from callaudit.datasets.common.typed import plain_id
+from callaudit.datasets.common.values import plain_id
 from callaudit.store.database import Database, storable
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import PAGE, item_page, items_starting

@@ -25,11 +25,11 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Format, ReadContext, Reading
-from callaudit.datasets.common.exported_ids import with_exported_ids
+from callaudit.datasets.common.ids import with_exported_ids
+from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.files.encoding import named_encoding
 from callaudit.datasets.files.text import encoding_of, head, plain_name
-from callaudit.datasets.layouts import checking_layout
-from callaudit.datasets.several import SeveralPaths, format_of
+from callaudit.datasets.registry import SeveralPaths, format_of
 from callaudit.store.database import storable
 from callaudit.store.datasets import (
     CHUNK_BYTES,

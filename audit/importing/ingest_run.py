@@ -14,7 +14,7 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import Format, Output, ReadContext
-from callaudit.datasets.layouts import checking_layout
+from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
 from callaudit.store.datasets import Dataset

@@ -44,7 +44,7 @@ def make_judge(name: str, **options: Any) -> Judge:
 
 
 def _cached_wheel(release: str) -> Path | None:
-    from callaudit.datasets.fetch.wheel import cached_bfcl_wheel
+    from callaudit.datasets.fetch import cached_bfcl_wheel
 
     return cached_bfcl_wheel(release)
 

@@ -65,7 +65,7 @@ class Aids:
         if self.response_hook or self.exact_values:
             if name != "complexeval":
                 raise AuditError("--response-hook and --exact-values need --judge complexeval.")
-            from callaudit.judge.official.complexeval.compare import load_strict
+            from callaudit.judge.official.complexeval.replay import load_strict
 
             strict = load_strict(self.exact_values) if self.exact_values else None
             options |= {"response_hook": self.response_hook, "strict": strict}

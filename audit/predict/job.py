@@ -17,7 +17,7 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.judge.official.complexeval import ComplexEvalJudge
-from callaudit.judge.official.complexeval.compare import ResponseHook, Strict
+from callaudit.judge.official.complexeval.replay import ResponseHook, Strict
 from callaudit.llm.client import Client
 from callaudit.llm.cost import Bill
 from callaudit.llm.reply import JobStopped

@@ -46,8 +46,7 @@ def _sample() -> Path:
 
 
 def _downloaded(name: str, release: Literal["v3", "v4"] | None) -> Path:
-    from callaudit.datasets.fetch.homes import fetch_files, homes
-    from callaudit.datasets.fetch.wheel import cached_bfcl_wheel, fetch_bfcl, fetch_bfcl_wheel
+    from callaudit.datasets.fetch import cached_bfcl_wheel, fetch_bfcl, fetch_bfcl_wheel, fetch_files, homes
 
     # The judge needs the backends of whichever release is imported. A later fetch stays off the network.
     wants_older = name == "bfcl" and release is None and not cached_bfcl_wheel("v4")

@@ -48,7 +48,7 @@ def command(
     from callaudit.audit.importing.ingest import import_dataset, local_path
     from callaudit.audit.project import Project
     from callaudit.datasets.files.encoding import read_as
-    from callaudit.datasets.several import format_of
+    from callaudit.datasets.registry import format_of
 
     context = read_context(skip_bad, columns)
     if "-" in paths and len(paths) > 1:

@@ -43,8 +43,8 @@ def command(
     """
     from callaudit.audit.importing.ingest import local_path
     from callaudit.audit.project import Project
-    from callaudit.datasets.answers.labels import read_labels
     from callaudit.datasets.files.encoding import read_as
+    from callaudit.datasets.labels import read_labels
     from callaudit.review.labels import import_labels
     from callaudit.review.rubric import set_rubric
 

@@ -88,7 +88,7 @@ def command(
     from callaudit.audit.predict.user import User
     from callaudit.audit.project import Project
     from callaudit.audit.speech_forms import choose_hearing
-    from callaudit.judge.official.complexeval.compare import load_strict
+    from callaudit.judge.official.complexeval.replay import load_strict
     from callaudit.store.replies import ReplyCache
     from callaudit.synth.speech.speaker import Speaker
 

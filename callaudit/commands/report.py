@@ -31,7 +31,7 @@ def command(
     from callaudit.audit.project import Project
     from callaudit.audit.report.document import check_target, write_report
     from callaudit.audit.report.summary import ReportData
-    from callaudit.judge.anchored.tally import read_mix
+    from callaudit.judge.anchored.metrics import read_mix
     from callaudit.synth.growing.report import coverage_section
 
     check_target(out, force)

@@ -40,7 +40,7 @@ def command(
     from callaudit.audit.clips import is_spoken
     from callaudit.audit.figures.score import score
     from callaudit.audit.project import Project
-    from callaudit.judge.anchored.tally import read_mix
+    from callaudit.judge.anchored.metrics import read_mix
 
     weights = None if mix is None else read_mix(mix)
     with Project(db) as project, progress_bar(ticking=False) as progress:

@@ -5,8 +5,8 @@ from importlib.resources import as_file, files
 from callaudit.audit.importing.ingest import import_dataset
 from callaudit.audit.importing.ingest_run import import_run
 from callaudit.audit.project import Project
-from callaudit.datasets.answers.labels import read_labels
 from callaudit.datasets.base import ReadContext
+from callaudit.datasets.labels import read_labels
 from callaudit.review.labels import import_labels
 from callaudit.store.datasets import Dataset
 from callaudit.store.settings import put_setting, setting

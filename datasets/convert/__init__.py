@@ -13,8 +13,7 @@ from callaudit.datasets.convert.bfcl import write_bfcl
 from callaudit.datasets.convert.chats import write_openai, write_sharegpt
 from callaudit.datasets.convert.job import Job
 from callaudit.datasets.files.parquet import HEADER_KEY
-from callaudit.datasets.own import dataset_lines
-from callaudit.datasets.own.records import gold_to_value, header_line, json_line
+from callaudit.datasets.own.records import dataset_lines, gold_to_value, header_line, json_line
 
 _NUMBERS = ("occurrence", "turn")
 _COLUMNS = ("id", "source", *_NUMBERS, "query", "messages", "tools", "gold", "tags", "provenance")

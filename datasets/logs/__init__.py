@@ -18,12 +18,12 @@ from callaudit.datasets.common.sources import candidates, gathered
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files import parquet
 from callaudit.datasets.files.records import Record, inner_records, peek, read_records
+from callaudit.datasets.logs import inspect_logs, spans, traces
 from callaudit.datasets.logs.conversation import NO_GOLD, Conversation, joined, to_item
 from callaudit.datasets.logs.records import dialect_of, read_conversation
 from callaudit.datasets.logs.replies import failure_mark
 from callaudit.datasets.logs.runs import RunJoiner
 from callaudit.datasets.logs.write import cannot_hold, rewrite
-from callaudit.datasets.logs import inspect_logs, spans, traces
 
 _ODD_SHAPE = (TypeError, AttributeError, ValueError, LookupError, RecursionError)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Conventions, Item
-from callaudit.judge.anchored.tally import read_mix, shares
+from callaudit.judge.anchored.metrics import read_mix, shares
 from callaudit.llm.cache import LEASE_SECONDS
 from callaudit.llm.client import Client
 from callaudit.llm.pool import map_bounded

@@ -11,12 +11,11 @@ from callaudit.audit.records import SourceFiles
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
 from callaudit.calls.speech import FAILURE_MODE, Speech
-from callaudit.datasets.bfcl import corrections, moves
-from callaudit.datasets.bfcl.audio import set_speech
+from callaudit.datasets.bfcl import moves, write
 from callaudit.datasets.bfcl.layout import TOOL_DOCS
-from callaudit.datasets.bfcl.messages import question_turns
+from callaudit.datasets.bfcl.records import question_turns, set_speech
 from callaudit.datasets.common.corrections import WRITTEN_AS, with_golds
-from callaudit.datasets.own.lines import header_line, item_line, json_line
+from callaudit.datasets.own.records import header_line, item_line, json_line
 from callaudit.judge.speech.values import own_messages
 from callaudit.store.datasets import Dataset, file_bytes, file_paths
 from callaudit.store.items import item_at
@@ -33,7 +32,7 @@ def writer_for(project: Project, dataset: Dataset, corrected: Mapping[int, Gold]
     def fits(position: int) -> bool:
         first, item = item_at(project.db, dataset.id, position)
         gold = corrected[position]
-        return not (corrections.cannot_hold(item, position - first, gold) or moves.moved(item, gold))
+        return not (write.cannot_hold(item, position - first, gold) or moves.moved(item, gold))
 
     if dataset.format == _Bfcl.format and all(map(fits, corrected)):
         return _Bfcl(project, dataset, folder)
@@ -80,7 +79,7 @@ class _Bfcl:
 
     def add(self, item: Item, golds: Mapping[int, Gold], speech: Mapping[int, Speech]) -> None:
         texts = self._files.records(item)
-        records = [json.loads(text) for text in corrections.rewrite(item, texts, golds)]
+        records = [json.loads(text) for text in write.rewrite(item, texts, golds)]
         self._speak(records[0], item, speech)
         for span, record in zip(item.spans, records, strict=True):
             _append(inside(self._folder, span.path.removesuffix(".gz")), json_line(record))

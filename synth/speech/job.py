@@ -25,10 +25,10 @@ from callaudit.calls.item import Item, Message
 from callaudit.calls.schema import place
 from callaudit.calls.speech import CLEAN, Speech, SpeechForm
 from callaudit.calls.text import counted
-from callaudit.datasets.bfcl.messages import language_of
+from callaudit.datasets.bfcl.records import language_of
+from callaudit.datasets.cache import cache_folder
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.datasets.common.values import as_text
-from callaudit.datasets.fetch.cache import cache_folder
 from callaudit.judge.speech.values import SpokenTurn, own_messages
 from callaudit.llm.job import Job
 from callaudit.llm.pool import map_bounded

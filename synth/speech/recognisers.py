@@ -11,7 +11,7 @@ import numpy as np
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import printable
-from callaudit.datasets.fetch.cache import cache_folder, staged
+from callaudit.datasets.cache import cache_folder, staged
 from callaudit.llm.client import Client
 from callaudit.llm.reply import Audio
 from callaudit.synth.speech.faults import answered, require

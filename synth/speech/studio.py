@@ -13,7 +13,7 @@ from numpy.random import Generator
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.speech import CLEAN, Clip, Effect, Recognition
-from callaudit.datasets.fetch.cache import staged
+from callaudit.datasets.cache import staged
 from callaudit.synth.speech.effects import Conditions, Scene, degraded, noise_files
 from callaudit.synth.speech.recognisers import Recogniser
 from callaudit.synth.speech.sound import Samples, as_wav, from_wav

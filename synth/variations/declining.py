@@ -6,7 +6,7 @@ from typing import TypeVar
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.tool import Tool
-from callaudit.datasets.hammerbench.dialogue import WITHHELD
+from callaudit.datasets.hammerbench.records import WITHHELD
 from callaudit.synth.variations.dialogue import TRANSFORMED, Exchange, draft_of, opening, read_dialogue, steps
 from callaudit.synth.variations.donors import Request, likeness
 from callaudit.synth.variations.setting import LeftOut, Setting

@@ -12,7 +12,7 @@ from callaudit.datasets.hammerbench.write import (
     key_snapshot_files,
     why_not_dialogue,
 )
-from callaudit.datasets.own import dataset_lines
+from callaudit.datasets.own.records import dataset_lines
 from callaudit.store.datasets import Dataset
 from callaudit.synth.variations.kinds import Kind
 

@@ -5,7 +5,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from callaudit.calls.item import Conventions, Item
-from callaudit.datasets.common.benchmark_files import language_of
+from callaudit.datasets.common.values import language_of
 from callaudit.synth.variations.phrases import PHRASES, Phrases
 
 if TYPE_CHECKING:

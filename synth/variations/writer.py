@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from callaudit.calls.gold import Accepted
 from callaudit.calls.text import spelled
-from callaudit.datasets.common.benchmark_files import language_of
+from callaudit.datasets.common.values import language_of
 from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Failure
 from callaudit.llm.structured import Shape

@@ -21,7 +21,7 @@ from stock_bfcl import StockBfcl
 
 from callaudit.calls.meaning import same_gold
 from callaudit.calls.plain import gold_from_plain
-from callaudit.datasets.fetch.wheel import WHEELS
+from callaudit.datasets.fetch import WHEELS
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from callaudit.calls.errors import AuditError
-from callaudit.datasets.fetch.wheel import WHEELS, fetch_bfcl_wheel
+from callaudit.datasets.fetch import WHEELS, fetch_bfcl_wheel
 
 
 def fetched_wheels():

@@ -19,7 +19,7 @@ from round_trip import read_items, read_outputs
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Item
-from callaudit.calls.official.bfcl_source import converted
+from callaudit.calls.official.bfcl_checker import converted
 from callaudit.calls.official.hammerbench import decode_reply
 from callaudit.calls.parsing import CallSyntaxError, parse_calls, read_output, source_value, write_calls
 from callaudit.calls.prediction import Prediction, Shape

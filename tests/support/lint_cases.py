@@ -3,7 +3,7 @@
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.tool import Tool
-from callaudit.datasets.bfcl.golds import call_from_native
+from callaudit.datasets.bfcl.records import call_from_native
 from callaudit.judge.lint.checking import check_turn
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call, Tool
-from callaudit.judge.anchored.tally import read_mix, shares
+from callaudit.judge.anchored.metrics import read_mix, shares
 from callaudit.synth.execution.outcome import Execution
 from callaudit.synth.growing.author import growing_prompts
 from callaudit.synth.growing.difficulty import most_wanted, of_trials

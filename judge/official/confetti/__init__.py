@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from callaudit.calls.item import Conventions
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
-from callaudit.judge.official.asking import Asker
+from callaudit.judge.official.common import Asker
 from callaudit.judge.official.confetti.acts import rule_acts
 from callaudit.judge.official.confetti.calls import rule_calls
 from callaudit.judge.official.confetti.tally import ConfettiTally

@@ -11,7 +11,7 @@ from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case
 from callaudit.judge.failures import failure_details, still_unanswered, with_failure
 from callaudit.judge.metrics import UNLABELLED
-from callaudit.judge.official.asking import Asker
+from callaudit.judge.official.common import Asker
 from callaudit.judge.values.wording import folded
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure

@@ -5,8 +5,8 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Attribution, Evidence, Verdict
 from callaudit.judge.anchored.align import best_pairs
+from callaudit.judge.official.common import nearest_call
 from callaudit.judge.official.confetti.soft import both_text, call_score, equal_values
-from callaudit.judge.official.nearest import nearest_call
 
 _FAULTS: dict[str, tuple[Attribution, str]] = {
     "unreadable": ("miss_recall", "unreadable"),

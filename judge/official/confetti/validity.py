@@ -10,12 +10,11 @@ from callaudit.calls.schema import schema_at, value_violations
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.anchored.slot import name_words
+from callaudit.judge.anchored.difference import name_words
 from callaudit.judge.base import Case
 from callaudit.judge.failures import failure_details, still_unanswered
-from callaudit.judge.official.asking import Asker
+from callaudit.judge.official.common import Asker, nearest_call
 from callaudit.judge.official.confetti.soft import equal_values, words
-from callaudit.judge.official.nearest import nearest_call
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 

@@ -16,7 +16,7 @@ from command_line import CommandLine, write_lines
 
 import callaudit
 from callaudit.audit.project import Project
-from callaudit.judge.official.bfcl import grammars
+from callaudit.judge.official.bfcl import decoding
 from callaudit.store.plans import rank_column
 
 ROOMS = {"name": "book", "parameters": {"type": "object", "properties": {"rooms": {"type": "integer"}}}}
@@ -207,7 +207,7 @@ def test_a_grammar_that_cannot_load_fails_no_model_and_is_not_remembered(cli, tm
         raise ValueError("Incompatible Language version 15")
 
     with monkeypatch.context() as broken:
-        broken.setattr(grammars, "_grammar", incompatible)
+        broken.setattr(decoding, "_grammar", incompatible)
         (row,) = cli.lines("verdicts", "--judge", "bfcl")
     assert row["status"] == "unscored" and "Incompatible Language version 15" in row["reason"]
     assert statuses(cli.lines("verdicts", "--judge", "bfcl")) == ["pass"]

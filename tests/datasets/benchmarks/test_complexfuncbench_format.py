@@ -10,7 +10,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.official.complexeval import spread, trajectory
 from callaudit.calls.prediction import Step
 from callaudit.calls.tool import Call
-from callaudit.datasets.complexfuncbench.results import result_files
+from callaudit.datasets.complexfuncbench import result_files
 
 
 def calls(*listed):

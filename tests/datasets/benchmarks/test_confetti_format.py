@@ -5,8 +5,8 @@ from benchmark_cases import Opened, confetti_files, gold, save, save_lines
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.tool import Call
-from callaudit.datasets.confetti.results import result_files
-from callaudit.datasets.confetti.values import call_string, read_call_string
+from callaudit.datasets.confetti.records import call_string, read_call_string
+from callaudit.datasets.confetti.runs import result_files
 
 CALLS, ACTS = "BFCL_v2_conversationsclean.json", "BFCL_v2_dialogacts.json"
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import meaning
-from callaudit.calls.official.bfcl_answers import plain_values
+from callaudit.calls.official.bfcl_gold import plain_values
 from callaudit.calls.plain import calls_to_plain, gold_from_plain
 from callaudit.calls.tool import Call
 from callaudit.datasets.bfcl.moves import moved

@@ -6,7 +6,7 @@ from bfcl_files import BFCL, answer, dataset, items_of, multi_turn, question, si
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Accepted
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.bfcl.golds import call_to_native
+from callaudit.datasets.bfcl.records import call_to_native
 from callaudit.datasets.files.text import data_files
 from callaudit.datasets.registry import detect_dataset
 

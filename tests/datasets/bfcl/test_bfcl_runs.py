@@ -8,7 +8,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.bfcl.write_run import results as written_results
+from callaudit.datasets.bfcl.write import results as written_results
 
 SHAPES = {
     "native": [{"ferry_book": '{"seats": 2}'}],

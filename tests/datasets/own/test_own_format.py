@@ -16,8 +16,8 @@ from callaudit.calls.question import Question
 from callaudit.calls.speech import Clip, Effect, Recognition, Speech
 from callaudit.calls.tool import Call, Tool
 from callaudit.calls.verdict import Evidence, Verdict
-from callaudit.datasets import own
 from callaudit.datasets.base import Output, ReadContext
+from callaudit.datasets.own import records as own
 
 WEATHER = Tool(name="weather", parameters={"type": "dict", "properties": {"city": {}}}, read_only=True)
 CLOCK = Tool(name="clock", description="The time.", extra={"server": "s"})

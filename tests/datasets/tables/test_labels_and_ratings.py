@@ -7,10 +7,10 @@ from round_trip import write_lines
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
-from callaudit.datasets.answers.labels import read_labels
-from callaudit.datasets.answers.ratings import read_ratings
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.typed import tidy_label
+from callaudit.datasets.common.values import tidy_label
+from callaudit.datasets.labels import read_labels
+from callaudit.datasets.ratings import read_ratings
 
 CALLS = [{"name": "f", "arguments": {"a": 1}}]
 LABELS = [

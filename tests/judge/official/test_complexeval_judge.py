@@ -11,12 +11,11 @@ from callaudit.calls.item import Conventions
 from callaudit.calls.official.complexeval import errors_in, spread
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.tool import Call
-from callaudit.datasets.complexfuncbench.results import result_files
+from callaudit.datasets.complexfuncbench import result_files
 from callaudit.judge.base import Case
 from callaudit.judge.imported import ImportedJudge
 from callaudit.judge.official.complexeval import ComplexEvalJudge
-from callaudit.judge.official.complexeval.compare import load_strict
-from callaudit.judge.official.complexeval.replay import COMPLAINT, Replay
+from callaudit.judge.official.complexeval.replay import COMPLAINT, Replay, load_strict
 
 REWORDED = tour("2025-03-04", "cellar visits")
 

@@ -7,8 +7,7 @@ from loopback_llm import LoopbackLLM, say
 from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.official.hammerbench import decode_reply
 from callaudit.judge.imported import ImportedJudge
-from callaudit.judge.official.hammerbench import HammerBenchJudge
-from callaudit.judge.official.hammerbench.rouge import arguments_match, rouge_l
+from callaudit.judge.official.hammerbench import HammerBenchJudge, arguments_match, rouge_l
 
 COUNTS = {
     "Average number of parameter hallucinations": "mean_hallucinated",

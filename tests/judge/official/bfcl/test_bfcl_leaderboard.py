@@ -5,7 +5,7 @@ import pytest
 from callaudit.calls.item import ItemKey
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored
-from callaudit.judge.official.bfcl.leaderboard import Leaderboard
+from callaudit.judge.official.bfcl.metrics import Leaderboard
 
 
 def board(release="v4", **categories):

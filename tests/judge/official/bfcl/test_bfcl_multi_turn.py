@@ -10,7 +10,8 @@ from callaudit.calls.item import Conventions, Item, Turn
 from callaudit.calls.parsing import parse_call, parse_calls, read_steps
 from callaudit.calls.prediction import Prediction
 from callaudit.judge.base import Case
-from callaudit.judge.official.bfcl import Backends, BfclJudge
+from callaudit.judge.official.bfcl import BfclJudge
+from callaudit.judge.official.bfcl.backends import Backends
 
 START = {
     "GorillaFileSystem": {

@@ -14,8 +14,8 @@ from callaudit.calls.parsing import parse_call
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.registry import format_named
 from callaudit.judge.base import Case, Scored
-from callaudit.judge.official.bfcl import Backends, BfclJudge
-from callaudit.judge.official.bfcl.backends import needs_backends
+from callaudit.judge.official.bfcl import BfclJudge
+from callaudit.judge.official.bfcl.backends import Backends, needs_backends
 
 RUNS = [
     ("v4", "Qwen_Qwen3-8B", 3641),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
 from callaudit.calls.item import Conventions, Item, Turn
-from callaudit.calls.official.bfcl_source import converted
+from callaudit.calls.official.bfcl_checker import converted
 from callaudit.calls.parsing import read_output
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.prediction import Prediction
