@@ -50,7 +50,7 @@ def rows_at(
     rows = {}
     for items in _neighbours(items_starting(view.db, view.dataset.id, firsts)):
         batch = TurnBatch(view, range(items[0].first, items[-1].positions.stop))
-        wanted = {at: placed.item for placed in items for at in placed.positions if at in turns}
+        wanted = {at: stored.item for stored in items for at in stored.positions if at in turns}
         states = {state: in_state(batch, state, set(wanted)) for state in _STATES}
         flags = {answer.position: answer.label for answer in batch.own if answer.question == FLAG}
         shown = batch.shown_verdicts(wanted) if view.run else {}
@@ -94,11 +94,11 @@ def occurrences(text: str, word: str) -> Iterator[tuple[int, int]]:
 def _neighbours(items: Iterable[StoredItem]) -> Iterator[list[StoredItem]]:
     """Group the items that lie close together, as one batch is cheaper to read than many."""
     group: list[StoredItem] = []
-    for placed in items:
-        if group and placed.first - group[-1].positions.stop > _NEAR:
+    for stored in items:
+        if group and stored.first - group[-1].positions.stop > _NEAR:
             yield group
             group = []
-        group.append(placed)
+        group.append(stored)
     if group:
         yield group
 

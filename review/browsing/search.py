@@ -146,14 +146,14 @@ def rows_where(view: DatasetView, where: Sequence[str], order: Order) -> Iterato
     for page in batches(queued):
         positions = [one.position for one in page]
         turns = turns_at(view.db, view.dataset.id, positions)
-        doubts = suspicions_at(view.db, view.dataset.id, positions)
+        suspicions = suspicions_at(view.db, view.dataset.id, positions)
         for one in page:
-            doubt = doubts.get(one.position, Suspicion())
+            found = suspicions.get(one.position, Suspicion())
             yield turns[one.position].address() | {
                 "why": f"picked by {_spelled(filters)}",
                 "tier": "suspicious" if one.tier == SUSPICIOUS else "ordinary",
-                "suspicion": round(doubt.suspicion, 4),
-                "reasons": [finding["message"] for finding in doubt.findings],
+                "suspicion": round(found.suspicion, 4),
+                "reasons": [finding["message"] for finding in found.findings],
             }
 
 

@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JUDGES, choose_judge, variants
 from callaudit.audit.judging.scored import overruled
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts, verdict_on
 from callaudit.audit.project import Project
 from callaudit.audit.triage.current import keep_current
-from callaudit.calls.consensus import SETTLED
+from callaudit.audit.verified import GoldStates
 from callaudit.calls.decision import ACCEPT
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
@@ -157,6 +158,10 @@ class TurnBatch:
         return outcomes_between(*self._where)
 
     @cached_property
+    def _audited(self) -> Audited:
+        return Audited(self.view.project, self.view.dataset, self._outcomes)
+
+    @cached_property
     def own(self) -> list[StoredAnswer]:
         """The answers whose content may be seen."""
         me = self.view.annotator
@@ -167,8 +172,6 @@ class TurnBatch:
 
     @cached_property
     def unverified(self) -> set[int]:
-        from callaudit.audit.verified import GoldStates
-
         return set(GoldStates(self.view.project, self.view.dataset, self._outcomes).errors)
 
     @cached_property
@@ -185,7 +188,7 @@ class TurnBatch:
         """The corrected golds, by position: the annotator's own, or for the team the settled ones."""
         if self.view.annotator is not None:
             return own_corrections(*self._where, self.view.annotator)
-        return {one.position: Gold.from_json(one.gold) for one in self._outcomes if one.gold}
+        return self._audited.golds
 
     @cached_property
     def gold_meanings(self) -> Mapping[int, str]:
@@ -197,13 +200,11 @@ class TurnBatch:
     @cached_property
     def attributions(self) -> Mapping[int, tuple[str, str]]:
         """People's attributions on the run that still apply to `golds`, each with its subtype."""
-        held: list[StoredAnswer] | list[StoredOutcome]
+        run = self.view.judged_run().name
         if self.view.annotator is None:
-            held = [outcome for outcome in self._outcomes if outcome.state in SETTLED]
-        else:
-            held = [answer for answer in self.own if answer.current]
-        asked = (ATTRIBUTION, self.view.judged_run().name)
-        return {one.position: (one.label, one.subtype) for one in held if (one.question, one.run) == asked}
+            return {at: label for (name, at), label in self._audited.attributions.items() if name == run}
+        answers = (one for one in self.own if one.current and (one.question, one.run) == (ATTRIBUTION, run))
+        return {one.position: (one.label, one.subtype) for one in answers}
 
     @cached_property
     def hidden(self) -> set[int]:
