@@ -17,6 +17,7 @@ from callaudit.calls.speech import Clip, Effect, Recognition, Speech
 from callaudit.calls.tool import Call, Tool
 from callaudit.calls.verdict import Evidence, Verdict
 from callaudit.datasets.base import Output, ReadContext
+from callaudit.datasets.own import FORMATS
 from callaudit.datasets.own import records as own
 
 WEATHER = Tool(name="weather", parameters={"type": "dict", "properties": {"city": {}}}, read_only=True)
@@ -67,7 +68,7 @@ def test_everything_in_the_data_model_survives_and_fits_the_schema(tmp_path, sha
     conventions = Conventions(partial_calls=True, official_judge="bfcl")
     questions = (Question(name="tone", labels={"good": "", "bad": "Rude."}),)
     path = write(tmp_path, conventions, questions, shared)
-    reading = own.FORMATS[0].read(path, ReadContext())
+    reading = FORMATS[0].read(path, ReadContext())
     assert [item.replace(spans=()) for item in reading.items][:2] == [QUERY, DIALOGUE]
     assert (reading.conventions, reading.questions) == (conventions, questions)
     for line in path.read_text("utf-8").splitlines():
