@@ -10,7 +10,7 @@ INSTALLED := .venv/.installed-$(EXTRAS)
 # Setup compiles only what starting needs; the rest gets its bytecode on first use.
 export PYTHONDONTWRITEBYTECODE :=
 
-.PHONY: demo setup test test-postgres check links
+.PHONY: demo setup test test-slow test-postgres check links
 
 demo: setup
 	$(BIN)/callaudit demo
@@ -25,6 +25,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --quiet
+
+test-slow: setup
+	$(BIN)/pytest --numprocesses auto --quiet -m slow
 
 # Needs CALLAUDIT_TEST_POSTGRES, the URL of a server; .ci/postgres starts one. ON_BOTH_ENGINES=tests runs all.
 test-postgres: setup

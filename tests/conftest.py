@@ -1,6 +1,7 @@
 import os
 import signal
 import uuid
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,17 @@ settings.register_profile(
 settings.load_profile("quick")
 
 REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+NO_DATA = "the reference data is not in ../shared/data"
+CLAIMS_ON_DATA = {
+    "tests/agreement/": "The coefficients match statsmodels, krippendorff and irrCAC on published tables.",
+    "tests/judge/official/": "The official judges give their benchmarks' own verdicts and published figures.",
+    "tests/judge/anchored/": "The anchored judge is as certain, and as often right, as the docs say.",
+    "tests/judge/lint/": "Lint finds the known faults of real benchmarks, and floods none.",
+    "tests/datasets/": "Real benchmark files, logs and traces are read right and written back unchanged.",
+    "tests/audit/test_export": "Real datasets export byte for byte, and BFCL's checker passes the corrections.",
+    "tests/": "The commands and screens work on real benchmarks, from import to export.",
+}
+"""What the tests under each path establish with that data. The first path that fits counts."""
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +38,7 @@ def data():
     """The folder of real benchmark files, which is not part of the repository."""
     if not REFERENCE_DATA.is_dir():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the reference data is not in ../shared/data")
+        stop(NO_DATA)
     return REFERENCE_DATA
 
 
@@ -43,6 +55,18 @@ def _no_user_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("CALLAUDIT_CACHE", str(tmp_path / "user-cache"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user-config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user-data"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = [one for one in terminalreporter.stats.get("skipped", ()) if NO_DATA in str(one.longrepr)]
+    claims = Counter(
+        next(claim for path, claim in CLAIMS_ON_DATA.items() if report.nodeid.startswith(path))
+        for report in skipped
+    )
+    if claims:
+        terminalreporter.section(f"Not checked, as {NO_DATA}", yellow=True)
+        for claim, tests in claims.most_common():
+            terminalreporter.line(f"{claim} (tests skipped: {tests})")
 
 
 def pytest_addoption(parser):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = ("agreement", "audit", "calls", "datasets", "judge", "llm", "store", "synth", "tui")
+FOLDERS = ("agreement", "audit", "calls", "datasets", "judge", "llm", "review", "store", "synth", "tui")
 HEAVY = {"litellm", "statsmodels", "scipy", "numpy", "alembic", "mcp", "pyarrow", "textual"}
 
 

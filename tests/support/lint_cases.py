@@ -13,7 +13,7 @@ def tool(name="f", required=(), **properties):
 
 
 def gold(*calls, name="f"):
-    return Gold(calls=[call_from_native({name: arguments}) for arguments in calls])
+    return Gold(calls=[call_from_native({name: arguments}, ()) for arguments in calls])
 
 
 def item(said, offered, expected, **fields):

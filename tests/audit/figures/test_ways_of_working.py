@@ -49,7 +49,7 @@ def import_dialogues(cli, folder, count, name="d{}"):
     cli("import-run", write_lines(folder / "m.jsonl", rows), "--run", "m")
 
 
-@pytest.mark.sqlite
+@pytest.mark.slow
 def test_the_quick_simulation_meets_its_targets():
     done = subprocess.run(
         [sys.executable, ROOT / "benchmarks/workflows.py", "--quick"], capture_output=True, text=True
