@@ -27,7 +27,7 @@ CLAIMS_ON_DATA = {
     "tests/judge/anchored/": "The anchored judge is as certain, and as often right, as the docs say.",
     "tests/judge/lint/": "Lint finds the known faults of real benchmarks, and floods none.",
     "tests/datasets/": "Real benchmark files, logs and traces are read right and written back unchanged.",
-    "tests/audit/test_export": "Real datasets export byte for byte, and BFCL's checker passes the corrections.",
+    "tests/audit/test_export": "Real data exports byte for byte, and BFCL's checker passes corrections.",
     "tests/": "The commands and screens work on real benchmarks, from import to export.",
 }
 """What the tests under each path establish with that data. The first path that fits counts."""
