@@ -15,6 +15,7 @@ from callaudit.store.engines import DAMAGED
 from callaudit.store.items import item_pages
 from callaudit.store.outcomes import all_answers, all_outcomes
 from callaudit.store.paging import batches
+from callaudit.store.plans import tiers_frozen
 from callaudit.store.runs import predictions, runs
 
 _UNREAD = "is damaged, and cannot be read"
@@ -95,7 +96,10 @@ def dataset_faults(db: Database, dataset: Dataset) -> Iterator[str]:
     expected = {tables.ITEM: dataset.items, tables.TURN: dataset.turns, tables.RANK: dataset.turns}
     try:
         for table, count in expected.items():
-            if (found := db.value(select(func.count()).where(table.c.dataset_id == dataset.id))) != count:
+            found = db.value(select(func.count()).where(table.c.dataset_id == dataset.id))
+            # Ranks are worked out when they are first needed.
+            unranked = table is tables.RANK and not found and not tiers_frozen(db, dataset.id)
+            if found != count and not unranked:
                 yield f"{dataset.name} has {found:,} {table.name} rows, and should have {count:,}."
         its_runs = runs(db, dataset.id)
         for page in item_pages(db, dataset.id):

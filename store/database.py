@@ -23,6 +23,16 @@ class Database:
         self.label = self.backend.label
         self._open = threading.local()
 
+    @property
+    def target(self) -> str:
+        """The path or URL for another process to open. Never print it: it has the password."""
+        return self.backend.target
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread has a block open."""
+        return getattr(self._open, "connection", None) is not None
+
     def close(self) -> None:
         self.backend.engine.dispose()
 

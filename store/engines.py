@@ -41,6 +41,7 @@ Access = Literal["read", "write", "rows"]
 class Backend(Protocol):
     label: str
     """Where the project is, fit to print: it holds no password."""
+    target: str
     path: Path | None
     engine: Engine
 
@@ -122,6 +123,7 @@ class SQLite:
         self.path: Path | None = path
         self.label = str(path)
         self._file = resolved = path.resolve()
+        self.target = str(resolved)
         self._lock_path = resolved.with_name(f"{resolved.name}.lock")
         self.engine = create_engine(
             URL.create("sqlite", database=str(resolved)),
@@ -218,6 +220,7 @@ class PostgreSQL:
         if "@" in f"{url.host}{url.database}":  # the rest of the password, which no message may show
             raise AuditError("The database URL cannot be read. In a password, write @ as %40 and / as %2F.")
         self.label = url.set(query={}).render_as_string(hide_password=True)
+        self.target = url.render_as_string(hide_password=False)
         try:
             self.engine = create_engine(
                 url.set(drivername="postgresql+psycopg"),

@@ -25,19 +25,21 @@ class Run:
     name: str
     details: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """How it came about, such as its `format` or its `model`. Never a key."""
+    touched: int = field(default=0, compare=False)
+    """When its predictions or verdicts last changed, as of the moment that it was read."""
 
 
 def runs(db: Database, dataset_id: int) -> list[Run]:
     query = select(RUN).where(RUN.c.dataset_id == dataset_id, RUN.c.state == "current").order_by(RUN.c.id)
-    return [Run(row.id, dataset_id, row.name, load_json(row.details)) for row in db.rows(query)]
+    return [Run(row.id, dataset_id, row.name, load_json(row.details), row.touched) for row in db.rows(query)]
 
 
 def create_run(
     db: Database, dataset_id: int, name: str, details: Mapping[str, Any], state: str = "current"
 ) -> Run:
     with db.writing():
-        run = Run(next_id(db, RUN), dataset_id, name, details)
-        row = {"id": run.id, "dataset_id": dataset_id, "name": name, "state": state, "touched": now()}
+        run = Run(next_id(db, RUN), dataset_id, name, details, now())
+        row = {"id": run.id, "dataset_id": dataset_id, "name": name, "state": state, "touched": run.touched}
         db.insert(RUN, [row | {"details": dump_json(dict(details))}])
     return run
 
@@ -61,6 +63,11 @@ def publish_run(db: Database, run: Run) -> None:
     with db.writing():
         keep_alive(db, RUN, run.id)
         db.run(RUN.update().where(RUN.c.id == run.id).values(state="current"))
+
+
+def touch_run(db: Database, run: Run) -> None:
+    """Record that a run's predictions or verdicts have changed."""
+    keep_alive(db, RUN, run.id)
 
 
 def put_predictions(db: Database, run: Run, predictions: Mapping[int, Prediction]) -> None:
