@@ -55,8 +55,8 @@ def finish_of(*reasons: object) -> Finish:
     A reason is a finish, stop or block reason, or a status. Those that are missing or unknown say nothing.
     """
     # Traces hold `FinishReason.SAFETY` and `content-filter` too.
-    said = {one.rpartition(".")[2].lower().replace("-", "_") for one in reasons if isinstance(one, str)}
-    return next((finish for finish, words in _WORDS.items() if said & words), "finished")
+    given = {one.rpartition(".")[2].lower().replace("-", "_") for one in reasons if isinstance(one, str)}
+    return next((finish for finish, words in _WORDS.items() if given & words), "finished")
 
 
 def with_finish(prediction: Prediction, finish: Finish) -> Prediction:

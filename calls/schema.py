@@ -138,17 +138,17 @@ def value_violations(
         required = names(schema_at(tool, path[:-1]).get("required"))
         if conventions.partial_calls or path[-1] not in required:
             return []
-    return _Checker(tool, conventions).violations(value, candidates, tuple(path))
+    return _SchemaChecker(tool, conventions).violations(value, candidates, tuple(path))
 
 
 def call_violations(call: Call, tool: Tool, conventions: Conventions = _STRICT) -> list[Violation]:
-    return _Checker(tool, conventions).violations(call.arguments, [tool.parameters], ())
+    return _SchemaChecker(tool, conventions).violations(call.arguments, [tool.parameters], ())
 
 
 def gold_violations(call: GoldCall, tool: Tool, conventions: Conventions = _STRICT) -> list[Violation]:
     """Every alternative is checked, so one path can have several violations."""
     pattern = Option.model_construct(fields=call.arguments)
-    return _Checker(tool, conventions).violations(pattern, [tool.parameters], ())
+    return _SchemaChecker(tool, conventions).violations(pattern, [tool.parameters], ())
 
 
 def standard_parameters(tool: Tool) -> dict[str, Any]:
@@ -191,7 +191,7 @@ def _lists_elements(schema: Schema) -> bool:
     return holds_no_array and "array" in json_types(schema)
 
 
-class _Checker:
+class _SchemaChecker:
     """Walks a value, or a gold's pattern (an `Option`), beside its schema.
 
     The walk is ours because golds have alternatives and tools have dialects. It also remembers each answer:
@@ -301,11 +301,11 @@ class _Checker:
                 yield from self._check(value, as_schema(dependent), path)
 
     def _fits(self, value: Any, schema: Schema, path: ValuePath) -> bool:
-        return not self._by_the_letter._check(_example(value), schema, path)
+        return not self._literal_checker._check(_example(value), schema, path)
 
     @cached_property
-    def _by_the_letter(self) -> "_Checker":
-        return self if self._literal else _Checker(self._tool, _STRICT, literal=True)
+    def _literal_checker(self) -> "_SchemaChecker":
+        return self if self._literal else _SchemaChecker(self._tool, _STRICT, literal=True)
 
     def _child(self, parts: list[Schema], step: str | int) -> Schema:
         found = [child for part in parts for child in subschemas.children(part, step)]

@@ -28,7 +28,7 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
 from callaudit.datasets.common.corrections import beyond_plain_calls, origins, same_call
 from callaudit.datasets.common.ids import check_surplus, id_of, warn_of_repeats
-from callaudit.datasets.common.sources import checked, json_files, kept_files, relative
+from callaudit.datasets.common.sources import json_files, kept_files, relative, reporting_errors
 from callaudit.datasets.common.values import (
     ToolReader,
     as_text,
@@ -47,14 +47,14 @@ _NOT_RECORDED = {"status": False, "message": "No result was recorded for this ca
 CONVENTIONS = Conventions(official_judge="complexeval")
 
 
-def read_conversation(listed: Any, tools: tuple[Tool, ...]) -> tuple[tuple[Message, ...], tuple[Turn, ...]]:
+def _read_conversation(listed: Any, tools: tuple[Tool, ...]) -> tuple[tuple[Message, ...], tuple[Turn, ...]]:
     if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
         raise AuditError('"conversations" is not a list of messages. Fix or remove the record.')
     messages: list[Message] = []
     turns: list[Turn] = []
     for number, entry in enumerate(listed, 1):
         role = entry.get("role")
-        if calls := calls_of(entry, number):
+        if calls := _calls_of(entry, number):
             turns.append(Turn(end=len(messages), gold=Gold.of(calls), tools=tools))
             messages.append(Message(role="assistant", calls=calls, gold_of=len(turns) - 1))
         elif role == "observation":
@@ -70,24 +70,24 @@ def read_conversation(listed: Any, tools: tuple[Tool, ...]) -> tuple[tuple[Messa
     return tuple(messages), tuple(turns)
 
 
-def calls_of(message: Mapping[str, Any], number: int) -> tuple[Call, ...]:
+def _calls_of(message: Mapping[str, Any], number: int) -> tuple[Call, ...]:
     return tuple(
         named_call(call, f"a call in message {number}") for call in _listed(message, "function_call")
     )
 
 
-def results_of(message: Mapping[str, Any]) -> list[Any]:
+def _results_of(message: Mapping[str, Any]) -> list[Any]:
     return _listed(message, "content")
 
 
-def rewritten(text: str, golds: Mapping[int, Gold]) -> str:
+def _rewrite_record(text: str, golds: Mapping[int, Gold]) -> str:
     record = json.loads(text)
     messages = record["conversations"]
     steps = [place for place, message in enumerate(messages) if _listed(message, "function_call")]
     for number, gold in golds.items():
         step, *following = messages[steps[number] : steps[number] + 2]
         written, new = _listed(step, "function_call"), gold.example()
-        old = calls_of(step, 0)
+        old = _calls_of(step, 0)
         came_from = origins(old, new)
         step["function_call"] = [
             call_record(call, None if origin is None else written[origin])
@@ -99,7 +99,7 @@ def rewritten(text: str, golds: Mapping[int, Gold]) -> str:
 
 
 def _move_results(observation: dict[str, Any], old: tuple[Call, ...], new: tuple[Call, ...]) -> None:
-    results, recorded_for = results_of(observation), _recorded_for(observation, old)
+    results, recorded_for = _results_of(observation), _recorded_for(observation, old)
     moved, stale = [], []
     for index, (call, origin) in enumerate(zip(new, origins(old, new), strict=True)):
         moved.append(_NOT_RECORDED if origin is None else results[origin])
@@ -114,7 +114,7 @@ def _move_results(observation: dict[str, Any], old: tuple[Call, ...], new: tuple
 
 
 def _observed(entry: dict[str, Any], calls: tuple[Call, ...], turn: int, number: int) -> list[Message]:
-    results = results_of(entry)
+    results = _results_of(entry)
     if len(results) != len(calls):
         raise AuditError(
             f"message {number} holds {len(results)} results for {len(calls)} calls. Give each call one."
@@ -139,7 +139,7 @@ def _listed(message: Mapping[str, Any], key: str) -> list[Any]:
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
 
 
-def read_results(file: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
+def _read_results(file: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
     seen: Counter[str] = Counter()
     surplus = []
     for record in read_objects(file, context):
@@ -152,7 +152,7 @@ def read_results(file: Path, catalog: Catalog, context: ReadContext) -> Iterator
             surplus += [printable(name, 60)] if found else []
             continue
         key = found[seen[name] - 1][0].key
-        with checked(record, context):
+        with reporting_errors(record, context):
             predictions = _predictions(record.value, catalog.load(key))
         yield from (Output(key, turn, prediction) for turn, prediction in predictions.items())
     if surplus:
@@ -166,9 +166,9 @@ def result_files(pairs: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> dict
         if not predictions or any(each.outcome == "failed" for each in predictions.values()):
             continue  # as the benchmark leaves out an item whose provider failed
         record = {"id": item.id, "gen_convs": _conversation(item, trajectory(predictions))}
-        if ruling := predictions[min(predictions)].ruling:
+        if verdict := predictions[min(predictions)].ruling:
             record |= {
-                k: ruling.extra[k] for k in ("message", "count_dict", "resp_eval") if k in ruling.extra
+                k: verdict.extra[k] for k in ("message", "count_dict", "resp_eval") if k in verdict.extra
             }
         lines.append(json.dumps(record, ensure_ascii=False) + "\n")
     return {"result.jsonl": "".join(lines).encode("utf-8", "backslashreplace")}
@@ -187,13 +187,13 @@ def _predictions(result: dict[str, Any], item: Item) -> dict[int, Prediction]:
     counts, scores = result.get("count_dict") or {}, result.get("resp_eval")
     if not isinstance(counts, dict) or not isinstance(scores, dict | None):
         raise AuditError('"count_dict" and "resp_eval" must be objects. Fix or remove the record.')
-    ruling = result_verdict(message, counts, scores)
-    if ruling.status == "unscored":
-        predictions = dict.fromkeys(predictions, Prediction(outcome="failed", text=ruling.reason))
+    verdict = result_verdict(message, counts, scores)
+    if verdict.status == "unscored":
+        predictions = dict.fromkeys(predictions, Prediction(outcome="failed", text=verdict.reason))
     refused = {str(error.get("error_type")) for error in errors_in(message)}
     refused &= {"decode_error", "func_hallucination"}
     extra = predictions[0].extra | ({REFUSED_STEP: min(refused)} if refused else {})
-    return predictions | {0: predictions[0].replace(ruling=ruling, extra=extra)}
+    return predictions | {0: predictions[0].replace(ruling=verdict, extra=extra)}
 
 
 def _steps(listed: Any) -> list[Step]:
@@ -202,11 +202,11 @@ def _steps(listed: Any) -> list[Step]:
     steps: list[Step] = []
     reply = None
     for number, entry in enumerate(listed, 1):
-        if calls := calls_of(entry, number):
+        if calls := _calls_of(entry, number):
             steps.append(Step(calls=calls))
             reply = None
         elif entry.get("role") == "observation" and steps:
-            steps[-1] = steps[-1].replace(replies=tuple(map(as_text, results_of(entry))))
+            steps[-1] = steps[-1].replace(replies=tuple(map(as_text, _results_of(entry))))
         elif entry.get("role") == "assistant":
             reply = as_text(entry.get("content") or "")
     return steps if reply is None else [*steps, Step(text=reply)]
@@ -214,7 +214,7 @@ def _steps(listed: Any) -> list[Step]:
 
 def _conversation(item: Item, steps: list[Step]) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = [
-        {"role": said.role, "content": said.content} for said in item.history(0)
+        {"role": message.role, "content": message.content} for message in item.history(0)
     ]
     for step in steps:
         if not step.calls:
@@ -226,7 +226,7 @@ def _conversation(item: Item, steps: list[Step]) -> list[dict[str, Any]]:
     return messages
 
 
-class ComplexFuncBench(Format):
+class ComplexFuncBenchFormat(Format):
     name = "complexfuncbench"
     writable = True
 
@@ -250,7 +250,9 @@ class ComplexFuncBench(Format):
         if len(files) > 1:
             names = choices(relative(file, path) for file in files)
             raise AuditError(f"{path} holds several runs ({names}). Import each file by itself.")
-        return read_results(files[0], catalog, context) if files else super().read_run(path, catalog, context)
+        return (
+            _read_results(files[0], catalog, context) if files else super().read_run(path, catalog, context)
+        )
 
     def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
         beyond = beyond_plain_calls(gold) or (None if gold.calls else "a step without calls")
@@ -258,7 +260,7 @@ class ComplexFuncBench(Format):
 
     def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
         changed = {n: gold for n, gold in golds.items() if gold.version != item.turns[n].gold.version}
-        return [rewritten(text, changed) for text in records]
+        return [_rewrite_record(text, changed) for text in records]
 
 
 def _items(file: Path, source: str, context: ReadContext) -> Iterator[Item]:
@@ -266,9 +268,9 @@ def _items(file: Path, source: str, context: ReadContext) -> Iterator[Item]:
     seen: Counter[str] = Counter()
     for record in read_objects(file, context):
         item, name = None, id_of(record)
-        with checked(record, context):
+        with reporting_errors(record, context):
             tools = read_tools(record.value.get("functions"))
-            messages, turns = read_conversation(record.value.get("conversations"), tools)
+            messages, turns = _read_conversation(record.value.get("conversations"), tools)
             tags = {
                 "category": name.rpartition("-")[0] or "unknown",
                 "language": language_of(messages[0].content),
@@ -305,4 +307,4 @@ def _is_data(record: dict[str, Any]) -> bool:
     )
 
 
-FORMATS: tuple[Format, ...] = (ComplexFuncBench(),)
+FORMATS: tuple[Format, ...] = (ComplexFuncBenchFormat(),)

@@ -21,9 +21,9 @@ from callaudit.datasets.cache import cache_folder, sha256_of, staged
 from callaudit.datasets.files.text import MAX_UNPACKED_BYTES, head
 
 _DATA = "bfcl_eval/data/"
-_PATIENCE_SECONDS = 600
+_PIP_TIMEOUT_SECONDS = 600
 
-Progress = Callable[[str, int, int | None], None]
+DownloadProgress = Callable[[str, int, int | None], None]
 """Told the file's name, the bytes received so far, and its size if the server gave one."""
 
 
@@ -62,7 +62,7 @@ def fetch_bfcl_wheel(version: str) -> Path:
         if not draft.is_file() or sha256_of(draft) != wheel.sha256:
             raise AuditError(
                 f"Your package index gave a bfcl-eval {wheel.version} that does not match its published "
-                f"SHA-256, so it was discarded. Try another index. {_by_hand(wheel)}"
+                f"SHA-256, so it was discarded. Try another index. {_manual_advice(wheel)}"
             )
     return wheel.path
 
@@ -84,7 +84,7 @@ def _download_wheel(wheel: Wheel, folder: Path) -> None:
     """pip does the download, because only pip knows the user's index, proxy, certificates and login."""
     pip = _pip()
     if pip is None:
-        raise AuditError(f"Fetching BFCL needs pip, and none was found. Install pip. {_by_hand(wheel)}")
+        raise AuditError(f"Fetching BFCL needs pip, and none was found. Install pip. {_manual_advice(wheel)}")
     options = ["--no-deps", "--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--quiet"]
     command = [*pip, "download", *options, "--dest", str(folder), f"bfcl-eval=={wheel.version}"]
     try:
@@ -95,7 +95,7 @@ def _download_wheel(wheel: Wheel, folder: Path) -> None:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=_PIP_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = "it timed out" if isinstance(error, subprocess.TimeoutExpired) else str(error)
@@ -105,7 +105,7 @@ def _download_wheel(wheel: Wheel, folder: Path) -> None:
         cause = printable((done.stderr.strip().splitlines() or ["no reason given"])[-1], 300)
     raise AuditError(
         f"pip could not download bfcl-eval {wheel.version} ({cause}). Check your connection and "
-        f"`pip config list`. {_by_hand(wheel)}"
+        f"`pip config list`. {_manual_advice(wheel)}"
     )
 
 
@@ -129,20 +129,20 @@ def _environment() -> dict[str, str]:
     return environment
 
 
-def _by_hand(wheel: Wheel) -> str:
+def _manual_advice(wheel: Wheel) -> str:
     return f"Or get the wheel some other way, save it as {wheel.path} and fetch again."
 
 
-class Home(NamedTuple):
+class DownloadSite(NamedTuple):
     url: str
     files: Mapping[str, str | None]
     """Each file's path below the URL, with its SHA-256 where that is known."""
 
 
-def homes() -> dict[str, Home]:
+def download_sites() -> dict[str, DownloadSite]:
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
     return {
-        "hammerbench": Home(
+        "hammerbench": DownloadSite(
             f"{hub}/datasets/MadeAgents/HammerBench/resolve/18b4f4ea47e8b367006391951cf7e69cefa48c73/data",
             {
                 f"{language}/{kind}-turn.json": None
@@ -150,7 +150,7 @@ def homes() -> dict[str, Home]:
                 for kind in ("single", "multi")
             },
         ),
-        "confetti": Home(
+        "confetti": DownloadSite(
             "https://raw.githubusercontent.com/amazon-science/confetti/"
             "1fe163c0aba25d192e2c57cb31ade246a217f0cf/data",
             {
@@ -164,18 +164,18 @@ def homes() -> dict[str, Home]:
                 ),
             },
         ),
-        "complexfuncbench": Home(
+        "complexfuncbench": DownloadSite(
             f"{hub}/datasets/zai-org/ComplexFuncBench/resolve/5dc7739343f8c87aee465931ba66db13a0fb5dd4",
             {"ComplexFuncBench.jsonl": "be1e0f5951b666f6543b946e915a431a39bbda1807481878eb331245276ac088"},
         ),
     }
 
 
-def fetch_files(name: str, home: Home, progress: Progress | None = None) -> Path:
+def fetch_files(name: str, site: DownloadSite, progress: DownloadProgress | None = None) -> Path:
     """The benchmark's folder in the cache. Files that are there already are not fetched again."""
     folder = cache_folder() / name
-    for file, sha256 in home.files.items():
-        target, url = folder / file, f"{home.url}/{file}"
+    for file, sha256 in site.files.items():
+        target, url = folder / file, f"{site.url}/{file}"
         if target.is_file():
             continue
         with staged(target) as draft:
@@ -187,7 +187,7 @@ def fetch_files(name: str, home: Home, progress: Progress | None = None) -> Path
     return folder
 
 
-def _download(url: str, draft: Path, target: Path, progress: Progress | None) -> None:
+def _download(url: str, draft: Path, target: Path, progress: DownloadProgress | None) -> None:
     import httpx
 
     try:

@@ -17,15 +17,15 @@ from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.values import is_spreadsheet_error, plain_id, tidy_label
 from callaudit.datasets.label_studio import annotations, is_export
-from callaudit.datasets.tables.columns import Columns, listed, simplified
-from callaudit.datasets.tables.rows import Row, Table, open_table, text_of
+from callaudit.datasets.tables.columns import Columns, listed, simple_name
+from callaudit.datasets.tables.rows import Row, SourceTable, open_table, text_of
 
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 _Address = tuple[str, str, str]
 """An item as a row names it: its own id, its turn and its dialogue. Any may be blank."""
-_Placed = tuple[_Address, str, str, int]
+_Rating = tuple[_Address, str, str, int]
 """With the rater, the label as written, and the line."""
 
 _KNOWN = {
@@ -51,7 +51,7 @@ def label_key(written: str) -> str:
     return _BETWEEN_WORDS.sub(" ", identity(tidy_label(written)))
 
 
-class Spellings:
+class LabelSpellings:
     """Gives each label of a file one spelling: its commonest. Each member of a set `a|b` is a label."""
 
     def __init__(self, written: Mapping[str, int]) -> None:
@@ -67,7 +67,7 @@ class Spellings:
         return "|".join(self._commonest.get(label_key(member), tidy_label(member)) for member in members)
 
     def remarks(self) -> Iterator[str]:
-        """What was joined, and rare labels that may be slips."""
+        """What was joined, and rare labels that may be typos."""
         counts: Counter[str] = Counter()
         changed = []
         for written, count in self._written.items():
@@ -79,8 +79,8 @@ class Spellings:
             yield f"read {', '.join(changed[:5])}{more}."
         usual = [label for label, count in counts.most_common(20) if count >= 5]
         rare = (label for label, count in counts.items() if count == 1 and "|" not in label)
-        if len(counts) <= 20 and (slips := [label for label in rare if _resembles(label, usual)]):
-            yield f"{listed(slips)} stood once, and counted as a label of its own. Mend it if it is a slip."
+        if len(counts) <= 20 and (typos := [label for label in rare if _resembles(label, usual)]):
+            yield f"{listed(typos)} stood once, and counted as a label of its own. Mend it if it is a slip."
 
 
 def _resembles(label: str, usual: list[str]) -> bool:
@@ -91,7 +91,7 @@ def _resembles(label: str, usual: list[str]) -> bool:
 
 
 @dataclass
-class Ratings:
+class RatingsFile:
     rows: list[tuple[str, str, str]]
     """(item, rater, label), each pair of item and rater once."""
     dialogues: dict[str, str]
@@ -103,7 +103,7 @@ class Ratings:
         return iter(self.rows)
 
 
-def read_ratings(path: Path, context: ReadContext) -> Ratings:
+def read_ratings(path: Path, context: ReadContext) -> RatingsFile:
     """A blank is a missing rating. The spellings of one item, one rater or one label are joined."""
     columns = Columns(_KNOWN, context.columns, options=(_RATERS,))
     where: Callable[[int], str]
@@ -131,7 +131,7 @@ def read_ratings(path: Path, context: ReadContext) -> Ratings:
     if not placed:
         raise AuditError(f"{path} holds no ratings. It needs rows of item, rater and label.")
     items, dialogues = _items(path, list(addresses), placed, context)
-    spellings = Spellings(written)
+    spellings = LabelSpellings(written)
     labels = {label: spellings.label(label) for label in written}
     given: dict[str, dict[str, str]] = defaultdict(dict)
     rows, repeats = [], 0
@@ -156,11 +156,11 @@ def read_ratings(path: Path, context: ReadContext) -> Ratings:
             f"{path}: {listed(odd)} counted as a label like any other. If it marks a missing rating, leave "
             "those cells blank."
         )
-    return Ratings(rows, dialogues, spellings.label)
+    return RatingsFile(rows, dialogues, spellings.label)
 
 
 def _items(
-    path: Path, addresses: list[_Address], placed: list[_Placed], context: ReadContext
+    path: Path, addresses: list[_Address], placed: list[_Rating], context: ReadContext
 ) -> tuple[dict[_Address, str], dict[str, str]]:
     """The item that each address means, and each item's dialogue."""
     tidied = {at: at if (plain := _plain(*at)) == at else plain for at in addresses}
@@ -172,22 +172,22 @@ def _items(
     # A turn is part of the name only where it tells items apart: elsewhere one rater may leave it out.
     turns = Counter(item for item, turn in {at[:2] for at in tidied.values()} if turn)
     tidied = {at: (i, turn if turns[i] > 1 or not i else "", d) for at, (i, turn, d) in tidied.items()}
-    homes: dict[tuple[str, str], set[str]] = defaultdict(set)
+    dialogues_of: dict[tuple[str, str], set[str]] = defaultdict(set)
     for item, turn, dialogue in tidied.values():
-        homes[item, turn].update(filter(None, [dialogue]))
-    shared = next((key for key, found in homes.items() if len(found) > 1), None)
+        dialogues_of[item, turn].update(filter(None, [dialogue]))
+    shared = next((key for key, found in dialogues_of.items() if len(found) > 1), None)
     if shared and shared[0]:
         renamed = ((tidied[at], rater, label, line) for at, rater, label, line in placed)
         if not all(at[2] for at in addresses) or not _one_rater_has_two(renamed, lambda at: at[:2]):
             raise AuditError(
                 f"{path} puts the item {printable(shared[0], 40)} in the dialogues "
-                f"{listed(sorted(homes[shared]))}. Give each item an id of its own, and one dialogue."
+                f"{listed(sorted(dialogues_of[shared]))}. Give each item an id of its own, and one dialogue."
             )
     items, dialogues = {}, {}
     for address, (item, turn, dialogue) in tidied.items():
         parts = (dialogue if shared or not item else "", item, turn)  # ids may start again in each dialogue
         name = items[address] = ", ".join(filter(None, parts))
-        dialogues[name] = dialogue or min(homes[item, turn], default=item if turn else "")
+        dialogues[name] = dialogue or min(dialogues_of[item, turn], default=item if turn else "")
     if not any(dialogues.values()):
         return items, {}
     if alone := [name for name, dialogue in dialogues.items() if not dialogue]:
@@ -201,13 +201,13 @@ def _plain(item: str, turn: str, dialogue: str) -> _Address:
     return plain_id(item), turn and plain_id(turn), dialogue and plain_id(dialogue)
 
 
-def _one_rater_has_two(placed: Iterable[_Placed], key: Callable[[_Address], object]) -> bool:
+def _one_rater_has_two(placed: Iterable[_Rating], key: Callable[[_Address], object]) -> bool:
     """Whether somebody rated two addresses with one key, which shows that they are different items."""
     seen: dict[tuple[object, str], _Address] = {}
     return any(seen.setdefault((key(at), rater), at) != at for at, rater, _, _ in placed)
 
 
-def _is_long(table: Table, first: list[Row], columns: Columns) -> bool:
+def _is_long(table: SourceTable, first: list[Row], columns: Columns) -> bool:
     """A wide table may call one of its raters `judge` or `verdict`."""
     found = columns.find(table.names)
     named = found.keys() & {"rater", "label"}
@@ -221,7 +221,7 @@ def _is_long(table: Table, first: list[Row], columns: Columns) -> bool:
     return len(ids) < len(rows) or all(len(own & other) < 2 for other in values.values())
 
 
-def _long(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Placed]:
+def _long(table: SourceTable, columns: Columns, context: ReadContext) -> Iterator[_Rating]:
     is_addressed = columns.find(table.names).keys() & set(_ADDRESS)
     found = columns.check(table.names, table.label, *(() if is_addressed else ["item"]), "rater", "label")
     needed = next(name for name in _ADDRESS if name in found)
@@ -246,7 +246,7 @@ def _long(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Pla
             )
 
 
-def _wide(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Placed]:
+def _wide(table: SourceTable, columns: Columns, context: ReadContext) -> Iterator[_Rating]:
     """A column for each rater. Such a table has to mark its gaps, and R and pandas write NA or NaN."""
     rows = (
         (
@@ -287,7 +287,7 @@ def _wide(table: Table, columns: Columns, context: ReadContext) -> Iterator[_Pla
         )
 
 
-def _item_column(table: Table, columns: Columns, sample: list[list[str]]) -> int | None:
+def _item_column(table: SourceTable, columns: Columns, sample: list[list[str]]) -> int | None:
     if "item" in (found := columns.check(table.names, table.label)):
         return found["item"]
     if "turn" in found:
@@ -307,7 +307,7 @@ def _item_column(table: Table, columns: Columns, sample: list[list[str]]) -> int
 
 
 def _rater_columns(
-    table: Table, taken: Sequence[int | None], sample: list[list[str]], context: ReadContext
+    table: SourceTable, taken: Sequence[int | None], sample: list[list[str]], context: ReadContext
 ) -> list[tuple[int, str]]:
     if _RATERS in context.columns:
         named = [name.strip() for name in context.columns[_RATERS].split(",")]
@@ -315,7 +315,7 @@ def _rater_columns(
             raise AuditError(f"{table.label} has no column {listed(absent)}, only {listed(table.names)}.")
         return [(table.names.index(name), name) for name in named]
     others = [(place, name) for place, name in enumerate(table.names) if name and place not in taken]
-    raters = [(place, name) for place, name in others if not _is_no_rater(simplified(name))]
+    raters = [(place, name) for place, name in others if not _is_no_rater(simple_name(name))]
     names = [name for _, name in raters]
     if len(set(names)) < max(2, len(names)):
         raise AuditError(
@@ -353,7 +353,7 @@ def _holds_counts(rows: list[tuple[str, ...]]) -> bool:
     return len({sum(map(int, row)) for row in rows}) == 1
 
 
-def _from_label_studio(path: Path, context: ReadContext) -> Iterator[_Placed]:
+def _from_label_studio(path: Path, context: ReadContext) -> Iterator[_Rating]:
     control, key = context.columns.get("label"), context.columns.get("item")
     for count, annotation in enumerate(annotations(path, context), 1):
         if "label" not in context.columns:

@@ -30,7 +30,7 @@ def format_named(name: str) -> Format:
         if format_.name == name:
             return format_
     known = choices((format_.name for format_ in _each_format()), most=50)
-    raise AuditError(f'There is no format "{printable(name)}". Use one of: {known}.{_plugin_faults()}')
+    raise AuditError(f'There is no format "{printable(name)}". Use one of: {known}.{_plugin_problems()}')
 
 
 def detect_dataset(path: Path, mapped: bool = False) -> Format:
@@ -48,7 +48,7 @@ def detect_dataset(path: Path, mapped: bool = False) -> Format:
     from callaudit.datasets.tables.guessing import mapping_hint
 
     hint = mapping_hint(path) if path.is_file() else ""
-    raise AuditError(why_unknown(path, "dataset") + hint + _plugin_faults())
+    raise AuditError(why_unknown(path, "dataset") + hint + _plugin_problems())
 
 
 def detect_run(path: Path, mapped: bool = False) -> Format:
@@ -62,11 +62,11 @@ def detect_run(path: Path, mapped: bool = False) -> Format:
             f"{path} holds a dataset ({other.name}), not a model's outputs. "
             f"Use `callaudit import {shlex.quote(str(path))}`."
         )
-    raise AuditError(why_unknown(path, "run") + _plugin_faults())
+    raise AuditError(why_unknown(path, "run") + _plugin_problems())
 
 
 def _table_format(path: Path) -> Format | None:
-    from callaudit.datasets.common.sources import candidates
+    from callaudit.datasets.common.sources import candidate_files
     from callaudit.datasets.tables import BY_KIND
     from callaudit.datasets.tables.rows import kind_of
 
@@ -74,7 +74,7 @@ def _table_format(path: Path) -> Format | None:
         return BY_KIND[kind_of(path)]
     if found := next((format_ for format_ in BY_KIND.values() if format_.holds_dataset(path)), None):
         return found
-    tables = (file for file in candidates(path) if plain_name(file).lower().endswith(_TABLE_SUFFIXES))
+    tables = (file for file in candidate_files(path) if plain_name(file).lower().endswith(_TABLE_SUFFIXES))
     return next((BY_KIND[kind_of(file)] for file in tables), None)
 
 
@@ -91,7 +91,7 @@ def _plugins() -> tuple[list[Format], list[str]]:
     from importlib.metadata import entry_points
 
     loaded: list[Format] = []
-    faults: list[str] = []
+    problems: list[str] = []
     for entry in sorted(entry_points(group=ENTRY_POINT), key=lambda entry: entry.name):
         try:
             offered = entry.load()
@@ -101,11 +101,11 @@ def _plugins() -> tuple[list[Format], list[str]]:
                     raise TypeError("it is not a Format with a name")
                 loaded.append(format_)
         except Exception as error:  # another package's fault must not stop the built-in formats
-            faults.append(f' The format plug-in "{entry.name}" did not load: {error}.')
-    return loaded, faults
+            problems.append(f' The format plug-in "{entry.name}" did not load: {error}.')
+    return loaded, problems
 
 
-def _plugin_faults() -> str:
+def _plugin_problems() -> str:
     return "".join(_plugins()[1])
 
 
@@ -135,7 +135,7 @@ class MixedFormat(Format):
 
 
 @dataclass
-class _Part:
+class _PathReading:
     path: Path
     format: Format
     reading: Reading
@@ -151,7 +151,7 @@ class SeveralPaths(Format):
     def __init__(self, paths: Sequence[Path], name: str | None, mapped: bool) -> None:
         self._formats: dict[Path, Format] = {}
         self._refused: dict[Path, AuditError] = {}
-        self._parts: list[_Part] = []
+        self._parts: list[_PathReading] = []
         for path in paths:
             check_exists(path)
             try:
@@ -184,11 +184,11 @@ class SeveralPaths(Format):
         has_run = any(part.reading.has_run for part in parts)
         return Reading(root, files, self._items(), first.reading.conventions, _questions(parts), has_run)
 
-    def _readable_parts(self, context: ReadContext) -> list[_Part]:
+    def _readable_parts(self, context: ReadContext) -> list[_PathReading]:
         parts = []
         for path, format_ in self._formats.items():
             try:
-                parts.append(_Part(path, format_, format_.read(path, context)))
+                parts.append(_PathReading(path, format_, format_.read(path, context)))
             except AuditError as error:
                 self._refused[path] = error
         if not parts:
@@ -220,12 +220,12 @@ class SeveralPaths(Format):
         """The predictions in the dataset's own files, each joined to the items of its own path."""
         for part in self._parts:
             if part.reading.has_run:
-                own = _PartCatalog(catalog, part)
+                own = _PathCatalog(catalog, part)
                 for output in part.format.read_run(part.path, own, context):
                     yield output._replace(key=own.full_key(output.key))
 
 
-def _questions(parts: Sequence[_Part]) -> list[Question]:
+def _questions(parts: Sequence[_PathReading]) -> list[Question]:
     questions: dict[str, Question] = {}
     for part in parts:
         for question in part.reading.questions:
@@ -237,10 +237,10 @@ def _questions(parts: Sequence[_Part]) -> list[Question]:
     return list(questions.values())
 
 
-class _PartCatalog:
+class _PathCatalog:
     """The items of one path, named as they would be had it been imported alone."""
 
-    def __init__(self, catalog: Catalog, part: _Part) -> None:
+    def __init__(self, catalog: Catalog, part: _PathReading) -> None:
         self._catalog, self._prefix = catalog, part.prefix
         named = (self._prefix + file for file in part.sources or part.reading.files)
         self._sources = set(named).intersection(catalog.sources())

@@ -54,27 +54,27 @@ class ImportedJudge(Judge):
         return Tally()
 
 
-def _attributed(ruling: Verdict, case: Case, number: int) -> Verdict:
+def _attributed(answer: Verdict, case: Case, number: int) -> Verdict:
     """A wrong count or a wrong state does not say which call was at fault, so our own rules name it."""
-    if ruling.status != "fail" or ruling.attribution or not ruling.error_type:
-        return ruling
+    if answer.status != "fail" or answer.attribution or not answer.error_type:
+        return answer
     from callaudit.judge.anchored import AnchoredJudge
 
     rules = AnchoredJudge()
     ours = (
-        rules.rule_turn(case, turn) for turn in (sorted(case.predictions) if ruling.whole_item else [number])
+        rules.rule_turn(case, turn) for turn in (sorted(case.predictions) if answer.whole_item else [number])
     )
     failures = (verdict for verdict in ours if verdict.attribution)
     if likeliest := max(failures, key=lambda verdict: verdict.certain, default=None):
-        return ruling.replace(attribution=likeliest.attribution, subtype=likeliest.subtype)
-    return ruling.replace(attribution="parameter_error", subtype="value")  # a spelling that we tolerate
+        return answer.replace(attribution=likeliest.attribution, subtype=likeliest.subtype)
+    return answer.replace(attribution="parameter_error", subtype="value")  # a spelling that we tolerate
 
 
-def _if_current(ruling: Verdict, case: Case, turns: Iterable[int]) -> Verdict:
+def _if_current(verdict: Verdict, case: Case, turns: Iterable[int]) -> Verdict:
     """A ruling stands for the gold that it names in `extra["gold"]`, or else for the one imported."""
-    named = ruling.extra.get("gold")
+    named = verdict.extra.get("gold")
     for number in turns:
         gold, imported = case.golds[number], case.item.turns[number].gold
         if meaning(gold) != named if named else gold is not imported and not same_gold(gold, imported):
-            return Verdict(status="unscored", whole_item=ruling.whole_item, reason=_OTHER_GOLD)
-    return ruling
+            return Verdict(status="unscored", whole_item=verdict.whole_item, reason=_OTHER_GOLD)
+    return verdict

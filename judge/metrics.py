@@ -30,7 +30,7 @@ RATES = {
 }
 
 
-class _Kind(NamedTuple):
+class _VerdictKind(NamedTuple):
     """All that the shared metrics can tell apart in a verdict."""
 
     status: str
@@ -135,7 +135,7 @@ class SharedTally(Tally):
 
     def _sum_up(self) -> None:
         for kinds, items in self._recent.items():
-            counts = Counter(name for kind in kinds for name in _Kind(*kind).counts_as())
+            counts = Counter(name for kind in kinds for name in _VerdictKind(*kind).counts_as())
             for name, turns in counts.items():
                 self._totals[name] += items * turns
             for name, (part, whole) in RATES.items():

@@ -194,7 +194,7 @@ def _javascript_object(text: str) -> Any:
     return entries
 
 
-class Fault(NamedTuple):
+class CheckerFailure(NamedTuple):
     error_type: str
     subtype: str
     path: tuple[str | int, ...] = ()
@@ -232,14 +232,16 @@ def aborts_checker(accepted: list[Any], schema: Mapping[str, Any]) -> bool:
     return not all(isinstance(one, list | str) for one in present)
 
 
-def argument_fault(value: Any, accepted: list[Any], schema: Mapping[str, Any], syntax: str) -> Fault | None:
+def argument_fault(
+    value: Any, accepted: list[Any], schema: Mapping[str, Any], syntax: str
+) -> CheckerFailure | None:
     type_name, items = schema.get("type"), schema.get("items")
     declared = _known(type_name)
     element_name = items.get("type") if declared is list and isinstance(items, dict) else None
     element = None if element_name is None else _known(element_name)
     if syntax != "python":
         if not isinstance(value, str):
-            return Fault("type_error:java" if syntax == "java" else "type_error:js", "value")
+            return CheckerFailure("type_error:java" if syntax == "java" else "type_error:js", "value")
         value = converted(value, syntax, type_name, element_name)
     elif type_name == "tuple" and type(value) is tuple:
         value = list(value)
@@ -248,19 +250,19 @@ def argument_fault(value: Any, accepted: list[Any], schema: Mapping[str, Any], s
 
     gold_type = first_type(accepted)
     if type(value) not in (declared, gold_type):
-        return Fault("type_error:simple", "value")
+        return CheckerFailure("type_error:simple", "value")
     if (
         type(value) is declared
         and element
         and not any(_elements_fit(value, one, element) for one in accepted)
     ):
-        return Fault("type_error:nested" if gold_type is list else "type_error:simple", "value")
+        return CheckerFailure("type_error:nested" if gold_type is list else "type_error:simple", "value")
     # A gold of another type than the declared one stands for a variable, and is compared as it is.
     if gold_type not in (None, declared) or declared not in (str, list, dict):
-        return None if value in accepted else Fault("value_error:others", "value")
+        return None if value in accepted else CheckerFailure("value_error:others", "value")
     if declared is str:
         matches = _normalised(value) in map(_normalised, accepted)
-        return None if matches else Fault("value_error:string", "value")
+        return None if matches else CheckerFailure("value_error:string", "value")
     if declared is dict:
         return _object_fault(value, accepted)
     return _objects_fault(value, accepted) if element is dict else _list_fault(value, accepted)
@@ -287,47 +289,47 @@ def _normalised(value: Any) -> Any:
     return value.translate(_NORMALISING).lower() if isinstance(value, str) else value
 
 
-def _list_fault(value: list[Any], accepted: list[Any]) -> Fault | None:
+def _list_fault(value: list[Any], accepted: list[Any]) -> CheckerFailure | None:
     given = [*map(_normalised, value)]
     if any(given == [*map(_normalised, one)] for one in accepted if isinstance(one, list | str)):
         return None
-    return Fault("value_error:list/tuple", "value")
+    return CheckerFailure("value_error:list/tuple", "value")
 
 
-def _object_fault(value: dict[Any, Any], accepted: list[Any]) -> Fault | None:
-    fault: Fault | None = Fault("dict_checker:unclear", "value")
+def _object_fault(value: dict[Any, Any], accepted: list[Any]) -> CheckerFailure | None:
+    fault: CheckerFailure | None = CheckerFailure("dict_checker:unclear", "value")
     for pattern in accepted:
         if isinstance(pattern, dict) and (fault := _pattern_fault(value, pattern)) is None:
             break
     return fault
 
 
-def _pattern_fault(value: dict[Any, Any], pattern: dict[str, list[Any]]) -> Fault | None:
+def _pattern_fault(value: dict[Any, Any], pattern: dict[str, list[Any]]) -> CheckerFailure | None:
     for key, accepted in pattern.items():
         if key not in value and OMITTED not in accepted:
-            return Fault("value_error:dict_key", "missing", (key,))
+            return CheckerFailure("value_error:dict_key", "missing", (key,))
     for key, given in value.items():
         if key not in pattern:
-            return Fault("value_error:dict_key", "extra", (str(key),))
+            return CheckerFailure("value_error:dict_key", "extra", (str(key),))
         if _normalised(given) not in map(_normalised, pattern[key]):
-            return Fault("value_error:dict_value", "value", (key,))
+            return CheckerFailure("value_error:dict_value", "value", (key,))
     return None
 
 
-def _objects_fault(value: list[Any], accepted: list[Any]) -> Fault | None:
-    fault: Fault | None = Fault("list_dict_checker:unclear", "value")
+def _objects_fault(value: list[Any], accepted: list[Any]) -> CheckerFailure | None:
+    fault: CheckerFailure | None = CheckerFailure("list_dict_checker:unclear", "value")
     for patterns in accepted:
         if isinstance(patterns, list | str) and (fault := _patterns_fault(value, patterns)) is None:
             break
     return fault
 
 
-def _patterns_fault(value: list[Any], patterns: list[Any] | str) -> Fault | None:
+def _patterns_fault(value: list[Any], patterns: list[Any] | str) -> CheckerFailure | None:
     if len(value) != len(patterns):
-        return Fault("value_error:list_dict_count", "value")
+        return CheckerFailure("value_error:list_dict_count", "value")
     for index, (element, pattern) in enumerate(zip(value, patterns, strict=True)):
         if not isinstance(element, dict):  # upstream aborts the whole run here
-            return Fault("type_error:nested", "value", (index,))
+            return CheckerFailure("type_error:nested", "value", (index,))
         if fault := _object_fault(element, [pattern]):
             return fault._replace(path=(index, *fault.path))
     return None

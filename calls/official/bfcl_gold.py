@@ -39,7 +39,7 @@ _MOST_REFERENCES = 200
 """Written out for one tool, beyond those of its parameters. References can multiply a schema's size."""
 
 
-class Respelled(NamedTuple):
+class RespelledCall(NamedTuple):
     call: GoldCall
     """Safe for the checker to read, even if it has a fault."""
     fault: str | None
@@ -69,7 +69,7 @@ def list_as_text(value: list[Any]) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def respelled(call: GoldCall, tool: Tool | None, syntax: str, source: Gold) -> Respelled:
+def respelled(call: GoldCall, tool: Tool | None, syntax: str, source: Gold) -> RespelledCall:
     """An argument that is as in `source` keeps its spelling, as long as its first value can pass."""
     arguments, faults = {}, []
     for name, accepted in call.arguments.items():
@@ -83,7 +83,7 @@ def respelled(call: GoldCall, tool: Tool | None, syntax: str, source: Gold) -> R
             continue
         arguments[name], fault = _respelled(accepted, schema, syntax)
         faults += [fault.replace("{}", printable(f"{call.name}.{name}", 120), 1)] if fault else []
-    return Respelled(call.replace(arguments=arguments), next(iter(faults), None))
+    return RespelledCall(call.replace(arguments=arguments), next(iter(faults), None))
 
 
 def _respelled(accepted: Accepted, schema: Schema, syntax: str) -> tuple[Accepted, str | None]:

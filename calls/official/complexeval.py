@@ -95,7 +95,7 @@ def trajectory(predictions: Mapping[int, Prediction]) -> list[Step]:
     return steps + [step for each in ordered for step in each.steps if not step.calls][:1]
 
 
-class Stop(NamedTuple):
+class StoppingPoint(NamedTuple):
     """Where a run was stopped, as numbers of gold steps."""
 
     reached: int
@@ -104,7 +104,7 @@ class Stop(NamedTuple):
     """The one that was due at that batch."""
 
 
-def stopping_point(predictions: Mapping[int, Prediction]) -> Stop | None:
+def stopping_point(predictions: Mapping[int, Prediction]) -> StoppingPoint | None:
     """None unless these were made by `spread`, from a run that ended before the model's reply."""
     if any(PLACES not in each.extra for each in predictions.values()):
         return None
@@ -113,7 +113,7 @@ def stopping_point(predictions: Mapping[int, Prediction]) -> Stop | None:
     places = [(batch, turn) for turn, each in predictions.items() for batch, _ in each.extra[PLACES]]
     last, furthest = max(places, default=(0, 0))
     reached = max((turn for batch, turn in places if batch < last), default=-1)
-    return Stop(reached, reached + 1 if furthest > reached else reached)
+    return StoppingPoint(reached, reached + 1 if furthest > reached else reached)
 
 
 def errors_in(message: Any) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from callaudit.calls.parsing.literals import argument_value, read_literal
-from callaudit.calls.parsing.names import Offered
+from callaudit.calls.parsing.names import OfferedTools
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, after, split_group
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
@@ -37,7 +37,7 @@ def parse_calls(text: str, parameters: Mapping[str, Sequence[str]] | None = None
         for name, names in (parameters or {}).items()
         if name in text
     ]
-    offered = Offered(known)
+    offered = OfferedTools(known)
     calls: list[Call] = []
     position = 0
     try:
@@ -59,7 +59,7 @@ def parse_call(text: str, parameters: Mapping[str, Sequence[str]] | None = None)
 
 
 def calls_at(
-    text: str, start: int, offered: Offered, syntax: str = "python", depth: int = 0
+    text: str, start: int, offered: OfferedTools, syntax: str = "python", depth: int = 0
 ) -> tuple[list[Call], int]:
     """The call or the list of calls that begins at `start`, and where it ends."""
     if not text.startswith("[", start):
@@ -76,7 +76,7 @@ def calls_at(
     return calls, position + 1
 
 
-def offered_head(text: str, start: int, offered: Offered) -> str | None:
+def offered_head(text: str, start: int, offered: OfferedTools) -> str | None:
     """The longest name of a tool on offer that stands here before a parenthesis, whatever its characters."""
     names = (
         text[start : hit.start()] for hit in _PARENTHESIS.finditer(text, start, start + offered.longest + 2)
@@ -84,7 +84,7 @@ def offered_head(text: str, start: int, offered: Offered) -> str | None:
     return max(filter(offered.written_as, names), key=len, default=None)
 
 
-def _call_at(text: str, start: int, offered: Offered, syntax: str, depth: int) -> tuple[list[Call], int]:
+def _call_at(text: str, start: int, offered: OfferedTools, syntax: str, depth: int) -> tuple[list[Call], int]:
     name = offered_head(text, start, offered)
     if name is None:
         is_listed = depth and text[max(0, start - 80) : start].rstrip().endswith(("[", ","))

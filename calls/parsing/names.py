@@ -60,7 +60,7 @@ def api_name(name: str) -> str:
     return _FORBIDDEN.sub("_", name)[:_LONGEST]
 
 
-class Offered:
+class OfferedTools:
     """The tools on offer, by each way of writing their names."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
@@ -91,11 +91,11 @@ class Offered:
 
 
 def offered_tool(name: str, tools: Sequence[Tool]) -> Tool | None:
-    return Offered(tools).tool(name)
+    return OfferedTools(tools).tool(name)
 
 
 def restore_names(calls: Iterable[Call], tools: Sequence[Tool]) -> tuple[Call, ...]:
-    offered = Offered(tools)
+    offered = OfferedTools(tools)
     restored = []
     for call in calls:
         tool = offered.tool(call.name)
@@ -110,7 +110,7 @@ class Mention(NamedTuple):
     tool: Tool
 
 
-def mentions(text: str, offered: Offered) -> Iterator[Mention]:
+def mentions(text: str, offered: OfferedTools) -> Iterator[Mention]:
     """In order, and the longer name first."""
     found = []
     for name, tool in offered.spellings.items():
@@ -149,7 +149,7 @@ def has_values(call: Call, written: str) -> bool:
     return False
 
 
-def named_in(value: Any, offered: Offered) -> Tool | None:
+def named_in(value: Any, offered: OfferedTools) -> Tool | None:
     """A tool whose name is a key or a key's value somewhere in JSON. A list of names is only a list."""
     if isinstance(value, list):
         return next(filter(None, (named_in(element, offered) for element in value)), None)

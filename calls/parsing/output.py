@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from callaudit.calls.finish import finish_of, reasons_of, with_finish
-from callaudit.calls.parsing.names import Offered
+from callaudit.calls.parsing.names import OfferedTools
 from callaudit.calls.parsing.objects import WRAPPER_KEYS, keyed_call, named_calls
-from callaudit.calls.parsing.reply import Incomplete, Reply
+from callaudit.calls.parsing.reply import IncompleteReply, ParsedReply
 from callaudit.calls.parsing.reply_text import read_text
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, nested_too_deep
 from callaudit.calls.prediction import Outcome, Prediction, Shape, Step
@@ -28,7 +28,7 @@ def read_output(raw: Any, syntax: str = "python", tools: Sequence[Tool] = ()) ->
     """
     if cause := _failure(raw):
         return Prediction(outcome="failed", text=cause, raw=raw)
-    reply = Reply(syntax, Offered(tools))
+    reply = ParsedReply(syntax, OfferedTools(tools))
     extra: dict[str, Any] = {}
     try:
         if nested_too_deep(raw):
@@ -36,7 +36,7 @@ def read_output(raw: Any, syntax: str = "python", tools: Sequence[Tool] = ()) ->
         _read(raw, reply)
         if reply.doubt and reply.shape != "native":
             extra |= {"problem": reply.doubt, "doubtful": True}
-    except Incomplete as error:
+    except IncompleteReply as error:
         extra |= {"problem": str(error), "incomplete": True}
     except CallSyntaxError as error:
         extra["problem"] = str(error)
@@ -75,7 +75,7 @@ def read_steps(raws: Sequence[Any], syntax: str = "python", tools: Sequence[Tool
     )
 
 
-def _shape(raw: Any, reply: Reply) -> Shape:
+def _shape(raw: Any, reply: ParsedReply) -> Shape:
     """An API's own objects have none of BFCL's shapes, and the official decoders must not be given them."""
     if isinstance(raw, str):
         return reply.shape
@@ -109,7 +109,7 @@ def _failure(raw: Any) -> str | None:
     return None
 
 
-def _read(value: Any, reply: Reply) -> None:
+def _read(value: Any, reply: ParsedReply) -> None:
     if isinstance(value, str):
         read_text(value, reply)
     elif isinstance(value, list | tuple):
@@ -121,7 +121,7 @@ def _read(value: Any, reply: Reply) -> None:
         reply.prose.append(str(value))
 
 
-def _read_object(value: dict[str, Any], reply: Reply) -> None:
+def _read_object(value: dict[str, Any], reply: ParsedReply) -> None:
     if len(value) == 1 and reply.offers(str(next(iter(value)))) and (call := _if_keyed(value)):
         reply.add([call], "native")
     elif value.get("type") in _REASONING_BLOCKS:
@@ -146,7 +146,7 @@ def _if_keyed(value: dict[str, Any]) -> Call | None:
         return None
 
 
-def _read_message(message: dict[str, Any], reply: Reply) -> None:
+def _read_message(message: dict[str, Any], reply: ParsedReply) -> None:
     if isinstance(reasoning := message.get("reasoning_content"), str):
         reply.reasoning.append(reasoning)
     held = [message[key] for key in WRAPPER_KEYS if message.get(key)]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from callaudit.calls.parsing.literals import source_value
-from callaudit.calls.parsing.names import Offered
+from callaudit.calls.parsing.names import OfferedTools
 from callaudit.calls.parsing.objects import NO_TOOL
 from callaudit.calls.parsing.scanning import CallSyntaxError
 from callaudit.calls.prediction import Shape
@@ -93,14 +93,14 @@ def in_common_spelling(text: str) -> str:
     return before + call + "".join(pieces)
 
 
-class Incomplete(CallSyntaxError):
+class IncompleteReply(CallSyntaxError):
     """The reply ends inside its reasoning, so it neither calls nor declines."""
 
 
 @dataclass
-class Reply:
+class ParsedReply:
     syntax: str
-    offered: Offered
+    offered: OfferedTools
     calls: list[Call] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)

@@ -20,8 +20,8 @@ from callaudit.calls.parsing.reply import (
     REASONING,
     REASONING_END,
     SPECIAL,
-    Incomplete,
-    Reply,
+    IncompleteReply,
+    ParsedReply,
     in_common_spelling,
     is_closing,
     reasoning_end,
@@ -34,10 +34,10 @@ from callaudit.calls.parsing.tags import (
     FENCE,
     INPUT_LABEL,
     call_with_object,
-    read_announced,
+    read_after_marker,
     read_element,
     read_following,
-    read_headed,
+    read_name_and_arguments,
     starts_call,
 )
 from callaudit.calls.tool import Call
@@ -76,17 +76,17 @@ _MOST_MISSES = 20
 _SHORT = 300
 
 
-def read_text(text: str, reply: Reply) -> None:
+def read_text(text: str, reply: ParsedReply) -> None:
     """Add the text's calls and prose to `reply`. Raises CallSyntaxError at a broken attempt to call."""
     if len(text) > MAX_LENGTH:
         raise CallSyntaxError(f"the reply is longer than {MAX_LENGTH:,} characters")
-    _Reader(in_common_spelling(text.strip()), reply).read()
+    _ReplyScanner(in_common_spelling(text.strip()), reply).read()
 
 
-class _Reader:
+class _ReplyScanner:
     """One pass over a text, which stops at each tag, bracket or name of a tool that may begin a call."""
 
-    def __init__(self, text: str, reply: Reply) -> None:
+    def __init__(self, text: str, reply: ParsedReply) -> None:
         self.text, self.reply = text, reply
         self.has_fence = "```" in text
         self.answer_start = 0
@@ -163,7 +163,7 @@ class _Reader:
             if is_closing(marker):
                 return opening.end()
             reply.add((), "llama_text" if "python_tag" in marker else "tagged")
-            return read_announced(text, opening.end(), reply)
+            return read_after_marker(text, opening.end(), reply)
         if opening["element"]:
             tag = text[opening.start() : opening.end() + 200].partition(">")[0]
             is_example = self.has_fence and reply.shape == "other" and not self._leads(opening.start())
@@ -197,7 +197,7 @@ class _Reader:
             self.reply.reasoning.append(text[start : first.start() if first else None].strip())
             if first:
                 return first.start()
-        raise Incomplete("the reply is cut off inside its reasoning")
+        raise IncompleteReply("the reply is cut off inside its reasoning")
 
     def _read_header(self, position: int) -> int:
         name = _NAME.match(self.text, position)
@@ -212,7 +212,7 @@ class _Reader:
         if (inner := _MARKER.match(self.text, start)) and not is_closing(inner[0]):
             return start  # the message names its recipient, and holds the whole call too
         self.reply.add((), "tagged")
-        return after(FENCE, self.text, read_headed(self.text, position, self.reply))
+        return after(FENCE, self.text, read_name_and_arguments(self.text, position, self.reply))
 
     def _read_json(self, opening: re.Match[str]) -> int:
         text, reply, start, key = self.text, self.reply, opening.start(), opening["key"]
@@ -372,7 +372,7 @@ def _holds_argument_text(value: Any) -> bool:
     )
 
 
-def _is_other_action(value: Any, reply: Reply) -> bool:
+def _is_other_action(value: Any, reply: ParsedReply) -> bool:
     """Whether an object's `action` is an answer in words, or any other JSON that a user asked for."""
     action = value.get("action") if isinstance(value, dict) else None
     if not isinstance(action, str) or reply.offers(action) or value.keys() & set(NAME_KEYS) != {"action"}:

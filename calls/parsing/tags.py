@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from callaudit.calls.parsing.call_syntax import NAME, SEPARATORS, SPACED_NAME, calls_at, offered_head
 from callaudit.calls.parsing.literals import read_literal
 from callaudit.calls.parsing.objects import ARGUMENT_KEYS, NAME_KEYS, keyed_calls, named_calls, read_arguments
-from callaudit.calls.parsing.reply import MARKER, Reply, is_closing
+from callaudit.calls.parsing.reply import MARKER, ParsedReply, is_closing
 from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, after, split_group
 from callaudit.calls.schema import json_types, schema_at
 from callaudit.calls.text import printable
@@ -117,7 +117,7 @@ def elements_at(text: str, position: int) -> tuple[list[Element], int]:
     return found, position
 
 
-def call_in(element: Element, reply: Reply) -> Call:
+def call_in(element: Element, reply: ParsedReply) -> Call:
     """`<invoke name="tool">` or `<function=tool>`, or an element that has the tool's own name."""
     attributes = dict(element.attributes)
     if reply.offers(element.tag) and not attributes.keys() & {"name", "tool"} - _parameters(
@@ -135,7 +135,7 @@ def call_in(element: Element, reply: Reply) -> Call:
     return call_of(name, given + _children(element.body), reply)
 
 
-def call_among(elements: list[Element], reply: Reply) -> Call | None:
+def call_among(elements: list[Element], reply: ParsedReply) -> Call | None:
     """`<tool_name>` beside `<parameters>`, or their like."""
     named = next((element for element in elements if element.tag in NAME_KEYS), None)
     if named is None or "<" in named.body:
@@ -144,7 +144,7 @@ def call_among(elements: list[Element], reply: Reply) -> Call | None:
     return call_of(named.body.strip(), others, reply)
 
 
-def call_of(name: str, elements: list[Element], reply: Reply) -> Call:
+def call_of(name: str, elements: list[Element], reply: ParsedReply) -> Call:
     """The call that has these elements as its arguments."""
     if len(elements) == 1 and elements[0].tag in set(ARGUMENT_KEYS) - _parameters(name, reply):
         body = elements[0].body
@@ -155,7 +155,7 @@ def call_of(name: str, elements: list[Element], reply: Reply) -> Call:
     return Call(name=name, arguments=_fields(elements, reply.offered.written_as(name), ()))
 
 
-def with_types(call: Call, reply: Reply) -> Call:
+def with_types(call: Call, reply: ParsedReply) -> Call:
     """The call, with each text that the schema wants as another type read as that type."""
     tool = reply.offered.written_as(call.name)
     arguments = dict(call.arguments)
@@ -166,7 +166,7 @@ def with_types(call: Call, reply: Reply) -> Call:
     return call.replace(arguments=arguments)
 
 
-def _parameters(name: str, reply: Reply) -> set[str]:
+def _parameters(name: str, reply: ParsedReply) -> set[str]:
     tool = reply.offered.written_as(name)
     return set(tool.properties if tool else ())
 
@@ -227,7 +227,7 @@ def _typed(text: str, declared: str | None, tool: Tool | None, path: _Path) -> A
     return value
 
 
-def read_announced(text: str, position: int, reply: Reply) -> int:
+def read_after_marker(text: str, position: int, reply: ParsedReply) -> int:
     """Read what follows an opening marker, after which there is no doubt that a call is meant."""
     position = after(SEPARATORS, text, after(FENCE, text, after(_BEFORE_NAME, text, position)))
     if (inner := _MARKER.match(text, position)) and not is_closing(inner[1]):
@@ -245,11 +245,11 @@ def read_announced(text: str, position: int, reply: Reply) -> int:
             raise CallSyntaxError("a tool-call tag holds no call")
         reply.add([call] if call else [call_in(element, reply) for element in elements], "tagged")
     else:
-        position = read_headed(text, position, reply)
+        position = read_name_and_arguments(text, position, reply)
     return after(FENCE, text, position)
 
 
-def read_element(text: str, position: int, reply: Reply) -> int:
+def read_element(text: str, position: int, reply: ParsedReply) -> int:
     read = element_at(text, position)
     if read is None:
         raise CallSyntaxError("the tag of a call is broken")
@@ -257,13 +257,13 @@ def read_element(text: str, position: int, reply: Reply) -> int:
     return read[1]
 
 
-def starts_call(text: str, position: int, reply: Reply) -> bool:
+def starts_call(text: str, position: int, reply: ParsedReply) -> bool:
     """Whether code or JSON begins here."""
     name = position + text.startswith("[", position)
     return bool(_NEXT_CALL.match(text, position) or offered_head(text, name, reply.offered))
 
 
-def read_following(text: str, position: int, reply: Reply) -> int:
+def read_following(text: str, position: int, reply: ParsedReply) -> int:
     """Calls in code or JSON that follow one another with only separators between."""
     while starts_call(text, start := after(SEPARATORS, text, position), reply):
         if (head := _NEXT_CALL.match(text, start)) and head[0].endswith("{"):
@@ -279,7 +279,7 @@ def read_following(text: str, position: int, reply: Reply) -> int:
     return position
 
 
-def read_headed(text: str, position: int, reply: Reply) -> int:
+def read_name_and_arguments(text: str, position: int, reply: ParsedReply) -> int:
     """A tool's name, and then an object, key and value tags, or nothing."""
     spaced, plain = _NAME.match(text, position), _PLAIN_NAME.match(text, position)
     name = text[position : after(_ANY_NAME, text, position)].rstrip()

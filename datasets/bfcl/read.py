@@ -25,7 +25,7 @@ from callaudit.datasets.bfcl.layout import (
     syntax_of,
 )
 from callaudit.datasets.bfcl.records import (
-    BadRecord,
+    MalformedRecord,
     call_from_native,
     call_from_string,
     calls_in_order,
@@ -36,8 +36,8 @@ from callaudit.datasets.bfcl.records import (
     question_turns,
     signatures_of,
 )
-from callaudit.datasets.bfcl.tools import Toolbox
-from callaudit.datasets.common.sources import note_unused
+from callaudit.datasets.bfcl.tools import BfclToolReader
+from callaudit.datasets.common.sources import warn_of_unused
 from callaudit.datasets.files.records import Record, read_objects
 from callaudit.datasets.files.text import head
 
@@ -52,17 +52,17 @@ _BACKEND_KEYS = ("involved_classes", "initial_config", "missed_function")
 _SPEECH_FIELD = re.compile(r'"(?:transcript|audio_path|asr_\w+)"\s*:\s*"')
 
 
-class BadAnswer(BadRecord):
-    """The fault lies in the answer, not in the question."""
+class MalformedAnswer(MalformedRecord):
+    """The error lies in the answer, not in the question."""
 
 
-class ItemBuilder:
+class _BfclItemBuilder:
     """Builds the items of one question file, and notes what the user should hear about them."""
 
-    def __init__(self, path: Path, source: str, docs: Sequence[Path], toolbox: Toolbox) -> None:
-        self._path, self._source, self._docs, self._toolbox = path, source, docs, toolbox
+    def __init__(self, path: Path, source: str, docs: Sequence[Path], tool_reader: BfclToolReader) -> None:
+        self._path, self._source, self._docs, self._tool_reader = path, source, docs, tool_reader
         self.undocumented: dict[str, None] = {}
-        self.oddities: defaultdict[str, list[str]] = defaultdict(list)
+        self.remarks: defaultdict[str, list[str]] = defaultdict(list)
         """The ids of the items that each remark applies to."""
 
     def build(
@@ -72,20 +72,20 @@ class ItemBuilder:
         dialogue = question_turns(question.get("question"))
         extra = {key: question[key] for key in _BACKEND_KEYS if question.get(key) is not None}
         if truth is not None and not isinstance(truth, list):
-            raise BadAnswer('"ground_truth" must be a list of calls')
+            raise MalformedAnswer('"ground_truth" must be a list of calls')
         if "involved_classes" in extra or len(dialogue) > 1 or (truth and isinstance(truth[0], list)):
             form = STRINGS_BY_TURN
             messages, turns = self._multi_turn(item_id, dialogue, question, truth)
         else:
             form = STRINGS if truth and all(isinstance(call, str) for call in truth) else ALTERNATIVES
             messages = list(map(message_from_native, dialogue[0]))
-            tools = self._toolbox.offered(question.get("function"))
+            tools = self._tool_reader.offered(question.get("function"))
             gold = _single_gold(category, truth, form, tools, clarifications_of(dialogue[0]))
             turns = [Turn(end=len(messages), gold=gold, tools=tools)]
         if truth is not None:
             extra[GOLD_FORM] = form
         if any(is_unread(call) for turn in turns for call in turn.gold.calls):
-            self.oddities["a gold call whose arguments cannot be read, kept as written"].append(item_id)
+            self.remarks["a gold call whose arguments cannot be read, kept as written"].append(item_id)
         tags = {
             "category": category,
             "release": release_of(category, self._path),
@@ -108,24 +108,26 @@ class ItemBuilder:
     ) -> tuple[list[Message], list[Turn]]:
         answers = truth or []
         if not all(isinstance(turn, list) and all(isinstance(c, str) for c in turn) for turn in answers):
-            raise BadAnswer('"ground_truth" must have a list of call strings for each turn: [["ls(a=True)"]]')
+            raise MalformedAnswer(
+                '"ground_truth" must have a list of call strings for each turn: [["ls(a=True)"]]'
+            )
         if truth is not None and len(answers) != len(dialogue):
-            self.oddities["more or fewer gold turns than question turns"].append(item_id)
+            self.remarks["more or fewer gold turns than question turns"].append(item_id)
         tools = self._backend_tools(question)
         signatures = signatures_of(tools)
-        arrivals = _arrivals(question.get("missed_function") or {})
+        arrivals = _first_offered(question.get("missed_function") or {})
         messages: list[Message] = []
         turns: list[Turn] = []
         for number in range(max(len(dialogue), len(answers))):
-            said = dialogue[number] if number < len(dialogue) else []
-            messages += map(message_from_native, said)
+            history = dialogue[number] if number < len(dialogue) else []
+            messages += map(message_from_native, history)
             extra: dict[str, Any] = {}
             if added := [name for name, arrival in arrivals.items() if arrival == number]:
                 extra["added_tools"] = added
-            if not said:
+            if not history:
                 extra["no_message"] = True
                 messages += [_MORE_TOOLS] if added else []
-            gold = Gold(kind="unknown", clarifications=clarifications_of(said))
+            gold = Gold(kind="unknown", clarifications=clarifications_of(history))
             if number < len(answers):
                 extra["ground_truth"] = answers[number]
                 gold = gold.with_calls(calls_in_order(answers[number], signatures))
@@ -138,14 +140,14 @@ class ItemBuilder:
     def _backend_tools(self, question: dict[str, Any]) -> tuple[Tool, ...]:
         backends = question.get("involved_classes") or []
         if not isinstance(backends, list) or not all(isinstance(backend, str) for backend in backends):
-            raise BadRecord('"involved_classes" must be a list of backend names')
+            raise MalformedRecord('"involved_classes" must be a list of backend names')
         if not isinstance(question.get("initial_config") or {}, dict):
-            raise BadRecord('"initial_config" must be an object of backends and their starting states')
-        if inline := self._toolbox.offered(question.get("function")):
+            raise MalformedRecord('"initial_config" must be an object of backends and their starting states')
+        if inline := self._tool_reader.offered(question.get("function")):
             return inline
         tools: list[Tool] = []
         for backend in backends:
-            documented = self._toolbox.of_backend(backend, self._docs)
+            documented = self._tool_reader.of_backend(backend, self._docs)
             if documented is None:
                 self.undocumented[backend] = None
             tools += documented or ()
@@ -153,7 +155,7 @@ class ItemBuilder:
 
 
 def _single_gold(
-    category: str, truth: Any, form: str, tools: Sequence[Tool], whitelist: dict[str, str]
+    category: str, truth: Any, form: str, tools: Sequence[Tool], clarifications: dict[str, str]
 ) -> Gold:
     calls: tuple[GoldCall, ...]
     if form == STRINGS:
@@ -161,24 +163,26 @@ def _single_gold(
     else:
         try:
             calls = tuple(call_from_native(call, tools) for call in truth or ())
-        except BadRecord as fault:
-            raise BadAnswer(*fault.args) from None
+        except MalformedRecord as error:
+            raise MalformedAnswer(*error.args) from None
     if calls:
-        return Gold(calls=calls, clarifications=whitelist)
+        return Gold(calls=calls, clarifications=clarifications)
     kind = implied_gold(category) or ("unknown" if truth is None else "no_call")
-    return Gold(kind=kind, clarifications=whitelist)
+    return Gold(kind=kind, clarifications=clarifications)
 
 
-def _arrivals(withheld: Any) -> dict[str, int]:
+def _first_offered(withheld: Any) -> dict[str, int]:
     """The turn at which each withheld tool is first offered."""
     if isinstance(withheld, dict) and all(
         turn.isdecimal() and len(turn) < 10 and isinstance(names, list) for turn, names in withheld.items()
     ):
         return {str(name): int(turn) for turn, names in withheld.items() for name in names}
-    raise BadRecord('"missed_function" must give the tools that arrive at each turn, like {"3": ["sort"]}')
+    raise MalformedRecord(
+        '"missed_function" must give the tools that arrive at each turn, like {"3": ["sort"]}'
+    )
 
 
-class _Pair(NamedTuple):
+class _CategoryFiles(NamedTuple):
     questions: Path
     answers: Path | None
     docs: Sequence[Path]
@@ -191,7 +195,7 @@ def read_dataset(path: Path, context: ReadContext) -> Reading:
             f"{other} has ACEBench's layout, which resembles BFCL's but is not supported. Convert it to JSON "
             'Lines with "query", "tools" and "gold".'
         )
-    pairs = [_Pair(file, layout.answer_file(file), layout.tool_docs(file)) for file in files]
+    pairs = [_CategoryFiles(file, layout.answer_file(file), layout.tool_docs(file)) for file in files]
     kept = [*files, *(pair.answers for pair in pairs if pair.answers)]
     given = path if path.is_dir() else path.parent
     root = Path(
@@ -199,15 +203,15 @@ def read_dataset(path: Path, context: ReadContext) -> Reading:
     )
     if path.is_dir():
         kept += layout.side_files(path)
-        note_unused(path, [_relative(file, path) for file in layout.unread_files(path, kept)], context)
+        warn_of_unused(path, [_relative(file, path) for file in layout.unread_files(path, kept)], context)
     kept += [doc for pair in pairs if _uses_backends(pair) for doc in pair.docs]
     names = {_relative(file, root) for file in kept}
     spoken = any(_SPEECH_FIELD.search(head(file)) for file in files)
-    toolbox = Toolbox(context)
+    tool_reader = BfclToolReader(context)
     return Reading(
         root=root,
         files=sorted(name for name in names if not name.startswith("../")),
-        items=(item for pair in pairs for item in _items(pair, root, toolbox, context)),
+        items=(item for pair in pairs for item in _items(pair, root, tool_reader, context)),
         conventions=Conventions(official_judge="bfcl"),
         questions=(FAILURE_MODE,) if spoken else (),
     )
@@ -234,11 +238,13 @@ def listed_ids(ids: Iterable[str]) -> str:
     return choices((printable(item_id, 80) for item_id in ids), most=5)
 
 
-def _items(pair: _Pair, root: Path, toolbox: Toolbox, context: ReadContext) -> Iterator[Item]:
+def _items(
+    pair: _CategoryFiles, root: Path, tool_reader: BfclToolReader, context: ReadContext
+) -> Iterator[Item]:
     source = _relative(pair.questions, root)
     answers_source = _relative(pair.answers, root) if pair.answers else ""
-    builder = ItemBuilder(pair.questions, source, pair.docs, toolbox)
-    answers = _Answers(pair.answers, context)
+    builder = _BfclItemBuilder(pair.questions, source, pair.docs, tool_reader)
+    answers = _AnswerFile(pair.answers, context)
     seen: Counter[str] = Counter()
     unanswered: list[str] = []
     for question in read_objects(pair.questions, context):
@@ -250,14 +256,14 @@ def _items(pair: _Pair, root: Path, toolbox: Toolbox, context: ReadContext) -> I
         seen[item_id] += 1
         try:
             item = builder.build(item_id, occurrence, question.value, truth, spans)
-        except BadRecord as fault:
-            at_fault = answer if answer and isinstance(fault, BadAnswer) else question
-            context.bad_record(f"{at_fault.where} ({printable(item_id, 80)}): {fault}.")
+        except MalformedRecord as error:
+            source_record = answer if answer and isinstance(error, MalformedAnswer) else question
+            context.bad_record(f"{source_record.where} ({printable(item_id, 80)}): {error}.")
             continue
         if occurrence:
-            builder.oddities["the id of an earlier item, and both are kept"].append(item_id)
+            builder.remarks["the id of an earlier item, and both are kept"].append(item_id)
         if answer and (record_id(answer.value) or item_id) != item_id:
-            builder.oddities["an answer whose id ends otherwise, paired by its number"].append(item_id)
+            builder.remarks["an answer whose id ends otherwise, paired by its number"].append(item_id)
         if truth is None and item.turns[0].gold.kind == "unknown":
             unanswered.append(item_id)
         yield item
@@ -266,8 +272,10 @@ def _items(pair: _Pair, root: Path, toolbox: Toolbox, context: ReadContext) -> I
     context.warnings += _warnings(pair, builder, unanswered, answers.left_over())
 
 
-def _warnings(pair: _Pair, builder: ItemBuilder, unanswered: list[str], unasked: list[str]) -> Iterator[str]:
-    for remark, ids in builder.oddities.items():
+def _warnings(
+    pair: _CategoryFiles, builder: _BfclItemBuilder, unanswered: list[str], unasked: list[str]
+) -> Iterator[str]:
+    for remark, ids in builder.remarks.items():
         verb = "has" if len(ids) == 1 else "have"
         yield f"{pair.questions}: {counted(len(ids), 'item')} {verb} {remark}: {listed_ids(ids)}."
     if builder.undocumented:
@@ -292,7 +300,7 @@ def _warnings(pair: _Pair, builder: ItemBuilder, unanswered: list[str], unasked:
         )
 
 
-class _Answers:
+class _AnswerFile:
     """An answer file, read only as far ahead of the questions as it must be."""
 
     def __init__(self, path: Path | None, context: ReadContext) -> None:
@@ -329,7 +337,7 @@ class _Answers:
         return True
 
 
-def _uses_backends(pair: _Pair) -> bool:
+def _uses_backends(pair: _CategoryFiles) -> bool:
     return bool(pair.docs) and '"involved_classes"' in head(pair.questions)
 
 

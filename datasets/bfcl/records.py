@@ -54,13 +54,13 @@ _HAN = re.compile("[\u4e00-\u9fff]")
 _KANA = re.compile("[\u3040-\u30ff]")
 
 
-class BadRecord(Exception):
+class MalformedRecord(Exception):
     """What is wrong with a record, for a message that already says where it is."""
 
 
 def call_from_native(call: Any, tools: Sequence[Tool]) -> GoldCall:
     if not isinstance(call, dict) or len(call) != 1:
-        raise BadRecord('each call in "ground_truth" must look like {"tool": {"parameter": [value]}}')
+        raise MalformedRecord('each call in "ground_truth" must look like {"tool": {"parameter": [value]}}')
     ((name, arguments),) = call.items()
     if not isinstance(arguments, dict):
         return unread_call(name, arguments)
@@ -178,7 +178,7 @@ def speech_of(message: dict[str, Any]) -> Speech | None:
     if not (spoken or features or path or recognitions or message.get(_ALL_CLIPS)):
         return None
     if not isinstance(spoken or "", str) or not isinstance(path or "", str):
-        raise BadRecord('a message\'s "transcript" and "audio_path" must be text')
+        raise MalformedRecord('a message\'s "transcript" and "audio_path" must be text')
     listed = features if isinstance(features, list) else [features] if features else []
     return Speech(
         spoken=spoken or "",
@@ -202,25 +202,25 @@ def _clips(path: str | None, listed: Any) -> tuple[Clip, ...]:
     try:
         clips = tuple(map(Clip.model_validate, listed or ()))
     except (ValidationError, TypeError):
-        raise BadRecord(f'"{_ALL_CLIPS}" must list objects with a "path" and a "condition"') from None
+        raise MalformedRecord(f'"{_ALL_CLIPS}" must list objects with a "path" and a "condition"') from None
     if not path or any(clip.path == path for clip in clips):
         return clips
     return (Clip(path=path, condition=NOISY if NOISY in path else CLEAN), *clips)
 
 
 def clarifications_of(messages: list[dict[str, Any]]) -> dict[str, str]:
-    """A turn's whitelist stands on its last message."""
-    whitelist = (messages[-1].get("clarifications") if messages else None) or {}
-    if not isinstance(whitelist, dict):
-        raise BadRecord('"clarifications" must be an object of topics and their values')
-    return {topic: as_text(value) for topic, value in whitelist.items()}
+    """A turn's clarifications stands on its last message."""
+    clarifications = (messages[-1].get("clarifications") if messages else None) or {}
+    if not isinstance(clarifications, dict):
+        raise MalformedRecord('"clarifications" must be an object of topics and their values')
+    return {topic: as_text(value) for topic, value in clarifications.items()}
 
 
-def set_clarifications(messages: list[dict[str, Any]], whitelist: dict[str, str]) -> None:
+def set_clarifications(messages: list[dict[str, Any]], clarifications: dict[str, str]) -> None:
     before = messages[-1].get("clarifications") or {}
     messages[-1]["clarifications"] = {
         topic: before[topic] if topic in before and as_text(before[topic]) == value else value
-        for topic, value in whitelist.items()
+        for topic, value in clarifications.items()
     }
 
 
@@ -232,14 +232,14 @@ def question_turns(question: Any) -> list[list[dict[str, Any]]]:
         turns = question if isinstance(question[0], list) else [question]
         if all(isinstance(turn, list) and all(isinstance(each, dict) for each in turn) for turn in turns):
             return turns
-    raise BadRecord('"question" must be a list of turns, like [[{"role": "user", "content": "..."}]]')
+    raise MalformedRecord('"question" must be a list of turns, like [[{"role": "user", "content": "..."}]]')
 
 
 def message_from_native(message: dict[str, Any]) -> Message:
     role = _ROLES.get(str(message.get("role")).strip().lower())
     if role is None:
         found = printable(spelled(message.get("role")), 40)
-        raise BadRecord(f"a message has the role {found}. Use one of: {choices(_ROLES)}")
+        raise MalformedRecord(f"a message has the role {found}. Use one of: {choices(_ROLES)}")
     # A text audio record may already have a transcription in the place of the written request.
     content = message.get("original_content", message.get("content"))
     return Message(role=role, content=_text(content), speech=speech_of(message))

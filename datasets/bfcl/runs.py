@@ -27,7 +27,7 @@ _Detailed = tuple[Prediction, dict[str, Any]]
 """With what the line adds to its `extra`."""
 
 _LONGEST_REASON = 2000
-_BLAME: dict[str, tuple[Attribution, str | None]] = {
+_ATTRIBUTIONS: dict[str, tuple[Attribution, str | None]] = {
     "irrelevance_error": ("over_recall", None),
     "relevance_error": ("miss_recall", "no_call"),
     "ast_decoder": ("miss_recall", None),
@@ -59,7 +59,9 @@ class _LoggedTurn(NamedTuple):
     state: dict[str, Any]
 
 
-def predictions(line: dict[str, Any], item: Item, turn: int | None, style: RunStyle) -> dict[int, Prediction]:
+def _predictions(
+    line: dict[str, Any], item: Item, turn: int | None, style: RunStyle
+) -> dict[int, Prediction]:
     """`turn` is given when the line's id names one turn rather than the item."""
     if turn is None and ("involved_classes" in item.extra or len(item.turns) > 1):
         read = dict(enumerate(_multi_turn(line, item)))
@@ -167,22 +169,22 @@ def _with_log(prediction: Prediction, logged: _LoggedTurn | None) -> Prediction:
 
 
 @dataclass
-class Scores:
+class ScoreFile:
     path: Path
     failures: dict[str, Verdict]
     total: int | None
     """How many items were scored. None if the header is absent or the failures do not add up to it."""
 
-    def ruling(self, item: Item, *, passes_implied: bool) -> Verdict | None:
+    def verdict(self, item: Item, *, passes_implied: bool) -> Verdict | None:
         whole_item = "involved_classes" in item.extra or len(item.turns) > 1
         failure = self.failures.get(item.id)
         if failure is None:
             return Verdict(status="pass", whole_item=whole_item) if passes_implied else None
-        attribution, subtype = _blame(failure.error_type or "")
+        attribution, subtype = _attribution(failure.error_type or "")
         return failure.replace(whole_item=whole_item, attribution=attribution, subtype=subtype)
 
 
-def read_scores(path: Path, context: ReadContext) -> Scores:
+def read_scores(path: Path, context: ReadContext) -> ScoreFile:
     header: dict[str, Any] = {}
     failures: dict[str, Verdict] = {}
     for record in read_objects(path, context):
@@ -194,7 +196,7 @@ def read_scores(path: Path, context: ReadContext) -> Scores:
             failures[item_id] = _failure(record.value)
     total, correct = header.get("total_count"), header.get("correct_count")
     adds_up = isinstance(total, int) and isinstance(correct, int) and total - correct == len(failures)
-    return Scores(path, failures, total if adds_up else None)
+    return ScoreFile(path, failures, total if adds_up else None)
 
 
 def _failure(line: dict[str, Any]) -> Verdict:
@@ -210,21 +212,23 @@ def _failure(line: dict[str, Any]) -> Verdict:
     )
 
 
-def _blame(error_type: str) -> tuple[Attribution | None, str | None]:
+def _attribution(error_type: str) -> tuple[Attribution | None, str | None]:
     """Where the type names no cause, the imported judge finds one from the calls."""
-    return next((_BLAME[part] for part in error_type.split(":") if part in _BLAME), (None, None))
+    return next(
+        (_ATTRIBUTIONS[part] for part in error_type.split(":") if part in _ATTRIBUTIONS), (None, None)
+    )
 
 
 def read_run(path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
     files = without_agentic(path, list(layout.run_files(path)) if path.is_dir() else [path], context)
     results = _by_category(path, [file for file in files if not layout.is_score_file(file)])
     scores = _by_category(path, [file for file in files if layout.is_score_file(file)])
-    run = _Run(catalog, context, _run_style(list(results.values())))
+    run = _BfclRunReader(catalog, context, _run_style(list(results.values())))
     for category, file in results.items():
         score_file = scores.pop(category, None) or layout.score_file_beside(file)
         yield from run.results(file, read_scores(score_file, context) if score_file else None)
     for score_file in scores.values():
-        yield from run.rulings_alone(read_scores(score_file, context))
+        yield from run.verdicts_alone(read_scores(score_file, context))
     context.warnings += run.warnings(path)
 
 
@@ -257,15 +261,15 @@ def _run_style(files: Sequence[Path]) -> RunStyle:
     return RunStyle(shape, underscored=shape == "native" and not dotted)
 
 
-class _Run:
+class _BfclRunReader:
     def __init__(self, catalog: Catalog, context: ReadContext, style: RunStyle) -> None:
         self._catalog, self._context, self._style = catalog, context, style
-        self._items = _Items(catalog)
+        self._items = _ItemLookup(catalog)
         self._answered: set[tuple[ItemKey, int | None]] = set()
         self._repeated: list[str] = []
         self._other_releases: set[tuple[str, str]] = set()
 
-    def results(self, path: Path, scores: Scores | None) -> Iterator[Output]:
+    def results(self, path: Path, scores: ScoreFile | None) -> Iterator[Output]:
         passes_implied = scores is not None and self._covers(scores, _ids_in(path), "results")
         release = file_parts(path)[0]
         for record in read_objects(path, self._context):
@@ -279,12 +283,14 @@ class _Run:
             if release and item.tags.get("release", release) != release:
                 self._other_releases.add((release, item.tags["release"]))
             for order, (turn, read) in enumerate(
-                predictions(record.value, item, target[1], self._style).items()
+                _predictions(record.value, item, target[1], self._style).items()
             ):
-                ruling = scores.ruling(item, passes_implied=passes_implied) if scores and not order else None
-                yield Output(item.key, turn, read.replace(ruling=ruling) if ruling else read)
+                verdict = (
+                    scores.verdict(item, passes_implied=passes_implied) if scores and not order else None
+                )
+                yield Output(item.key, turn, read.replace(ruling=verdict) if verdict else read)
 
-    def rulings_alone(self, scores: Scores) -> Iterator[Output]:
+    def verdicts_alone(self, scores: ScoreFile) -> Iterator[Output]:
         named = next((category_of(item_id, scores.path) for item_id in scores.failures), None)
         category = named or file_parts(scores.path)[1]
         imported = {
@@ -297,8 +303,8 @@ class _Run:
         for item_id in imported if passes_implied else scores.failures:
             if target := self._target(item_id, scores.path):
                 item = self._items.get(target[0].key)
-                ruling = scores.ruling(item, passes_implied=passes_implied)
-                alone = Prediction(outcome="failed", ruling=ruling, extra={"ruling_only": True})
+                verdict = scores.verdict(item, passes_implied=passes_implied)
+                alone = Prediction(outcome="failed", ruling=verdict, extra={"ruling_only": True})
                 yield Output(item.key, target[1] or 0, alone)
 
     def warnings(self, path: Path) -> Iterator[str]:
@@ -313,7 +319,7 @@ class _Run:
                 f"question there: for true scores, import the {theirs} data."
             )
 
-    def _covers(self, scores: Scores, ids: list[str], what: str) -> bool:
+    def _covers(self, scores: ScoreFile, ids: list[str], what: str) -> bool:
         """A pass is only ever implied, so it is believed only if the file is about exactly these ids."""
         if scores.total == len(ids) and scores.failures.keys() <= set(ids):
             return True
@@ -360,7 +366,7 @@ def _source_for(path: Path, item_id: str, sources: list[str]) -> str:
     return alike[0]
 
 
-class _Items:
+class _ItemLookup:
     """Results come in nearly the order of their items, so walk the catalog rather than look each one up."""
 
     def __init__(self, catalog: Catalog) -> None:

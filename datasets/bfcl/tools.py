@@ -12,7 +12,7 @@ from callaudit.calls.frozen import dump_json
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.bfcl.layout import file_parts
-from callaudit.datasets.bfcl.records import BadRecord
+from callaudit.datasets.bfcl.records import MalformedRecord
 from callaudit.datasets.files.records import read_objects
 
 _READ_ONLY = {
@@ -63,7 +63,7 @@ def is_read_only(backend: str, method: str) -> bool:
     return backend == "MathAPI" or method in _READ_ONLY.get(backend, "").split()
 
 
-class Toolbox:
+class BfclToolReader:
     """Gives one object for equal tools, so that each is hashed and stored once."""
 
     def __init__(self, context: ReadContext) -> None:
@@ -75,7 +75,7 @@ class Toolbox:
         if isinstance(described, dict):
             described = [described]
         if not isinstance(described or [], list):
-            raise BadRecord('"function" must be a list of tools')
+            raise MalformedRecord('"function" must be a list of tools')
         return tuple(map(self._tool, described or ()))
 
     def of_backend(self, backend: str, docs: Sequence[Path]) -> tuple[Tool, ...] | None:
@@ -96,8 +96,8 @@ class Toolbox:
         for record in read_objects(path, self._context):
             try:
                 tools.append(self._tool(record.value))
-            except BadRecord as fault:
-                self._context.bad_record(f"{record.where}: {fault}.")
+            except MalformedRecord as error:
+                self._context.bad_record(f"{record.where}: {error}.")
         return tuple(tools)
 
     def _tool(self, described: Any) -> Tool:
@@ -113,7 +113,7 @@ def _tool(described: Any) -> Tool:
     if isinstance(described, dict) and "name" not in described:
         described = described.get("function")  # as the chat APIs wrap it
     if not isinstance(described, dict) or not isinstance(described.get("name"), str):
-        raise BadRecord('each tool must be an object with a "name"')
+        raise MalformedRecord('each tool must be an object with a "name"')
     extra = dict(described)
     name, description, parameters = (
         extra.pop("name"),
@@ -121,7 +121,7 @@ def _tool(described: Any) -> Tool:
         extra.pop("parameters", {}),
     )
     if not isinstance(description or "", str) or not isinstance(parameters or {}, dict):
-        raise BadRecord('a tool\'s "description" must be text, and its "parameters" an object')
+        raise MalformedRecord('a tool\'s "description" must be text, and its "parameters" an object')
     return Tool(name=name, description=description or "", parameters=parameters or {}, extra=extra)
 
 

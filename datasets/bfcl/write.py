@@ -10,7 +10,7 @@ from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.meaning import same_accepted, same_gold
 from callaudit.calls.official.bfcl_checker import source_arguments
-from callaudit.calls.official.bfcl_gold import Respelled, respelled
+from callaudit.calls.official.bfcl_gold import RespelledCall, respelled
 from callaudit.calls.parsing.output import FAILED_REQUEST
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.text import printable
@@ -52,15 +52,13 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
     form = item.extra.get(GOLD_FORM)
     if moves.is_single_turn(item):
         category = moves.category_for(item, gold)
-        obstacles = (
-            _obstacle_to_string(c) if form == STRINGS else _respelled(item, c).fault for c in gold.calls
-        )
-        return _obstacle_to_category(item, gold, category) or next(filter(None, obstacles), None)
+        reasons = (_why_not_string(c) if form == STRINGS else _respelled(item, c).fault for c in gold.calls)
+        return _why_not_category(item, gold, category) or next(filter(None, reasons), None)
     if "ground_truth" not in turn.extra:
         return f"This turn has no answer in {layout.ANSWERS}/ to write the correction into."
     if gold.kind not in ("calls", "no_call"):
         return f'A multi-turn answer in BFCL cannot say "{gold}".'
-    return next(filter(None, map(_obstacle_to_string, gold.calls)), None)
+    return next(filter(None, map(_why_not_string, gold.calls)), None)
 
 
 def rewrite(item: Item, records: Sequence[str], corrected: Mapping[int, Gold]) -> list[str]:
@@ -91,7 +89,7 @@ def _same_answer(one: Gold, other: Gold) -> bool:
     return one.replace(clarifications={}).version == other.replace(clarifications={}).version
 
 
-def _obstacle_to_category(item: Item, gold: Gold, category: str) -> str | None:
+def _why_not_category(item: Item, gold: Gold, category: str) -> str | None:
     """What keeps a single-turn gold out of the category that it would be written in."""
     syntax, turn = item.tags.get("syntax"), item.turns[0]
     if item.extra.get(GOLD_FORM) is None and not moves.moved(item, gold):
@@ -109,17 +107,17 @@ def _obstacle_to_category(item: Item, gold: Gold, category: str) -> str | None:
     return None
 
 
-def _respelled(item: Item, call: GoldCall) -> Respelled:
+def _respelled(item: Item, call: GoldCall) -> RespelledCall:
     if is_unread(call):
-        return Respelled(call, _obstacle_to_unread(call, call_from_native(call_to_native(call, ()), ())))
+        return RespelledCall(call, _why_not_unread(call, call_from_native(call_to_native(call, ()), ())))
     tool = next((tool for tool in moves.checked_tools(item) if tool.name == call.name), None)
     return respelled(call, tool, item.tags.get("syntax", "python"), item.turns[0].gold)
 
 
-def _obstacle_to_string(call: GoldCall) -> str | None:
+def _why_not_string(call: GoldCall) -> str | None:
     read_back = call_from_string(call_to_string(call), {})
     if is_unread(call):
-        return _obstacle_to_unread(call, read_back)
+        return _why_not_unread(call, read_back)
     for name, accepted in call.arguments.items():
         if not accepted.present or not same_accepted(accepted, Accepted.of(accepted.example())):
             where = printable(f"{call.name}.{name}", 120)
@@ -129,7 +127,7 @@ def _obstacle_to_string(call: GoldCall) -> str | None:
     return None
 
 
-def _obstacle_to_unread(call: GoldCall, read_back: GoldCall) -> str | None:
+def _why_not_unread(call: GoldCall, read_back: GoldCall) -> str | None:
     if _same_call(call, read_back):
         return None
     return f"Replace {UNREAD_ARGUMENTS} in {printable(call.name, 80)} with the call's real arguments."
@@ -155,14 +153,14 @@ def _spelling(call: GoldCall) -> str:
     return json.dumps([call.name, call.example().arguments], sort_keys=True)
 
 
-class Results(NamedTuple):
+class ResultFiles(NamedTuple):
     files: dict[str, bytes]
     """Each file's path within the model's folder, and its content."""
     model: str
     """A registered model whose decoder reads them."""
 
 
-def results(run: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> Results:
+def result_files(run: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> ResultFiles:
     """Items with no output are left out. A run that writes its calls in several ways is made native."""
     answered = [(item, made) for item, made in run if 0 in made and not made[0].extra.get("ruling_only")]
     styles = {style for _, made in answered for one in made.values() if (style := _style(one))}
@@ -176,7 +174,7 @@ def results(run: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> Results:
         name: "".join(line for _, line in sorted(held, key=lambda entry: entry[0])).encode()
         for name, held in sorted(lines.items())
     }
-    return Results(files, _DECODERS.get(styles.pop() if len(styles) == 1 else "", _DECODERS["native"]))
+    return ResultFiles(files, _DECODERS.get(styles.pop() if len(styles) == 1 else "", _DECODERS["native"]))
 
 
 def _style(prediction: Prediction) -> str | None:

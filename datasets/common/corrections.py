@@ -23,7 +23,9 @@ def with_golds(item: Item, golds: Mapping[int, Gold]) -> Item:
 
 def _restate(messages: list[Message], turn: int, gold: Gold) -> None:
     places = [
-        index for index, said in enumerate(messages) if said.gold_of == turn and said.role == "assistant"
+        index
+        for index, message in enumerate(messages)
+        if message.gold_of == turn and message.role == "assistant"
     ]
     places = [index for index in places if messages[index].calls] or places[:1]
     if not places or gold.kind in ("any_call", "unknown"):

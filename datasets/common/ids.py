@@ -23,10 +23,10 @@ def with_exported_ids(items: Iterator[Item], root: Path, context: ReadContext) -
     renamed = set()
     for item in items:
         if item.source not in listed:
-            listed[item.source] = iter(_listed(Path(os.path.abspath(root / item.source))))
+            listed[item.source] = iter(_manifest_ids(Path(os.path.abspath(root / item.source))))
         name, occurrence = next(listed[item.source], (item.id, item.occurrence))
         if name != item.id and not item.id.isdecimal():
-            raise _out_of_step(root / item.source)
+            raise _manifest_mismatch(root / item.source)
         if name != item.id and item.source not in renamed:
             renamed.add(item.source)
             context.warnings.append(
@@ -37,10 +37,10 @@ def with_exported_ids(items: Iterator[Item], root: Path, context: ReadContext) -
         yield item if is_same else item.model_copy(update={"id": name, "occurrence": occurrence})
     for source in renamed:
         if next(listed[source], None):
-            raise _out_of_step(root / source)
+            raise _manifest_mismatch(root / source)
 
 
-def _out_of_step(file: Path) -> AuditError:
+def _manifest_mismatch(file: Path) -> AuditError:
     return AuditError(
         f"{file} does not give the items that its export's manifest lists. Import it with the options that "
         "its source was imported with, or copy it out of the export to number its items afresh."
@@ -56,7 +56,7 @@ def check_surplus(path: Path, found: Sequence[tuple[Listed, int | None]]) -> Non
         )
 
 
-def _listed(file: Path) -> list[tuple[str, int]]:
+def _manifest_ids(file: Path) -> list[tuple[str, int]]:
     for folder in file.parents:
         name = file.relative_to(folder).as_posix()
         try:
@@ -70,7 +70,7 @@ def _listed(file: Path) -> list[tuple[str, int]]:
     return []
 
 
-def numbered(items: Iterable[Item], path: Path, context: ReadContext) -> Iterator[Item]:
+def with_occurrences(items: Iterable[Item], path: Path, context: ReadContext) -> Iterator[Item]:
     """One file's items, told apart where their ids repeat."""
     seen: Counter[str] = Counter()
     for item in items:
@@ -81,7 +81,7 @@ def numbered(items: Iterable[Item], path: Path, context: ReadContext) -> Iterato
         context.warnings.append(f"{path} repeats the ids {choices(repeated, 5)}. Every record was kept.")
 
 
-class Joiner:
+class OutputJoiner:
     """Finds the turn that an output names, and sees that no turn gets two."""
 
     def __init__(self, catalog: Catalog, context: ReadContext) -> None:

@@ -16,7 +16,7 @@ _SIDE_FOLDER = "callaudit"
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
-def candidates(path: Path) -> list[Path]:
+def candidate_files(path: Path) -> list[Path]:
     """The file itself, or a folder's files without the side files of an earlier export."""
     if not path.is_dir():
         return [path]
@@ -26,11 +26,13 @@ def candidates(path: Path) -> list[Path]:
     return [file for file in files if not (is_export and file.is_relative_to(side))]
 
 
-def gathered(path: Path, holds: Callable[[Path], object], context: ReadContext) -> tuple[Path, list[str]]:
+def files_to_read(
+    path: Path, holds: Callable[[Path], object], context: ReadContext
+) -> tuple[Path, list[str]]:
     """The root, and the files under it to read. A file named outright is always read."""
     if not path.is_dir():
         return path.parent, [path.name]
-    held = {file.relative_to(path).as_posix(): bool(holds(file)) for file in candidates(path)}
+    held = {file.relative_to(path).as_posix(): bool(holds(file)) for file in candidate_files(path)}
     if passed := [printable(name) for name, is_held in held.items() if not is_held]:
         context.warnings.append(
             f"Passed over {counted(len(passed), 'file')} of another kind in {path}: {choices(passed, 5)}."
@@ -49,7 +51,7 @@ def json_files(path: Path) -> list[Path]:
     ]
 
 
-def beside(file: Path, name: str) -> Path | None:
+def file_beside(file: Path, name: str) -> Path | None:
     """The file at that path relative to `file`'s folder, compressed or not."""
     return next(
         (found for found in (file.parent / name, file.parent / f"{name}.gz") if found.is_file()), None
@@ -65,11 +67,11 @@ def kept_files(path: Path, root: Path, used: Iterable[Path], context: ReadContex
     kept = set(used)
     if path.is_dir():
         kept |= {file for file in data_files(path) if file.name.upper().startswith(("LICENSE", "LICENCE"))}
-        note_unused(path, [relative(file, root) for file in json_files(path) if file not in kept], context)
+        warn_of_unused(path, [relative(file, root) for file in json_files(path) if file not in kept], context)
     return sorted(relative(file, root) for file in kept)
 
 
-def note_unused(folder: Path, names: Sequence[str], context: ReadContext) -> None:
+def warn_of_unused(folder: Path, names: Sequence[str], context: ReadContext) -> None:
     if names:
         context.warnings.append(
             f"{folder}: passed over {counted(len(names), 'JSON file')} that this dataset does not use: "
@@ -78,7 +80,7 @@ def note_unused(folder: Path, names: Sequence[str], context: ReadContext) -> Non
 
 
 @contextmanager
-def checked(record: Record, context: ReadContext) -> Iterator[None]:
+def reporting_errors(record: Record, context: ReadContext) -> Iterator[None]:
     """Report an `AuditError` in the block as this record's fault."""
     try:
         yield

@@ -10,35 +10,35 @@ from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.text import counted
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
 from callaudit.datasets.common.sources import kept_files, relative
-from callaudit.datasets.confetti.read import ItemBuilder
+from callaudit.datasets.confetti.read import ConfettiItemBuilder
 from callaudit.datasets.confetti.records import (
     ACTS,
-    Layout,
-    Part,
-    find_layout,
-    parts_in,
+    ConfettiFiles,
+    FileRole,
+    data_files_in,
+    find_files,
     read_conversations,
     result_files_in,
 )
 from callaudit.datasets.confetti.runs import read_results
-from callaudit.datasets.confetti.write import rewritten, why_not
+from callaudit.datasets.confetti.write import cannot_hold, rewrite
 
 CONVENTIONS = Conventions(official_judge="confetti")
 
 
-class Confetti(Format):
+class ConfettiFormat(Format):
     name = "confetti"
     writable = True
 
     def holds_dataset(self, path: Path) -> bool:
-        return bool(parts_in(path))
+        return bool(data_files_in(path))
 
     def holds_run(self, path: Path) -> bool:
         return bool(result_files_in(path))
 
     def read(self, path: Path, context: ReadContext) -> Reading:
         path = Path(os.path.abspath(path))  # the questions may stand in the folder above
-        layout = find_layout(path)
+        layout = find_files(path)
         files = kept_files(path, layout.root, layout.files.values(), context)
         questions = (REPLY_ACTS,) if ACTS in layout.tasks else ()
         return Reading(layout.root, files, _items(path, layout, context), CONVENTIONS, questions)
@@ -48,18 +48,20 @@ class Confetti(Format):
         return read_results(files, catalog, context) if files else super().read_run(path, catalog, context)
 
     def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
-        return why_not(item, turn, gold)
+        return cannot_hold(item, turn, gold)
 
     def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
-        return rewritten(item, records, golds)
+        return rewrite(item, records, golds)
 
 
-def _items(path: Path, layout: Layout, context: ReadContext) -> Iterator[Item]:
+def _items(path: Path, layout: ConfettiFiles, context: ReadContext) -> Iterator[Item]:
     task = layout.tasks[0]
-    source = relative(layout.files.get(Part(task, True)) or layout.files[Part(task, False)], layout.root)
+    source = relative(
+        layout.files.get(FileRole(task, True)) or layout.files[FileRole(task, False)], layout.root
+    )
     turns = unasked = unanswered = disagreements = 0
     for conversation in read_conversations(layout, context):
-        builder = ItemBuilder(conversation, layout.tasks)
+        builder = ConfettiItemBuilder(conversation, layout.tasks)
         if item := builder.item(source):
             turns += len(item.turns)
             unasked += sum("question" in turn.tags for turn in item.turns)
@@ -85,4 +87,4 @@ def _items(path: Path, layout: Layout, context: ReadContext) -> Iterator[Item]:
         )
 
 
-FORMATS: tuple[Format, ...] = (Confetti(),)
+FORMATS: tuple[Format, ...] = (ConfettiFormat(),)

@@ -11,16 +11,16 @@ from callaudit.datasets.common.values import language_of
 from callaudit.datasets.confetti.records import (
     ACTS,
     CALLS,
-    Conversation,
-    Entry,
+    ConfettiConversation,
     Task,
+    TurnRecords,
     read_call_string,
     unwrapped,
 )
 
 
-class Holds(NamedTuple):
-    """What the record at one of an item's spans holds. `Item.extra["records"]` lists these."""
+class RecordContent(NamedTuple):
+    """What the record at one of an item's spans content. `Item.extra["records"]` lists these."""
 
     part: str
     """`call`, `acts` or `question`."""
@@ -29,8 +29,8 @@ class Holds(NamedTuple):
     """The number, within the conversation, of the first call in it. None if that cannot be told."""
 
 
-class ItemBuilder:
-    def __init__(self, conversation: Conversation, tasks: Sequence[Task]) -> None:
+class ConfettiItemBuilder:
+    def __init__(self, conversation: ConfettiConversation, tasks: Sequence[Task]) -> None:
         self.conversation = conversation
         self.calls, self.agent_turns = conversation.listed(CALLS), conversation.listed(ACTS)
         self.reviewed = [(task, entry) for task in tasks for entry in conversation.listed(task)]
@@ -43,13 +43,15 @@ class ItemBuilder:
     def item(self, source: str) -> Item | None:
         if not self.reviewed:
             return None
-        recalled, ends = self._recalled()
+        from_answers, ends = self._history_from_answers()
         histories = [
-            self._asked(entry) if entry.question else recalled[: ends.get((task, entry.number), 0)]
+            self._history_from_question(entry)
+            if entry.question
+            else from_answers[: ends.get((task, entry.number), 0)]
             for task, entry in self.reviewed
         ]
         longest_first = sorted(enumerate(histories), key=lambda numbered: -len(numbered[1]))
-        starts = {n: self._laid(history) for n, history in longest_first}
+        starts = {n: self._add_history(history) for n, history in longest_first}
         chains = self._chains()
         turns = tuple(
             self._turn(task, entry, starts[n], starts[n] + len(histories[n]), chains)
@@ -64,7 +66,7 @@ class ItemBuilder:
             turns=turns,
             tags={"language": language_of(next((m.content for m in self.messages if m.role == "user"), ""))},
             spans=tuple(records),
-            extra={"records": [list(holds) for holds in records.values()]},
+            extra={"records": [list(content) for content in records.values()]},
         )
 
     def disagreements(self) -> int:
@@ -77,7 +79,7 @@ class ItemBuilder:
             if (entry := self.conversation.entries[CALLS].get(number)) and entry.call
         )
 
-    def _turn(self, task: Task, entry: Entry, start: int, end: int, chains: dict[int, range]) -> Turn:
+    def _turn(self, task: Task, entry: TurnRecords, start: int, end: int, chains: dict[int, range]) -> Turn:
         tools = entry.tools or self.tools
         tags = {"category": task} | ({} if entry.question else {"question": "missing"})
         gold, extra = Gold(kind="unknown"), dict[str, Any]()
@@ -116,24 +118,24 @@ class ItemBuilder:
             chains = []
         return {number: chain for chain in chains for number in chain}
 
-    def _asked(self, entry: Entry) -> list[Message]:
+    def _history_from_question(self, entry: TurnRecords) -> list[Message]:
         messages: list[Message] = []
         made = 0
-        for said in entry.question or ():
-            content, kind = said.get("content"), said.get("content_type")
+        for dialogue in entry.question or ():
+            content, kind = dialogue.get("content"), dialogue.get("content_type")
             text = content if isinstance(content, str) else spelled(content)
             if kind == "toolUse":
-                messages.append(self._restating(made, read_call_string(content), entry.tools, text))
+                messages.append(self._call_message(made, read_call_string(content), entry.tools, text))
                 made += 1
             elif kind == "toolResult":
                 asked = messages[-1] if messages else Message(role="user")
                 answers = asked.calls[0] if asked.calls else None
                 messages.append(Message(role="tool", content=text, answers=answers, gold_of=asked.gold_of))
             else:
-                messages.append(Message(role=said["role"], content=text))
+                messages.append(Message(role=dialogue["role"], content=text))
         return messages
 
-    def _recalled(self) -> tuple[list[Message], dict[tuple[Task, int], int]]:
+    def _history_from_answers(self) -> tuple[list[Message], dict[tuple[Task, int], int]]:
         """The agent's side as the answers give it, and where each entry's history ends."""
         messages: list[Message] = []
         ends: dict[tuple[Task, int], int] = {}
@@ -142,7 +144,7 @@ class ItemBuilder:
             ends[CALLS, number] = len(messages)
             entry = self.conversation.entries[CALLS].get(number)
             if (call := (entry and entry.call) or read_call_string(text)) or text:
-                messages.append(self._restating(number, call, self.tools, text))
+                messages.append(self._call_message(number, call, self.tools, text))
 
         for entry in self.agent_turns:
             ends[ACTS, entry.number] = len(messages)
@@ -156,14 +158,14 @@ class ItemBuilder:
                 made(entry.number)
         return messages, ends
 
-    def _restating(self, number: int, call: Call | None, tools: Sequence[Tool], text: str) -> Message:
+    def _call_message(self, number: int, call: Call | None, tools: Sequence[Tool], text: str) -> Message:
         if call is None:
             return Message(role="assistant", content=text)
         return Message(
             role="assistant", calls=(unwrapped(call, tools),), gold_of=self.turn_of.get((CALLS, number))
         )
 
-    def _laid(self, history: list[Message]) -> int:
+    def _add_history(self, history: list[Message]) -> int:
         """Where the history starts. It shares the messages of a longer one that begins the same."""
         for start in self.starts:
             if self.messages[start : start + len(history)] == history:
@@ -172,19 +174,21 @@ class ItemBuilder:
         self.messages += history
         return self.starts[-1]
 
-    def _records(self) -> dict[Span, Holds]:
+    def _records(self) -> dict[Span, RecordContent]:
         records = {}
         for task in (CALLS, ACTS):
             for entry in self.conversation.listed(task):
                 turn = self.turn_of.get((task, entry.number))
                 if entry.answer_span and task == CALLS:
-                    records[entry.answer_span] = Holds("call", turn, entry.number)
+                    records[entry.answer_span] = RecordContent("call", turn, entry.number)
                 elif entry.answer_span:
-                    records[entry.answer_span] = Holds("acts", turn, self.first_calls.get(entry.number))
+                    records[entry.answer_span] = RecordContent(
+                        "acts", turn, self.first_calls.get(entry.number)
+                    )
                 if entry.question_span:
-                    records[entry.question_span] = Holds("question", turn, 0)
+                    records[entry.question_span] = RecordContent("question", turn, 0)
         return records
 
 
-def _follows_result(entry: Entry) -> bool:
+def _follows_result(entry: TurnRecords) -> bool:
     return entry.question is not None and entry.question[-1].get("content_type") == "toolResult"

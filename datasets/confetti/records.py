@@ -18,7 +18,7 @@ from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.ids import id_of
-from callaudit.datasets.common.sources import checked, json_files, relative
+from callaudit.datasets.common.sources import json_files, relative, reporting_errors
 from callaudit.datasets.common.values import ToolReader, decoded
 from callaudit.datasets.files.records import Record, peek_objects, read_objects
 from callaudit.datasets.files.text import plain_name
@@ -32,32 +32,32 @@ _DEEPEST = 2
 """`data/FILE`, seen from the benchmark's repository. The answers' folder does not count."""
 
 
-class Part(NamedTuple):
+class FileRole(NamedTuple):
     task: Task
     answers: bool
 
 
-class Layout(NamedTuple):
+class ConfettiFiles(NamedTuple):
     root: Path
-    files: dict[Part, Path]
+    files: dict[FileRole, Path]
     tasks: tuple[Task, ...]
     """Those to review. The other's files only give context, and receive corrections."""
 
 
-def parts_in(path: Path) -> list[tuple[Part, Path]]:
+def data_files_in(path: Path) -> list[tuple[FileRole, Path]]:
     found = []
     for file in json_files(path):
         if sum(name != _ANSWERS_FOLDER for name in file.relative_to(path).parts) <= _DEEPEST:
-            part = next(filter(None, (_part(record, file) for record in peek_objects(file))), None)
+            part = next(filter(None, (_file_role(record, file) for record in peek_objects(file))), None)
             found += [(part, file)] if part else []
     return found
 
 
-def find_layout(path: Path) -> Layout:
-    named = parts_in(path)
+def find_files(path: Path) -> ConfettiFiles:
+    named = data_files_in(path)
     if not named:
         raise AuditError(f'{path} holds no CONFETTI data. Expected records with a "dialog_id".')
-    files: dict[Part, Path] = {}
+    files: dict[FileRole, Path] = {}
     for part, file in named:
         if files.setdefault(part, file) != file:
             raise AuditError(f"{files[part]} and {file} are the same part of CONFETTI. Import one of them.")
@@ -68,24 +68,26 @@ def find_layout(path: Path) -> Layout:
         if plain_name(file).startswith("BFCL_"):
             files.setdefault(part, file)
     tasks = tuple(task for task in (CALLS, ACTS) if any(part.task == task for part, _ in named))
-    return Layout(root, files, tasks)
+    return ConfettiFiles(root, files, tasks)
 
 
 def result_files_in(path: Path) -> list[Path]:
     return [file for file in json_files(path) if any(map(_is_result, peek_objects(file)))]
 
 
-def _directly_in(folder: Path) -> list[tuple[Part, Path]]:
-    return [found for file in sorted(folder.glob("BFCL_*")) if file.is_file() for found in parts_in(file)]
+def _directly_in(folder: Path) -> list[tuple[FileRole, Path]]:
+    return [
+        found for file in sorted(folder.glob("BFCL_*")) if file.is_file() for found in data_files_in(file)
+    ]
 
 
-def _part(record: dict[str, Any], file: Path) -> Part | None:
+def _file_role(record: dict[str, Any], file: Path) -> FileRole | None:
     if "dialog_id" not in record:
         return None
     if "ground_truth" in record:
-        return Part(ACTS if "ground_truth_content" in record else CALLS, answers=True)
+        return FileRole(ACTS if "ground_truth_content" in record else CALLS, answers=True)
     if "question" in record and "function" in record:
-        return Part(ACTS if ACTS in f"{record.get('id')} {file.name}" else CALLS, answers=False)
+        return FileRole(ACTS if ACTS in f"{record.get('id')} {file.name}" else CALLS, answers=False)
     return None
 
 
@@ -145,7 +147,7 @@ def _is_array(value: Any, types: tuple[str, ...]) -> bool:
 
 
 @dataclass
-class Entry:
+class TurnRecords:
     """A question and its answer, either of which may be missing."""
 
     id: str
@@ -162,22 +164,22 @@ class Entry:
 
 
 @dataclass
-class Conversation:
+class ConfettiConversation:
     id: str
     occurrence: int
-    entries: dict[Task, dict[int, Entry]] = field(default_factory=lambda: {CALLS: {}, ACTS: {}})
+    entries: dict[Task, dict[int, TurnRecords]] = field(default_factory=lambda: {CALLS: {}, ACTS: {}})
 
-    def listed(self, task: Task) -> list[Entry]:
+    def listed(self, task: Task) -> list[TurnRecords]:
         return [entry for _, entry in sorted(self.entries[task].items())]
 
 
-def read_conversations(layout: Layout, context: ReadContext) -> list[Conversation]:
+def read_conversations(layout: ConfettiFiles, context: ReadContext) -> list[ConfettiConversation]:
     """In the order of the first file reviewed. The files order conversations differently, so all is held."""
-    joiner = _Joiner(layout.root, context)
+    joiner = _ConversationJoiner(layout.root, context)
     for task in dict.fromkeys((*layout.tasks, CALLS, ACTS)):
         for answers in (True, False):
-            if file := layout.files.get(Part(task, answers)):
-                joiner.add(file, Part(task, answers))
+            if file := layout.files.get(FileRole(task, answers)):
+                joiner.add(file, FileRole(task, answers))
     return list(joiner.conversations.values())
 
 
@@ -186,16 +188,16 @@ def leading_calls(content: list[Any]) -> int:
     return len(content) - (bool(content) and read_call_string(content[-1]) is None)
 
 
-class _Joiner:
+class _ConversationJoiner:
     def __init__(self, root: Path, context: ReadContext) -> None:
         self.root, self.context, self.read_tools = root, context, ToolReader()
-        self.conversations: dict[tuple[str, int], Conversation] = {}
-        self.by_id: dict[tuple[Task, str], list[Entry]] = defaultdict(list)
+        self.conversations: dict[tuple[str, int], ConfettiConversation] = {}
+        self.by_id: dict[tuple[Task, str], list[TurnRecords]] = defaultdict(list)
 
-    def add(self, file: Path, part: Part) -> None:
+    def add(self, file: Path, part: FileRole) -> None:
         seen: Counter[str] = Counter()
         for record in read_objects(file, self.context):
-            with checked(record, self.context):
+            with reporting_errors(record, self.context):
                 fields = self._answer(record, part.task) if part.answers else self._question(record)
                 vars(self._entry(record, part, seen[id_of(record)])).update(fields)
                 seen[id_of(record)] += 1
@@ -205,7 +207,7 @@ class _Joiner:
                 "Each record is kept."
             )
 
-    def _entry(self, record: Record, part: Part, occurrence: int) -> Entry:
+    def _entry(self, record: Record, part: FileRole, occurrence: int) -> TurnRecords:
         name = id_of(record)
         known = self.by_id[part.task, name]
         if not part.answers and occurrence < len(known):
@@ -214,9 +216,9 @@ class _Joiner:
         if not dialog or not suffix.isdecimal() or len(suffix) > 9:
             found = spelled(record.value.get("dialog_id"))
             raise AuditError(f'"dialog_id" is {found}. Write it as "<conversation>_<number>".')
-        entry, copy = Entry(name, int(suffix)), 0
+        entry, copy = TurnRecords(name, int(suffix)), 0
         while True:  # a repeated place belongs to another copy of the conversation
-            conversation = self.conversations.setdefault((dialog, copy), Conversation(dialog, copy))
+            conversation = self.conversations.setdefault((dialog, copy), ConfettiConversation(dialog, copy))
             if conversation.entries[part.task].setdefault(entry.number, entry) is entry:
                 known.append(entry)
                 return entry

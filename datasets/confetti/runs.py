@@ -17,7 +17,7 @@ from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import Catalog, Output, ReadContext
 from callaudit.datasets.common.ids import id_of
-from callaudit.datasets.common.sources import checked
+from callaudit.datasets.common.sources import reporting_errors
 from callaudit.datasets.confetti.records import unwrapped
 from callaudit.datasets.files.records import read_objects
 
@@ -42,7 +42,7 @@ def read_results(files: Sequence[Path], catalog: Catalog, context: ReadContext) 
                 surplus += [printable(name, 60)] if found else []
                 continue
             key, turn = found[seen[name] - 1]
-            with checked(record, context):
+            with reporting_errors(record, context):
                 prediction = prediction_of(record.value, load(key).turns[turn].tools)
             if prediction:
                 yield Output(key, turn, prediction)

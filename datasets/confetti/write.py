@@ -13,7 +13,7 @@ from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
 from callaudit.datasets.common.corrections import beyond_one_call
 from callaudit.datasets.common.values import in_order_of
-from callaudit.datasets.confetti.read import Holds
+from callaudit.datasets.confetti.read import RecordContent
 from callaudit.datasets.confetti.records import (
     call_string,
     leading_calls,
@@ -25,7 +25,7 @@ from callaudit.datasets.confetti.records import (
 from callaudit.datasets.files.restyle import restyle
 
 
-def why_not(item: Item, number: int, gold: Gold) -> str | None:
+def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
     turn = item.turns[number]
     if gold.version == turn.gold.version:
         return None
@@ -53,7 +53,7 @@ def why_not(item: Item, number: int, gold: Gold) -> str | None:
     return None
 
 
-def rewritten(item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> list[str]:
+def rewrite(item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> list[str]:
     changed = {n: gold for n, gold in golds.items() if gold.version != item.turns[n].gold.version}
     calls = {}
     for number, gold in changed.items():
@@ -62,29 +62,31 @@ def rewritten(item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> 
             arguments = in_order_of(old.arguments, new.arguments)
             calls[item.turns[number].extra["call"]] = Call(name=new.name, arguments=arguments)
     return [
-        _record(text, Holds(*holds), changed, calls)
-        for text, holds in zip(records, item.extra["records"], strict=True)
+        _record(text, RecordContent(*held), changed, calls)
+        for text, held in zip(records, item.extra["records"], strict=True)
     ]
 
 
-def _record(text: str, holds: Holds, golds: Mapping[int, Gold], calls: Mapping[int, Call]) -> str:
+def _record(text: str, held: RecordContent, golds: Mapping[int, Gold], calls: Mapping[int, Call]) -> str:
     record: dict[str, Any] = json.loads(text)
-    if holds.part == "question":
+    if held.part == "question":
         uses = [
-            said for said in question_messages(record["question"]) if said.get("content_type") == "toolUse"
+            message
+            for message in question_messages(record["question"])
+            if message.get("content_type") == "toolUse"
         ]
-        for number, said in enumerate(uses):
+        for number, messages in enumerate(uses):
             if number in calls:
-                said["content"] = call_string(calls[number], str(said.get("content")))
-    elif holds.part == "call" and (call := calls.get(holds.first_call or 0)):
+                messages["content"] = call_string(calls[number], str(messages.get("content")))
+    elif held.part == "call" and (call := calls.get(held.first_call or 0)):
         record["ground_truth"] = [{call.name: call.arguments}]
-    elif holds.part == "acts":
+    elif held.part == "acts":
         content = record.get("ground_truth_content") or []
-        for index in range(leading_calls(content) if holds.first_call is not None else 0):
-            if call_now := calls.get((holds.first_call or 0) + index):
+        for index in range(leading_calls(content) if held.first_call is not None else 0):
+            if call_now := calls.get((held.first_call or 0) + index):
                 content[index] = call_string(call_now, content[index])
-        if holds.turn is not None and holds.turn in golds:
-            acts = golds[holds.turn].acts
+        if held.turn is not None and held.turn in golds:
+            acts = golds[held.turn].acts
             kept = [act for act in record["ground_truth"] if act in acts]
             record["ground_truth"] = list(dict.fromkeys((*kept, *acts)))
     return restyle(text, record, escape=True)

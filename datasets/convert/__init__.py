@@ -11,7 +11,7 @@ from callaudit.calls.text import printable
 from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.convert.bfcl import write_bfcl
 from callaudit.datasets.convert.chats import write_openai, write_sharegpt
-from callaudit.datasets.convert.job import Job
+from callaudit.datasets.convert.job import ConversionJob
 from callaudit.datasets.files.parquet import HEADER_KEY
 from callaudit.datasets.own.records import dataset_lines, gold_to_value, header_line, json_line
 
@@ -20,12 +20,12 @@ _COLUMNS = ("id", "source", *_NUMBERS, "query", "messages", "tools", "gold", "ta
 _ROWS_PER_GROUP = 1000
 
 
-def write_ours(job: Job) -> None:
+def _write_own(job: ConversionJob) -> None:
     with job.create(f"{job.stem}.jsonl") as file:
         file.writelines(dataset_lines(_portable(job), job.conventions, job.questions))
 
 
-def _portable(job: Job) -> Iterator[Item]:
+def _portable(job: ConversionJob) -> Iterator[Item]:
     sources: dict[str, str] = {}
     for item in job.items:
         is_first = sources.setdefault(item.id, item.source) == item.source
@@ -38,7 +38,7 @@ def _portable(job: Job) -> Iterator[Item]:
         yield item.model_copy(update={"turns": tuple(turns)})
 
 
-def write_parquet(job: Job) -> None:
+def _write_parquet(job: ConversionJob) -> None:
     import pyarrow
     import pyarrow.parquet
 
@@ -46,7 +46,7 @@ def write_parquet(job: Job) -> None:
         [(name, pyarrow.int32() if name in _NUMBERS else pyarrow.string()) for name in _COLUMNS],
         metadata={HEADER_KEY: header_line(job.conventions, job.questions)},
     )
-    rows = (row for item in job.items for row in _rows(item, job))
+    rows = (row for item in job.items for row in _parquet_rows(item, job))
     with pyarrow.parquet.ParquetWriter(
         job.folder / f"{job.stem}.parquet", schema, compression="zstd"
     ) as writer:
@@ -54,24 +54,24 @@ def write_parquet(job: Job) -> None:
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
 
 
-def _rows(item: Item, job: Job) -> Iterator[dict[str, Any]]:
+def _parquet_rows(item: Item, job: ConversionJob) -> Iterator[dict[str, Any]]:
     job.count_details(item)
     after = item.messages[max(turn.end for turn in item.turns) :]
     job.losses["messages after the last turn dropped"] += sum(
-        said.gold_of is None or not said.calls for said in after
+        message.gold_of is None or not message.calls for message in after
     )
     for number, turn in enumerate(item.turns):
         job.count_malformed(turn)
         job.losses["turns whose own id was dropped"] += turn.record_id is not None
         history = item.history(number)
-        query = next((said.content for said in reversed(history) if said.role == "user"), "")
+        query = next((message.content for message in reversed(history) if message.role == "user"), "")
         yield {
             "id": _encodable(item.id),
             "source": _encodable(item.source),
             "occurrence": item.occurrence,
             "turn": number,
             "query": query if _encodable(query) == query else None,
-            "messages": json_line([_message(said) for said in history]),
+            "messages": json_line([_message(message) for message in history]),
             "tools": json_line([tool.model_dump(exclude_defaults=True) for tool in turn.tools]),
             "gold": json_line(gold_to_value(turn.gold)),
             "tags": json_line(item.tags_of(number)),
@@ -79,25 +79,25 @@ def _rows(item: Item, job: Job) -> Iterator[dict[str, Any]]:
         }
 
 
-def _message(said: Message) -> dict[str, Any]:
-    return said.model_dump(exclude_defaults=True, exclude={"speech"}) | {"content": said.content}
+def _message(message: Message) -> dict[str, Any]:
+    return message.model_dump(exclude_defaults=True, exclude={"speech"}) | {"content": message.content}
 
 
 def _encodable(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-_WRITERS: dict[str, Callable[[Job], None]] = {
-    "callaudit": write_ours,
+_WRITERS: dict[str, Callable[[ConversionJob], None]] = {
+    "callaudit": _write_own,
     "bfcl": write_bfcl,
     "openai": write_openai,
     "sharegpt": write_sharegpt,
-    "parquet": write_parquet,
+    "parquet": _write_parquet,
 }
 TARGETS = tuple(_WRITERS)
 
 
-def convert(name: str, job: Job) -> Counter[str]:
+def convert(name: str, job: ConversionJob) -> Counter[str]:
     """Write the job's items into its folder. Returns what could not be carried, counted by kind."""
     if name not in _WRITERS:
         raise AuditError(f'There is no export format "{printable(name)}". Use one of: {choices(TARGETS)}.')

@@ -21,13 +21,13 @@ from callaudit.datasets.bfcl.layout import (
     syntax_of,
 )
 from callaudit.datasets.bfcl.records import call_to_native, set_clarifications, set_speech
-from callaudit.datasets.convert.job import Job
+from callaudit.datasets.convert.job import ConversionJob
 from callaudit.datasets.own.records import json_line
 
 _NO_GOLD = Gold(kind="unknown")
 
 
-class Converted(NamedTuple):
+class ConvertedTurn(NamedTuple):
     """One turn as a BFCL question."""
 
     source: Item
@@ -36,7 +36,7 @@ class Converted(NamedTuple):
     """With its new id, tags, tools and gold."""
 
 
-def write_bfcl(job: Job) -> None:
+def write_bfcl(job: ConversionJob) -> None:
     files: dict[str, TextIO] = {}
     highest: dict[str, int] = {}
     unsorted = set()
@@ -60,7 +60,7 @@ def write_bfcl(job: Job) -> None:
         _sort(job.folder / name)
 
 
-def questions(job: Job) -> Iterator[Converted]:
+def questions(job: ConversionJob) -> Iterator[ConvertedTurn]:
     taken: set[str] = set()
     counted = 0
     for item in job.items_with_only_dialogue(and_speech=True):
@@ -82,7 +82,7 @@ def questions(job: Job) -> Iterator[Converted]:
             )
             tags = {"category": category} | ({"syntax": syntax} if (syntax := syntax_of(category)) else {})
             identifier = _identifier(item, first + number, category, taken)
-            yield Converted(item, number, Item(id=identifier, source="", turns=(written,), tags=tags))
+            yield ConvertedTurn(item, number, Item(id=identifier, source="", turns=(written,), tags=tags))
 
 
 def changes_meaning(item: Item, number: int, conventions: Conventions) -> bool:
@@ -90,7 +90,7 @@ def changes_meaning(item: Item, number: int, conventions: Conventions) -> bool:
     return _turn(item, item.turns[number], conventions)[1] is not None
 
 
-def _is_left_out(item: Item, number: int, job: Job) -> bool:
+def _is_left_out(item: Item, number: int, job: ConversionJob) -> bool:
     turn = item.turns[number]
     if turn.tools and any(item.tool(number, call.name) is None for call in turn.gold.calls):
         job.losses["turns left out because their gold calls a tool that is not on offer"] += 1
@@ -177,12 +177,12 @@ def _requiring_only(tool: Tool, calls: list[GoldCall]) -> Tool:
     return Tool(name=tool.name, description=tool.description, parameters=tool.parameters | {"required": kept})
 
 
-def _question(converted: Converted, job: Job) -> dict[str, Any]:
+def _question(converted: ConvertedTurn, job: ConversionJob) -> dict[str, Any]:
     source, number, item = converted
     history = source.history(number)
-    job.losses["earlier calls written as text"] += sum(len(said.calls) for said in history)
+    job.losses["earlier calls written as text"] += sum(len(message.calls) for message in history)
     origin = {} if item.id == source.id else {"source_id": source.id, "source_turn": number}
-    messages = [_message(said) for said in history]
+    messages = [_message(message) for message in history]
     if whitelist := source.turns[number].gold.clarifications:
         set_clarifications(messages, whitelist)
     tools = [
@@ -192,9 +192,9 @@ def _question(converted: Converted, job: Job) -> dict[str, Any]:
     return {"id": item.id, "question": [messages], "function": tools} | origin
 
 
-def _message(said: Message) -> dict[str, Any]:
-    texts = [said.content, write_calls(said.calls) if said.calls else ""]
-    message: dict[str, Any] = {"role": said.role, "content": "\n".join(filter(None, texts))}
-    if said.speech:
-        set_speech(message, said.speech)
+def _message(current: Message) -> dict[str, Any]:
+    texts = [current.content, write_calls(current.calls) if current.calls else ""]
+    message: dict[str, Any] = {"role": current.role, "content": "\n".join(filter(None, texts))}
+    if current.speech:
+        set_speech(message, current.speech)
     return message

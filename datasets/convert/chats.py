@@ -13,7 +13,7 @@ from callaudit.calls.parsing import api_name
 from callaudit.calls.schema import standard_parameters
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.corrections import has_alternatives, origins, same_call
-from callaudit.datasets.convert.job import Job
+from callaudit.datasets.convert.job import ConversionJob
 from callaudit.datasets.own.records import json_line
 
 Record = dict[str, Any]
@@ -22,20 +22,20 @@ _ASKING = ("human", "observation")
 _CONTEXT_AS_TARGET = "earlier replies that are now targets, as ShareGPT cannot mark them as context"
 
 
-class Part(NamedTuple):
+class _ExampleMessage(NamedTuple):
     message: Message
     results: tuple[str, ...] = ()
     """One for each call, or none after the last message."""
     is_target: bool = False
 
 
-class Example(NamedTuple):
+class _TrainingExample(NamedTuple):
     id: str
-    parts: list[Part]
+    parts: list[_ExampleMessage]
     tools: tuple[Tool, ...]
 
 
-def examples(job: Job) -> Iterator[Example]:
+def _examples(job: ConversionJob) -> Iterator[_TrainingExample]:
     """One for an item whose history runs through all its golds; otherwise one for each turn."""
     for item in job.items_with_only_dialogue():
         kept = [n for n in range(len(item.turns)) if not job.is_left_out(item, n, "unknown", "any_call")]
@@ -51,22 +51,28 @@ def examples(job: Job) -> Iterator[Example]:
 
 
 def _results(messages: Sequence[Message], place: int) -> list[Message]:
-    return list(takewhile(lambda said: said.role == "tool", messages[place + 1 :]))
+    return list(takewhile(lambda message: message.role == "tool", messages[place + 1 :]))
 
 
 def _restatement(item: Item, number: int) -> Message | None:
     turn = item.turns[number]
-    said = item.messages[turn.end] if turn.end < len(item.messages) else None
+    message = item.messages[turn.end] if turn.end < len(item.messages) else None
     calls = turn.gold.example()
-    if said is None or (said.role, said.gold_of, len(said.calls)) != ("assistant", number, len(calls)):
+    if message is None or (message.role, message.gold_of, len(message.calls)) != (
+        "assistant",
+        number,
+        len(calls),
+    ):
         return None
-    return said if all(map(same_call, said.calls, calls)) else None
+    return message if all(map(same_call, message.calls, calls)) else None
 
 
 def _goes_on(item: Item, number: int) -> bool:
-    said = _restatement(item, number)
+    message = _restatement(item, number)
     results = _results(item.messages, item.turns[number].end)
-    return said is not None and (len(results) >= len(said.calls) if said.calls else bool(said.content))
+    return message is not None and (
+        len(results) >= len(message.calls) if message.calls else bool(message.content)
+    )
 
 
 def _is_one_dialogue(item: Item) -> bool:
@@ -78,7 +84,7 @@ def _is_one_dialogue(item: Item) -> bool:
     )
 
 
-def _example(item: Item, name: str, numbers: Sequence[int], job: Job) -> Example:
+def _example(item: Item, name: str, numbers: Sequence[int], job: ConversionJob) -> _TrainingExample:
     last = item.turns[numbers[-1]]
     targets = {item.turns[number].end for number in numbers}
     is_final = numbers[-1] == len(item.turns) - 1
@@ -86,39 +92,41 @@ def _example(item: Item, name: str, numbers: Sequence[int], job: Job) -> Example
     parts = [
         part._replace(is_target=place in targets)
         for place in range(last.start, end)
-        if (part := _part(item.messages, place, job))
+        if (part := _example_message(item.messages, place, job))
     ]
     if end == last.end:
         calls = last.gold.example()
         reply = "" if calls else str(last.extra.get("reply") or "")
-        said = _restatement(item, numbers[-1]) or Message(role="assistant", content=reply, calls=calls)
-        job.losses['"no call" turns written with an empty reply'] += not (said.calls or said.content)
-        parts.append(Part(said, is_target=True))
-    return Example(name, parts, last.tools)
+        message = _restatement(item, numbers[-1]) or Message(role="assistant", content=reply, calls=calls)
+        job.losses['"no call" turns written with an empty reply'] += not (message.calls or message.content)
+        parts.append(_ExampleMessage(message, is_target=True))
+    return _TrainingExample(name, parts, last.tools)
 
 
-def _part(messages: Sequence[Message], place: int, job: Job) -> Part | None:
-    said = messages[place]
-    if said.role == "tool":
+def _example_message(messages: Sequence[Message], place: int, job: ConversionJob) -> _ExampleMessage | None:
+    message = messages[place]
+    if message.role == "tool":
         asker = next((each for each in reversed(messages[:place]) if each.role != "tool"), None)
         job.losses["results without a call dropped"] += not (asker and asker.calls)
         return None
-    if not said.calls:
-        return Part(said) if said.content or said.role == "user" else None
+    if not message.calls:
+        return _ExampleMessage(message) if message.content or message.role == "user" else None
     results = _results(messages, place)
     asked = [result.answers or Call(name="") for result in results]
     pairs = [
-        (call, n) for call, n in zip(said.calls, origins(asked, said.calls), strict=True) if n is not None
+        (call, n)
+        for call, n in zip(message.calls, origins(asked, message.calls), strict=True)
+        if n is not None
     ]
-    job.losses["earlier calls dropped from a history for lack of a result"] += len(said.calls) - len(pairs)
+    job.losses["earlier calls dropped from a history for lack of a result"] += len(message.calls) - len(pairs)
     job.losses["results without a call dropped"] += len(results) - len(pairs)
     job.losses["results kept although their call was corrected"] += sum(
         results[n].answers is not None and not same_call(asked[n], call) for call, n in pairs
     )
-    if not (pairs or said.content):
+    if not (pairs or message.content):
         return None
-    return Part(
-        said.replace(calls=tuple(call for call, _ in pairs)), tuple(results[n].content for _, n in pairs)
+    return _ExampleMessage(
+        message.replace(calls=tuple(call for call, _ in pairs)), tuple(results[n].content for _, n in pairs)
     )
 
 
@@ -126,11 +134,11 @@ def _described(tool: Tool, name: str) -> Record:
     return {"name": name, "description": tool.description, "parameters": standard_parameters(tool)}
 
 
-def write_openai(job: Job) -> None:
+def write_openai(job: ConversionJob) -> None:
     renamed: set[str] = set()
     ids, seen = [], Counter[str]()
     with job.create(f"{job.stem}.jsonl") as file:
-        for position, example in enumerate(examples(job)):
+        for position, example in enumerate(_examples(job)):
             job.losses["ids dropped"] += example.id != str(position)
             ids.append((example.id, seen[example.id]))
             seen[example.id] += 1
@@ -146,7 +154,7 @@ def write_openai(job: Job) -> None:
     job.losses["tools renamed to fit OpenAI's rule for names"] += len(renamed)
 
 
-def _api_names(example: Example) -> dict[str, str]:
+def _api_names(example: _TrainingExample) -> dict[str, str]:
     """A name that the API takes for each tool, and no two the same."""
     called = (call.name for part in example.parts for call in part.message.calls)
     used = dict.fromkeys((*(tool.name for tool in example.tools), *called))
@@ -157,12 +165,12 @@ def _api_names(example: Example) -> dict[str, str]:
     return names
 
 
-def _openai_messages(example: Example, names: dict[str, str]) -> Iterator[Record]:
+def _openai_messages(example: _TrainingExample, names: dict[str, str]) -> Iterator[Record]:
     ids = (f"call_{number}" for number in count(1))
     previous = ""
-    for said, results, is_target in example.parts:
-        message: Record = {"role": said.role} | (
-            {"content": said.content} if said.content or not said.calls else {}
+    for current, results, is_target in example.parts:
+        message: Record = {"role": current.role} | (
+            {"content": current.content} if current.content or not current.calls else {}
         )
         calls = [
             {
@@ -170,22 +178,22 @@ def _openai_messages(example: Example, names: dict[str, str]) -> Iterator[Record
                 "type": "function",
                 "function": {"name": names[call.name], "arguments": json_line(call.arguments)},
             }
-            for call in said.calls
+            for call in current.calls
         ]
         if calls:
             message["tool_calls"] = calls
-        if said.role == "assistant" and not is_target and (calls or previous == "user"):
+        if current.role == "assistant" and not is_target and (calls or previous == "user"):
             message["weight"] = 0
         yield message
         for call, result in zip(calls, results, strict=False):
             yield {"role": "tool", "tool_call_id": call["id"], "content": result}
-        previous = said.role
+        previous = current.role
 
 
-def write_sharegpt(job: Job) -> None:
+def write_sharegpt(job: ConversionJob) -> None:
     with job.create(f"{job.stem}.json") as file:
         file.write("[")
-        for position, example in enumerate(examples(job)):
+        for position, example in enumerate(_examples(job)):
             record: Record = {"id": example.id, "conversations": _sharegpt_messages(example, job)}
             if system := [part.message.content for part in example.parts if part.message.role == "system"]:
                 record["system"] = "\n\n".join(system)
@@ -194,7 +202,7 @@ def write_sharegpt(job: Job) -> None:
         file.write("\n]\n")
 
 
-def _sharegpt_messages(example: Example, job: Job) -> list[Record]:
+def _sharegpt_messages(example: _TrainingExample, job: ConversionJob) -> list[Record]:
     written: list[Record] = []
 
     def add(speaker: str, value: str) -> None:
@@ -203,17 +211,19 @@ def _sharegpt_messages(example: Example, job: Job) -> list[Record]:
         else:
             written.append({"from": speaker, "value": value})
 
-    for said, results, is_target in example.parts:
-        if said.role == "assistant" and not is_target:
-            job.losses[_CONTEXT_AS_TARGET] += bool(said.calls or (written and written[-1]["from"] == "human"))
-        if said.calls:
-            job.losses["texts beside a call dropped"] += bool(said.content)
-            calls = [{"name": call.name, "arguments": call.arguments} for call in said.calls]
+    for current, results, is_target in example.parts:
+        if current.role == "assistant" and not is_target:
+            job.losses[_CONTEXT_AS_TARGET] += bool(
+                current.calls or (written and written[-1]["from"] == "human")
+            )
+        if current.calls:
+            job.losses["texts beside a call dropped"] += bool(current.content)
+            calls = [{"name": call.name, "arguments": call.arguments} for call in current.calls]
             add("function_call", json_line(calls if len(calls) > 1 else calls[0]))
             for result in results:
                 add("observation", result)
-        elif said.role != "system":
-            add("human" if said.role == "user" else "gpt", said.content)
+        elif current.role != "system":
+            add("human" if current.role == "user" else "gpt", current.content)
     alternates = all(
         (message["from"] in _ASKING) == (place % 2 == 0) for place, message in enumerate(written)
     )

@@ -14,7 +14,7 @@ from callaudit.datasets.common.corrections import WRITTEN_AS
 
 
 @dataclass
-class Job:
+class ConversionJob:
     items: Iterable[Item]
     conventions: Conventions
     questions: Sequence[Question]
@@ -57,7 +57,7 @@ class Job:
     def count_details(self, item: Item, keeps_speech: bool = False) -> None:
         if not keeps_speech:
             self.losses["messages whose speech was dropped"] += sum(
-                bool(said.speech) for said in item.messages
+                bool(message.speech) for message in item.messages
             )
         has_extra = item.extra or any(turn.extra.keys() - {WRITTEN_AS} for turn in item.turns)
         self.losses["items whose format-specific fields were dropped"] += bool(has_extra)
@@ -72,7 +72,7 @@ class Job:
         turn = item.turns[number]
         if turn.gold.kind in kinds:
             self.losses[f'turns left out because their gold is "{turn.gold}"'] += 1
-        elif not any(said.role == "user" for said in item.history(number)):
+        elif not any(message.role == "user" for message in item.history(number)):
             self.losses["turns left out because they have no user message"] += 1
         else:
             self.turns_written += 1

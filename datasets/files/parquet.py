@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from callaudit.datasets.files.text import library_reading
+from callaudit.datasets.files.text import reporting_library_errors
 
 HEADER_KEY = b"callaudit"
 """Where a Parquet file of ours keeps the header line of our own format."""
@@ -26,18 +26,18 @@ def _opened(path: Path) -> Any:
 
 
 def names(path: Path) -> tuple[str, ...]:
-    with library_reading(path, "Parquet"), _opened(path) as file:
+    with reporting_library_errors(path, "Parquet"), _opened(path) as file:
         return tuple(file.schema_arrow.names)
 
 
 def header(path: Path) -> dict[str, Any] | None:
-    with library_reading(path, "Parquet"), _opened(path) as file:
+    with reporting_library_errors(path, "Parquet"), _opened(path) as file:
         stated: dict[str, Any] | None = json.loads((file.schema_arrow.metadata or {}).get(HEADER_KEY, "null"))
         return stated
 
 
 def records(path: Path) -> Iterator[dict[str, Any]]:
-    with library_reading(path, "Parquet"), _opened(path) as file:
+    with reporting_library_errors(path, "Parquet"), _opened(path) as file:
         for batch in file.iter_batches(batch_size=256):
             for row in json.loads(json.dumps(batch.to_pylist(), default=str)):
                 yield {name: _without_padding(cell) for name, cell in row.items()}

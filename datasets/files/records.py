@@ -32,7 +32,7 @@ _LONGEST_TOKEN = 16
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels. Flatten or remove it."
 _TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES // MEGABYTE} MB. Split or remove it."
 _PEEK_PAST_BAD = 20
-_SLIPS = {
+_COMMON_MISTAKES = {
     ("```",): "a Markdown fence",
     ("//", "/*", "#"): "JSON has no comments",
     ("'", "“", "”"): "strings need straight double quotes",
@@ -41,7 +41,7 @@ _SLIPS = {
 }
 
 
-class Member(NamedTuple):
+class JsonMember(NamedTuple):
     key: str | int
     value: Any
     start: int
@@ -56,7 +56,7 @@ def after_space(text: str, at: int) -> int:
     return found.start() if found else len(text)
 
 
-def members(text: str, start: int = 0) -> Iterator[Member]:
+def members(text: str, start: int = 0) -> Iterator[JsonMember]:
     """The members of the valid container that opens at `start`."""
     keyed = text[start] == "{"
     at = after_space(text, start + 1)
@@ -65,7 +65,7 @@ def members(text: str, start: int = 0) -> Iterator[Member]:
         key, key_end = DECODER.raw_decode(text, at) if keyed else (index, at)
         value_start = after_space(text, after_space(text, key_end) + 1) if keyed else at
         value, end = DECODER.raw_decode(text, value_start)
-        yield Member(key, value, at, key_end, value_start, end)
+        yield JsonMember(key, value, at, key_end, value_start, end)
         index += 1
         at = after_space(text, end)
         if text[at] == ",":
@@ -148,7 +148,7 @@ class _Peeking(ReadContext):
 def _peek(path: Path, count: int, _identity: tuple[object, ...]) -> tuple[Any, ...]:
     values = []
     try:
-        for record in islice(_Scanner(path, text_chunks(path, glance=True), _Peeking()).records(), count):
+        for record in islice(_Scanner(path, text_chunks(path, start_only=True), _Peeking()).records(), count):
             values.append(record.value)
     except AuditError:
         pass  # reading the file in earnest reports it
@@ -209,7 +209,7 @@ class _Scanner:
             return None
         text = self.window[self.at : end]
         self._advance(end)
-        if fault := _fault(text, value):
+        if fault := _limit_problem(text, value):
             self.context.bad_record(f"{self.path}, line {line}: {fault}")
             return None
         return Record(value, text, self.path, line, start, self.offset, position)
@@ -253,7 +253,7 @@ class _Scanner:
         if damage := UNDECODED.match(self.window, error.pos):
             return _BrokenRecord(undecodable(damage[0]), line)
         column = len(read) - read.rfind("\n") + (0 if "\n" in read else self.column)
-        cause = _common_slip(read, self.window[error.pos : error.pos + _LONGEST_TOKEN])
+        cause = _common_mistake(read, self.window[error.pos : error.pos + _LONGEST_TOKEN])
         cause = cause or error.msg[0].lower() + error.msg[1:].removesuffix(" at")
         near = printable(self.window[max(self.at, error.pos - 20) : error.pos + 20])
         return _BrokenRecord(
@@ -320,17 +320,17 @@ class _Scanner:
         return bool(pieces)
 
 
-def _common_slip(read: str, rest: str) -> str | None:
+def _common_mistake(read: str, rest: str) -> str | None:
     if read.rstrip().endswith(",") and rest.startswith(("}", "]")):
         return "a comma before the closing bracket"
-    return next((slip for starts, slip in _SLIPS.items() if rest.startswith(starts)), None)
+    return next((slip for starts, slip in _COMMON_MISTAKES.items() if rest.startswith(starts)), None)
 
 
 def _size(text: str) -> int:
     return len(text) if text.isascii() else len(utf8(text))
 
 
-def _fault(text: str, value: Any) -> str | None:
+def _limit_problem(text: str, value: Any) -> str | None:
     if not text.isascii() and (damage := UNDECODED.search(text)):
         return undecodable(damage[0])
     if len(text) > MAX_RECORD_BYTES // 4 and _size(text) > MAX_RECORD_BYTES:

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Any
 
-from callaudit.datasets.files.records import DECODER, Member, after_space, members
+from callaudit.datasets.files.records import DECODER, JsonMember, after_space, members
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _ESCAPED_NON_ASCII = re.compile(r"(?<!\\)(?:\\\\)*\\u(?!00[0-7])")
@@ -21,8 +21,8 @@ def restyle(old_text: str, new_value: Any, *, escape: bool = False) -> str:
     """
     start = after_space(old_text, 0)
     old_value, end = DECODER.raw_decode(old_text, start)
-    whole = Member(0, old_value, start, start, start, end)
-    writer = _Writer.like(old_text, escape)
+    whole = JsonMember(0, old_value, start, start, start, end)
+    writer = _StyledWriter.like(old_text, escape)
     margin = _margin(old_text[start:end])
     return old_text[:start] + writer.changed(whole, new_value, margin) + old_text[end:]
 
@@ -41,7 +41,7 @@ def _exact(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _StyledWriter:
     text: str
     comma: str
     colon: str
@@ -50,7 +50,7 @@ class _Writer:
     escape: bool
 
     @classmethod
-    def like(cls, text: str, escape: bool) -> "_Writer":
+    def like(cls, text: str, escape: bool) -> "_StyledWriter":
         outline = _STRING.sub('""', text)
         colon = re.search(r" *: *", outline)
         comma = re.search(r", *(?=\S)", outline)
@@ -64,7 +64,7 @@ class _Writer:
             escape=text.isascii() and (escape or bool(_ESCAPED_NON_ASCII.search(text))),
         )
 
-    def changed(self, old: Member, new: Any, margin: str | None) -> str:
+    def changed(self, old: JsonMember, new: Any, margin: str | None) -> str:
         own = self.text[old.value_start : old.end]
         if _exact(old.value) == _exact(new):
             return own
@@ -75,7 +75,7 @@ class _Writer:
                 return self._container(old, list(new))
         return self._fresh(new, margin)
 
-    def _container(self, old: Member, new: dict[str, Any] | list[Any]) -> str:
+    def _container(self, old: JsonMember, new: dict[str, Any] | list[Any]) -> str:
         text = self.text
         had = list(members(text, old.value_start))
         opening, closing = text[old.value_start : had[0].start], text[had[-1].end : old.end]
@@ -86,7 +86,7 @@ class _Writer:
         gaps += [usual] * len(parts)
         return opening + parts[0] + "".join(map(str.__add__, gaps, parts[1:])) + closing
 
-    def _entries(self, had: list[Member], new: dict[str, Any], margin: str | None) -> list[str]:
+    def _entries(self, had: list[JsonMember], new: dict[str, Any], margin: str | None) -> list[str]:
         by_key = {member.key: member for member in had}
         in_place = [member.key for member in had] if len(had) == len(new) else []
         parts = []
@@ -99,7 +99,7 @@ class _Writer:
             parts.append(self._fresh(key, None) + self.colon + written)
         return parts
 
-    def _elements(self, had: list[Member], new: list[Any], margin: str | None) -> list[str]:
+    def _elements(self, had: list[JsonMember], new: list[Any], margin: str | None) -> list[str]:
         matcher = SequenceMatcher(None, [_exact(old.value) for old in had], list(map(_exact, new)))
         parts = []
         for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():

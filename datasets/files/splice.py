@@ -20,7 +20,7 @@ class Edit(NamedTuple):
     """None removes the record, with its line or its comma."""
 
 
-class Text(Protocol):
+class ByteSlices(Protocol):
     """UTF-8 that can be read in slices, without all of it being in memory."""
 
     def __len__(self) -> int: ...
@@ -40,7 +40,7 @@ def splice(original: bytes, edits: Iterable[tuple[int, int, str | None]], codec:
     return _packed(data) if is_packed else data
 
 
-def spliced(text: Text, edits: Iterable[tuple[int, int, str | None]]) -> Iterator[bytes]:
+def spliced(text: ByteSlices, edits: Iterable[tuple[int, int, str | None]]) -> Iterator[bytes]:
     """The edited text, in pieces."""
     ordered = sorted({Edit(*edit) for edit in edits}, key=lambda edit: (edit.start, edit.end))
     is_json = _is_json(text)
@@ -63,11 +63,11 @@ def spliced(text: Text, edits: Iterable[tuple[int, int, str | None]]) -> Iterato
     yield bytes(edited)
 
 
-def _is_json(text: Text) -> bool:
+def _is_json(text: ByteSlices) -> bool:
     return text[:1000].lstrip()[:1] in (b"{", b"[")
 
 
-def _close_json_gap(before: bytearray, text: Text, end: int) -> int:
+def _close_json_gap(before: bytearray, text: ByteSlices, end: int) -> int:
     """Take a removed record's separator from one side or the other. Returns where the text goes on."""
     following = _past(text, end, _SPACE)
     if text[following : following + 1] == b",":
@@ -81,7 +81,7 @@ def _close_json_gap(before: bytearray, text: Text, end: int) -> int:
     return _close_line_gap(before, text, end)
 
 
-def _close_line_gap(before: bytearray, text: Text, end: int) -> int:
+def _close_line_gap(before: bytearray, text: ByteSlices, end: int) -> int:
     end = _past(text, end, b" \t")
     _trim(before, b" \t")
     if end == len(text):
@@ -92,7 +92,7 @@ def _close_line_gap(before: bytearray, text: Text, end: int) -> int:
     return end
 
 
-def _past(text: Text, at: int, skipped: bytes) -> int:
+def _past(text: ByteSlices, at: int, skipped: bytes) -> int:
     while (ahead := text[at : at + 64]) and ahead[0] in skipped:
         at += len(ahead) - len(ahead.lstrip(skipped))
     return at

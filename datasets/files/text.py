@@ -56,30 +56,32 @@ def data_files(folder: Path) -> list[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(
-            name for name in folders if not _is_litter(name) and not _is_trail(Path(parent, name))
+            name
+            for name in folders
+            if not _is_system_file(name) and not _is_export_side_folder(Path(parent, name))
         )
-        found += [Path(parent, name) for name in names if not _is_litter(name)]
+        found += [Path(parent, name) for name in names if not _is_system_file(name)]
     return sorted(path for path in found if path.is_file())
 
 
-def encoding_of(path: Path, *, glance: bool = False) -> str:
-    """The codec that a file is read with. A glance judges by its first piece alone."""
+def encoding_of(path: Path, *, start_only: bool = False) -> str:
+    """The codec that a file is read with. A start_only judges by its first piece alone."""
     status = path.stat()
     identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return _encoding_of(path, identity, named_encoding(), glance)
+    return _encoding_of(path, identity, named_encoding(), start_only)
 
 
 @lru_cache(maxsize=256)
-def _encoding_of(path: Path, _identity: tuple[int, ...], named: str | None, glance: bool) -> str:
+def _encoding_of(path: Path, _identity: tuple[int, ...], named: str | None, start_only: bool) -> str:
     with path.open("rb") as file:
-        name = named or detect_encoding(islice(_byte_chunks(file, str(path)), 1 if glance else None))
+        name = named or detect_encoding(islice(_byte_chunks(file, str(path)), 1 if start_only else None))
         return exact_codec(name, next(_byte_chunks(file, str(path)), b""))
 
 
-def text_chunks(path: Path, context: ReadContext | None = None, *, glance: bool = False) -> Iterator[str]:
+def text_chunks(path: Path, context: ReadContext | None = None, *, start_only: bool = False) -> Iterator[str]:
     """The text in pieces, newlines untouched."""
     try:
-        codec = encoding_of(path, glance=glance)
+        codec = encoding_of(path, start_only=start_only)
         to_tell = None if is_unicode(codec) or named_encoding() else context
         with path.open("rb") as file:
             for text in _decoded(_byte_chunks(file, str(path)), codec, str(path)):
@@ -104,7 +106,7 @@ def read_text(path: Path, context: ReadContext | None = None) -> str:
 def head(path: Path) -> str:
     """The start of the text, or nothing if it cannot be read."""
     try:
-        return next(text_chunks(path, glance=True), "")
+        return next(text_chunks(path, start_only=True), "")
     except AuditError:
         return ""
 
@@ -134,11 +136,11 @@ def _encoding_warning(path: Path, codec: str, text: str) -> str | None:
     )
 
 
-def _is_litter(name: str) -> bool:
+def _is_system_file(name: str) -> bool:
     return name.startswith((".", "~$")) or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
 
 
-def _is_trail(folder: Path) -> bool:
+def _is_export_side_folder(folder: Path) -> bool:
     """The side files of one of our own exports, which are no part of the dataset."""
     return folder.name == "callaudit" and (folder / "manifest.json").is_file()
 
@@ -178,7 +180,7 @@ def _decoded(chunks: Iterable[bytes], codec: str, name: str) -> Iterator[str]:
 
 
 @contextmanager
-def library_reading(path: Path, kind: str) -> Iterator[None]:
+def reporting_library_errors(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except AuditError:

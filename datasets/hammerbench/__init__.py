@@ -7,18 +7,18 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.common.sources import beside, kept_files
+from callaudit.datasets.common.sources import file_beside, kept_files
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.hammerbench.layout import (
     based_ids_file,
+    files_by_kind,
     has_labels,
     key_snapshots_file,
     refusal_tables,
-    survey,
 )
-from callaudit.datasets.hammerbench.read import DataFile, LabelledLog
+from callaudit.datasets.hammerbench.read import DataFileReader, LabelledLogReader
 from callaudit.datasets.hammerbench.runs import JUDGE_FILES, read_logs
-from callaudit.datasets.hammerbench.write import rewritten, why_not
+from callaudit.datasets.hammerbench.write import cannot_hold, rewrite_record
 
 CONVENTIONS = Conventions(
     partial_calls=True,
@@ -29,26 +29,26 @@ CONVENTIONS = Conventions(
 )
 
 
-class HammerBench(Format):
+class HammerBenchFormat(Format):
     name = "hammerbench"
     writable = True
 
     def holds_dataset(self, path: Path) -> bool:
         """Side lists and refusal tables are claimed too, so that `read` can say what to import instead."""
-        found = survey(path)
+        found = files_by_kind(path)
         return bool(found["data"] or found["side"] or refusal_tables(path)) or any(
             map(has_labels, found["log"])
         )
 
     def holds_run(self, path: Path) -> bool:
-        return bool(survey(path)["log"] or refusal_tables(path))
+        return bool(files_by_kind(path)["log"] or refusal_tables(path))
 
     def read(self, path: Path, context: ReadContext) -> Reading:
-        root, found, tools = path if path.is_dir() else path.parent, survey(path), ToolReader()
+        root, found, tools = path if path.is_dir() else path.parent, files_by_kind(path), ToolReader()
         if data := found["data"]:
             sides = [find(file) for file in data for find in (key_snapshots_file, based_ids_file)]
             files = kept_files(path, root, [*data, *found["side"], *filter(None, sides)], context)
-            items = (item for file in data for item in DataFile(file, root, context, tools).items())
+            items = (item for file in data for item in DataFileReader(file, root, context, tools).items())
             return Reading(root, files, items, CONVENTIONS)
         if logs := list(filter(has_labels, found["log"])):
             return self._read_logs(path, root, logs, context)
@@ -68,27 +68,27 @@ class HammerBench(Format):
 
     def _read_logs(self, path: Path, root: Path, logs: list[Path], context: ReadContext) -> Reading:
         names = (*JUDGE_FILES, "MT_0.json", "badcase.csv")
-        companions = [beside(log, name) for log in logs for name in names if log.name.startswith("MT_")]
+        companions = [file_beside(log, name) for log in logs for name in names if log.name.startswith("MT_")]
         files = kept_files(path, root, [*logs, *filter(None, companions), *refusal_tables(path)], context)
-        if not all(beside(log, "MT_0.json") for log in logs):
+        if not all(file_beside(log, "MT_0.json") for log in logs):
             context.warnings.append(
                 f"{path}: the gold comes from the log's own labels. A log does not describe the tools, so "
                 "calls cannot be checked against them. For that, import the data file and add this as a run."
             )
         tools = ToolReader()
-        items = (item for log in logs for item in LabelledLog(log, root, context, tools).items())
+        items = (item for log in logs for item in LabelledLogReader(log, root, context, tools).items())
         return Reading(root, files, items, CONVENTIONS, has_run=True)
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-        if logs := [*survey(path)["log"], *refusal_tables(path)]:
+        if logs := [*files_by_kind(path)["log"], *refusal_tables(path)]:
             return read_logs(logs, catalog, context)
         return super().read_run(path, catalog, context)
 
     def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
-        return why_not(item, turn, gold)
+        return cannot_hold(item, turn, gold)
 
     def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
-        return [rewritten(item, text, golds) for text in records]
+        return [rewrite_record(item, text, golds) for text in records]
 
 
-FORMATS: tuple[Format, ...] = (HammerBench(),)
+FORMATS: tuple[Format, ...] = (HammerBenchFormat(),)

@@ -10,7 +10,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.sources import beside, json_files, relative
+from callaudit.datasets.common.sources import file_beside, json_files, relative
 from callaudit.datasets.common.values import language_of
 from callaudit.datasets.files.records import Record, peek_objects, read_objects, read_records
 from callaudit.datasets.files.text import data_files, head, plain_name
@@ -70,7 +70,7 @@ def language_of_file(file: Path) -> str:
     return "zh" if 2 * sample.count("zh") > len(sample) else "en"
 
 
-def survey(path: Path) -> dict[Kind, list[Path]]:
+def files_by_kind(path: Path) -> dict[Kind, list[Path]]:
     found: dict[Kind, list[Path]] = defaultdict(list)
     for file in json_files(path):
         records = peek_objects(file)
@@ -95,13 +95,13 @@ def refusal_tables(path: Path) -> list[Path]:
 
 
 def key_snapshots_file(file: Path) -> Path | None:
-    return beside(file, f"snapshot_id/snap_shot_id_{category_of(file)}.json")
+    return file_beside(file, f"snapshot_id/snap_shot_id_{category_of(file)}.json")
 
 
 def based_ids_file(file: Path) -> Path | None:
     category = category_of(file)
     name = "xQxA" if category in ("mQmA", "mQsA", "sQmA") else category
-    return beside(file, f"correspond_id/correspond_id_{name}.json")
+    return file_beside(file, f"correspond_id/correspond_id_{name}.json")
 
 
 def has_labels(log: Path) -> bool:
@@ -124,10 +124,10 @@ def _is_log(record: dict[str, Any]) -> bool:
 
 
 def _is_copy_for_log(file: Path) -> bool:
-    return plain_name(file) == "MT_0.json" and beside(file, "MT_res.json") is not None
+    return plain_name(file) == "MT_0.json" and file_beside(file, "MT_res.json") is not None
 
 
-def entries(file: Path | None, expected: int, context: ReadContext) -> list[Record]:
+def side_entries(file: Path | None, expected: int, context: ReadContext) -> list[Record]:
     """Only position joins such a list to its dialogues, so one of another length is not used."""
     if file is None:
         return []
@@ -155,8 +155,8 @@ class SideFiles:
         snapshots, based = key_snapshots_file(file), based_ids_file(file)
         dialogues = count_records(file) if snapshots or based else 0
         self.snapshots, self.based = (
-            entries(snapshots, dialogues, context),
-            entries(based, dialogues, context),
+            side_entries(snapshots, dialogues, context),
+            side_entries(based, dialogues, context),
         )
 
     def joined(self, item: Item, position: int) -> Item:
@@ -184,7 +184,7 @@ class SideFiles:
         return item.replace(spans=(*item.spans, entry.span(relative(entry.path, self.root))))
 
 
-def conversations(file: Path, context: ReadContext, *, numbered: bool) -> Iterator[list[Record]]:
+def records_by_conversation(file: Path, context: ReadContext, *, numbered: bool) -> Iterator[list[Record]]:
     """A first pass finds where each conversation ends, so that only unfinished ones are held."""
     lasts: dict[_Key, int] = {}
     if numbered:

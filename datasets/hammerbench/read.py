@@ -13,27 +13,27 @@ from callaudit.calls.text import counted
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.ids import id_of, warn_of_repeats
-from callaudit.datasets.common.sources import beside, checked, relative
+from callaudit.datasets.common.sources import file_beside, relative, reporting_errors
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files.records import Record, peek_objects
 from callaudit.datasets.hammerbench.layout import (
     SideFiles,
     category_of,
-    conversations,
     count_records,
-    entries,
     language_of_file,
+    records_by_conversation,
+    side_entries,
     split_id,
     type_in,
 )
 from callaudit.datasets.hammerbench.records import (
     PROVENANCE,
     WITHHELD,
-    Exchange,
-    Offer,
+    LogRecord,
+    RecordTools,
     Snapshot,
-    exchange_of,
     is_withheld,
+    log_record_of,
     read_messages,
     snapshot_ends,
     split_turns,
@@ -47,18 +47,20 @@ LOG_LAYOUT = "log"
 _SPEAKER = re.compile(r"(?:^|\n)(user|assistant|system):")
 
 
-class _Read(NamedTuple):
+class _DataRecord(NamedTuple):
     record: Record
     messages: list[Message]
     ends: list[int]
-    offer: Offer
+    offer: RecordTools
 
     @property
     def spoken(self) -> list[tuple[str, str]]:
-        return [(said.role, said.content) for said in self.messages[: self.ends[-1]] if not said.calls]
+        return [
+            (message.role, message.content) for message in self.messages[: self.ends[-1]] if not message.calls
+        ]
 
 
-class DataFile:
+class DataFileReader:
     def __init__(self, file: Path, root: Path, context: ReadContext, tools: ToolReader) -> None:
         self.file, self.root, self.context, self.tools = file, root, context, tools
         self.source = relative(file, root)
@@ -69,7 +71,7 @@ class DataFile:
         side = SideFiles(self.file, self.root, self.context)
         numbered = any(isinstance(record.get("id"), str) for record in peek_objects(self.file))
         seen: Counter[str] = Counter()
-        for records in conversations(self.file, self.context, numbered=numbered):
+        for records in records_by_conversation(self.file, self.context, numbered=numbered):
             for chain in _chains(self._readable(records)):
                 item = side.joined(self._item(chain, seen), chain[0].record.position)
                 seen[item.id] += 1
@@ -82,16 +84,16 @@ class DataFile:
                 "The call in a turn's own snapshot is its gold."
             )
 
-    def _readable(self, records: Sequence[Record]) -> list[_Read]:
+    def _readable(self, records: Sequence[Record]) -> list[_DataRecord]:
         found = []
         for record in records:
-            with checked(record, self.context):
+            with reporting_errors(record, self.context):
                 messages = read_messages(record.value)
                 ends = snapshot_ends([message.role for message in messages])
-                found.append(_Read(record, messages, ends, Offer.of(record.value, self.tools)))
+                found.append(_DataRecord(record, messages, ends, RecordTools.of(record.value, self.tools)))
         return found
 
-    def _item(self, chain: list[_Read], seen: Counter[str]) -> Item:
+    def _item(self, chain: list[_DataRecord], seen: Counter[str]) -> Item:
         longest = chain[0]
         own_id = longest.record.value.get("id")
         parts = split_id(own_id)
@@ -122,7 +124,7 @@ class DataFile:
             extra=extra,
         )
 
-    def _with_own_calls(self, chain: list[_Read]) -> list[Message]:
+    def _with_own_calls(self, chain: list[_DataRecord]) -> list[Message]:
         longest, *shorter = chain
         messages = list(longest.messages)
         for read in shorter:
@@ -133,9 +135,9 @@ class DataFile:
         return messages
 
 
-def _chains(snapshots: list[_Read]) -> list[list[_Read]]:
+def _chains(snapshots: list[_DataRecord]) -> list[list[_DataRecord]]:
     """Snapshots that cut the same dialogue short, longest first. A shared id alone does not show that."""
-    chains: list[list[_Read]] = []
+    chains: list[list[_DataRecord]] = []
     for read in sorted(snapshots, key=lambda read: -len(read.ends)):
         for chain in chains:
             spoken = read.spoken
@@ -147,7 +149,7 @@ def _chains(snapshots: list[_Read]) -> list[list[_Read]]:
     return chains
 
 
-class LabelledLog:
+class LabelledLogReader:
     def __init__(self, file: Path, root: Path, context: ReadContext, tools: ToolReader) -> None:
         self.file, self.root, self.context, self.tools = file, root, context, tools
         self.source = relative(file, root)
@@ -157,59 +159,59 @@ class LabelledLog:
     def items(self) -> Iterator[Item]:
         flags, copies = self._beside(FLAGS_FILE), self._beside("MT_0.json")
         seen: Counter[str] = Counter()
-        for records in conversations(self.file, self.context, numbered=not self.by_dialogue):
-            read = [(record, exchange_of(record, self.category, self.context)) for record in records]
-            exchanges = [exchange for _, exchange in read if exchange]
-            if not exchanges:
+        for records in records_by_conversation(self.file, self.context, numbered=not self.by_dialogue):
+            read = [(record, log_record_of(record, self.category, self.context)) for record in records]
+            log_records = [logged for _, logged in read if logged]
+            if not log_records:
                 continue
-            position, offer = records[0].position, Offer()
-            owned = [record for record, exchange in read if exchange] + flags[position : position + 1]
+            position, offer = records[0].position, RecordTools()
+            owned = [record for record, logged in read if logged] + flags[position : position + 1]
             if copies:
-                with checked(copies[position], self.context):
-                    offer = self._offer_in(copies[position].value, exchanges[0])
+                with reporting_errors(copies[position], self.context):
+                    offer = self._offer_in(copies[position].value, log_records[0])
                     owned.append(copies[position])
-            parts = split_id(exchanges[0].name)
-            item_id = parts.conversation if parts else exchanges[0].name
-            messages, turns = _conversation(exchanges, offer, named=parts is not None)
+            parts = split_id(log_records[0].name)
+            item_id = parts.conversation if parts else log_records[0].name
+            messages, turns = _conversation(log_records, offer, named=parts is not None)
             yield Item(
                 id=item_id,
                 source=self.source,
                 occurrence=seen[item_id],
                 messages=tuple(messages),
                 turns=tuple(turns),
-                tags={"category": exchanges[0].category, "language": self.language},
+                tags={"category": log_records[0].category, "language": self.language},
                 spans=tuple(record.span(relative(record.path, self.root)) for record in owned),
                 extra={"layout": LOG_LAYOUT} | ({"judged": True} if flags else {}),
             )
             seen[item_id] += 1
         warn_of_repeats(self.file, (name for name, count in seen.items() if count > 1), self.context)
 
-    def _offer_in(self, copy: Any, exchange: Exchange) -> Offer:
-        roles = [said.role for said in read_messages(copy if isinstance(copy, dict) else {})]
-        if len(snapshot_ends(roles)) < len(exchange.snapshots):
+    def _offer_in(self, copy: Any, logged: LogRecord) -> RecordTools:
+        roles = [message.role for message in read_messages(copy if isinstance(copy, dict) else {})]
+        if len(snapshot_ends(roles)) < len(logged.snapshots):
             raise AuditError("the log has more snapshots than this dialogue. Remove the file or restore it.")
-        return Offer.of(copy, self.tools)
+        return RecordTools.of(copy, self.tools)
 
     def _beside(self, name: str) -> list[Record]:
-        file = beside(self.file, name) if self.by_dialogue else None
-        return entries(file, count_records(self.file), self.context) if file else []
+        file = file_beside(self.file, name) if self.by_dialogue else None
+        return side_entries(file, count_records(self.file), self.context) if file else []
 
 
 def _conversation(
-    exchanges: list[Exchange], offer: Offer, *, named: bool
+    log_records: list[LogRecord], offer: RecordTools, *, named: bool
 ) -> tuple[list[Message], list[Turn]]:
-    snapshots = _by_turn(exchanges)
-    record_ids = {exchange.turn: exchange.name for exchange in exchanges} if named else {}
+    snapshots = _by_turn(log_records)
+    record_ids = {logged.turn: logged.name for logged in log_records} if named else {}
     messages: list[Message] = []
     turns: list[Turn] = []
-    heard, start = "", 0
+    history_so_far, start = "", 0
     for number, snapshot in sorted(snapshots.items()):
         history = snapshot.history or ""
-        if not history.startswith(f"{heard}\n"):
-            heard, start = "", len(messages)
+        if not history.startswith(f"{history_so_far}\n"):
+            history_so_far, start = "", len(messages)
         before = len(messages)
-        messages += _spoken(history[len(heard) :])
-        heard = history
+        messages += _messages_in(history[len(history_so_far) :])
+        history_so_far = history
         asked = [end for end in range(before + 1, len(messages)) if messages[end - 1].role == "user"]
         while len(turns) < number:  # a snapshot that the log lacks keeps its number
             end = asked.pop(0) if asked else len(messages)
@@ -223,7 +225,9 @@ def _conversation(
             record_id=record_ids.get(number),
         )
         label = snapshot.label
-        if isinstance(label, Call) and is_withheld(label, exchanges[0].category, turn.tools, len(snapshots)):
+        if isinstance(label, Call) and is_withheld(
+            label, log_records[0].category, turn.tools, len(snapshots)
+        ):
             turn = turn.replace(extra={WITHHELD: label.model_dump(exclude={"id"})})
         elif isinstance(label, Call):
             turn = turn.replace(gold=Gold.of([label]))
@@ -232,14 +236,14 @@ def _conversation(
     return messages, turns
 
 
-def _by_turn(exchanges: list[Exchange]) -> Mapping[int, Snapshot]:
-    if len(exchanges[0].snapshots) > 1:
-        return dict(enumerate(exchanges[0].snapshots))
-    return {each.turn or 0: each.snapshots[0] for each in exchanges}
+def _by_turn(log_records: list[LogRecord]) -> Mapping[int, Snapshot]:
+    if len(log_records[0].snapshots) > 1:
+        return dict(enumerate(log_records[0].snapshots))
+    return {each.turn or 0: each.snapshots[0] for each in log_records}
 
 
-def _spoken(text: str) -> list[Message]:
+def _messages_in(text: str) -> list[Message]:
     unnamed, *parts = _SPEAKER.split(text)
-    said = [("user", unnamed)] if unnamed.strip() else []
-    said += zip(parts[::2], parts[1::2], strict=True)
-    return [Message.model_validate({"role": role, "content": content}) for role, content in said]
+    messages = [("user", unnamed)] if unnamed.strip() else []
+    messages += zip(parts[::2], parts[1::2], strict=True)
+    return [Message.model_validate({"role": role, "content": content}) for role, content in messages]

@@ -16,7 +16,7 @@ from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.ids import id_of
-from callaudit.datasets.common.sources import checked
+from callaudit.datasets.common.sources import reporting_errors
 from callaudit.datasets.common.values import ToolReader, decoded, named_call
 from callaudit.datasets.files.records import Record, read_objects
 from callaudit.datasets.files.text import plain_name, read_text
@@ -39,14 +39,14 @@ JUDGED_LABEL = "judged_label"
 """Written beside a corrected label: the one that the authors' judge saw."""
 
 
-class Offer(NamedTuple):
+class RecordTools(NamedTuple):
     """The tools of a record: candidates for the first snapshot, the gold tool alone afterwards."""
 
     first: tuple[Tool, ...] = ()
     later: tuple[Tool, ...] = ()
 
     @classmethod
-    def of(cls, record: dict[str, Any], read: ToolReader) -> "Offer":
+    def of(cls, record: dict[str, Any], read: ToolReader) -> "RecordTools":
         several, single, plain = (read(record.get(key)) for key in ("multiple_tools", "single_tool", "tools"))
         return cls(several or plain or single, single or plain or several)
 
@@ -130,7 +130,7 @@ class Snapshot(NamedTuple):
     judged: Call | None = None
 
 
-class Exchange(NamedTuple):
+class LogRecord(NamedTuple):
     """One record of a log: a whole dialogue, or one snapshot."""
 
     name: str
@@ -142,28 +142,28 @@ class Exchange(NamedTuple):
     snapshots: list[Snapshot]
 
 
-def read_exchanges(file: Path, context: ReadContext) -> Iterator[Exchange]:
+def read_log(file: Path, context: ReadContext) -> Iterator[LogRecord]:
     if plain_name(file).lower().endswith((".csv", ".tsv")):
         yield from _refusals(file, context)
         return
     category = category_of(file)
     for record in read_objects(file, context):
-        if exchange := exchange_of(record, category, context):
-            yield exchange
+        if logged := log_record_of(record, category, context):
+            yield logged
 
 
-def exchange_of(record: Record, category: str, context: ReadContext) -> Exchange | None:
-    with checked(record, context):
+def log_record_of(record: Record, category: str, context: ReadContext) -> LogRecord | None:
+    with reporting_errors(record, context):
         if "FC_res" not in record.value:
             own_id, snapshots = record.value.get("id"), [_snapshot(record.value)]
             if parts := split_id(own_id):
-                return Exchange(own_id, parts.category, parts.position, parts.turn, snapshots)
-            return Exchange(id_of(record), type_in(own_id) or category, None, None, snapshots)
+                return LogRecord(own_id, parts.category, parts.position, parts.turn, snapshots)
+            return LogRecord(id_of(record), type_in(own_id) or category, None, None, snapshots)
         listed = record.value["FC_res"]
         if not isinstance(listed, list) or not listed:
             raise AuditError('"FC_res" is not a list of snapshots. Fill it or remove the record.')
         snapshots = [_snapshot(entry) for entry in listed]
-        return Exchange(str(record.position), category, record.position, len(listed) - 1, snapshots)
+        return LogRecord(str(record.position), category, record.position, len(listed) - 1, snapshots)
     return None
 
 
@@ -182,7 +182,7 @@ def _snapshot(entry: Any) -> Snapshot:
     )
 
 
-def _refusals(file: Path, context: ReadContext) -> Iterator[Exchange]:
+def _refusals(file: Path, context: ReadContext) -> Iterator[LogRecord]:
     text = read_text(file, context)
     header = REFUSALS_HEADER.search(text)
     if header is None:
@@ -198,6 +198,6 @@ def _refusals(file: Path, context: ReadContext) -> Iterator[Exchange]:
                     f"{file}, line {above + rows.line_num}: expected a history and a reply. Check the quotes."
                 )
             else:
-                yield Exchange(str(position), "IS", position, None, [Snapshot(row[history], row[reply])])
+                yield LogRecord(str(position), "IS", position, None, [Snapshot(row[history], row[reply])])
     except (csv.Error, ValueError) as error:
         raise AuditError(f"{file}, line {above + rows.line_num}: {error}. Check the quotes.") from None

@@ -28,9 +28,9 @@ from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import Catalog, Output, ReadContext
-from callaudit.datasets.common.sources import beside
-from callaudit.datasets.hammerbench.layout import TYPES, count_records, entries
-from callaudit.datasets.hammerbench.records import WITHHELD, Exchange, history_text, read_exchanges
+from callaudit.datasets.common.sources import file_beside
+from callaudit.datasets.hammerbench.layout import TYPES, count_records, side_entries
+from callaudit.datasets.hammerbench.records import WITHHELD, LogRecord, history_text, read_log
 
 FLAGS_FILE = "turn_flags_res.json"
 _REPLIES_FILE = "LLM_check_response.json"
@@ -45,18 +45,18 @@ _OWN_PARSERS = ("mistral", "xlam", "toolace")
 """The official scorer reads these models' replies in their own syntax, and knows them by the log's path."""
 
 
-class AuthorsJudge:
+class _AuthorsVerdicts:
     def __init__(self, log: Path, context: ReadContext) -> None:
-        flags, replies, offsets = (beside(log, name) for name in JUDGE_FILES)
+        flags, replies, offsets = (file_beside(log, name) for name in JUDGE_FILES)
         dialogues = count_records(log) if flags or offsets else 0
-        self.flags = [entry.value for entry in entries(flags, dialogues, context)]
-        self.offsets = [entry.value for entry in entries(offsets, dialogues + 1, context)]
+        self.flags = [entry.value for entry in side_entries(flags, dialogues, context)]
+        self.offsets = [entry.value for entry in side_entries(offsets, dialogues + 1, context)]
         self.replies: list[Any] = []
         if self.offsets and all(isinstance(offset, int) for offset in self.offsets):
-            self.replies = [entry.value for entry in entries(replies, self.offsets[-1], context)]
+            self.replies = [entry.value for entry in side_entries(replies, self.offsets[-1], context)]
 
-    def ruling(self, exchange: Exchange, number: int, label: Call, prediction: Prediction) -> Verdict | None:
-        flag, reply = self._stored(exchange, number)
+    def verdict(self, logged: LogRecord, number: int, label: Call, prediction: Prediction) -> Verdict | None:
+        flag, reply = self._stored(logged, number)
         if flag is None:
             return None
         match = flag and same_names(label, scored_call(prediction))
@@ -65,9 +65,9 @@ class AuthorsJudge:
             extra["reply"] = printable(reply.strip(), 200)
         return snapshot_verdict(label, prediction, match=match).model_copy(update={"extra": extra})
 
-    def _stored(self, exchange: Exchange, number: int) -> tuple[bool | None, str | None]:
-        position, count, reply = exchange.position, len(exchange.snapshots), None
-        if position is None or exchange.name != str(position):
+    def _stored(self, logged: LogRecord, number: int) -> tuple[bool | None, str | None]:
+        position, count, reply = logged.position, len(logged.snapshots), None
+        if position is None or logged.name != str(position):
             return None, None
         if self.replies:
             own = self.replies[self.offsets[position] : self.offsets[position + 1]]
@@ -78,7 +78,7 @@ class AuthorsJudge:
         return None if reply is None else "True" in reply, reply
 
 
-class Slot(NamedTuple):
+class _IndexedTurn(NamedTuple):
     key: ItemKey
     turn: int
     category: str
@@ -92,7 +92,7 @@ class Slot(NamedTuple):
         return self.key.source, self.category
 
 
-class Clue(NamedTuple):
+class _JoinKey(NamedTuple):
     """What the join needs of an exchange: small enough to hold for a whole log."""
 
     name: str
@@ -102,29 +102,31 @@ class Clue(NamedTuple):
     history: str | None
 
     @classmethod
-    def of(cls, exchange: Exchange) -> "Clue":
-        history = exchange.snapshots[-1].history
-        return cls(*exchange[:4], None if history is None else _fingerprint(history))
+    def of(cls, logged: LogRecord) -> "_JoinKey":
+        history = logged.snapshots[-1].history
+        return cls(*logged[:4], None if history is None else _fingerprint(history))
 
-    def fits(self, slot: Slot) -> bool:
-        same_type = self.category == slot.category or self.category not in TYPES or slot.category not in TYPES
-        return same_type and (slot.last if self.turn is None else self.turn == slot.turn)
+    def fits(self, target: _IndexedTurn) -> bool:
+        same_type = (
+            self.category == target.category or self.category not in TYPES or target.category not in TYPES
+        )
+        return same_type and (target.last if self.turn is None else self.turn == target.turn)
 
-    def points_at(self, slot: Slot) -> bool:
-        return self.name == slot.name if self.position is None else self.position == slot.position
+    def points_at(self, target: _IndexedTurn) -> bool:
+        return self.name == target.name if self.position is None else self.position == target.position
 
 
-class Joined(NamedTuple):
-    slots: list[Slot | None]
+class _JoinedLog(NamedTuple):
+    targets: list[_IndexedTurn | None]
     """For each exchange, the turn of its last snapshot."""
     reworded: int
     """How many were placed by id or position although their history differs."""
 
 
-class Index:
+class _TurnIndex:
     def __init__(self, catalog: Catalog) -> None:
-        self.by_history: dict[str, list[Slot]] = defaultdict(list)
-        self.by_place: dict[int | str, list[Slot]] = defaultdict(list)
+        self.by_history: dict[str, list[_IndexedTurn]] = defaultdict(list)
+        self.by_place: dict[int | str, list[_IndexedTurn]] = defaultdict(list)
         self.sizes: Counter[_Group] = Counter()
         for item in catalog.items():
             category = item.tags.get("category", "")
@@ -134,60 +136,67 @@ class Index:
                 position = int(number)
             for n, turn in enumerate(item.turns):
                 last = n == len(item.turns) - 1
-                slot = Slot(item.key, n, category, position, item.id, last, WITHHELD in turn.extra)
-                self.by_history[_fingerprint(history_text(item.history(n)))].append(slot)
-                self.by_place[position].append(slot)
-                self.by_place[item.id].append(slot)
+                target = _IndexedTurn(item.key, n, category, position, item.id, last, WITHHELD in turn.extra)
+                self.by_history[_fingerprint(history_text(item.history(n)))].append(target)
+                self.by_place[position].append(target)
+                self.by_place[item.id].append(target)
 
-    def join(self, clues: Sequence[Clue]) -> Joined:
-        alike = [[slot for slot in self.by_history.get(c.history or "", ()) if c.fits(slot)] for c in clues]
-        homes = self._homes(clues, alike)
-        slots: list[Slot | None] = [None] * len(clues)
-        taken: set[Slot] = set()
+    def join(self, join_keys: Sequence[_JoinKey]) -> _JoinedLog:
+        alike = [
+            [target for target in self.by_history.get(c.history or "", ()) if c.fits(target)]
+            for c in join_keys
+        ]
+        best_groups = self._best_groups(join_keys, alike)
+        targets: list[_IndexedTurn | None] = [None] * len(join_keys)
+        taken: set[_IndexedTurn] = set()
 
-        def place(index: int, candidates: Iterable[Slot]) -> bool:
-            home = homes.get(clues[index].category)
-            free = next((slot for slot in candidates if slot.group == home and slot not in taken), None)
-            if slots[index] or not free:
+        def place(index: int, candidates: Iterable[_IndexedTurn]) -> bool:
+            best_group = best_groups.get(join_keys[index].category)
+            free = next(
+                (target for target in candidates if target.group == best_group and target not in taken), None
+            )
+            if targets[index] or not free:
                 return False
-            slots[index] = free
+            targets[index] = free
             taken.add(free)
             return True
 
-        for index, clue in enumerate(clues):
-            place(index, filter(clue.points_at, alike[index]))
+        for index, join_key in enumerate(join_keys):
+            place(index, filter(join_key.points_at, alike[index]))
         in_place = len(taken)
-        for index in range(len(clues)):
+        for index in range(len(join_keys)):
             place(index, alike[index])
         # Releases differ in the wording of a few dialogues. Position tells only if it told for the others.
         lined_up = in_place >= 0.9 * len(taken)
         reworded = sum(
-            place(index, self._pointed_at(clue)) and clue.history is not None
-            for index, clue in enumerate(clues)
-            if not slots[index] and (lined_up or clue.history is None)
+            place(index, self._pointed_at(join_key)) and join_key.history is not None
+            for index, join_key in enumerate(join_keys)
+            if not targets[index] and (lined_up or join_key.history is None)
         )
-        return Joined(slots, reworded)
+        return _JoinedLog(targets, reworded)
 
-    def _pointed_at(self, clue: Clue) -> list[Slot]:
-        at = clue.name if clue.position is None else clue.position
-        return [slot for slot in self.by_place.get(at, ()) if clue.fits(slot)]
+    def _pointed_at(self, join_key: _JoinKey) -> list[_IndexedTurn]:
+        at = join_key.name if join_key.position is None else join_key.position
+        return [target for target in self.by_place.get(at, ()) if join_key.fits(target)]
 
-    def _homes(self, clues: Sequence[Clue], alike: Sequence[list[Slot]]) -> dict[str, _Group]:
+    def _best_groups(
+        self, join_keys: Sequence[_JoinKey], alike: Sequence[list[_IndexedTurn]]
+    ) -> dict[str, _Group]:
         """For each data type in the log, the file that it was run on, if that was imported."""
         votes: dict[str, Counter[_Group]] = defaultdict(Counter)
-        for clue, slots in zip(clues, alike, strict=True):
-            candidates = self._pointed_at(clue) if clue.history is None else slots
-            votes[clue.category].update(sorted({slot.group for slot in candidates}))
-        counts = Counter(clue.category for clue in clues)
-        unworded = {clue.category for clue in clues if clue.history is None}
-        homes = {}
+        for join_key, targets in zip(join_keys, alike, strict=True):
+            candidates = self._pointed_at(join_key) if join_key.history is None else targets
+            votes[join_key.category].update(sorted({target.group for target in candidates}))
+        counts = Counter(join_key.category for join_key in join_keys)
+        unworded = {join_key.category for join_key in join_keys if join_key.history is None}
+        best_groups = {}
         for category, groups in votes.items():
             if not groups or (category in unworded and len(groups) > 1):
                 continue  # ids alone cannot tell one language from the other
-            home = max(groups, key=lambda group: (groups[group], -self.sizes[group]))
-            if 2 * groups[home] >= min(counts[category], self.sizes[home]):
-                homes[category] = home
-        return homes
+            best_group = max(groups, key=lambda group: (groups[group], -self.sizes[group]))
+            if 2 * groups[best_group] >= min(counts[category], self.sizes[best_group]):
+                best_groups[category] = best_group
+        return best_groups
 
 
 def _fingerprint(history: str) -> str:
@@ -195,14 +204,14 @@ def _fingerprint(history: str) -> str:
 
 
 def read_logs(logs: Sequence[Path], catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-    index = Index(catalog)
+    index = _TurnIndex(catalog)
     joins = {
-        log: index.join([Clue.of(exchange) for exchange in read_exchanges(log, ReadContext(skip_bad=True))])
+        log: index.join([_JoinKey.of(logged) for logged in read_log(log, ReadContext(skip_bad=True))])
         for log in logs
     }
     _settle_overlaps(joins)
     for log, joined in joins.items():
-        yield from _outputs(log, joined.slots, context)
+        yield from _outputs(log, joined.targets, context)
         if joined.reworded:
             context.warnings.append(
                 f"{log}: the history of {counted(joined.reworded, 'result')} is not that of the dataset. "
@@ -210,38 +219,42 @@ def read_logs(logs: Sequence[Path], catalog: Catalog, context: ReadContext) -> I
             )
 
 
-def _settle_overlaps(joins: dict[Path, Joined]) -> None:
+def _settle_overlaps(joins: dict[Path, _JoinedLog]) -> None:
     """Two logs claim a renamed file if their data types share dialogues. The better fit keeps it."""
-    claims = {log: {slot for slot in joined.slots if slot} for log, joined in joins.items()}
+    claims = {log: {target for target in joined.targets if target} for log, joined in joins.items()}
     answered: dict[tuple[ItemKey, int], Path] = {}
     for log in sorted(joins, key=lambda log: -len(claims[log])):
-        rivals = (answered.get((slot.key, slot.turn)) for slot in claims[log])
-        if not (rival := next(filter(None, rivals), None)):
-            answered |= {(slot.key, slot.turn): log for slot in claims[log]}
-        elif rival.name == log.name and rival.parent.name != log.parent.name and claims[rival] != claims[log]:
-            joins[log] = Joined([None] * len(joins[log].slots), 0)
+        other_logs = (answered.get((target.key, target.turn)) for target in claims[log])
+        if not (other_log := next(filter(None, other_logs), None)):
+            answered |= {(target.key, target.turn): log for target in claims[log]}
+        elif (
+            other_log.name == log.name
+            and other_log.parent.name != log.parent.name
+            and claims[other_log] != claims[log]
+        ):
+            joins[log] = _JoinedLog([None] * len(joins[log].targets), 0)
         else:
             raise AuditError(
-                f"{rival} and {log} answer the same turns, so they are two runs. Import each by itself."
+                f"{other_log} and {log} answer the same turns, so they are two runs. Import each by itself."
             )
 
 
-def _outputs(log: Path, slots: Sequence[Slot | None], context: ReadContext) -> Iterator[Output]:
-    judge = AuthorsJudge(log, context) if any(slots) and log.name.startswith("MT_") else None
+def _outputs(log: Path, targets: Sequence[_IndexedTurn | None], context: ReadContext) -> Iterator[Output]:
+    judge = _AuthorsVerdicts(log, context) if any(targets) and log.name.startswith("MT_") else None
     place = "/".join(log.absolute().parts[-5:]).lower()
     prompted = not any(family in place for family in _OWN_PARSERS)
-    for exchange, slot in zip(read_exchanges(log, context), slots, strict=True):
-        if slot is None:
-            named = exchange.name != str(exchange.position)
-            context.left_out.append(exchange.name if named else f"{exchange.category} {exchange.name}")
+    for logged, target in zip(read_log(log, context), targets, strict=True):
+        if target is None:
+            named = logged.name != str(logged.position)
+            context.left_out.append(logged.name if named else f"{logged.category} {logged.name}")
             continue
-        first = slot.turn + 1 - len(exchange.snapshots)
-        for number, snapshot in enumerate(exchange.snapshots):
+        first = target.turn + 1 - len(logged.snapshots)
+        for number, snapshot in enumerate(logged.snapshots):
             prediction = prediction_of(snapshot.reply, prompted=prompted)
-            if judge and snapshot.judged and not slot.withheld and prediction.outcome != "failed":
-                ruling = judge.ruling(exchange, number, snapshot.judged, prediction)
-                prediction = prediction.model_copy(update={"ruling": ruling})
-            yield Output(slot.key, first + number, prediction)
+            if judge and snapshot.judged and not target.withheld and prediction.outcome != "failed":
+                verdict = judge.verdict(logged, number, snapshot.judged, prediction)
+                prediction = prediction.model_copy(update={"ruling": verdict})
+            yield Output(target.key, first + number, prediction)
 
 
 def prediction_of(reply: object, *, prompted: bool) -> Prediction:

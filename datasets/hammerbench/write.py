@@ -29,7 +29,7 @@ from callaudit.datasets.hammerbench.records import (
 _WITH_KEY_SNAPSHOTS = ("SO_case1", "SO_case2", "External")
 
 
-def why_not(item: Item, number: int, gold: Gold) -> str | None:
+def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
     turn = item.turns[number]
     if gold.version == turn.gold.version:
         return None
@@ -50,7 +50,7 @@ def why_not(item: Item, number: int, gold: Gold) -> str | None:
     return None
 
 
-def rewritten(item: Item, text: str, golds: Mapping[int, Gold]) -> str:
+def rewrite_record(item: Item, text: str, golds: Mapping[int, Gold]) -> str:
     """One record with the corrections that concern it. A side file's entry comes back as it is."""
     record = json.loads(text)
     if not isinstance(record, dict):
@@ -110,10 +110,12 @@ def dialogue_record(item: Item) -> dict[str, Any]:
     messages: list[dict[str, Any]] = []
     done, declined = 0, False
     for turn in item.turns:
-        spoken = [said for said in item.messages[done : turn.end] if said.content or not said.calls]
+        spoken = [
+            message for message in item.messages[done : turn.end] if message.content or not message.calls
+        ]
         if declined and spoken[0].role == "assistant":
             messages.pop()  # the dialogue's own words stand for the refusal
-        messages += [{"role": said.role, "content": said.content} for said in spoken]
+        messages += [{"role": message.role, "content": message.content} for message in spoken]
         label = _label(turn) if _keeps_call(item) or turn.gold.calls else _refusal(turn)
         done, declined = turn.end, isinstance(label, str)
         messages.append({"role": "assistant" if declined else CALL_ROLE, "content": label})

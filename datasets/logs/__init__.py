@@ -13,19 +13,19 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.common.ids import numbered
-from callaudit.datasets.common.sources import candidates, gathered
+from callaudit.datasets.common.ids import with_occurrences
+from callaudit.datasets.common.sources import candidate_files, files_to_read
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files import parquet
 from callaudit.datasets.files.records import Record, inner_records, peek, read_records
 from callaudit.datasets.logs import inspect_logs, spans, traces
-from callaudit.datasets.logs.conversation import NO_GOLD, Conversation, joined, to_item
+from callaudit.datasets.logs.conversation import NO_GOLD, LoggedConversation, join_requests, to_item
 from callaudit.datasets.logs.records import dialect_of, read_conversation
 from callaudit.datasets.logs.replies import failure_mark
-from callaudit.datasets.logs.runs import RunJoiner
+from callaudit.datasets.logs.runs import LogRunJoiner
 from callaudit.datasets.logs.write import cannot_hold, rewrite
 
-_ODD_SHAPE = (TypeError, AttributeError, ValueError, LookupError, RecursionError)
+_WRONG_TYPE_ERRORS = (TypeError, AttributeError, ValueError, LookupError, RecursionError)
 
 Traces = dict[str, tuple[str, list[spans.Observation]]]
 """By a trace's id: the first file that holds any of it, and its spans."""
@@ -103,18 +103,18 @@ class LogFormat(Format):
         self.writable = writable
 
     def holds_dataset(self, path: Path) -> bool:
-        return next(filter(None, map(kind_of, candidates(path))), None) == self.name
+        return next(filter(None, map(kind_of, candidate_files(path))), None) == self.name
 
     def holds_run(self, path: Path) -> bool:
         return self.holds_dataset(path)
 
     def read(self, path: Path, context: ReadContext) -> Reading:
-        root, files = gathered(path, kind_of, context)
+        root, files = files_to_read(path, kind_of, context)
         return Reading(root, files, _items(path, root, files, context))
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-        root, files = gathered(path, kind_of, context)
-        joiner = RunJoiner(catalog, context)
+        root, files = files_to_read(path, kind_of, context)
+        joiner = LogRunJoiner(catalog, context)
         for _, conversations in _each_file(root, files, context):
             for conversation in conversations:
                 yield from joiner.outputs(conversation)
@@ -131,7 +131,9 @@ def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -
     seen: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for source, conversations in _each_file(root, files, context):
-        for item in numbered(_reviewable(conversations, root, source, context, seen), root / source, context):
+        for item in with_occurrences(
+            _reviewable(conversations, root, source, context, seen), root / source, context
+        ):
             for turn in item.turns:
                 seen["calls"] += bool(turn.gold.calls)
                 seen["open"] += turn.gold.kind == "unknown"
@@ -166,12 +168,18 @@ def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -
 
 
 def _reviewable(
-    conversations: Iterator[Conversation], root: Path, source: str, context: ReadContext, seen: Counter[str]
+    conversations: Iterator[LoggedConversation],
+    root: Path,
+    source: str,
+    context: ReadContext,
+    seen: Counter[str],
 ) -> Iterator[Item]:
     empty = []
     for conversation in conversations:
-        is_response = conversation.trace is None and all(said.answered for said in conversation.said)
-        seen["responses"] += is_response and bool(conversation.said)
+        is_response = conversation.trace is None and all(
+            message.answered for message in conversation.messages
+        )
+        seen["responses"] += is_response and bool(conversation.messages)
         if item := to_item(conversation, source):
             yield item
         elif not conversation.is_repeat:
@@ -185,11 +193,11 @@ def _reviewable(
 
 def _each_file(
     root: Path, files: Sequence[str], context: ReadContext
-) -> Iterator[tuple[str, Iterator[Conversation]]]:
+) -> Iterator[tuple[str, Iterator[LoggedConversation]]]:
     """Files of traces are read together, since a trace's spans and log records may lie in several."""
     read_tools = ToolReader()
     observed: Traces = {}
-    opened = {source: _File(root, source, read_tools, context, observed) for source in files}
+    opened = {source: _LogFile(root, source, read_tools, context, observed) for source in files}
     held = {
         source: list(file.conversations())
         for source, file in opened.items()
@@ -207,7 +215,7 @@ def _each_file(
             held.setdefault(sources[str(each.trace)], []).append(each)
         observed.clear()
 
-    def conversations(source: str) -> Iterator[Conversation]:
+    def conversations(source: str) -> Iterator[LoggedConversation]:
         if source not in held:
             yield from opened[source].conversations()
             traced()
@@ -217,19 +225,19 @@ def _each_file(
     return ((source, conversations(source)) for source in files)
 
 
-class _File:
+class _LogFile:
     def __init__(
         self, root: Path, source: str, read_tools: ToolReader, context: ReadContext, observed: Traces
     ) -> None:
         self.path, self.source = root / source, source
         self.read_tools, self.context, self.observed = read_tools, context, observed
 
-    def conversations(self) -> Iterator[Conversation]:
+    def conversations(self) -> Iterator[LoggedConversation]:
         if inspect_logs.is_archive(self.path):
             return self._samples(inspect_logs.archived_samples(self.path, self.context))
-        return joined(self._rows() if parquet.is_parquet(self.path) else self._records())
+        return join_requests(self._rows() if parquet.is_parquet(self.path) else self._records())
 
-    def _rows(self) -> Iterator[Conversation]:
+    def _rows(self) -> Iterator[LoggedConversation]:
         for position, row in enumerate(parquet.records(self.path)):
             with self._reading(f"{self.path}, row {position + 1}"):
                 conversation = read_conversation(row, self.read_tools)
@@ -242,18 +250,18 @@ class _File:
             yield
         except AuditError as error:
             self.context.bad_record(f"{where}: {error}")
-        except _ODD_SHAPE as error:  # any field of a log may hold any JSON
+        except _WRONG_TYPE_ERRORS as error:  # any field of a log may hold any JSON
             cause = printable(str(error).partition("\n")[0], 120)
             self.context.bad_record(
                 f"{where}: a field has the wrong type ({cause}). Fix or remove the record."
             )
 
-    def _samples(self, samples: Iterator[tuple[str, Any]]) -> Iterator[Conversation]:
+    def _samples(self, samples: Iterator[tuple[str, Any]]) -> Iterator[LoggedConversation]:
         for where, sample in samples:
             with self._reading(where):
                 yield inspect_logs.read_sample(sample, self.read_tools)
 
-    def _records(self) -> Iterator[Conversation]:
+    def _records(self) -> Iterator[LoggedConversation]:
         messages: list[Record] = []
         is_dialogue = _is_dialogue(peek(self.path))
         for record in read_records(self.path, self.context):
@@ -277,7 +285,7 @@ class _File:
 
     def _conversation(
         self, value: Any, records: Sequence[Record], failed: str | None = None
-    ) -> Iterator[Conversation]:
+    ) -> Iterator[LoggedConversation]:
         with self._reading(records[0].where if len(records) == 1 else str(self.path)):
             conversation = read_conversation(value, self.read_tools)
             conversation.position = records[0].position
@@ -285,9 +293,9 @@ class _File:
             conversation.spans = [record.span(self.source) for record in records]
             yield conversation
 
-    def requests(self, name: str, trace: list[spans.Observation]) -> Iterator[Conversation]:
+    def requests(self, name: str, trace: list[spans.Observation]) -> Iterator[LoggedConversation]:
         with self._reading(f"{self.path}, trace {printable(name, 60)}"):
-            for conversation in traces.conversations_of(trace, self.read_tools) or [Conversation([])]:
+            for conversation in traces.conversations_of(trace, self.read_tools) or [LoggedConversation([])]:
                 conversation.trace = name
                 yield conversation
 

@@ -20,7 +20,7 @@ _QUOTED_ARGUMENTS = re.compile(r"""("arguments"\s*:\s*)'(.*)'(\s*\}\s*)\Z""", re
 _LONGEST_LITERAL = 100_000
 
 
-class Logged(NamedTuple):
+class LoggedCall(NamedTuple):
     call: Call
     unreadable: str | None = None
     """The text of an attempt that could not be read. `call` then holds what little is known."""
@@ -33,7 +33,7 @@ def first_of(entry: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return None
 
 
-def loosely(value: Any) -> Any:
+def decoded_loosely(value: Any) -> Any:
     """JSON text as a value. Data sets also hold Python literals, and JSON inside single quotes."""
     value = decoded(value)
     if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[") or len(value) > _LONGEST_LITERAL:
@@ -46,16 +46,16 @@ def loosely(value: Any) -> Any:
         return value
 
 
-def read_call(entry: Any) -> Logged:
-    entry = loosely(entry)
+def read_call(entry: Any) -> LoggedCall:
+    entry = decoded_loosely(entry)
     if not isinstance(entry, dict):
-        return Logged(Call(name="?"), entry if isinstance(entry, str) else spelled(entry))
+        return LoggedCall(Call(name="?"), entry if isinstance(entry, str) else spelled(entry))
     layers = _layers(entry)
     inner = layers[-1]
     name = next((inner[key] for key in NAME_KEYS if isinstance(inner.get(key), str)), "")
     identifier = next(filter(None, (first_of(layer, _IDS) for layer in layers)), None)
     written = first_of(inner, ARGUMENT_KEYS)
-    arguments = {} if written is None or not str(written).strip() else loosely(written)
+    arguments = {} if written is None or not str(written).strip() else decoded_loosely(written)
     if entry.get("type") in ("custom", "custom_tool_call"):  # such a tool takes free text
         arguments = {"input": written}
     readable = bool(name) and isinstance(arguments, dict) and not entry.get("parse_error")
@@ -64,12 +64,12 @@ def read_call(entry: Any) -> Logged:
         arguments=arguments if readable else {},
         id=None if identifier is None else str(identifier),
     )
-    return Logged(call, None if readable else spelled(entry))
+    return LoggedCall(call, None if readable else spelled(entry))
 
 
-def spelled_calls(value: Any) -> list[Logged] | None:
+def explicit_calls(value: Any) -> list[LoggedCall] | None:
     """The calls of a value that is plainly calls, each with a name and arguments. None for any other data."""
-    value = loosely(value)
+    value = decoded_loosely(value)
     entries = value if isinstance(value, list) else [value]
     if not all(isinstance(entry, dict) and _inner(entry).keys() & set(ARGUMENT_KEYS) for entry in entries):
         return None
@@ -79,59 +79,59 @@ def spelled_calls(value: Any) -> list[Logged] | None:
     return calls if all(logged.unreadable is None for logged in calls) else None
 
 
-def read_calls(value: Any) -> list[Logged]:
+def read_calls(value: Any) -> list[LoggedCall]:
     """The calls in a field that holds nothing else: one call or a list, perhaps as text."""
-    value = loosely(THOUGHT.sub("", value) if isinstance(value, str) else value)
+    value = decoded_loosely(THOUGHT.sub("", value) if isinstance(value, str) else value)
     if isinstance(value, str):
-        return [Logged(call) for call in read_output(value).calls] or [read_call(value)]
+        return [LoggedCall(call) for call in read_output(value).calls] or [read_call(value)]
     return [read_call(entry) for entry in (value if isinstance(value, list) else [value])]
 
 
-def tagged_calls(text: str) -> tuple[str, list[Logged]]:
+def tagged_calls(text: str) -> tuple[str, list[LoggedCall]]:
     """The prose and the calls of a reply with `<tool_call>` tags. Tags inside its reasoning are no calls."""
     thought = THOUGHT.match(text)
     start = thought.end() if thought else 0
-    calls: list[Logged] = []
+    calls: list[LoggedCall] = []
     prose = text[:start]
-    for hit in tags(text):
+    for hit in call_tags(text):
         prose += text[start : hit.start()]
         start = hit.end()
         body = hit[1].strip().removeprefix("\\n").removesuffix("\\n")
         read = read_calls(body)
         if any(logged.unreadable is not None for logged in read):
-            read = [Logged(call) for call in read_output(hit[0]).calls] or read
+            read = [LoggedCall(call) for call in read_output(hit[0]).calls] or read
         calls += read
     return (prose + text[start:]).strip(), calls
 
 
-def tags(text: str) -> list[re.Match[str]]:
+def call_tags(text: str) -> list[re.Match[str]]:
     thought = THOUGHT.match(text)
     return list(TAGGED.finditer(text, thought.end() if thought else 0))
 
 
-def patched(entry: Any, call: Call) -> Any:
+def with_call(entry: Any, call: Call) -> Any:
     """The entry with this call's name and arguments, and everything else as it was."""
     if not isinstance(entry, dict):
-        inner = loosely(entry)
-        return spelled(patched(inner if isinstance(inner, dict) else {"name": "", "arguments": {}}, call))
+        inner = decoded_loosely(entry)
+        return spelled(with_call(inner if isinstance(inner, dict) else {"name": "", "arguments": {}}, call))
     wrapper = next((key for key in _WRAPPERS if isinstance(entry.get(key), dict)), None)
     if wrapper:
-        return entry | {wrapper: patched(entry[wrapper], call)}
-    if text_key := holder_of_text(entry):
-        return entry | {text_key: patched(entry[text_key], call)}
+        return entry | {wrapper: with_call(entry[wrapper], call)}
+    if text_key := call_text_key(entry):
+        return entry | {text_key: with_call(entry[text_key], call)}
     name = next((key for key in NAME_KEYS if isinstance(entry.get(key), str)), "name")
     key = next((key for key in ARGUMENT_KEYS if key in entry), "arguments")
     arguments = spelled(call.arguments) if isinstance(entry.get(key), str) else call.arguments
     return entry | {name: call.name, key: arguments}
 
 
-def bare(entry: dict[str, Any]) -> dict[str, Any]:
+def call_template(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry without what belongs to that one call, such as its id."""
-    wrappers = {key: bare(entry[key]) for key in _WRAPPERS if isinstance(entry.get(key), dict)}
+    wrappers = {key: call_template(entry[key]) for key in _WRAPPERS if isinstance(entry.get(key), dict)}
     return {key: entry[key] for key in entry if key in ("type", *NAME_KEYS, *ARGUMENT_KEYS)} | wrappers
 
 
-def holder_of_text(entry: dict[str, Any]) -> str | None:
+def call_text_key(entry: dict[str, Any]) -> str | None:
     """The key under which a part or a message holds its whole call, if it does not spell it out itself."""
     if entry.keys() & set(ARGUMENT_KEYS) or entry.keys() & set(_WRAPPERS):
         return None

@@ -13,7 +13,7 @@ from callaudit.calls.item import Item, Message, Span, Turn
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.common.corrections import WRITTEN_AS
-from callaudit.datasets.logs.messages import Said, Style, is_silent
+from callaudit.datasets.logs.messages import LoggedMessage, Style, is_silent
 
 NO_GOLD = {
     "unreadable": "had a call that cannot be read",
@@ -27,8 +27,8 @@ _UNIQUE_ID = 12
 
 
 @dataclass
-class Conversation:
-    said: list[Said]
+class LoggedConversation:
+    messages: list[LoggedMessage]
     tools: tuple[Tool, ...] = ()
     id: str | None = None
     position: int = 0
@@ -40,8 +40,8 @@ class Conversation:
     """One request with its response, which a later request may continue."""
     response_id: str | None = None
     previous_id: str | None = None
-    ruling: Verdict | None = None
-    expected: list[Said] | None = None
+    verdict: Verdict | None = None
+    expected: list[LoggedMessage] | None = None
     """Where the record lists the right calls beside its request: the dialogue with those as its reply."""
     trace: str | None = None
     """The id of its trace, which does not keep a later trace from continuing it."""
@@ -49,8 +49,8 @@ class Conversation:
     """Another conversation of the file holds its replies."""
 
     def mark_failed(self, mark: str | None) -> None:
-        for said in self.said if mark else ():
-            said.failed = said.failed or mark
+        for message in self.messages if mark else ():
+            message.failed = message.failed or mark
 
     @property
     def name(self) -> str:
@@ -58,40 +58,40 @@ class Conversation:
 
     @property
     def has_calls(self) -> bool:
-        return any(said.calls for said in self.said)
+        return any(message.calls for message in self.messages)
 
 
-def reviewed(said: Sequence[Said]) -> list[int]:
+def _turn_places(messages: Sequence[LoggedMessage]) -> list[int]:
     """The replies that are turns: calls, and answers to the user. The summary of a result is not one."""
     return [
         index
-        for index, reply in enumerate(said)
+        for index, reply in enumerate(messages)
         if reply.role == "assistant"
         and not reply.context_only
-        and (reply.calls or reply.is_target or reply.finish == "broken_call" or _declines(said, index))
+        and (reply.calls or reply.is_target or reply.finish == "broken_call" or _declines(messages, index))
     ]
 
 
-def _declines(said: Sequence[Said], index: int) -> bool:
+def _declines(messages: Sequence[LoggedMessage], index: int) -> bool:
     """Whether a reply without calls stands where one could have been made, and does not just announce it."""
-    reply, before = said[index], said[index - 1].role if index else "assistant"
+    reply, before = messages[index], messages[index - 1].role if index else "assistant"
     if before == "user":
-        following = (said[place] for place in range(index + 1, len(said)))
+        following = (messages[place] for place in range(index + 1, len(messages)))
         return not any(each.calls for each in takewhile(lambda each: each.role == "assistant", following))
-    is_last = index == len(said) - 1
+    is_last = index == len(messages) - 1
     return is_last and before != "assistant" and is_silent(reply) and not reply.is_missing
 
 
-def results_of(said: Sequence[Said]) -> dict[int, tuple[int, int]]:
+def results_of(messages: Sequence[LoggedMessage]) -> dict[int, tuple[int, int]]:
     """For each result, the reply and the call that it answers. Ids may repeat or be absent."""
     found: dict[int, tuple[int, int]] = {}
     reply = 0
     waiting: list[int] = []
-    for index, message in enumerate(said):
+    for index, message in enumerate(messages):
         if message.calls:
             reply, waiting = index, list(range(len(message.calls)))
         elif message.role == "tool" and waiting:
-            calls = [logged.call for logged in said[reply].calls]
+            calls = [logged.call for logged in messages[reply].calls]
             by_id = [n for n in waiting if message.call_id is not None and calls[n].id == message.call_id]
             by_name = [n for n in waiting if calls[n].name == message.call_name]
             number = (by_id or by_name or waiting)[0]
@@ -100,32 +100,32 @@ def results_of(said: Sequence[Said]) -> dict[int, tuple[int, int]]:
     return found
 
 
-def to_messages(said: Sequence[Said], turn_at: Mapping[int, int]) -> Iterator[Message]:
+def to_messages(messages: Sequence[LoggedMessage], turn_at: Mapping[int, int]) -> Iterator[Message]:
     """`turn_at` gives the number of the turn for each reply that is one."""
-    results = results_of(said)
-    for index, message in enumerate(said):
+    results = results_of(messages)
+    for index, message in enumerate(messages):
         reply, number = results.get(index, (index, None))
         unreadable = [logged.unreadable for logged in message.calls if logged.unreadable is not None]
         yield Message(
             role=message.role,
             content="\n".join(filter(None, [message.text, *unreadable])),
             calls=tuple(logged.call for logged in message.calls if logged.unreadable is None),
-            answers=None if number is None else said[reply].calls[number].call,
+            answers=None if number is None else messages[reply].calls[number].call,
             gold_of=turn_at.get(reply),
         )
 
 
-def to_item(conversation: Conversation, source: str) -> Item | None:
+def to_item(conversation: LoggedConversation, source: str) -> Item | None:
     """None if there is nothing in it to review."""
     if conversation.expected:
-        conversation = replace(conversation, said=conversation.expected, style=None)
-    said = conversation.said
-    places = reviewed(said)
-    messages = to_messages(said, {place: number for number, place in enumerate(places)})
+        conversation = replace(conversation, messages=conversation.expected, style=None)
+    dialogue = conversation.messages
+    places = _turn_places(dialogue)
+    messages = to_messages(dialogue, {place: number for number, place in enumerate(places)})
     turns = [_turn(conversation, place) for place in places]
-    if not turns and said and said[-1].role == "user":
+    if not turns and dialogue and dialogue[-1].role == "user":
         extra = {WRITTEN_AS: conversation.style} if conversation.style else {}
-        turns = [Turn(end=len(said), gold=Gold(kind="unknown"), tools=conversation.tools, extra=extra)]
+        turns = [Turn(end=len(dialogue), gold=Gold(kind="unknown"), tools=conversation.tools, extra=extra)]
     if not turns:
         return None
     return Item(
@@ -138,8 +138,8 @@ def to_item(conversation: Conversation, source: str) -> Item | None:
     )
 
 
-def _turn(conversation: Conversation, place: int) -> Turn:
-    reply = conversation.said[place]
+def _turn(conversation: LoggedConversation, place: int) -> Turn:
+    reply = conversation.messages[place]
     provenance: dict[str, Any] = {"origin": "logged"} | ({"model": reply.model} if reply.model else {})
     gold = Gold.of(logged.call for logged in reply.calls)
     if unreadable := [logged.unreadable for logged in reply.calls if logged.unreadable is not None]:
@@ -161,11 +161,11 @@ def _turn(conversation: Conversation, place: int) -> Turn:
     )
 
 
-def joined(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
+def join_requests(conversations: Iterable[LoggedConversation]) -> Iterator[LoggedConversation]:
     """Each request repeats the dialogue so far: make one conversation of those that continue each other."""
-    waiting: OrderedDict[int, tuple[Conversation, list[str]]] = OrderedDict()
+    waiting: OrderedDict[int, tuple[LoggedConversation, list[str]]] = OrderedDict()
     ends: dict[str, list[int]] = {}
-    repeats = _Repeats()
+    repeats = _RepeatedReplies()
 
     def unlist(number: int) -> None:
         for mark in waiting[number][1]:
@@ -175,20 +175,20 @@ def joined(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
 
     for count, later in enumerate(conversations):
         joins = later.is_exchange and not later.expected
-        marks = dialogue_marks(later.said) if joins else []
+        marks = prefix_hashes(later.messages) if joins else []
         repeated = next((n for n in range(len(marks) - 1, 0, -1) if marks[n - 1] in ends), 0)
         link = marks[repeated - 1] if repeated else f"id {later.previous_id}"
         continues = joins and link in ends and later.id in (None, waiting[ends[link][0]][0].id)
         if joins:
             repeats.mark(later, repeated if continues else 0)
         # A request without a whole reply may be sent again, or the dialogue may go on from that reply.
-        listed = marks[-2:] if marks and later.said[-1].is_missing else marks[-1:]
+        listed = marks[-2:] if marks and later.messages[-1].is_missing else marks[-1:]
         listed += [f"id {later.response_id}"] if later.response_id else []
         number = count
         if continues:
             number = ends[link][0]
             unlist(number)
-            later = extended(waiting[number][0], later, repeated)
+            later = extend_conversation(waiting[number][0], later, repeated)
         waiting[number] = (later, listed)
         for mark in listed:
             ends.setdefault(mark, []).append(number)
@@ -201,7 +201,7 @@ def joined(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
     yield from (conversation for conversation, _ in waiting.values())
 
 
-class _Repeats:
+class _RepeatedReplies:
     """Keeps a reply from becoming a turn twice where requests overlap but do not continue each other.
 
     A history may be shortened or handed to another agent, and a log may list its newest request first.
@@ -211,43 +211,47 @@ class _Repeats:
         self._answered: set[str] = set()
         self._only_in_history: set[str] = set()
 
-    def mark(self, conversation: Conversation, start: int) -> None:
-        heard = ""
-        for index, said in enumerate(conversation.said):
-            heard = digest(heard, said.text.strip()) if said.role == "user" else heard
-            if index < start or said.role != "assistant" or said.context_only or said.is_missing:
+    def mark(self, conversation: LoggedConversation, start: int) -> None:
+        user_hash = ""
+        for index, message in enumerate(conversation.messages):
+            user_hash = digest(user_hash, message.text.strip()) if message.role == "user" else user_hash
+            if index < start or message.role != "assistant" or message.context_only or message.is_missing:
                 continue
-            keys = {digest(place, said.gist) for place in (heard, *provider_ids(said)[:1])}
-            said.context_only = bool(keys & self._only_in_history)
-            if said.answered:
+            keys = {digest(place, message.content_key) for place in (user_hash, *provider_ids(message)[:1])}
+            message.context_only = bool(keys & self._only_in_history)
+            if message.answered:
                 self._only_in_history -= keys
                 self._answered |= keys
             elif keys & self._answered:
-                said.context_only = True
+                message.context_only = True
             else:
                 self._only_in_history |= keys
-            conversation.is_repeat = conversation.is_repeat or said.context_only
+            conversation.is_repeat = conversation.is_repeat or message.context_only
 
 
-def provider_ids(said: Said) -> list[str]:
+def provider_ids(message: LoggedMessage) -> list[str]:
     """The ids that tell these calls wherever they stand. A short one, such as call_0, does not."""
-    return [each.call.id for each in said.calls if each.call.id and len(each.call.id) >= _UNIQUE_ID]
+    return [each.call.id for each in message.calls if each.call.id and len(each.call.id) >= _UNIQUE_ID]
 
 
-def extended(earlier: Conversation, later: Conversation, repeated: int) -> Conversation:
-    if repeated and later.said[repeated].role == "assistant" and earlier.said[-1].is_missing:
-        earlier.said.pop()  # this is the same request again
-    if repeated and later.said[0].failed:
-        earlier.mark_failed(later.said[0].failed)
-    earlier.said += [said for said in later.said[repeated:] if repeated or said.role != "system"]
+def extend_conversation(
+    earlier: LoggedConversation, later: LoggedConversation, repeated: int
+) -> LoggedConversation:
+    if repeated and later.messages[repeated].role == "assistant" and earlier.messages[-1].is_missing:
+        earlier.messages.pop()  # this is the same request again
+    if repeated and later.messages[0].failed:
+        earlier.mark_failed(later.messages[0].failed)
+    earlier.messages += [
+        message for message in later.messages[repeated:] if repeated or message.role != "system"
+    ]
     earlier.spans += later.spans
     earlier.response_id = later.response_id
     return earlier
 
 
-def dialogue_marks(messages: Sequence[Said]) -> list[str]:
+def prefix_hashes(messages: Sequence[LoggedMessage]) -> list[str]:
     """A hash of the dialogue up to each message. Call ids are left out: clients add their own."""
     marks = [""]
-    for said in messages:
-        marks.append(digest(marks[-1], said.role, "" if said.role == "system" else said.gist))
+    for message in messages:
+        marks.append(digest(marks[-1], message.role, "" if message.role == "system" else message.content_key))
     return marks[1:]

@@ -17,7 +17,7 @@ from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files.records import nested_too_deep
 from callaudit.datasets.files.text import MAX_NESTING, MAX_RECORD_BYTES, MEGABYTE
-from callaudit.datasets.logs.conversation import Conversation
+from callaudit.datasets.logs.conversation import LoggedConversation
 from callaudit.datasets.logs.messages import read_messages
 from callaudit.datasets.logs.records import find_written_calls
 from callaudit.datasets.logs.replies import end_reply, failure_mark, message_of, read_reply
@@ -88,10 +88,10 @@ def _unpack_zstandard(path: Path, member: zipfile.ZipInfo) -> bytes:
     return data
 
 
-def read_sample(sample: dict[str, Any], read_tools: ToolReader) -> Conversation:
+def read_sample(sample: dict[str, Any], read_tools: ToolReader) -> LoggedConversation:
     attachments = sample.get("attachments") or {}
     listed = sample.get("messages")
-    said = read_messages(_resolved(listed or sample.get("input"), attachments))
+    messages = read_messages(_resolved(listed or sample.get("input"), attachments))
     events = sample.get("events") or (sample.get("transcript") or {}).get("events") or ()
     requests = [event for event in events if event.get("event") == "model" and event.get("role") != "grader"]
     offered = [read_tools(_resolved(event.get("tools"), attachments)) for event in requests]
@@ -99,25 +99,25 @@ def read_sample(sample: dict[str, Any], read_tools: ToolReader) -> Conversation:
         (_choice(event).get("message") or {}).get("id"): (event, tools)
         for event, tools in zip(requests, offered, strict=True)
     }
-    for reply in said:
+    for reply in messages:
         identifier = listed[reply.places[0]].get("id") if listed and reply.role == "assistant" else None
         if identifier and identifier in by_reply:
             event, reply.tools = by_reply[identifier]
             reply.model = event.get("model")
             end_reply(reply, list(reasons_in(_choice(event))))
-    if said and said[-1].role == "assistant":
-        end_reply(said[-1], list(reasons_in(_choice(sample))))
-    elif said and sample.get("error"):
-        said += read_reply(None, error=sample["error"])
-    elif said and said[-1].role == "user" and sample.get("output"):
-        said += read_reply(_resolved(sample["output"], attachments))
+    if messages and messages[-1].role == "assistant":
+        end_reply(messages[-1], list(reasons_in(_choice(sample))))
+    elif messages and sample.get("error"):
+        messages += read_reply(None, error=sample["error"])
+    elif messages and messages[-1].role == "user" and sample.get("output"):
+        messages += read_reply(_resolved(sample["output"], attachments))
     epoch, tools = sample.get("epoch", 1), next(filter(None, offered), ())
-    find_written_calls(said, tools)
-    conversation = Conversation(
-        said,
+    find_written_calls(messages, tools)
+    conversation = LoggedConversation(
+        messages,
         tools,
         id=f"{sample.get('id')}" + ("" if epoch == 1 else f"_epoch_{epoch}"),
-        ruling=_ruling(sample.get("scores") or {}),
+        verdict=_verdict(sample.get("scores") or {}),
     )
     conversation.mark_failed(_failure_mark(sample))
     return conversation
@@ -148,7 +148,7 @@ def _resolved(value: Any, attachments: dict[str, Any]) -> Any:
     return [_resolved(inner, attachments) for inner in value] if isinstance(value, list) else value
 
 
-def _ruling(scores: dict[str, Any]) -> Verdict | None:
+def _verdict(scores: dict[str, Any]) -> Verdict | None:
     """The first scorer's grade, if it is correct or incorrect. A number does not say what passes."""
     score: dict[str, Any] = next(iter(scores.values()), {})
     value = score.get("value")

@@ -19,9 +19,9 @@ from callaudit.calls.tool import Tool
 from callaudit.datasets.common.values import decoded, objects_in
 from callaudit.datasets.logs.calls import (
     THOUGHT,
-    Logged,
+    LoggedCall,
+    call_text_key,
     first_of,
-    holder_of_text,
     read_call,
     read_calls,
     tagged_calls,
@@ -63,10 +63,10 @@ _GLAIVE_CALL = "<functioncall>"
 
 
 @dataclass
-class Said:
+class LoggedMessage:
     role: Role
     text: str = ""
-    calls: list[Logged] = field(default_factory=list)
+    calls: list[LoggedCall] = field(default_factory=list)
     style: Style | None = None
     call_id: str | None = None
     call_name: str | None = None
@@ -91,7 +91,7 @@ class Said:
     """The mark by which the file says that this message's episode failed."""
 
     @cached_property
-    def gist(self) -> str:
+    def content_key(self) -> str:
         """What makes this the same message in another request. Ask only once its calls are all read."""
         return meaning(Gold.of(logged.call for logged in self.calls)) if self.calls else self.text.strip()
 
@@ -101,36 +101,36 @@ class Said:
         return self.finish not in ("finished", "broken_call") and not self.calls
 
 
-def read_messages(listed: Any, default_role: Role = "user") -> list[Said]:
-    read: list[Said] = []
+def read_messages(listed: Any, default_role: Role = "user") -> list[LoggedMessage]:
+    read: list[LoggedMessage] = []
     for place, message in enumerate(listed if isinstance(listed, list) else [listed]):
-        for said in _read(_with_tool_role(message, read), default_role):
-            said.places = [place]
-            if read and _continues(read[-1], said):
+        for current in _read(_with_tool_role(message, read), default_role):
+            current.places = [place]
+            if read and _continues(read[-1], current):
                 last = read[-1]
-                last.style = said.style if last.style in (None, said.style) else "other"
-                last.calls += said.calls
+                last.style = current.style if last.style in (None, current.style) else "other"
+                last.calls += current.calls
                 last.places.append(place)
             else:
-                read.append(said)
+                read.append(current)
     return read
 
 
-def merged(messages: list[Said]) -> list[Said]:
+def merge_replies(messages: list[LoggedMessage]) -> list[LoggedMessage]:
     """Neighbouring assistant messages as one reply: tracers give its reasoning and each call their own."""
-    found: list[Said] = []
-    for said in messages:
-        if found and found[-1].role == said.role == "assistant":
+    found: list[LoggedMessage] = []
+    for message in messages:
+        if found and found[-1].role == message.role == "assistant":
             last = found[-1]
-            last.text = "\n".join(filter(None, (last.text, said.text)))
-            last.calls, last.written = last.calls + said.calls, None
-            last.finish = said.finish if last.finish == "finished" else last.finish
+            last.text = "\n".join(filter(None, (last.text, message.text)))
+            last.calls, last.written = last.calls + message.calls, None
+            last.finish = message.finish if last.finish == "finished" else last.finish
         else:
-            found.append(said)
+            found.append(message)
     return found
 
 
-def _with_tool_role(message: Any, earlier: list[Said]) -> Any:
+def _with_tool_role(message: Any, earlier: list[LoggedMessage]) -> Any:
     """LangChain's tracers put a message's name, or the id of the call that it answers, for its role."""
     if not isinstance(message, dict) or (role := message.get("role")) in ("user", "assistant"):
         return message
@@ -139,7 +139,7 @@ def _with_tool_role(message: Any, earlier: list[Said]) -> Any:
         return message
     if message.get("tool_calls"):
         return message | {"role": "assistant"}
-    calls = next((said.calls for said in reversed(earlier) if said.role != "tool"), [])
+    calls = next((message.calls for message in reversed(earlier) if message.role != "tool"), [])
     if role and any(role == logged.call.id for logged in calls):
         return message | {"role": "tool", "tool_call_id": role}
     if "tool_call_id" in message or any(is_nameless or role == logged.call.name for logged in calls):
@@ -147,10 +147,10 @@ def _with_tool_role(message: Any, earlier: list[Said]) -> Any:
     return message
 
 
-def _continues(last: Said, said: Said) -> bool:
+def _continues(last: LoggedMessage, message: LoggedMessage) -> bool:
     """Some APIs list the text and each call of one reply as messages of their own."""
-    both = last.role == said.role == "assistant" and last.context_only == said.context_only
-    return both and said.style == "message" and last.style in (None, "message")
+    both = last.role == message.role == "assistant" and last.context_only == message.context_only
+    return both and message.style == "message" and last.style in (None, "message")
 
 
 def _word(value: Any) -> str:
@@ -162,47 +162,47 @@ def role_word(message: dict[str, Any]) -> str:
     return named.rpartition("role.")[2].removesuffix("chunk").removesuffix("message")
 
 
-def unwrapped(message: dict[str, Any]) -> dict[str, Any]:
+def unwrap_message(message: dict[str, Any]) -> dict[str, Any]:
     """LangChain's serialised messages, OpenTelemetry's events, and choices around a message."""
     if isinstance(message.get("kwargs"), dict) and isinstance(message.get("id"), list) and message["id"]:
         return {"role": message["id"][-1], **message["kwargs"]}
     if isinstance(event := decoded(message.get("gen_ai.event.content")), dict):
-        return {"role": message.get("role")} | unwrapped(event)
+        return {"role": message.get("role")} | unwrap_message(event)
     if "role" not in message:
         for key in ("message", "data"):
             if isinstance(message.get(key), dict):
-                return {"type": message.get("type"), **unwrapped(message[key])}
+                return {"type": message.get("type"), **unwrap_message(message[key])}
     return message
 
 
-def _read(message: Any, default_role: Role) -> Iterator[Said]:
+def _read(message: Any, default_role: Role) -> Iterator[LoggedMessage]:
     if isinstance(message, list):
         yield from read_messages(message, default_role)
         return
     if not isinstance(message, dict):
         if message is not None:
-            yield from _with_text(Said(default_role, text_of(message)))
+            yield from _with_text(LoggedMessage(default_role, text_of(message)))
         return
-    choice, message = message, unwrapped(message)
+    choice, message = message, unwrap_message(message)
     word = role_word(message)
     context_only = message.get("weight") == 0 or message.get("loss") is False or _is_users_call(message)
     if is_call_message(message):
-        key = holder_of_text(message)
+        key = call_text_key(message)
         calls = read_calls(message[key]) if key else [read_call(message)]
-        yield Said("assistant", calls=calls, style="message", context_only=context_only)
+        yield LoggedMessage("assistant", calls=calls, style="message", context_only=context_only)
         if word == "mcp_call" and message.get("output") is not None:
             yield _result(message)
     elif word in _RESULT_TYPES and word not in _ROLES:
         yield _result(message)
     elif word in _ROLES or not word:
-        for said in _spoken(message, _ROLES.get(word, default_role)):
-            said.context_only = context_only
-            if said.role == "assistant":
+        for current in _read_chat_message(message, _ROLES.get(word, default_role)):
+            current.context_only = context_only
+            if current.role == "assistant":
                 reasons = [*reasons_in(choice), *(() if choice is message else reasons_in(message))]
-                said.finish = finish_of(*reasons) if reasons else "finished"
-            yield said
+                current.finish = finish_of(*reasons) if reasons else "finished"
+            yield current
     elif word in ("text", "input_text", "output_text"):
-        yield Said(default_role, text_of([message]))
+        yield LoggedMessage(default_role, text_of([message]))
     elif message.get("role") or message.get("from"):
         raise AuditError(
             f'A message has the unknown role "{printable(word, 40)}", so this layout is not supported. '
@@ -232,7 +232,7 @@ def _is_result_part(part: Any) -> bool:
     )
 
 
-def _spoken(message: dict[str, Any], role: Role) -> Iterator[Said]:
+def _read_chat_message(message: dict[str, Any], role: Role) -> Iterator[LoggedMessage]:
     content = first_of(message, CONTENT_KEYS)
     if isinstance(content, dict) and "parts" in content:
         content = content["parts"]
@@ -245,70 +245,74 @@ def _spoken(message: dict[str, Any], role: Role) -> Iterator[Said]:
     if role == "tool":
         yield from results or _tool_message(message)
         return
-    said = Said(role, text_of([p for p in parts if not is_call_part(p) and not _is_result_part(p)]))
-    said.text = said.text or text_of(message.get("refusal"))
+    current = LoggedMessage(
+        role, text_of([p for p in parts if not is_call_part(p) and not _is_result_part(p)])
+    )
+    current.text = current.text or text_of(message.get("refusal"))
     if role != "system":
-        _add_calls(said, message, parts)
-    if said.role != "assistant":
+        _add_calls(current, message, parts)
+    if current.role != "assistant":
         yield from results
-    if said.text or said.calls or not results:
-        yield from _with_text(said)
-    if said.role == "assistant":
+    if current.text or current.calls or not results:
+        yield from _with_text(current)
+    if current.role == "assistant":
         yield from results
 
 
-def _add_calls(said: Said, message: dict[str, Any], parts: list[Any]) -> None:
+def _add_calls(current: LoggedMessage, message: dict[str, Any], parts: list[Any]) -> None:
     more = message.get("additional_kwargs")
     if message.get("tool_calls"):
-        said.calls, said.style = read_calls(message["tool_calls"]), "tool_calls"
+        current.calls, current.style = read_calls(message["tool_calls"]), "tool_calls"
     elif message.get("function_call"):
-        said.calls, said.style = read_calls(message["function_call"]), "function_call"
+        current.calls, current.style = read_calls(message["function_call"]), "function_call"
     elif calls := [part for part in parts if is_call_part(part)]:
-        said.calls = [read_call(part.get("value", part)) for part in calls]
-        said.style = "parts" if parts is first_of(message, CONTENT_KEYS) else "other"
+        current.calls = [read_call(part.get("value", part)) for part in calls]
+        current.style = "parts" if parts is first_of(message, CONTENT_KEYS) else "other"
     elif listed := message.get("toolCalls") or (isinstance(more, dict) and more.get("tool_calls")):
-        said.calls, said.style = read_calls(listed), "other"
+        current.calls, current.style = read_calls(listed), "other"
     if invalid := objects_in(message.get("invalid_tool_calls")):  # LangChain keeps broken calls apart
-        readable = [logged for logged in said.calls if logged.unreadable is None]
-        said.calls = readable + [Logged(read_call(entry).call, spelled(entry)) for entry in invalid]
-        said.style = "other"
-    if said.calls:
-        said.role = "assistant"
+        readable = [logged for logged in current.calls if logged.unreadable is None]
+        current.calls = readable + [LoggedCall(read_call(entry).call, spelled(entry)) for entry in invalid]
+        current.style = "other"
+    if current.calls:
+        current.role = "assistant"
 
 
-def _with_text(said: Said) -> Iterator[Said]:
+def _with_text(message: LoggedMessage) -> Iterator[LoggedMessage]:
     """Calls and results that are written into the text, as chat templates do."""
-    if said.role == "assistant" and not said.calls:
-        if "<tool_call>" in said.text:
-            prose, said.calls = tagged_calls(said.text)
-            if said.calls:
-                said.written, said.text, said.style = said.text, prose, "tags"
-        elif _GLAIVE_CALL in said.text:
-            prose, _, call = said.text.removesuffix("<|endoftext|>").partition(_GLAIVE_CALL)
-            said.text, said.calls, said.style = prose.strip(), read_calls(call.strip()), "other"
-    if said.role == "user" and said.text.lstrip().startswith("<tool_response>"):
-        yield from _tagged_results(said.text)
+    if message.role == "assistant" and not message.calls:
+        if "<tool_call>" in message.text:
+            prose, message.calls = tagged_calls(message.text)
+            if message.calls:
+                message.written, message.text, message.style = message.text, prose, "tags"
+        elif _GLAIVE_CALL in message.text:
+            prose, _, call = message.text.removesuffix("<|endoftext|>").partition(_GLAIVE_CALL)
+            message.text, message.calls, message.style = prose.strip(), read_calls(call.strip()), "other"
+    if message.role == "user" and message.text.lstrip().startswith("<tool_response>"):
+        yield from _tagged_results(message.text)
     else:
-        yield said
+        yield message
 
 
-def _tool_message(message: dict[str, Any]) -> list[Said]:
+def _tool_message(message: dict[str, Any]) -> list[LoggedMessage]:
     result = _result(message)
     return _tagged_results(result.text) if "<tool_response>" in result.text else [result]
 
 
-def _tagged_results(text: str) -> list[Said]:
-    return [Said("tool", body.strip(), part=n) for n, body in enumerate(RESPONSE.findall(text) or [text])]
+def _tagged_results(text: str) -> list[LoggedMessage]:
+    return [
+        LoggedMessage("tool", body.strip(), part=n) for n, body in enumerate(RESPONSE.findall(text) or [text])
+    ]
 
 
-def _result(entry: dict[str, Any], part: int | None = None) -> Said:
+def _result(entry: dict[str, Any], part: int | None = None) -> LoggedMessage:
     entry = next((entry[key] for key in _RESULT_KEYS if isinstance(entry.get(key), dict)), entry)
     body = first_of(entry, (*_RESULT_BODIES, "parts"))
     textual = isinstance(body, list) and all(_is_text_part(each) for each in body)
     text = text_of(body) if textual or not isinstance(body, list | dict) else spelled(body)
     error = entry.get("error")
     identifier, name = first_of(entry, _RESULT_IDS), first_of(entry, ("name", "toolName", "function"))
-    return Said(
+    return LoggedMessage(
         "tool",
         text or text_of(error.get("message") if isinstance(error, dict) else error),
         call_id=None if identifier is None else str(identifier),
@@ -347,5 +351,5 @@ def is_thinking(part: Any) -> bool:
     return isinstance(part, dict) and (part.get("type") in _THINKING or part.get("thought") is True)
 
 
-def is_silent(said: Said) -> bool:
-    return not said.calls and not THOUGHT.sub("", said.text).strip()
+def is_silent(message: LoggedMessage) -> bool:
+    return not message.calls and not THOUGHT.sub("", message.text).strip()

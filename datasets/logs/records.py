@@ -12,9 +12,24 @@ from callaudit.calls.finish import reasons_beside
 from callaudit.calls.parsing import read_output
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.values import ToolReader, decoded, objects_in
-from callaudit.datasets.logs.calls import THOUGHT, Logged, first_of, loosely, read_calls, spelled_calls
-from callaudit.datasets.logs.conversation import Conversation
-from callaudit.datasets.logs.messages import Said, Style, is_silent, merged, read_messages, text_of, unwrapped
+from callaudit.datasets.logs.calls import (
+    THOUGHT,
+    LoggedCall,
+    decoded_loosely,
+    explicit_calls,
+    first_of,
+    read_calls,
+)
+from callaudit.datasets.logs.conversation import LoggedConversation
+from callaudit.datasets.logs.messages import (
+    LoggedMessage,
+    Style,
+    is_silent,
+    merge_replies,
+    read_messages,
+    text_of,
+    unwrap_message,
+)
 from callaudit.datasets.logs.replies import body_of, end_reply, error_in, failure_mark, read_reply
 
 _TOOL_TAGS = re.compile(r"<tools>(.*?)</tools>", re.DOTALL)
@@ -59,8 +74,8 @@ def tools_if_any(listed: Any, read_tools: ToolReader) -> tuple[Tool, ...]:
         return ()
 
 
-def prompted_tools(said: Sequence[Said], read_tools: ToolReader) -> tuple[Tool, ...]:
-    for prompt in (message.text for message in said if message.role == "system"):
+def prompted_tools(messages: Sequence[LoggedMessage], read_tools: ToolReader) -> tuple[Tool, ...]:
+    for prompt in (message.text for message in messages if message.role == "system"):
         for listed in _lists_in(prompt):
             entries = listed if isinstance(listed, list) else [listed]
             described = [e for e in entries if isinstance(e, dict) and e.keys() & {"function", "parameters"}]
@@ -72,9 +87,9 @@ def prompted_tools(said: Sequence[Said], read_tools: ToolReader) -> tuple[Tool, 
 def _lists_in(prompt: str) -> Iterator[Any]:
     for body in reversed(_TOOL_TAGS.findall(prompt)):  # the prose before them mentions the tags too
         body = body.rpartition("<tools>")[2].strip()
-        yield loosely(body)
-        yield [loosely(line) for line in body.splitlines()]
-    yield [loosely(body) for body in _GLAIVE_TOOL.findall(prompt)]
+        yield decoded_loosely(body)
+        yield [decoded_loosely(line) for line in body.splitlines()]
+    yield [decoded_loosely(body) for body in _GLAIVE_TOOL.findall(prompt)]
     if opening := _TOOL_LIST.search(prompt):
         try:
             yield JSONDecoder().raw_decode(prompt, opening.start())[0]
@@ -82,34 +97,34 @@ def _lists_in(prompt: str) -> Iterator[Any]:
             return
 
 
-def find_written_calls(said: Sequence[Said], tools: Sequence[Tool]) -> None:
+def find_written_calls(messages: Sequence[LoggedMessage], tools: Sequence[Tool]) -> None:
     """Mark the replies whose text is a call or an attempt at one, so that none passes for prose."""
     names = {tool.name for tool in tools}
-    for reply in said:
+    for reply in messages:
         if reply.role != "assistant":
             continue
         if reply.written and tools and not _JSON_IN_TAGS.search(reply.written):
             typed = read_output(reply.written, tools=tools).calls  # these tags give no types of their own
-            reply.calls = [Logged(call) for call in typed] or reply.calls
+            reply.calls = [LoggedCall(call) for call in typed] or reply.calls
         elif not reply.calls and reply.text and (calls := _written_calls(reply.text, tools, names)):
             reply.calls, reply.written, reply.text, reply.style = calls, reply.text, "", "other"
 
 
-def _written_calls(whole: str, tools: Sequence[Tool], names: set[str]) -> list[Logged]:
+def _written_calls(whole: str, tools: Sequence[Tool], names: set[str]) -> list[LoggedCall]:
     if not _MAY_CALL.search(whole) and not any(name in whole for name in names):
         return []  # most replies are plain prose, and a log repeats each in every later request
     read = read_output(whole, tools=tools)
     text = THOUGHT.sub("", whole).strip()
     if any(call.name in names for call in read.calls):
-        return [Logged(call) for call in read.calls]
+        return [LoggedCall(call) for call in read.calls]
     # Where no offered tool is named, code and JSON in a reply are calls only if they can be nothing else.
-    if text.startswith(("[", "{")) and (calls := spelled_calls(text)):
+    if text.startswith(("[", "{")) and (calls := explicit_calls(text)):
         return calls
     is_marked = read.shape not in ("call_syntax", "json_text")
     if read.calls and (is_marked or (read.shape == "call_syntax" and text.startswith("["))):
-        return [Logged(call) for call in read.calls]
+        return [LoggedCall(call) for call in read.calls]
     if read.outcome == "unreadable" and (is_marked or any(name in text for name in names)):
-        return [Logged(Call(name="?"), whole)]
+        return [LoggedCall(Call(name="?"), whole)]
     return []
 
 
@@ -155,10 +170,10 @@ def transcript_of(record: dict[str, Any]) -> list[dict[str, str]]:
     return []
 
 
-def read_conversation(record: Any, read_tools: ToolReader) -> Conversation:
+def read_conversation(record: Any, read_tools: ToolReader) -> LoggedConversation:
     if isinstance(record, list):
-        said = read_messages(record)
-        return Conversation(said, prompted_tools(said, read_tools))
+        messages = read_messages(record)
+        return LoggedConversation(messages, prompted_tools(messages, read_tools))
     if not isinstance(record, dict):
         raise AuditError('The record is not an object. Write it as {"messages": [...], "tools": [...]}.')
     conversation = _xlam(record, read_tools) if is_xlam(record) else _chat(record, read_tools)
@@ -168,37 +183,37 @@ def read_conversation(record: Any, read_tools: ToolReader) -> Conversation:
     if (
         identifier is None
         and conversation.is_exchange
-        and not any(s.role == "user" for s in conversation.said)
+        and not any(s.role == "user" for s in conversation.messages)
     ):
         identifier = record.get("id")
     conversation.id = str(identifier) if isinstance(identifier, str | int) else None
     conversation.tags = {name: record[name] for name in _TAGS if isinstance(record.get(name), str)}
     if not is_xlam(record) and (calls := _expected(record)) is not None:
-        asked = list(takewhile(lambda said: not said.answered, conversation.said))
+        asked = list(takewhile(lambda messages: not messages.answered, conversation.messages))
         if asked and asked[-1].role != "assistant":
-            history = [replace(said, context_only=True) for said in asked]
-            conversation.expected = [*history, Said("assistant", calls=calls, is_target=True)]
+            history = [replace(message, context_only=True) for message in asked]
+            conversation.expected = [*history, LoggedMessage("assistant", calls=calls, is_target=True)]
     # A request that got an error is no failed episode: the replies before it stand, and it may be sent again.
-    is_error = conversation.is_exchange and conversation.said[-1].error
+    is_error = conversation.is_exchange and conversation.messages[-1].error
     conversation.mark_failed(failure_mark(record, rewards_only=bool(is_error)))
     return conversation
 
 
-def _xlam(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
-    query = loosely(record["query"])
+def _xlam(record: dict[str, Any], read_tools: ToolReader) -> LoggedConversation:
+    query = decoded_loosely(record["query"])
     if isinstance(query, list) and any(each.keys() & {"role", "from"} for each in objects_in(query)):
-        said = read_messages(query)
-        for message in said:
+        messages = read_messages(query)
+        for message in messages:
             message.context_only = True  # only `answers` is gold
     else:
-        said = [Said("user", text_of(record["query"]))]
+        messages = [LoggedMessage("user", text_of(record["query"]))]
     if record["answers"] is not None:
         calls = read_calls(record["answers"]) if record["answers"] else []
-        said.append(Said("assistant", calls=calls, is_target=True))
-    return Conversation(said, read_tools(record["tools"]), style="message")
+        messages.append(LoggedMessage("assistant", calls=calls, is_target=True))
+    return LoggedConversation(messages, read_tools(record["tools"]), style="message")
 
 
-def _chat(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
+def _chat(record: dict[str, Any], read_tools: ToolReader) -> LoggedConversation:
     request, response = request_of(record), response_of(record)
     key = messages_key(request)
     listed = _listed(request[key]) if key else transcript_of(request)
@@ -207,34 +222,36 @@ def _chat(record: dict[str, Any], read_tools: ToolReader) -> Conversation:
         raise AuditError('The record holds no conversation. Give it "messages".')
     config = request.get("config") if isinstance(request.get("config"), dict) else {}
     settings = {**(config or {}), **request}
-    said = read_messages(listed)
+    messages = read_messages(listed)
     system = text_of(first_of(settings, _SYSTEMS)).removeprefix("SYSTEM: ")
-    if system and not (said and said[0].role == "system"):
-        said.insert(0, Said("system", system))
-    tools = read_tools(first_of(settings, _TOOLS)) or prompted_tools(said, read_tools)
-    is_complete = bool(said) and said[-1].role == "assistant"
+    if system and not (messages and messages[0].role == "system"):
+        messages.insert(0, LoggedMessage("system", system))
+    tools = read_tools(first_of(settings, _TOOLS)) or prompted_tools(messages, read_tools)
+    is_complete = bool(messages) and messages[-1].role == "assistant"
     if is_complete and not _is_envelope(response):
         response = None  # this is some other field of that name
     reasons = reasons_beside(record)
-    is_unanswered = error and (request is not record or all(each.role != "assistant" for each in said))
+    is_unanswered = error and (request is not record or all(each.role != "assistant" for each in messages))
     if response is None and not is_unanswered:
-        find_written_calls(said, tools)
+        find_written_calls(messages, tools)
         if is_complete:
-            end_reply(said[-1], reasons)
+            end_reply(messages[-1], reasons)
         in_place = request is record and key is not None and isinstance(request[key], list)
-        in_place = in_place and all(isinstance(each, dict) and unwrapped(each) is each for each in listed)
-        return Conversation(said, tools, style=_style(record, said) if in_place else None)
-    conversation = exchange(said, response, tools, request, reasons, None if response else error)
-    last = conversation.said[-1]
+        in_place = in_place and all(
+            isinstance(each, dict) and unwrap_message(each) is each for each in listed
+        )
+        return LoggedConversation(messages, tools, style=_style(record, messages) if in_place else None)
+    conversation = read_exchange(messages, response, tools, request, reasons, None if response else error)
+    last = conversation.messages[-1]
     if error and last.role == "assistant" and (is_silent(last) or not _is_envelope(response)):
         end_reply(last, [], error)  # the words that a logger had gathered when the request broke off
     return conversation
 
 
-def _expected(record: dict[str, Any]) -> list[Logged] | None:
+def _expected(record: dict[str, Any]) -> list[LoggedCall] | None:
     """The calls that a test case lists beside its request."""
     for key in filter(_EXPECTED_CALLS.fullmatch, record):
-        calls = spelled_calls(record[key])
+        calls = explicit_calls(record[key])
         if calls or (calls is not None and _NAMES_CALLS.search(key)):
             return calls
     return None
@@ -250,29 +267,29 @@ def _listed(messages: Any) -> Any:
     return inner if isinstance(inner, list | dict) else messages
 
 
-def exchange(
-    said: list[Said],
+def read_exchange(
+    messages: list[LoggedMessage],
     response: Any,
     tools: tuple[Tool, ...],
     request: dict[str, Any],
     reasons: Sequence[Any] = (),
     error: Any = None,
-) -> Conversation:
+) -> LoggedConversation:
     """A request's messages with its response. `reasons` and `error` are what the logger noted beside them."""
     body = body_of(response)
     details = body if isinstance(body, dict) else {}
     model = first_of(details, ("model", "modelVersion", "model_version")) or request.get("model")
-    said, replies = merged(said), read_reply(response, reasons, error)
+    messages, replies = merge_replies(messages), read_reply(response, reasons, error)
     if not tools and details.get("object") == "response":  # it repeats those of its request
         tools = tools_if_any(details.get("tools"), ToolReader())
-    find_written_calls([*said, *replies], tools)
+    find_written_calls([*messages, *replies], tools)
     for reply in replies:
         reply.answered, reply.model = True, model if isinstance(model, str) else None
-    for message in (*said, *replies):
+    for message in (*messages, *replies):
         message.tools = tools
     previous = request.get("previous_response_id")
-    return Conversation(
-        [*said, *replies],
+    return LoggedConversation(
+        [*messages, *replies],
         tools,
         is_exchange=True,
         response_id=details["id"] if isinstance(details.get("id"), str) else None,
@@ -280,9 +297,9 @@ def exchange(
     )
 
 
-def _style(record: dict[str, Any], said: list[Said]) -> Style:
+def _style(record: dict[str, Any], messages: list[LoggedMessage]) -> Style:
     """How this record writes calls, or would if it had any."""
-    if used := next((message.style for message in said if message.style), None):
+    if used := next((message.style for message in messages if message.style), None):
         return used
     dialect = dialect_of(record)
     if dialect == "hermes":

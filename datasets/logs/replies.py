@@ -8,7 +8,13 @@ from callaudit.calls.finish import CHOICES, finish_of, reasons_in, reasons_of, s
 from callaudit.calls.text import printable, spelled
 from callaudit.datasets.common.values import decoded
 from callaudit.datasets.logs.calls import first_of, read_calls
-from callaudit.datasets.logs.messages import CONTENT_KEYS, Said, is_silent, merged, read_messages
+from callaudit.datasets.logs.messages import (
+    CONTENT_KEYS,
+    LoggedMessage,
+    is_silent,
+    merge_replies,
+    read_messages,
+)
 
 _ERRORS = ("error", "error_message", "errorMessage", "error_str", "exception")
 
@@ -87,7 +93,7 @@ def _marks_failure(name: str, value: Any) -> bool:
     return name in _PREFERENCES and value is False
 
 
-def assembled(response: Any) -> Any:
+def _joined_stream(response: Any) -> Any:
     """The whole reply, if this is a list of chunks or the text of an event stream. Otherwise itself."""
     events = response
     if isinstance(response, str) and response.startswith(("data:", "event:")):
@@ -153,7 +159,7 @@ def _ending(events: list[Event], holders: Iterable[Event], has_calls: bool) -> E
 
 
 def body_of(response: Any) -> Any:
-    return assembled(list(_layers(response))[-1])
+    return _joined_stream(list(_layers(response))[-1])
 
 
 def _layers(response: Any) -> Iterator[Any]:
@@ -167,29 +173,29 @@ def _layers(response: Any) -> Iterator[Any]:
             yield response["body"]
 
 
-def read_reply(response: Any, reasons: Sequence[Any] = (), error: Any = None) -> list[Said]:
+def read_reply(response: Any, reasons: Sequence[Any] = (), error: Any = None) -> list[LoggedMessage]:
     """The messages of a response, the last of which says how it ended.
 
     `reasons` and `error` are what the logger noted beside it. Without those or a response, there are none.
     """
     *outer, body = _layers(response)
-    body = assembled(body)
+    body = _joined_stream(body)
     layers = [layer for layer in (body, *reversed(outer)) if isinstance(layer, dict)]
     error = next(filter(None, map(error_in, layers)), error)
     reasons = [*reasons, *(reason for layer in layers[1:] for reason in reasons_in(layer)), *reasons_of(body)]
-    said = merged(_messages(body, bool(error)))
-    if not said and response is None and not error and finish_of(*reasons) == "finished":
+    messages = merge_replies(_messages(body, bool(error)))
+    if not messages and response is None and not error and finish_of(*reasons) == "finished":
         return []
-    if not said or (error and said[-1].role != "assistant"):
-        said.append(Said("assistant", finish="interrupted", error=_NO_REPLY))
-    if said[-1].role == "assistant":
-        if is_silent(said[-1]) and not any(reasons):  # it may have been blocked or cut off
-            said[-1].finish, said[-1].error = "interrupted", _NO_REPLY
-        end_reply(said[-1], reasons, error)
-    return said
+    if not messages or (error and messages[-1].role != "assistant"):
+        messages.append(LoggedMessage("assistant", finish="interrupted", error=_NO_REPLY))
+    if messages[-1].role == "assistant":
+        if is_silent(messages[-1]) and not any(reasons):  # it may have been blocked or cut off
+            messages[-1].finish, messages[-1].error = "interrupted", _NO_REPLY
+        end_reply(messages[-1], reasons, error)
+    return messages
 
 
-def end_reply(reply: Said, reasons: Sequence[Any], error: Any = None) -> None:
+def end_reply(reply: LoggedMessage, reasons: Sequence[Any], error: Any = None) -> None:
     """Note on a reply how it ended."""
     if (finish := finish_of(*reasons)) != "finished":
         reply.finish, reply.error = finish, None
@@ -207,19 +213,19 @@ def end_reply(reply: Said, reasons: Sequence[Any], error: Any = None) -> None:
         )
 
 
-def _messages(response: Any, has_failed: bool) -> list[Said]:
+def _messages(response: Any, has_failed: bool) -> list[LoggedMessage]:
     """Of several choices, the first."""
     if isinstance(response, list) and response and all(map(_is_bare_call, response)):
-        return [Said("assistant", calls=read_calls(response), style="other")]
+        return [LoggedMessage("assistant", calls=read_calls(response), style="other")]
     if isinstance(response, dict) and "role" not in response:
         for key in CHOICES:
             if isinstance(response.get(key), list):
                 return _messages(response[key][:1], has_failed)
         if inner := first_of(response, ("output", "messages")):
             return _messages(inner, has_failed)
-        said = read_messages(response, "assistant")
+        messages = read_messages(response, "assistant")
         has_content = any(key in response for key in (*CONTENT_KEYS, "message", "kwargs"))
-        return said if not all(map(is_silent, said)) or (has_content and not has_failed) else []
+        return messages if not all(map(is_silent, messages)) or (has_content and not has_failed) else []
     return read_messages(response, "assistant")
 
 

@@ -14,11 +14,11 @@ from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import Catalog, Output, ReadContext
-from callaudit.datasets.logs.conversation import Conversation
-from callaudit.datasets.logs.messages import Said
+from callaudit.datasets.logs.conversation import LoggedConversation
+from callaudit.datasets.logs.messages import LoggedMessage
 
 
-class _Target(NamedTuple):
+class _AskedTurns(NamedTuple):
     key: ItemKey
     tools: tuple[Tool, ...]
     turns: dict[int, int]
@@ -30,65 +30,67 @@ def _positions(history: Iterable[tuple[str, str, bool]]) -> list[tuple[str, int]
 
     Words that only announce a call are part of its reply.
     """
-    heard, replies, has_spoken = "", 0, False
-    found = [(heard, replies)]
+    user_hash, replies, has_spoken = "", 0, False
+    found = [(user_hash, replies)]
     for role, text, has_calls in history:
         if role == "user":
-            heard, replies = digest(heard, " ".join(text.split())), 0
+            user_hash, replies = digest(user_hash, " ".join(text.split())), 0
         replies += has_calls or (role == "tool" and has_spoken)
         has_spoken = role == "assistant" and not has_calls
-        found.append((heard, replies))
+        found.append((user_hash, replies))
     return found
 
 
-class RunJoiner:
+class LogRunJoiner:
     def __init__(self, catalog: Catalog, context: ReadContext) -> None:
         self._catalog = catalog
         self._context = context
         self._taken: set[tuple[ItemKey, int]] = set()
         self._repeats: list[str] = []
-        self._held: list[Conversation] = []
-        self._failures: list[tuple[list[_Target], int, Prediction]] = []
-        self._targets: dict[str, list[_Target]] = defaultdict(list)
+        self._held: list[LoggedConversation] = []
+        self._failures: list[tuple[list[_AskedTurns], int, Prediction]] = []
+        self._targets: dict[str, list[_AskedTurns]] = defaultdict(list)
         named: dict[tuple[str, ...], tuple[Tool, ...]] = {}
         for item in catalog.items():
             for number, turn in enumerate(item.turns):
-                heard, step = _positions((m.role, m.content, bool(m.calls)) for m in item.history(number))[-1]
-                targets = self._targets[heard]
+                user_hash, step = _positions(
+                    (m.role, m.content, bool(m.calls)) for m in item.history(number)
+                )[-1]
+                targets = self._targets[user_hash]
                 if not targets or targets[-1].key != item.key:
                     names = tuple(tool.name for tool in turn.tools)
                     if names not in named:  # only the names are needed, and a dataset may be huge
                         named[names] = tuple(Tool(name=name) for name in names)
-                    targets.append(_Target(item.key, named[names], {}))
+                    targets.append(_AskedTurns(item.key, named[names], {}))
                 earlier = targets[-1].turns.setdefault(step, number)
                 if turn.gold.calls and item.turns[earlier].gold.kind == "no_call":
                     targets[-1].turns[step] = number
 
-    def outputs(self, conversation: Conversation, may_wait: bool = True) -> Iterator[Output]:
-        said = conversation.said
-        only_responses = any(message.answered for message in said)
-        positions = _positions((message.role, message.text, bool(message.calls)) for message in said)
+    def outputs(self, conversation: LoggedConversation, may_wait: bool = True) -> Iterator[Output]:
+        messages = conversation.messages
+        only_responses = any(message.answered for message in messages)
+        positions = _positions((message.role, message.text, bool(message.calls)) for message in messages)
         groups: dict[str, dict[int, int]] = defaultdict(dict)
         missing: list[int] = []
-        for index, reply in enumerate(said):
+        for index, reply in enumerate(messages):
             if reply.role == "assistant" and (reply.answered if only_responses else not reply.context_only):
                 if reply.is_missing:
                     missing.append(index)
                 else:
-                    heard, step = positions[index]
-                    groups[heard][step] = index
+                    user_hash, step = positions[index]
+                    groups[user_hash][step] = index
         asked = {*groups, *(positions[index][0] for index in missing)}
-        if may_wait and any(self._has_other_tools(conversation, heard) for heard in asked):
+        if may_wait and any(self._has_other_tools(conversation, user_hash) for user_hash in asked):
             self._held.append(conversation)
             return
-        ruling, known, fresh = conversation.ruling, False, False
+        verdict, known, fresh = conversation.verdict, False, False
         for index in missing:
-            heard, step = positions[index]
-            targets = self._candidates(conversation, heard, step, alone=not groups)
-            self._failures.append((targets, step, _ended(Prediction(outcome="no_call"), said[index])))
+            user_hash, step = positions[index]
+            targets = self._candidates(conversation, user_hash, step, alone=not groups)
+            self._failures.append((targets, step, _ended(Prediction(outcome="no_call"), messages[index])))
             known = fresh = known or bool(targets)
-        for heard, steps in groups.items():
-            targets = self._candidates(conversation, heard, min(steps), alone=len(groups) == 1)
+        for user_hash, steps in groups.items():
+            targets = self._candidates(conversation, user_hash, min(steps), alone=len(groups) == 1)
             known = known or bool(targets)
             target = next((each for each in targets if self._is_free(each, steps)), None)
             if target is None:
@@ -96,12 +98,12 @@ class RunJoiner:
             for step, number in target.turns.items():
                 if step in steps and (target.key, number) not in self._taken:
                     later = [place for n, place in steps.items() if n > step == max(target.turns)]
-                    prediction = _prediction(said, [steps[step], *later], target.tools)
+                    prediction = _prediction(messages, [steps[step], *later], target.tools)
                     if not prediction.steps:
-                        prediction = self._from_text(said[steps[step]], target, number) or prediction
-                    prediction = _ended(prediction, said[steps[step]])
+                        prediction = self._from_text(messages[steps[step]], target, number) or prediction
+                    prediction = _ended(prediction, messages[steps[step]])
                     self._taken.add((target.key, number))
-                    yield Output(target.key, number, prediction.replace(ruling=None if number else ruling))
+                    yield Output(target.key, number, prediction.replace(ruling=None if number else verdict))
                     fresh = True
         if not known:
             self._context.left_out.append(conversation.name)
@@ -129,9 +131,9 @@ class RunJoiner:
                 yield Output(*place, prediction)
         self._failures.clear()
 
-    def _has_other_tools(self, conversation: Conversation, heard: str) -> bool:
+    def _has_other_tools(self, conversation: LoggedConversation, user_hash: str) -> bool:
         """The dataset asks these words only with other tools, so this may answer an item that it lacks."""
-        offered, targets = _names(conversation.tools), self._targets.get(heard)
+        offered, targets = _names(conversation.tools), self._targets.get(user_hash)
         if not (offered and targets):
             return False
         return all(
@@ -139,7 +141,7 @@ class RunJoiner:
             for each in targets
         )
 
-    def _from_text(self, reply: Said, target: _Target, number: int) -> Prediction | None:
+    def _from_text(self, reply: LoggedMessage, target: _AskedTurns, number: int) -> Prediction | None:
         """The calls in a reply's text, read with the dataset's tools, which the log may lack."""
         text = reply.written if reply.calls else reply.text
         if not text or read_output(text, tools=target.tools).outcome in ("no_call", "failed"):
@@ -149,11 +151,13 @@ class RunJoiner:
         is_worse = not read.calls and any(logged.unreadable is None for logged in reply.calls)
         return None if is_worse else read.replace(shape="other")
 
-    def _is_free(self, target: _Target, steps: dict[int, int]) -> bool:
+    def _is_free(self, target: _AskedTurns, steps: dict[int, int]) -> bool:
         return any(step in steps and (target.key, n) not in self._taken for step, n in target.turns.items())
 
-    def _candidates(self, conversation: Conversation, heard: str, step: int, alone: bool) -> list[_Target]:
-        if heard and (targets := self._targets.get(heard)):
+    def _candidates(
+        self, conversation: LoggedConversation, user_hash: str, step: int, alone: bool
+    ) -> list[_AskedTurns]:
+        if user_hash and (targets := self._targets.get(user_hash)):
             if same_id := [each for each in targets if each.key.item == conversation.id]:
                 return same_id
             offered = _names(conversation.tools)
@@ -161,10 +165,12 @@ class RunJoiner:
                 each for each in targets if not (offered and each.tools) or offered & _names(each.tools)
             ]
         # A mere number may be any file's row number, so it joins only where there are no words to go by.
-        if conversation.id is None or not alone or (heard and conversation.id.isdecimal()):
+        if conversation.id is None or not alone or (user_hash and conversation.id.isdecimal()):
             return []
         return [
-            _Target(listed.key, self._catalog.load(listed.key).turns[number or 0].tools, {step: number or 0})
+            _AskedTurns(
+                listed.key, self._catalog.load(listed.key).turns[number or 0].tools, {step: number or 0}
+            )
             for listed, number in self._catalog.find(conversation.id)
             if number is not None or listed.turns == 1
         ]
@@ -174,15 +180,19 @@ def _names(tools: Sequence[Tool]) -> set[str]:
     return {api_name(tool.name) for tool in tools}
 
 
-def _prediction(said: Sequence[Said], places: Sequence[int], tools: Sequence[Tool]) -> Prediction:
+def _prediction(
+    messages: Sequence[LoggedMessage], places: Sequence[int], tools: Sequence[Tool]
+) -> Prediction:
     """The reply at the first place, with any calls that the model went on to make after the last turn."""
-    places = [places[0], *(place for place in places[1:] if said[place].calls)]
-    replies = [said[place] for place in places]
+    places = [places[0], *(place for place in places[1:] if messages[place].calls)]
+    replies = [messages[place] for place in places]
     steps = [
         Step(
-            calls=restore_names([each.call for each in said[place].calls if each.unreadable is None], tools),
-            text=said[place].text,
-            replies=tuple(result.text for result in takewhile(_is_result, said[place + 1 :])),
+            calls=restore_names(
+                [each.call for each in messages[place].calls if each.unreadable is None], tools
+            ),
+            text=messages[place].text,
+            replies=tuple(result.text for result in takewhile(_is_result, messages[place + 1 :])),
         )
         for place in places
     ]
@@ -198,7 +208,7 @@ def _prediction(said: Sequence[Said], places: Sequence[int], tools: Sequence[Too
     )
 
 
-def _ended(prediction: Prediction, reply: Said) -> Prediction:
+def _ended(prediction: Prediction, reply: LoggedMessage) -> Prediction:
     if reply.finish == "finished":
         return prediction
     ended = with_finish(prediction.replace(text=prediction.text or reply.text), reply.finish)
@@ -207,5 +217,5 @@ def _ended(prediction: Prediction, reply: Said) -> Prediction:
     return ended.replace(raw=reply.error) if ended.outcome == "unreadable" and not ended.raw else ended
 
 
-def _is_result(said: Said) -> bool:
-    return said.role == "tool"
+def _is_result(message: LoggedMessage) -> bool:
+    return message.role == "tool"

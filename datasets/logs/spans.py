@@ -309,9 +309,9 @@ def _error(span: Fields, attributes: Fields) -> str | None:
     code = str(code or attributes.get("otel.status_code")).upper()
     if code != "2" and not code.endswith("ERROR") and not attributes.get("error.type"):
         return None
-    said = (status.get("message"), status.get("description"), span.get("status_message"))
+    given = (status.get("message"), status.get("description"), span.get("status_message"))
     noted = (attributes.get(key) for key in ("otel.status_description", "exception.message", "error.type"))
-    return str(next(filter(None, (*said, *noted)), "The span's status is ERROR."))
+    return str(next(filter(None, (*given, *noted)), "The span's status is ERROR."))
 
 
 def _from_attributes(attributes: Fields, trace: str, time: str) -> Observation:

@@ -10,18 +10,30 @@ from callaudit.calls.finish import reasons_of
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.values import ToolReader, decoded
-from callaudit.datasets.logs.calls import Logged, first_of, loosely
-from callaudit.datasets.logs.conversation import Conversation, dialogue_marks, extended, joined, provider_ids
-from callaudit.datasets.logs.messages import Said, is_silent, read_messages, text_of
-from callaudit.datasets.logs.records import exchange, messages_key, prompted_tools, request_of, tools_if_any
+from callaudit.datasets.logs.calls import LoggedCall, decoded_loosely, first_of
+from callaudit.datasets.logs.conversation import (
+    LoggedConversation,
+    extend_conversation,
+    join_requests,
+    prefix_hashes,
+    provider_ids,
+)
+from callaudit.datasets.logs.messages import LoggedMessage, is_silent, read_messages, text_of
+from callaudit.datasets.logs.records import (
+    messages_key,
+    prompted_tools,
+    read_exchange,
+    request_of,
+    tools_if_any,
+)
 from callaudit.datasets.logs.spans import Fields, Observation, as_object
 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
-Exchanges = list[tuple[Observation, Conversation]]
+Exchanges = list[tuple[Observation, LoggedConversation]]
 
 
-class _Tree:
+class _SpanTree:
     """A trace's spans in order of time. A span and its log records, or two copies of it, are one."""
 
     def __init__(self, observed: list[Observation]) -> None:
@@ -56,21 +68,21 @@ class _Tree:
         return None
 
 
-def conversations_of(observed: list[Observation], read_tools: ToolReader) -> list[Conversation]:
+def conversations_of(observed: list[Observation], read_tools: ToolReader) -> list[LoggedConversation]:
     """One trace's requests. Parents repeat their children, so they count only if no request shows a call."""
-    tree = _Tree(observed)
+    tree = _SpanTree(observed)
     requests = _without_repeats(tree, _requests(tree.spans, read_tools))
     for span, conversation in requests:
         mark = tree.failure_mark(span)
-        for said in conversation.said:
-            said.failed = mark if said.answered else None
+        for message in conversation.messages:
+            message.failed = mark if message.answered else None
     found = _continued(conversation for _, conversation in requests)
     around = [each for each in tree.spans if each.kind in ("agent", "other")]
     if any(each.has_calls for each in found):
         prompts = {text_of(each.system) for each in around} - {""}
         for each in found:
-            if len(prompts) == 1 and each.said[0].role != "system":  # only the agent's span has it
-                each.said.insert(0, Said("system", min(prompts)))
+            if len(prompts) == 1 and each.messages[0].role != "system":  # only the agent's span has it
+                each.messages.insert(0, LoggedMessage("system", min(prompts)))
         return found
     parents = [(each, _parent(each, read_tools)) for each in around]
     executed = [each for each in tree.spans if each.kind == "tool" and each.name]
@@ -85,10 +97,10 @@ def conversations_of(observed: list[Observation], read_tools: ToolReader) -> lis
     return [whole]
 
 
-def across_traces(requests: Iterable[Conversation]) -> Iterator[Conversation]:
+def across_traces(requests: Iterable[LoggedConversation]) -> Iterator[LoggedConversation]:
     """The conversations of several traces' requests. In a session, each trace repeats those before it."""
-    found: dict[str | None, list[Conversation]] = defaultdict(list)
-    for conversation in joined(_once(requests)):
+    found: dict[str | None, list[LoggedConversation]] = defaultdict(list)
+    for conversation in join_requests(_once(requests)):
         found[conversation.trace].append(conversation)
     for trace, conversations in found.items():
         # Beside an agent's calls, a request without tools is other work, such as writing a title.
@@ -98,12 +110,12 @@ def across_traces(requests: Iterable[Conversation]) -> Iterator[Conversation]:
             yield each
 
 
-def _once(requests: Iterable[Conversation]) -> Iterator[Conversation]:
+def _once(requests: Iterable[LoggedConversation]) -> Iterator[LoggedConversation]:
     """Two tracers may record one request, each in a trace of its own. The provider's call ids show it."""
     seen: set[tuple[str, ...]] = set()
     for each in requests:
-        if ids := [one for said in each.said for one in provider_ids(said)]:
-            key = (dialogue_marks(each.said)[-1], *ids)
+        if ids := [one for message in each.messages for one in provider_ids(message)]:
+            key = (prefix_hashes(each.messages)[-1], *ids)
             if key in seen:
                 continue
             seen.add(key)
@@ -129,7 +141,7 @@ def _requests(spans: list[Observation], read_tools: ToolReader) -> Exchanges:
         asked = span.input or (sent if span.id else None)
         if len(found) == count and (asked or span.output):
             found.append((span, _exchange(span, asked, span.output, read_tools)))
-    return [(span, conversation) for span, conversation in found if conversation.said]
+    return [(span, conversation) for span, conversation in found if conversation.messages]
 
 
 def _chosen(event: Fields) -> Fields:
@@ -138,9 +150,9 @@ def _chosen(event: Fields) -> Fields:
     return {"role": "assistant"} | {key: event[key] for key in event if key != "message"} | reply
 
 
-def _without_repeats(tree: _Tree, requests: Exchanges) -> Exchanges:
+def _without_repeats(tree: _SpanTree, requests: Exchanges) -> Exchanges:
     """One for each request that was sent. A framework and its client library may both record it."""
-    below: dict[int, list[Conversation]] = defaultdict(list)
+    below: dict[int, list[LoggedConversation]] = defaultdict(list)
     for span, conversation in requests:
         for ancestor in tree.ancestors(span):
             if ancestor.kind == "tool":  # a model that a tool asks does other work
@@ -148,46 +160,46 @@ def _without_repeats(tree: _Tree, requests: Exchanges) -> Exchanges:
             below[id(ancestor)].append(conversation)
     repeated: set[int] = set()
     for span, outer in requests:
-        if not (inner := [each for each in below[id(span)] if each.said[-1].answered]):
+        if not (inner := [each for each in below[id(span)] if each.messages[-1].answered]):
             continue
         if _calls_made([outer]) <= _calls_made(inner):
             repeated.add(id(outer))
             for each in inner:
-                _lend_tools(outer, each)
+                _copy_tools(outer, each)
         else:
-            repeated |= {id(each) for each in inner if is_silent(each.said[-1])}
-    kept: dict[tuple[Any, ...], tuple[Observation, Conversation]] = {}
+            repeated |= {id(each) for each in inner if is_silent(each.messages[-1])}
+    kept: dict[tuple[Any, ...], tuple[Observation, LoggedConversation]] = {}
     for span, each in requests:
         if id(each) not in repeated:
-            ids = [logged.call.id for said in each.said for logged in said.calls]
-            first = kept.setdefault((dialogue_marks(each.said)[-1], *ids), (span, each))
-            _lend_tools(each, first[1])
+            ids = [logged.call.id for message in each.messages for logged in message.calls]
+            first = kept.setdefault((prefix_hashes(each.messages)[-1], *ids), (span, each))
+            _copy_tools(each, first[1])
     return list(kept.values())
 
 
-def _calls_made(conversations: list[Conversation]) -> Counter[str]:
-    replies = (said for each in conversations for said in each.said if said.answered)
-    return Counter(logged.call.name for said in replies for logged in said.calls)
+def _calls_made(conversations: list[LoggedConversation]) -> Counter[str]:
+    replies = (message for each in conversations for message in each.messages if message.answered)
+    return Counter(logged.call.name for message in replies for logged in message.calls)
 
 
-def _lend_tools(lender: Conversation, borrower: Conversation) -> None:
-    if not borrower.tools:
-        borrower.tools = lender.tools
-        for said in borrower.said:
-            said.tools = lender.tools
+def _copy_tools(source: LoggedConversation, target: LoggedConversation) -> None:
+    if not target.tools:
+        target.tools = source.tools
+        for message in target.messages:
+            message.tools = source.tools
 
 
-def _exchange(observed: Observation, asked: Any, output: Any, read_tools: ToolReader) -> Conversation:
+def _exchange(observed: Observation, asked: Any, output: Any, read_tools: ToolReader) -> LoggedConversation:
     request = request_of(asked) if isinstance(asked, dict) else {}
     key = messages_key(request) or ("prompt" if request.get("prompt") else None)
     listed = decoded(request[key]) if key else asked
     listed = listed if isinstance(listed, list) else [listed]
     offered = [each["content"] for each in listed if _describes_tool(each)]
-    said = read_messages([each for each in listed if not _describes_tool(each)])
+    messages = read_messages([each for each in listed if not _describes_tool(each)])
     config = as_object(request.get("config"))
     given = first_of(config | request, ("system", "system_instruction", "instructions"))
-    if (system := text_of(observed.system or given)) and not any(each.role == "system" for each in said):
-        said.insert(0, Said("system", system))
+    if (system := text_of(observed.system or given)) and not any(each.role == "system" for each in messages):
+        messages.insert(0, LoggedMessage("system", system))
     lists = (
         request.get("tools"),
         config.get("tools"),
@@ -196,20 +208,20 @@ def _exchange(observed: Observation, asked: Any, output: Any, read_tools: ToolRe
         as_object(output).get("tools"),
     )
     tools = next(filter(None, (tools_if_any(listed, read_tools) for listed in lists)), ())
-    tools = tools or prompted_tools(said, read_tools)
+    tools = tools or prompted_tools(messages, read_tools)
     reasons = [*observed.reasons, *reasons_of(as_object(observed.response))]
     settings = request | {"model": observed.model}
-    return exchange(said, output or None, tools, settings, reasons, observed.error)
+    return read_exchange(messages, output or None, tools, settings, reasons, observed.error)
 
 
-def _parent(observed: Observation, read_tools: ToolReader) -> Conversation:
+def _parent(observed: Observation, read_tools: ToolReader) -> LoggedConversation:
     try:
         conversation = _exchange(observed, observed.input, observed.output, read_tools)
     except AuditError:  # its input and output may be any data of the application's
-        return Conversation([])
-    replies = [said for said in conversation.said if said.answered]
-    if any(said.role == "user" for said in replies):  # an agent that returns the whole dialogue
-        conversation.said = replies
+        return LoggedConversation([])
+    replies = [message for message in conversation.messages if message.answered]
+    if any(message.role == "user" for message in replies):  # an agent that returns the whole dialogue
+        conversation.messages = replies
     return conversation
 
 
@@ -221,30 +233,33 @@ def _describes_tool(message: Any) -> bool:
     return isinstance(content, dict) and bool(content.keys() & {"function", "input_schema", "parameters"})
 
 
-def _continued(requests: Iterable[Conversation]) -> list[Conversation]:
+def _continued(requests: Iterable[LoggedConversation]) -> list[LoggedConversation]:
     """Where the provider keeps the history, a request holds only the results of the last calls."""
-    found: list[Conversation] = []
+    found: list[LoggedConversation] = []
     for later in requests:
-        opening = next((said for said in later.said if said.role != "system"), None)
+        opening = next((message for message in later.messages if message.role != "system"), None)
         if found and opening and opening.role == "tool":
             callers = (each for each in reversed(found) if _made_call(each, opening.call_id))
-            extended(next(callers, found[-1]), later, 0)
+            extend_conversation(next(callers, found[-1]), later, 0)
         else:
             found.append(later)
     return found
 
 
-def _made_call(conversation: Conversation, call_id: str | None) -> bool:
-    return any(logged.call.id == call_id for logged in conversation.said[-1].calls)
+def _made_call(conversation: LoggedConversation, call_id: str | None) -> bool:
+    return any(logged.call.id == call_id for logged in conversation.messages[-1].calls)
 
 
-def _from_executions(executed: list[Observation], others: list[Conversation]) -> Conversation:
-    asked = next((said for each in others for said in each.said if said.role == "user"), None)
+def _from_executions(executed: list[Observation], others: list[LoggedConversation]) -> LoggedConversation:
+    asked = next((message for each in others for message in each.messages if message.role == "user"), None)
     tools: tuple[Tool, ...] = next((each.tools for each in others if each.tools), ())
-    said = [asked] if asked else []
+    messages = [asked] if asked else []
     for each in executed:
-        arguments = loosely(each.input)
+        arguments = decoded_loosely(each.input)
         call = Call(name=each.name, arguments=arguments if isinstance(arguments, dict) else {})
         unreadable = None if isinstance(arguments, dict) else f"{each.name}: {text_of(arguments)}"
-        said += [Said("assistant", calls=[Logged(call, unreadable)]), Said("tool", text_of(each.output))]
-    return Conversation(said, tools)
+        messages += [
+            LoggedMessage("assistant", calls=[LoggedCall(call, unreadable)]),
+            LoggedMessage("tool", text_of(each.output)),
+        ]
+    return LoggedConversation(messages, tools)

@@ -11,13 +11,13 @@ from callaudit.calls.tool import Call
 from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls, origins
 from callaudit.datasets.common.values import ToolReader, decoded
 from callaudit.datasets.files.restyle import restyle
-from callaudit.datasets.logs.calls import THOUGHT, holder_of_text, loosely, patched, tags
+from callaudit.datasets.logs.calls import THOUGHT, call_tags, call_text_key, decoded_loosely, with_call
 from callaudit.datasets.logs.conversation import results_of
 from callaudit.datasets.logs.messages import (
     CONTENT_KEYS,
     RESPONSE,
     SIGNATURES,
-    Said,
+    LoggedMessage,
     is_call_message,
     is_call_part,
     is_thinking,
@@ -50,7 +50,7 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
         return f"A function_call message holds one call. {_CONVERT}"
     is_last = turn.end >= len(item.messages) - 1
     before = item.messages[max(0, turn.end - 2) : turn.end]
-    is_announced = [said.role for said in before] == ["user", "assistant"] and not before[-1].calls
+    is_announced = [message.role for message in before] == ["user", "assistant"] and not before[-1].calls
     follows_other = is_announced or (turn.end > 0 and before[-1].role != "assistant")
     is_words = turn.gold.kind == "no_call" or (
         turn.provenance.keys() & {"failed", "unfinished"} and not item.messages[turn.end].calls
@@ -63,26 +63,26 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
 def rewrite(item: Item, text: str, golds: Mapping[int, Gold]) -> str:
     record = load_json(text)
     if is_xlam(record):
-        old = read_conversation(record, ToolReader()).said[-1]
-        change = _Change(old, golds[0].example(), "0")
+        old = read_conversation(record, ToolReader()).messages[-1]
+        change = _CallChange(old, golds[0].example(), "0")
         record["answers"] = change.field(record["answers"] or _empty_like(record["tools"]), always_list=True)
         return restyle(text, record)
     conversation = read_conversation(record, ToolReader())
-    said, dialect = conversation.said, dialect_of(record)
+    messages, dialect = conversation.messages, dialect_of(record)
     listed = record[messages_key(record)]
     places = [turn.end for turn in item.turns]
-    if places[-1] == len(said):
-        said.append(Said("assistant", places=[len(listed)]))
+    if places[-1] == len(messages):
+        messages.append(LoggedMessage("assistant", places=[len(listed)]))
         listed.append(_blank(listed[-1], dialect))
-    results = results_of(said)
+    results = results_of(messages)
     for number in sorted(golds, reverse=True):  # from the end, so that earlier places stay true
-        reply, calls = said[places[number]], golds[number].example()
+        reply, calls = messages[places[number]], golds[number].example()
         if reply.style == "other":  # an earlier release took these calls for words
             reply.calls, reply.style = [], None
         if not calls and not reply.calls:
             continue
-        own = {call: said[index] for index, (place, call) in results.items() if place == places[number]}
-        change = _Change(reply, calls, str(number), keep_order=bool(own))
+        own = {call: messages[index] for index, (place, call) in results.items() if place == places[number]}
+        change = _CallChange(reply, calls, str(number), keep_order=bool(own))
         if len(own) == len(reply.calls):
             for gone in sorted((own[n] for n in change.removed), key=_place, reverse=True):
                 _remove_result(listed, gone)
@@ -90,18 +90,20 @@ def rewrite(item: Item, text: str, golds: Mapping[int, Gold]) -> str:
     return restyle(text, record)
 
 
-def _place(said: Said) -> tuple[int, int]:
-    return said.places[0], said.part or 0
+def _place(message: LoggedMessage) -> tuple[int, int]:
+    return message.places[0], message.part or 0
 
 
 def _empty_like(sibling: Any) -> Any:
     return "[]" if isinstance(sibling, str) else []
 
 
-class _Change:
+class _CallChange:
     """New calls, each with the old entry whose id and other fields it takes over."""
 
-    def __init__(self, reply: Said, calls: Sequence[Call], label: str, keep_order: bool = False) -> None:
+    def __init__(
+        self, reply: LoggedMessage, calls: Sequence[Call], label: str, keep_order: bool = False
+    ) -> None:
         self.pairs = list(zip(calls, origins([logged.call for logged in reply.calls], calls), strict=True))
         if keep_order:  # results may be matched to calls by position
             self.pairs.sort(key=lambda pair: len(reply.calls) if pair[1] is None else pair[1])
@@ -110,10 +112,10 @@ class _Change:
         self._label = label
 
     def entries(self, old: Sequence[Any], model: Any) -> list[Any]:
-        usable = len(old) == self._count and all(isinstance(loosely(entry), dict) for entry in old)
+        usable = len(old) == self._count and all(isinstance(decoded_loosely(entry), dict) for entry in old)
         model = old[0] if usable and old else model
         new = [
-            patched(old[origin] if usable and origin is not None else self._fresh(model, index), call)
+            with_call(old[origin] if usable and origin is not None else self._fresh(model, index), call)
             for index, (call, origin) in enumerate(self.pairs)
         ]
         if new and isinstance(model, dict) and old:  # Gemini wants the signature on the first call
@@ -125,7 +127,7 @@ class _Change:
         thought = THOUGHT.match(old) if isinstance(old, str) else None
         before = thought[0] if thought else ""
         body = old[len(before) :] if thought else old
-        value = loosely(body)
+        value = decoded_loosely(body)
         new = self.entries(value if isinstance(value, list) else [value], model)
         written = new if always_list or isinstance(value, list) or len(new) != 1 else new[0]
         return before + _as_text(body, written) if isinstance(old, str) else written
@@ -169,7 +171,9 @@ def _blank(like: Entry, dialect: str | None) -> Entry:
     return {"role": "assistant", "content": [] if dialect == "llamafactory" else ""}
 
 
-def _write(listed: list[Entry], reply: Said, style: str | None, change: _Change, dialect: str | None) -> None:
+def _write(
+    listed: list[Entry], reply: LoggedMessage, style: str | None, change: _CallChange, dialect: str | None
+) -> None:
     first, last = reply.places[0], reply.places[-1]
     message = listed[first]
     key = _content_key(message)
@@ -192,7 +196,7 @@ def _write(listed: list[Entry], reply: Said, style: str | None, change: _Change,
             message[key] = "" if "from" in message else None
 
 
-def _write_field(listed: list[Entry], message: Entry, key: str, change: _Change) -> None:
+def _write_field(listed: list[Entry], message: Entry, key: str, change: _CallChange) -> None:
     if key == "function_call":
         message[key] = change.field(message.get(key), _TOOL_CALL["function"])
         return
@@ -202,14 +206,14 @@ def _write_field(listed: list[Entry], message: Entry, key: str, change: _Change)
 
 
 def _call_messages(
-    listed: list[Entry], own: list[Entry], change: _Change, dialect: str | None
+    listed: list[Entry], own: list[Entry], change: _CallChange, dialect: str | None
 ) -> list[Entry]:
     calling = list(filter(is_call_message, own))
     sharegpt: Entry = {"from": "function_call", "value": "{}"}
     model = next(
         filter(is_call_message, [*own, *listed]), sharegpt if dialect == "sharegpt" else _RESPONSES_ITEM
     )
-    key = holder_of_text(model)
+    key = call_text_key(model)
     if not key or len(calling) > 1 or (role_word(model) == "tool_call" and len(calling) != 1):
         return change.among(own if calling else [], is_call_message, model)
     # ShareGPT lists parallel calls in one message.
@@ -217,15 +221,15 @@ def _call_messages(
     return [each for each in own if calling and not is_call_message(each)] + [model | {key: written}]
 
 
-def _retagged(text: str, change: _Change) -> str:
-    hits = tags(text)
-    entries = change.entries([loosely(hit[1].strip()) for hit in hits], _BARE)
+def _retagged(text: str, change: _CallChange) -> str:
+    hits = call_tags(text)
+    entries = change.entries([decoded_loosely(hit[1].strip()) for hit in hits], _BARE)
     bodies = (spelled(entry).replace("</", "<\\/") for entry in entries)  # a value must not close the tag
     blocks = "\n".join(f"<tool_call>\n{body}\n</tool_call>" for body in bodies)
     return text[: hits[0].start()] + blocks + text[hits[-1].end() :] if hits else blocks
 
 
-def _remove_result(listed: list[Entry], result: Said) -> None:
+def _remove_result(listed: list[Entry], result: LoggedMessage) -> None:
     message = listed[result.places[0]]
     key = _content_key(message)
     content = message.get(key)

@@ -11,8 +11,8 @@ from callaudit.calls.item import Item
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
 from callaudit.datasets.common.corrections import with_golds
-from callaudit.datasets.common.ids import Joiner, numbered
-from callaudit.datasets.common.sources import candidates, gathered
+from callaudit.datasets.common.ids import OutputJoiner, with_occurrences
+from callaudit.datasets.common.sources import candidate_files, files_to_read
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files.records import peek_objects, read_objects
 from callaudit.datasets.files.restyle import restyle
@@ -63,13 +63,13 @@ class OwnFormat(Format):
     writable = True
 
     def holds_dataset(self, path: Path) -> bool:
-        return any(map(_holds_items, candidates(path)))
+        return any(map(_holds_items, candidate_files(path)))
 
     def holds_run(self, path: Path) -> bool:
-        return any(map(_holds_run, candidates(path)))
+        return any(map(_holds_run, candidate_files(path)))
 
     def read(self, path: Path, context: ReadContext) -> Reading:
-        root, files = gathered(path, _holds_items, context)
+        root, files = files_to_read(path, _holds_items, context)
         read_tools = ToolReader()
         headers = {source: _header(root / source, read_tools) for source in files}
         stated = {source: header for source, header in headers.items() if header is not None}
@@ -83,13 +83,15 @@ class OwnFormat(Format):
         items = (
             item
             for source, header in headers.items()
-            for item in numbered(_items(root, source, header, read_tools, context), root / source, context)
+            for item in with_occurrences(
+                _items(root, source, header, read_tools, context), root / source, context
+            )
         )
         return Reading(root, files, items, first.conventions, first.questions)
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-        root, files = gathered(path, _holds_run, context)
-        joiner = Joiner(catalog, context)
+        root, files = files_to_read(path, _holds_run, context)
+        joiner = OutputJoiner(catalog, context)
         for record in (record for source in files for record in read_objects(root / source, context)):
             try:
                 output = (
@@ -105,11 +107,11 @@ class OwnFormat(Format):
         record = load_json(records[0])
         for number, gold in golds.items():
             (record["turns"][number] if "turns" in record else record)["gold"] = gold_to_value(gold)
-        for index, said in enumerate(with_golds(item, golds).messages):
-            if said is not item.messages[index]:
-                if said.content != item.messages[index].content:
-                    record["messages"][index]["content"] = said.content
-                record["messages"][index]["calls"] = [c.model_dump(exclude_none=True) for c in said.calls]
+        for index, message in enumerate(with_golds(item, golds).messages):
+            if message is not item.messages[index]:
+                if message.content != item.messages[index].content:
+                    record["messages"][index]["content"] = message.content
+                record["messages"][index]["calls"] = [c.model_dump(exclude_none=True) for c in message.calls]
         return [restyle(records[0], record)]
 
 

@@ -20,7 +20,7 @@ from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import ATTRIBUTIONS, Verdict
 from callaudit.datasets.base import Catalog, Output
-from callaudit.datasets.common.ids import Joiner
+from callaudit.datasets.common.ids import OutputJoiner
 from callaudit.datasets.common.values import ToolReader, decoded, tidy_label
 
 VERSION = 1
@@ -59,7 +59,7 @@ def explained(error: ValidationError, within: str = "") -> AuditError:
 
 
 def header_to_record(header: Header) -> dict[str, Any]:
-    return {MARKER: VERSION} | _plain(header)
+    return {MARKER: VERSION} | _fields_of(header)
 
 
 def header_from_record(record: dict[str, Any], read_tools: ToolReader) -> Header:
@@ -98,7 +98,9 @@ def item_to_record(item: Item, shared: Sequence[Tool] = ()) -> dict[str, Any]:
     record: dict[str, Any] = {"id": item.id}
     single = len(item.turns) == 1 and (first.start, first.end) == (0, len(item.messages))
     single = single and not (first.tags or first.record_id is not None or first.extra)
-    record |= (single and _as_query(item.messages)) or {"messages": [_plain(said) for said in item.messages]}
+    record |= (single and _as_query(item.messages)) or {
+        "messages": [_fields_of(message) for message in item.messages]
+    }
     if first.tools != tuple(shared):
         record["tools"] = _tools_to_value(first.tools, shared)
     if single:
@@ -109,14 +111,14 @@ def item_to_record(item: Item, shared: Sequence[Tool] = ()) -> dict[str, Any]:
     return record | {key: value for key, value in (("tags", item.tags), ("extra", item.extra)) if value}
 
 
-def _plain(value: Frozen, *left_out: str) -> dict[str, Any]:
+def _fields_of(value: Frozen, *left_out: str) -> dict[str, Any]:
     return value.model_dump(exclude_defaults=True, exclude=set(left_out))
 
 
 def _as_query(messages: Sequence[Message]) -> dict[str, Any]:
-    if [said.role for said in messages] not in (["user"], ["system", "user"]):
+    if [message.role for message in messages] not in (["user"], ["system", "user"]):
         return {}
-    *before, query = map(_plain, messages)
+    *before, query = map(_fields_of, messages)
     if query.keys() - {"speech"} != {"role", "content"} or any(
         s.keys() != {"role", "content"} for s in before
     ):
@@ -127,12 +129,14 @@ def _as_query(messages: Sequence[Message]) -> dict[str, Any]:
 
 def _tools_to_value(tools: Sequence[Tool], shared: Sequence[Tool]) -> list[Any]:
     named = {tool.name: tool.version for tool in shared}
-    return [tool.name if shared and named.get(tool.name) == tool.version else _plain(tool) for tool in tools]
+    return [
+        tool.name if shared and named.get(tool.name) == tool.version else _fields_of(tool) for tool in tools
+    ]
 
 
 def _turn_to_record(turn: Turn, usual: Sequence[Tool], shared: Sequence[Tool]) -> dict[str, Any]:
     tools = {} if turn.tools == usual else {"tools": _tools_to_value(turn.tools, shared)}
-    return _plain(turn, "gold", "tools") | {"gold": gold_to_value(turn.gold)} | tools
+    return _fields_of(turn, "gold", "tools") | {"gold": gold_to_value(turn.gold)} | tools
 
 
 class ItemReader:
@@ -209,16 +213,16 @@ def _messages(record: dict[str, Any]) -> tuple[Message, ...]:
             )
         if not isinstance(record["messages"], list):
             raise AuditError('"messages" must be a list of {"role", "content"}.')
-        return tuple(_message(said, index) for index, said in enumerate(record["messages"]))
+        return tuple(_message(message, index) for index, message in enumerate(record["messages"]))
     if not isinstance(record.get("query"), str):
         raise AuditError('The item has no "query". Give it that text, or "messages".')
     system = [Message(role="system", content=record["system"])] if record.get("system") else []
     return (*system, Message(role="user", content=record["query"], speech=record.get("speech")))
 
 
-def _message(said: Any, index: int) -> Message:
+def _message(message: Any, index: int) -> Message:
     try:
-        return Message.model_validate(said)
+        return Message.model_validate(message)
     except ValidationError as error:
         raise explained(error, f"messages.{index}") from None
 
@@ -252,7 +256,7 @@ def verdict_from_value(value: Any) -> Verdict:
     return Verdict.model_validate({"status": _STATUSES[word]})
 
 
-def ruling_only(verdict: Verdict) -> Prediction:
+def verdict_only(verdict: Verdict) -> Prediction:
     return Prediction(outcome="failed", ruling=verdict, extra={"ruling_only": True})
 
 
@@ -265,30 +269,30 @@ def output_to_record(output: Output, with_source: bool) -> dict[str, Any]:
     return record | {_RENAMED.get(name, name): value for name, value in fields.items()}
 
 
-def output_from_record(record: dict[str, Any], joiner: Joiner, catalog: Catalog) -> Output | None:
+def output_from_record(record: dict[str, Any], joiner: OutputJoiner, catalog: Catalog) -> Output | None:
     fields = dict(record)
     try:
         address = _Address(**{key: fields.pop(key) for key in _Address.model_fields if key in fields})
         if not fields.keys() & ANSWER_KEYS:
             raise AuditError('The line has no answer. Give it "calls", or the raw "output".')
         verdict = fields.pop("verdict", None)
-        ruling = None if verdict is None else verdict_from_value(verdict)
-        stated = _stated(fields) if fields.keys() & {"calls", "outcome"} else None
+        answer = None if verdict is None else verdict_from_value(verdict)
+        stated = _stated_prediction(fields) if fields.keys() & {"calls", "outcome"} else None
         place = joiner.join(str(address.item), address.turn, address.source, address.occurrence)
         if place is None:
             return None
-        if stated is None and "output" not in fields and ruling:
-            return Output(*place, ruling_only(ruling))
+        if stated is None and "output" not in fields and answer:
+            return Output(*place, verdict_only(answer))
         if stated is None:
             item, raw = catalog.load(place[0]), fields.pop("output", None)
             stated = read_output(raw, item.tags.get("syntax", "python"), item.turns[place[1]].tools)
             stated = stated.replace(**fields)
-        return Output(*place, stated.model_copy(update={"ruling": ruling}))
+        return Output(*place, stated.model_copy(update={"ruling": answer}))
     except ValidationError as error:
         raise explained(error) from None
 
 
-def _stated(fields: dict[str, Any]) -> Prediction:
+def _stated_prediction(fields: dict[str, Any]) -> Prediction:
     calls = decoded(fields.get("calls")) or []
     calls = [
         call | {"arguments": decoded(call["arguments"])}

@@ -11,8 +11,8 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Span, Turn
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
 from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls, origins
-from callaudit.datasets.common.ids import numbered
-from callaudit.datasets.common.sources import candidates, gathered
+from callaudit.datasets.common.ids import with_occurrences
+from callaudit.datasets.common.sources import candidate_files, files_to_read
 from callaudit.datasets.common.values import ToolReader
 from callaudit.datasets.files import parquet
 from callaudit.datasets.files.encoding import can_encode, is_unicode
@@ -20,14 +20,14 @@ from callaudit.datasets.files.records import peek, peek_objects, read_records
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.text import encoding_of, head, plain_name, utf8
 from callaudit.datasets.label_studio import is_export
-from callaudit.datasets.logs.calls import bare, patched, spelled_calls
+from callaudit.datasets.logs.calls import call_template, explicit_calls, with_call
 from callaudit.datasets.own.records import Header, gold_to_value, header_from_record
 from callaudit.datasets.tables.cells import gold_to_cells
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.delimited import cell_of, lines, with_cells
-from callaudit.datasets.tables.guessing import Guess, guessed, without_failed_episodes
-from callaudit.datasets.tables.read import KNOWN, RunReader, read_items
-from callaudit.datasets.tables.rows import Kind, Table, is_workbook, kind_of, open_table
+from callaudit.datasets.tables.guessing import ColumnGuess, guess_columns, without_failed_episodes
+from callaudit.datasets.tables.read import KNOWN, TableRunReader, read_items
+from callaudit.datasets.tables.rows import Kind, SourceTable, is_workbook, kind_of, open_table
 
 _QUERIES = frozenset({"query", "messages"})
 _OWN_KEYS = frozenset({"name", "arguments", "after", "id"})
@@ -63,7 +63,7 @@ class TableFormat(Format):
         if path.is_file() and self._is_surely_table(path):
             return True  # whatever its columns are called: the user can name them
         columns = Columns(KNOWN)
-        return any(self._has(file, columns, wanted) for file in candidates(path))
+        return any(self._has(file, columns, wanted) for file in candidate_files(path))
 
     def _is_surely_table(self, file: Path) -> bool:
         if kind_of(file) != self._kind or self._kind == "json":
@@ -88,15 +88,15 @@ class TableFormat(Format):
                 "that was labelled, then use `callaudit import-labels`."
             )
         columns = Columns(KNOWN, context.columns)
-        root, files = gathered(path, lambda file: self._has(file, columns, _QUERIES), context)
-        guesses = {source: guessed(root / source, context.columns) for source in files}
+        root, files = files_to_read(path, lambda file: self._has(file, columns, _QUERIES), context)
+        guesses = {source: guess_columns(root / source, context.columns) for source in files}
         has_run = any("prediction" in _found(root / source, guesses[source].columns) for source in files)
         stated = parquet.header(root / files[0]) if self._kind == "parquet" and files else None
         header = header_from_record(stated, ToolReader()) if stated else Header()
         items = (item for source in files for item in self._items(root, source, guesses[source], context))
         return Reading(root, files, items, header.conventions, header.questions, has_run)
 
-    def _items(self, root: Path, source: str, guess: Guess, context: ReadContext) -> Iterator[Item]:
+    def _items(self, root: Path, source: str, guess: ColumnGuess, context: ReadContext) -> Iterator[Item]:
         columns = guess.columns
         table = open_table(root / source, columns, context, spans=True)
         _checked(table, columns, "query", "messages")
@@ -105,7 +105,7 @@ class TableFormat(Format):
         table = without_failed_episodes(table, columns, context)
         codec = encoding_of(root / source) if self._kind == "text" else "utf-8"
         empty = True
-        for item in numbered(read_items(table, source, columns, context), root / source, context):
+        for item in with_occurrences(read_items(table, source, columns, context), root / source, context):
             empty = False
             if not is_unicode(codec):
                 for turn in item.turns:
@@ -116,8 +116,8 @@ class TableFormat(Format):
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
         columns = Columns(KNOWN, context.columns)
-        root, files = gathered(path, lambda file: self._has(file, columns, _ANSWERS), context)
-        reader = RunReader(catalog, columns, context)
+        root, files = files_to_read(path, lambda file: self._has(file, columns, _ANSWERS), context)
+        reader = TableRunReader(catalog, columns, context)
         for source in files:
             table = open_table(root / source, columns, context)
             _checked(table, columns, "prediction", "verdict")
@@ -137,7 +137,7 @@ class TableFormat(Format):
         ]
 
 
-def _checked(table: Table, columns: Columns, *any_of: str) -> dict[str, int]:
+def _checked(table: SourceTable, columns: Columns, *any_of: str) -> dict[str, int]:
     there = columns.find(table.names).keys() & set(any_of)
     return columns.check(table.names, table.label, *(() if there else any_of[:1]))
 
@@ -173,12 +173,14 @@ def _rewritten_object(
 
 def _in_own_spelling(old: Any, new: Gold) -> list[Any] | None:
     """Plain calls, with the keys that the old ones have where those are not ours."""
-    logged = spelled_calls(old) if isinstance(old, list) else None
+    logged = explicit_calls(old) if isinstance(old, list) else None
     if not logged or beyond_plain_calls(new) or all(entry.keys() <= _OWN_KEYS for entry in old):
         return None
     calls = new.example()
     pairs = zip(calls, origins([each.call for each in logged], calls), strict=True)
-    return [patched(bare(old[0]) if origin is None else old[origin], call) for call, origin in pairs]
+    return [
+        with_call(call_template(old[0]) if origin is None else old[origin], call) for call, origin in pairs
+    ]
 
 
 def _is_text(path: Path) -> bool:

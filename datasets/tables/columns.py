@@ -10,7 +10,7 @@ SHEET = "sheet"
 """Given among the columns, it names a workbook's sheet."""
 
 
-def simplified(name: str) -> str:
+def simple_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
@@ -37,12 +37,12 @@ class Columns:
     def find(self, names: tuple[str, ...]) -> dict[str, int]:
         """The place of each of our columns that is there."""
         if names not in self._found:
-            simple = [simplified(name) for name in names]
+            simple = [simple_name(name) for name in names]
             found: dict[str, int] = {}
             for ours, spellings in self._spellings.items():
                 exact = [names.index(spellings[0])] if spellings[0] in names else []
                 alike = [
-                    n for each in map(simplified, spellings) for n, name in enumerate(simple) if name == each
+                    n for each in map(simple_name, spellings) for n, name in enumerate(simple) if name == each
                 ]
                 if free := [place for place in (*exact, *alike) if place not in found.values()]:
                     found[ours] = free[0]

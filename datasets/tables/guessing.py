@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.logs.calls import spelled_calls
+from callaudit.datasets.logs.calls import explicit_calls
 from callaudit.datasets.logs.replies import failure_mark
 from callaudit.datasets.tables.cells import gold_from_cell, names_a_tool
-from callaudit.datasets.tables.columns import Columns, simplified
+from callaudit.datasets.tables.columns import Columns, simple_name
 from callaudit.datasets.tables.read import KNOWN
-from callaudit.datasets.tables.rows import Row, Table, open_table, text_of
+from callaudit.datasets.tables.rows import Row, SourceTable, open_table, text_of
 
 _SAMPLE = 30
 _MAY_BE_PROSE = re.compile("answers?|reference|target|groundtruth|expected(output)?|标准答案")
@@ -25,42 +25,44 @@ _NAMES_PREDICTION = re.compile("pred|actual|model|generat|response|reject|agent"
 _ATTEMPTED_CALL = re.compile(r"\w\(|[{\[]")
 
 
-class Guess(NamedTuple):
+class ColumnGuess(NamedTuple):
     columns: Columns
     note: str | None = None
     """What the user should be told of it."""
 
 
-def guessed(file: Path, chosen: Mapping[str, str]) -> Guess:
+def guess_columns(file: Path, chosen: Mapping[str, str]) -> ColumnGuess:
     """A table's columns. What the user has named stands."""
     columns = Columns(KNOWN, chosen)
     cells = {} if "gold" in chosen else _sample(file, columns)
     names = tuple(cells)
     found = {ours: names[place] for ours, place in columns.find(names).items()}
     gold = found.get("gold")
-    if not cells or (gold and (_holds_calls(cells[gold]) or not _MAY_BE_PROSE.fullmatch(simplified(gold)))):
-        return Guess(columns)
+    if not cells or (gold and (_holds_calls(cells[gold]) or not _MAY_BE_PROSE.fullmatch(simple_name(gold)))):
+        return ColumnGuess(columns)
     calling = [name for name in names if name not in found.values() and _holds_calls(cells[name])]
-    likely = [name for name in calling if not _NAMES_PREDICTION.search(simplified(name))]
-    named = [name for name in likely if _NAMES_GOLD.search(simplified(name))]
+    likely = [name for name in calling if not _NAMES_PREDICTION.search(simple_name(name))]
+    named = [name for name in likely if _NAMES_GOLD.search(simple_name(name))]
     if named:
         likely, is_sure = named, not gold or _is_words(cells[gold])
     else:  # beside a run or another gold, these may be the model's calls
         is_sure = (not gold or _is_prose(cells[gold])) and not found.keys() & {"prediction", "verdict"}
     if len(likely) == 1 and is_sure:
-        return Guess(Columns(KNOWN, {**chosen, "gold": likely[0]}), _read_as_gold(likely[0], "gold=NAME"))
+        return ColumnGuess(
+            Columns(KNOWN, {**chosen, "gold": likely[0]}), _read_as_gold(likely[0], "gold=NAME")
+        )
     # In a training set, `input` and `output` are an example and its answer.
-    is_pair = simplified(found.get("query", "")) in ("input", "instruction") and "prediction" not in chosen
+    is_pair = simple_name(found.get("query", "")) in ("input", "instruction") and "prediction" not in chosen
     output = found.get("prediction", "")
-    is_answer = is_pair and simplified(output) == "output" and _holds_calls(cells[output])
+    is_answer = is_pair and simple_name(output) == "output" and _holds_calls(cells[output])
     if is_answer and not (gold or calling or "verdict" in found):
         columns = Columns(KNOWN | {"prediction": ""}, {**chosen, "gold": output})
-        return Guess(columns, _read_as_gold(output, f"prediction={output}"))
+        return ColumnGuess(columns, _read_as_gold(output, f"prediction={output}"))
     if gold and not _is_prose(cells[gold]):
-        return Guess(columns)
+        return ColumnGuess(columns)
     lack = f'has words and no calls in "{printable(gold, 40)}"' if gold else "has no gold column"
     option = shlex.quote(f"gold={printable((likely or calling or ['NAME'])[0])}")
-    return Guess(
+    return ColumnGuess(
         Columns(KNOWN | {"gold": ""}, chosen),
         f'{lack}, so every gold is "not yet known". If a column holds the right calls, import it again with '
         f"--update --column {option}.",
@@ -83,10 +85,10 @@ def mapping_hint(file: Path) -> str:
     return f" To read it as a table, name its columns: --column {' --column '.join(options)}."
 
 
-def without_failed_episodes(table: Table, columns: Columns, context: ReadContext) -> Table:
+def without_failed_episodes(table: SourceTable, columns: Columns, context: ReadContext) -> SourceTable:
     """Where the gold is what a model did, the rows that mark themselves as failed have none."""
     found = columns.find(table.names)
-    name = simplified(table.names[found["gold"]]) if "gold" in found else "gold"
+    name = simple_name(table.names[found["gold"]]) if "gold" in found else "gold"
     if _NAMES_GOLD.search(name) or "prediction" in found:
         return table
 
@@ -128,7 +130,7 @@ def _sample(file: Path, columns: Columns) -> dict[str, list[Any]]:
 
 def _holds_calls(cells: list[Any]) -> bool:
     """Whether some cells are plainly calls, and most can be read as gold."""
-    return any(map(spelled_calls, cells)) and sum(map(_is_gold, cells)) * 2 > len(cells)
+    return any(map(explicit_calls, cells)) and sum(map(_is_gold, cells)) * 2 > len(cells)
 
 
 def _is_gold(cell: Any) -> bool:

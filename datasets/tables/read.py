@@ -14,15 +14,15 @@ from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import Catalog, Output, ReadContext
 from callaudit.datasets.common.corrections import WRITTEN_AS
-from callaudit.datasets.common.ids import Joiner
+from callaudit.datasets.common.ids import OutputJoiner
 from callaudit.datasets.common.values import ToolReader, decoded, plain_id
-from callaudit.datasets.logs.calls import loosely
+from callaudit.datasets.logs.calls import decoded_loosely
 from callaudit.datasets.logs.conversation import to_messages
 from callaudit.datasets.logs.messages import read_messages
-from callaudit.datasets.own.records import explained, ruling_only, verdict_from_value
+from callaudit.datasets.own.records import explained, verdict_from_value, verdict_only
 from callaudit.datasets.tables.cells import TOOL_NAME, gold_from_cell, names_a_tool, prediction_from_cell
 from callaudit.datasets.tables.columns import Columns
-from callaudit.datasets.tables.rows import Row, Table, text_of
+from callaudit.datasets.tables.rows import Row, SourceTable, text_of
 
 KNOWN = {
     "id": "item item_id case_id test_id sample_id query_id uid 编号",
@@ -47,7 +47,7 @@ KNOWN = {
 _LONGEST_TAG = 60
 
 
-class _Fields(NamedTuple):
+class _RowFields(NamedTuple):
     cells: dict[str, Any]
     """By our names."""
     tags: dict[str, str]
@@ -59,7 +59,7 @@ class _Fields(NamedTuple):
         return whole_number(self.text(name), name)
 
     def object(self, name: str) -> dict[str, Any]:
-        value = loosely(self.cells.get(name))
+        value = decoded_loosely(self.cells.get(name))
         return value if isinstance(value, dict) else {}
 
 
@@ -72,15 +72,15 @@ def whole_number(text: str, name: str) -> int | None:
     return int(digits) if text else None
 
 
-def _fields(row: Row, columns: Columns) -> _Fields:
+def _fields(row: Row, columns: Columns) -> _RowFields:
     names, cells, *_ = row
     found = columns.find(names)
     others = ((name, text_of(cells[n])) for n, name in enumerate(names) if name and n not in found.values())
     tags = {name: text for name, text in others if 0 < len(text) <= _LONGEST_TAG}
-    return _Fields({ours: cells[place] for ours, place in found.items()}, tags)
+    return _RowFields({ours: cells[place] for ours, place in found.items()}, tags)
 
 
-def read_items(table: Table, source: str, columns: Columns, context: ReadContext) -> Iterator[Item]:
+def read_items(table: SourceTable, source: str, columns: Columns, context: ReadContext) -> Iterator[Item]:
     """A row is a turn. Neighbouring rows with one id and rising `turn` are one conversation."""
     read_tools = ToolReader()
     item: Item | None = None
@@ -120,9 +120,9 @@ def read_items(table: Table, source: str, columns: Columns, context: ReadContext
 
 
 def _item(
-    table: Table,
+    table: SourceTable,
     row: Row,
-    fields: _Fields,
+    fields: _RowFields,
     columns: Columns,
     read_tools: ToolReader,
     source: str,
@@ -150,13 +150,13 @@ def _item(
     )
 
 
-def _messages(fields: _Fields) -> tuple[Message, ...]:
-    query, history = fields.cells.get("query"), loosely(fields.cells.get("messages") or None)
+def _messages(fields: _RowFields) -> tuple[Message, ...]:
+    query, history = fields.cells.get("query"), decoded_loosely(fields.cells.get("messages") or None)
     if not history and _is_dialogue(decoded(query)):
         query, history = None, decoded(query)
     messages = _history(history) if history else []
     if text_of(query) and text_of(query) not in (
-        said.content.strip() for said in messages if said.role == "user"
+        message.content.strip() for message in messages if message.role == "user"
     ):
         messages.append(Message(role="user", content=text_of(query)))
     if not messages and not isinstance(history, list):
@@ -167,7 +167,7 @@ def _messages(fields: _Fields) -> tuple[Message, ...]:
 
 def _history(listed: Any) -> list[Message]:
     try:
-        return [Message.model_validate(said) for said in listed]
+        return [Message.model_validate(message) for message in listed]
     except (ValidationError, TypeError):  # not in our own spelling
         return list(to_messages(read_messages(listed), {}))
 
@@ -182,7 +182,7 @@ def _tools(cell: Any, read_tools: ToolReader) -> tuple[Tool, ...]:
         names = cell.replace(",", " ").replace(";", " ").replace("|", " ").split()
         if all(map(TOOL_NAME.fullmatch, names)):
             return read_tools(names)
-    return read_tools(loosely(cell))
+    return read_tools(decoded_loosely(cell))
 
 
 def _continued(item: Item, later: Item, has_history: bool) -> Item:
@@ -190,7 +190,7 @@ def _continued(item: Item, later: Item, has_history: bool) -> Item:
     if not has_history:
         calls = earlier.gold.example()
         restated = [Message(role="assistant", calls=calls, gold_of=len(item.turns) - 1)] if calls else []
-        start, added = 0, (*restated, *(said for said in added if said.role != "system"))
+        start, added = 0, (*restated, *(message for message in added if message.role != "system"))
     elif added[: earlier.end - earlier.start] == item.messages[earlier.start :]:
         start, added = earlier.start, added[earlier.end - earlier.start :]
     else:
@@ -202,22 +202,22 @@ def _continued(item: Item, later: Item, has_history: bool) -> Item:
     return item.replace(messages=messages, turns=(*item.turns, turn), spans=(*item.spans, *later.spans))
 
 
-class RunReader:
+class TableRunReader:
     """Rows are joined by id, or else by the words of the query."""
 
     def __init__(self, catalog: Catalog, columns: Columns, context: ReadContext) -> None:
         self._catalog, self._columns, self._context = catalog, columns, context
-        self._joiner = Joiner(catalog, context)
+        self._joiner = OutputJoiner(catalog, context)
         self._by_query: dict[str, deque[tuple[ItemKey, int]]] = defaultdict(deque)
 
-    def outputs(self, table: Table, source: str) -> Iterator[Output]:
+    def outputs(self, table: SourceTable, source: str) -> Iterator[Output]:
         blank = 0
         counts: dict[str, int] = defaultdict(int)
         is_imported = source in self._catalog.sources() and "gold" in self._columns.find(table.names)
         for row in table.rows:
             fields = _fields(row, self._columns)
             try:
-                ruling = (
+                verdict = (
                     verdict_from_value(decoded(fields.cells["verdict"])) if fields.text("verdict") else None
                 )
                 place = self._imported(fields, source, counts) if is_imported else None
@@ -228,14 +228,14 @@ class RunReader:
             finish = finish_of(*reasons_beside(fields.tags))
             if place and fields.text("prediction"):
                 prediction = self._prediction(fields.cells["prediction"], *place)
-                yield Output(*place, with_finish(prediction, finish).replace(ruling=ruling))
-            elif place and ruling and ruling.status != "unscored" and "prediction" in fields.cells:
+                yield Output(*place, with_finish(prediction, finish).replace(ruling=verdict))
+            elif place and verdict and verdict.status != "unscored" and "prediction" in fields.cells:
                 # Somebody judged it, so the model did answer, with no call.
                 yield Output(
-                    *place, with_finish(Prediction(outcome="no_call", raw="", ruling=ruling), finish)
+                    *place, with_finish(Prediction(outcome="no_call", raw="", ruling=verdict), finish)
                 )
-            elif place and ruling:
-                yield Output(*place, ruling_only(ruling))
+            elif place and verdict:
+                yield Output(*place, verdict_only(verdict))
             elif place:
                 blank += 1
         if blank:
@@ -244,7 +244,9 @@ class RunReader:
                 'Write "no call" where the model called nothing.'
             )
 
-    def _imported(self, fields: _Fields, source: str, counts: dict[str, int]) -> tuple[ItemKey, int] | None:
+    def _imported(
+        self, fields: _RowFields, source: str, counts: dict[str, int]
+    ) -> tuple[ItemKey, int] | None:
         """In the dataset's own table, the rows of an id are its turns in order, however they are numbered."""
         name = fields.text("id")
         found = [listed for listed, _ in self._catalog.find(name) if listed.key.source == source]
@@ -252,7 +254,7 @@ class RunReader:
         counts[name] += 1
         return places[counts[name] - 1] if counts[name] <= len(places) else None
 
-    def _place(self, fields: _Fields) -> tuple[ItemKey, int] | None:
+    def _place(self, fields: _RowFields) -> tuple[ItemKey, int] | None:
         if name := fields.text("id"):
             source = fields.text("source") if fields.text("source") in self._catalog.sources() else None
             return self._joiner.join(name, fields.number("turn"), source, fields.number("occurrence"))
@@ -274,4 +276,6 @@ class RunReader:
 
 
 def _last_words(messages: tuple[Message, ...]) -> str:
-    return " ".join(next((said.content for said in reversed(messages) if said.role == "user"), "").split())
+    return " ".join(
+        next((message.content for message in reversed(messages) if message.role == "user"), "").split()
+    )

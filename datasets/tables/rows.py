@@ -21,8 +21,8 @@ from callaudit.datasets.files.text import (
     MAX_RECORD_BYTES,
     MAX_UNPACKED_BYTES,
     head,
-    library_reading,
     plain_name,
+    reporting_library_errors,
 )
 from callaudit.datasets.tables import delimited
 from callaudit.datasets.tables.columns import SHEET, Columns
@@ -33,11 +33,11 @@ Row = tuple[tuple[str, ...], list[Any], int, tuple[int, int] | None]
 """Column names, cells, line number, byte offsets. A plain tuple, as there may be millions."""
 
 _MARKDOWN = re.compile(r" *(?:```|:?-{3,}:?)? *")
-_GLANCE = 30
+_SAMPLE_ROWS = 30
 _DELIMITERS = (",", ";", "\t", "|")
 
 
-class Table(NamedTuple):
+class SourceTable(NamedTuple):
     label: str
     names: tuple[str, ...]
     """For JSON, those of the first objects: each row has its own."""
@@ -69,48 +69,50 @@ def text_of(cell: Any) -> str:
     return cell.strip() if isinstance(cell, str) else "" if cell is None else spelled(cell)
 
 
-def open_table(path: Path, columns: Columns, context: ReadContext, spans: bool = False) -> Table:
+def open_table(path: Path, columns: Columns, context: ReadContext, spans: bool = False) -> SourceTable:
     check_exists(path)
     if path.is_dir():
         raise AuditError(f"{path} is a folder. Name the file in it.")
     kind = kind_of(path)
     if kind == "json":
-        names = tuple(dict.fromkeys(key for record in peek_objects(path, _GLANCE) for key in record))
+        names = tuple(dict.fromkeys(key for record in peek_objects(path, _SAMPLE_ROWS) for key in record))
         objects = read_objects(path, context)
         rows = ((tuple(r.value), list(r.value.values()), r.line, (r.start, r.end)) for r in objects)
         if not names:
             next(rows, None)  # a broken file says so
             raise AuditError(f"{path} holds no records. Check that it was written in full.")
-        return Table(str(path), names, rows, kind)
+        return SourceTable(str(path), names, rows, kind)
     if kind == "parquet":
         names = parquet.names(path)
         records = enumerate(parquet.records(path), 1)
-        return Table(str(path), names, ((names, list(r.values()), n, None) for n, r in records), kind)
+        return SourceTable(str(path), names, ((names, list(r.values()), n, None) for n, r in records), kind)
     return _workbook(path, columns, context) if kind == "xlsx" else _text(path, columns, context, spans)
 
 
-def _text(path: Path, columns: Columns, context: ReadContext, spans: bool) -> Table:
+def _text(path: Path, columns: Columns, context: ReadContext, spans: bool) -> SourceTable:
     start = head(path)
-    glances = {each: delimited.glance(start, each, _GLANCE) for each in (*_DELIMITERS, delimited.WHOLE_LINE)}
-    headers = {each: _header(glance, columns) for each, glance in glances.items()}
+    samples = {
+        each: delimited.glance(start, each, _SAMPLE_ROWS) for each in (*_DELIMITERS, delimited.WHOLE_LINE)
+    }
+    headers = {each: _header(sample, columns) for each, sample in samples.items()}
     delimiter = max(headers, key=lambda each: headers[each][0])
     if "\x00" in start[:1000] and headers[delimiter][0][0] < 2:
         raise AuditError(f"{path} holds binary data (a NUL byte). Save it as .xlsx, or as CSV in UTF-8.")
-    if len(glances[delimiter]) and len(glances[delimiter][headers[delimiter][1]]) == 1:
+    if len(samples[delimiter]) and len(samples[delimiter][headers[delimiter][1]]) == 1:
         delimiter = delimited.WHOLE_LINE
     rows = delimited.read(path, delimiter, context, spans)
-    return _below_header(Table(str(path), (), iter(()), "text", delimiter), rows, columns, context)
+    return _below_header(SourceTable(str(path), (), iter(()), "text", delimiter), rows, columns, context)
 
 
-def _workbook(path: Path, columns: Columns, context: ReadContext) -> Table:
+def _workbook(path: Path, columns: Columns, context: ReadContext) -> SourceTable:
     sheets = read_sheets(path, columns.chosen.get(SHEET))
-    glances = {name: list(islice(rows, _GLANCE)) for name, rows in sheets.items()}
-    filled = [name for name, glance in glances.items() if glance] or list(sheets)
-    name = max(filled, key=lambda name: _header([cells for cells, *_ in glances[name]], columns)[0])
+    samples = {name: list(islice(rows, _SAMPLE_ROWS)) for name, rows in sheets.items()}
+    filled = [name for name, sample in samples.items() if sample] or list(sheets)
+    name = max(filled, key=lambda name: _header([cells for cells, *_ in samples[name]], columns)[0])
     if len(filled) > 1:
         context.warnings.append(f'Read the sheet "{name}" of {path}. For another, pass --column sheet=NAME.')
-    table = Table(f'{path}, sheet "{name}"', (), iter(()), "xlsx")
-    return _below_header(table, chain(glances[name], sheets[name]), columns, context)
+    table = SourceTable(f'{path}, sheet "{name}"', (), iter(()), "xlsx")
+    return _below_header(table, chain(samples[name], sheets[name]), columns, context)
 
 
 def _header(rows: list[list[str]], columns: Columns) -> tuple[tuple[int, int], int]:
@@ -133,18 +135,18 @@ def _is_markdown(cells: list[str]) -> bool:
 
 
 def _below_header(
-    table: Table, rows: Iterator[delimited.Cells], columns: Columns, context: ReadContext
-) -> Table:
-    glance = list(islice(rows, _GLANCE))
-    if not glance:
+    table: SourceTable, rows: Iterator[delimited.Cells], columns: Columns, context: ReadContext
+) -> SourceTable:
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    if not sample:
         raise AuditError(f"{table.label} is empty. Check that it was written or copied in full.")
-    place = _header([cells for cells, *_ in glance], columns)[1]
-    header = glance[place][0]
+    place = _header([cells for cells, *_ in sample], columns)[1]
+    header = sample[place][0]
     names = tuple(cell.strip() for cell in header)
 
     def named() -> Iterator[Row]:
         width = len(names)
-        for cells, line, span in chain(glance[place + 1 :], rows):
+        for cells, line, span in chain(sample[place + 1 :], rows):
             if len(cells) != width:
                 if any(map(str.strip, cells[width:])):
                     context.bad_record(
@@ -171,7 +173,7 @@ def read_sheets(path: Path, wanted: str | None) -> dict[str, Iterator[Cells]]:
     """The rows of each visible sheet, or of the wanted one. A formula gives its last stored value."""
     import openpyxl
 
-    with library_reading(path, "an xlsx workbook"), warnings.catch_warnings():
+    with reporting_library_errors(path, "an xlsx workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         data = path.read_bytes()
         size = sum(member.file_size for member in zipfile.ZipFile(BytesIO(data)).infolist())
@@ -189,7 +191,7 @@ def read_sheets(path: Path, wanted: str | None) -> dict[str, Iterator[Cells]]:
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[Cells]:
-    with library_reading(path, "an xlsx workbook"):
+    with reporting_library_errors(path, "an xlsx workbook"):
         sheet.reset_dimensions()  # some writers state a wrong size
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
             cells = [_shown(value) for value in values]

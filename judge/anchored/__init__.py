@@ -18,9 +18,9 @@ from callaudit.judge.base import Case, Judge, Tally
 from callaudit.judge.failures import failure_details, not_checked, still_unanswered
 
 if TYPE_CHECKING:
-    from callaudit.judge.anchored.asking import Questioner
-    from callaudit.judge.anchored.difference import Difference
-    from callaudit.judge.anchored.matching import Argument
+    from callaudit.judge.anchored.asking import ArgumentPrompt
+    from callaudit.judge.anchored.difference import ValueDifference
+    from callaudit.judge.anchored.matching import PairedArgument
     from callaudit.llm.client import Client
 
 _MOST_REQUESTS = 4
@@ -41,13 +41,13 @@ class AnchoredJudge(Judge):
         self._prompts = prompts
         self._mix = shares(DEFAULT_MIX if mix is None else mix)
         if client:
-            self.aids = f"{self._questioner.prompt.version}+{client.identity}"
+            self.aids = f"{self._argument_prompt.prompt.version}+{client.identity}"
 
     @cached_property
-    def _questioner(self) -> Questioner:
-        from callaudit.judge.anchored.asking import Questioner
+    def _argument_prompt(self) -> ArgumentPrompt:
+        from callaudit.judge.anchored.asking import ArgumentPrompt
 
-        return Questioner(self._prompts)
+        return ArgumentPrompt(self._prompts)
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         return {number: self.rule_turn(case, number) for number in case.predictions}
@@ -57,7 +57,7 @@ class AnchoredJudge(Judge):
 
         try:
             verdict = plain_verdict(case, number) or self._matched(case, number)
-            if verdict.status != "fail" or not any(said.speech for said in case.item.history(number)):
+            if verdict.status != "fail" or not any(message.speech for message in case.item.history(number)):
                 return verdict
             from callaudit.judge.speech.failure import with_failure_mode
 
@@ -76,7 +76,7 @@ class AnchoredJudge(Judge):
         for number in (number for number, verdict in rules_alone.items() if not verdict.certain):
             verdict, asked = TurnRules(case, number).apply({})
             if asked:
-                requests[number] = self._questioner.messages(case, number, asked, verdict)
+                requests[number] = self._argument_prompt.messages(case, number, asked, verdict)
         return requests
 
     def tally(self, conventions: Conventions) -> Tally:
@@ -89,11 +89,11 @@ class AnchoredJudge(Judge):
         verdict, asked = rules.apply({})
         if not (asked and (self._client or earlier)):
             return verdict
-        from callaudit.judge.anchored.asking import Answers, differences, recorded, set_aside
+        from callaudit.judge.anchored.asking import Answers, differences, recorded_answers, unused_answers
         from callaudit.llm.reply import Failure
 
-        known = recorded(earlier) if earlier else {}
-        found: dict[Argument, Difference] = {}
+        known = recorded_answers(earlier) if earlier else {}
+        found: dict[PairedArgument, ValueDifference] = {}
         failure, requests = dict[str, str](), 0
         while asked and not failure:
             if answered := {argument: known[argument] for argument in asked if argument in known}:
@@ -104,12 +104,14 @@ class AnchoredJudge(Judge):
             elif (requests := requests + 1) > _MOST_REQUESTS:
                 break
             else:
-                messages = self._questioner.messages(case, number, asked, verdict)
+                messages = self._argument_prompt.messages(case, number, asked, verdict)
                 check = partial(Answers.objection, questions=len(asked))
                 reply = self._client.ask(messages, Answers, check=check)
                 if isinstance(reply, Failure):
                     failure = failure_details(reply)
                 else:
-                    known |= reply.rulings(asked)
+                    known |= reply.by_argument(asked)
         model = self._client.model if self._client else case.earlier[number].extra.get("llm")
-        return verdict.replace(extra=verdict.extra | {"llm": model} | set_aside(known, verdict) | failure)
+        return verdict.replace(
+            extra=verdict.extra | {"llm": model} | unused_answers(known, verdict) | failure
+        )

@@ -13,8 +13,8 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.judge.anchored.align import best_pairs
 from callaudit.judge.anchored.difference import (
     NO_DEFAULT,
-    Difference,
-    Slot,
+    Parameter,
+    ValueDifference,
     brief,
     contrast,
     doubtful,
@@ -69,7 +69,7 @@ class ArgumentRules:
         self._conventions = conventions
         self._syntax = syntax
 
-    def compare(self, gold: GoldCall, call: Call) -> list[Difference]:
+    def compare(self, gold: GoldCall, call: Call) -> list[ValueDifference]:
         found = self._fields(gold.arguments, call.arguments, ())
         declared = self._tool.properties if self._tool else {}
         undeclared = {d for d in found if d.fault and d.subtype == "missing" and d.path[0] not in declared}
@@ -84,80 +84,86 @@ class ArgumentRules:
                 found[index] = difference._replace(certain=False)
         return found
 
-    def _slot(self, path: ValuePath) -> Slot:
-        return Slot(path, schema_at(self._tool, path), self._conventions.verbatim_values)
+    def _parameter(self, path: ValuePath) -> Parameter:
+        return Parameter(path, schema_at(self._tool, path), self._conventions.verbatim_values)
 
     def _fields(
         self, expected: Mapping[str, Accepted], given: Mapping[str, Any], path: ValuePath
-    ) -> list[Difference]:
-        found: list[Difference] = []
+    ) -> list[ValueDifference]:
+        found: list[ValueDifference] = []
         for name, accepted in expected.items():
             if name in given and _holds(accepted, given[name]):
                 continue
-            slot = self._slot((*path, name))
+            parameter = self._parameter((*path, name))
             if not accepted.options:
-                found.append(Difference("the gold accepts no value here", True, False, path=slot.path))
+                found.append(
+                    ValueDifference("the gold accepts no value here", True, False, path=parameter.path)
+                )
             elif name in given and not self._unfilled(given[name]):
-                found += self._given(accepted, given[name], slot)
+                found += self._given(accepted, given[name], parameter)
             elif not accepted.optional and not any(self._unfilled(o.value) for o in accepted.options):
-                found.append(self._absent(accepted, slot)._replace(path=slot.path))
+                found.append(self._absent(accepted, parameter)._replace(path=parameter.path))
         for name, value in given.items():
             if name not in expected and not self._unfilled(value):
-                slot = self._slot((*path, name))
-                extra = self._as_omitted(value, slot) or wrong(f"{brief(value)} is not in the gold", "extra")
-                found.append(extra._replace(path=slot.path))
+                parameter = self._parameter((*path, name))
+                extra = self._as_omitted(value, parameter) or wrong(
+                    f"{brief(value)} is not in the gold", "extra"
+                )
+                found.append(extra._replace(path=parameter.path))
         return found
 
     def _unfilled(self, value: Any) -> bool:
         return self._conventions.empty_is_unfilled and value == ""
 
-    def _given(self, accepted: Accepted, value: Any, slot: Slot) -> list[Difference]:
+    def _given(self, accepted: Accepted, value: Any, parameter: Parameter) -> list[ValueDifference]:
         spellings = [value]
-        if self._syntax and (converted := source_value(value, dict(slot.schema), self._syntax)) != value:
+        if self._syntax and (converted := source_value(value, dict(parameter.schema), self._syntax)) != value:
             spellings.append(converted)
         options = [option for option in accepted.present if not self._unfilled(option.value)]
-        tried = [self._option(option, spelling, slot) for option in options for spelling in spellings]
-        if accepted.optional and (omitted := self._as_omitted(value, slot)):
-            tried.append([omitted._replace(path=slot.path)])
+        tried = [self._option(option, spelling, parameter) for option in options for spelling in spellings]
+        if accepted.optional and (omitted := self._as_omitted(value, parameter)):
+            tried.append([omitted._replace(path=parameter.path)])
         if not tried:
-            return [wrong(f"{brief(value)}, but the gold leaves it out", "extra")._replace(path=slot.path)]
+            return [
+                wrong(f"{brief(value)}, but the gold leaves it out", "extra")._replace(path=parameter.path)
+            ]
         return min(tried, key=severity)
 
-    def _absent(self, accepted: Accepted, slot: Slot) -> Difference:
-        if not self._required(slot):
-            default = slot.default
-            if default is not NO_DEFAULT and self._any_accepts(accepted.present, default, slot):
+    def _absent(self, accepted: Accepted, parameter: Parameter) -> ValueDifference:
+        if not self._required(parameter):
+            default = parameter.default
+            if default is not NO_DEFAULT and self._any_accepts(accepted.present, default, parameter):
                 return tolerated(f"left out, and the default is {brief(default)}")
-            if _holds(accepted, None) and _has_no_default(slot):
+            if _holds(accepted, None) and _has_no_default(parameter):
                 return tolerated("left out, and the gold has null")
         blank = any(_holds(accepted, nothing) for nothing in _NOTHING)
         return (doubtful if blank else wrong)(f"left out, gold has {shortened(str(accepted))}", "missing")
 
-    def _as_omitted(self, value: Any, slot: Slot) -> Difference | None:
+    def _as_omitted(self, value: Any, parameter: Parameter) -> ValueDifference | None:
         """How far giving this value is the same as giving none."""
-        default = slot.default
-        well_typed = slot.verbatim or slot.admits(value) or identical(default, value)
+        default = parameter.default
+        well_typed = parameter.verbatim or parameter.admits(value) or identical(default, value)
         if (
             default is not NO_DEFAULT
             and well_typed
-            and self._any_accepts([Option(value=default)], value, slot)
+            and self._any_accepts([Option(value=default)], value, parameter)
         ):
             return tolerated(f"{brief(value)} is the default")
-        if value not in _NOTHING or (self._tool and not slot.schema and len(slot.path) == 1):
+        if value not in _NOTHING or (self._tool and not parameter.schema and len(parameter.path) == 1):
             return None
-        if _has_no_default(slot) and (value is None or slot.admits(value)):
+        if _has_no_default(parameter) and (value is None or parameter.admits(value)):
             return tolerated(f"{brief(value)} is as good as left out")
         return doubtful(f"{brief(value)} may not be the same as leaving it out", "extra")
 
-    def _required(self, slot: Slot) -> bool:
-        names = schema_at(self._tool, slot.path[:-1]).get("required")
-        return isinstance(names, list) and slot.path[-1] in names
+    def _required(self, parameter: Parameter) -> bool:
+        names = schema_at(self._tool, parameter.path[:-1]).get("required")
+        return isinstance(names, list) and parameter.path[-1] in names
 
-    def _any_accepts(self, options: Sequence[Option], value: Any, slot: Slot) -> bool:
-        lenient = slot._replace(verbatim=True)  # schemas often write the default 5 as "5"
+    def _any_accepts(self, options: Sequence[Option], value: Any, parameter: Parameter) -> bool:
+        lenient = parameter._replace(verbatim=True)  # schemas often write the default 5 as "5"
         return any(not any(d.fault for d in self._option(option, value, lenient)) for option in options)
 
-    def _option(self, option: Option, value: Any, slot: Slot) -> list[Difference]:
+    def _option(self, option: Option, value: Any, parameter: Parameter) -> list[ValueDifference]:
         fields, elements = option.fields, option.elements
         if fields is None and elements is None:
             if identical(option.value, value):
@@ -167,63 +173,67 @@ class ArgumentRules:
             elif isinstance(option.value, list | tuple):
                 elements = tuple(Option(value=inner) for inner in option.value)
         if fields is not None and isinstance(value, dict):
-            return self._fields(fields, value, slot.path)
+            return self._fields(fields, value, parameter.path)
         if elements is not None and isinstance(value, list | tuple):
-            return self._elements(elements, value, slot)
+            return self._elements(elements, value, parameter)
         if fields is None and elements is None and not isinstance(value, dict | list | tuple):
-            found = compare_scalars(option.value, value, slot)
+            found = compare_scalars(option.value, value, parameter)
         else:
-            found = self._reshaped(option.example(), value, slot)
-        if found.fault and slot.temporal:
+            found = self._reshaped(option.example(), value, parameter)
+        if found.fault and parameter.temporal:
             found = found._replace(subtype="temporal")
-        return [found._replace(path=slot.path)]
+        return [found._replace(path=parameter.path)]
 
-    def _reshaped(self, gold: Any, value: Any, slot: Slot) -> Difference:
+    def _reshaped(self, gold: Any, value: Any, parameter: Parameter) -> ValueDifference:
         """A container against another kind of value: text may spell it, and a list of one may wrap it."""
         message = contrast(gold, value)
         if isinstance(gold, str) or isinstance(value, str):
             return (wrong if "" in (gold, value) and (gold or value) else doubtful)(message)
         one, other = (v[0] if isinstance(v, list) and len(v) == 1 else v for v in (gold, value))
         unwrapped = one is not gold or other is not value
-        if unwrapped and not severity(self._option(Option(value=one), other, slot))[0]:
+        if unwrapped and not severity(self._option(Option(value=one), other, parameter))[0]:
             return doubtful(f"{message}: only one is in a list")
         return doubtful(message) if gold in _NOTHING and value in _NOTHING else wrong(message)
 
-    def _elements(self, expected: Sequence[Option], given: Sequence[Any], slot: Slot) -> list[Difference]:
-        subtype = "temporal" if slot.temporal else "value"
+    def _elements(
+        self, expected: Sequence[Option], given: Sequence[Any], parameter: Parameter
+    ) -> list[ValueDifference]:
+        subtype = "temporal" if parameter.temporal else "value"
         if len(expected) != len(given):
             message = f"{counted(len(given), 'element')}, gold has {len(expected)}"
             regrouped = _same_words([option.example() for option in expected], given)
-            return [(doubtful if regrouped else wrong)(message, subtype)._replace(path=slot.path)]
-        slots = [self._slot((*slot.path, index)) for index in range(len(given))]
-        in_place = [self._option(*row) for row in zip(expected, given, slots, strict=True)]
+            return [(doubtful if regrouped else wrong)(message, subtype)._replace(path=parameter.path)]
+        parameters = [self._parameter((*parameter.path, index)) for index in range(len(given))]
+        in_place = [self._option(*row) for row in zip(expected, given, parameters, strict=True)]
         in_order = [difference for found in in_place for difference in found]
         if len(given) < 2 or not any(difference.fault for difference in in_order):
             return in_order
-        faults, doubts = self._in_any_order(expected, given, slots[0], in_place)
+        faults, doubts = self._in_any_order(expected, given, parameters[0], in_place)
         if faults or (doubts and not severity(in_order)[0]):
             return in_order
-        unordered = slot.schema.get("uniqueItems") is True or str(slot.schema.get("type")).lower() == "set"
+        unordered = (
+            parameter.schema.get("uniqueItems") is True or str(parameter.schema.get("type")).lower() == "set"
+        )
         if unordered and not doubts:
-            return [tolerated("the same set in another order")._replace(path=slot.path)]
+            return [tolerated("the same set in another order")._replace(path=parameter.path)]
         message = f"{'perhaps ' if doubts else ''}the gold's elements in another order"
-        return [doubtful(message, subtype)._replace(path=slot.path)]
+        return [doubtful(message, subtype)._replace(path=parameter.path)]
 
     def _in_any_order(
         self,
         expected: Sequence[Option],
         given: Sequence[Any],
-        slot: Slot,
-        in_place: Sequence[list[Difference]],
+        parameter: Parameter,
+        in_place: Sequence[list[ValueDifference]],
     ) -> tuple[int, int]:
         """How many elements are wrong, and how many in doubt, under the best pairing."""
         unmatched, rest = _without_twins(expected, given)
         if len(rest) > _LONGEST_REORDERED:
             return 0, len(rest)
 
-        def compared(row: int, column: int) -> list[Difference]:
+        def compared(row: int, column: int) -> list[ValueDifference]:
             """Comparing a pair again would double the time with each level of nested lists."""
-            return in_place[row] if row == column else self._option(expected[row], given[column], slot)
+            return in_place[row] if row == column else self._option(expected[row], given[column], parameter)
 
         table = [[severity(compared(row, column)) for column in rest] for row in unmatched]
         costs = [[len(given) + 1 if faults else bool(doubts) for faults, doubts, _ in row] for row in table]
@@ -251,8 +261,8 @@ def _key(value: Any) -> str:
     return value if isinstance(value, str) else value_meaning(value)
 
 
-def _has_no_default(slot: Slot) -> bool:
-    return slot.default in (NO_DEFAULT, *_NOTHING, "None", "none", "null")
+def _has_no_default(parameter: Parameter) -> bool:
+    return parameter.default in (NO_DEFAULT, *_NOTHING, "None", "none", "null")
 
 
 def _same_words(gold: Sequence[Any], predicted: Sequence[Any]) -> bool:

@@ -11,18 +11,18 @@ from callaudit.calls.plain import option_to_plain
 from callaudit.calls.schema import place, schema_at
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.verdict import Evidence, Verdict
-from callaudit.judge.anchored.difference import Difference
-from callaudit.judge.anchored.matching import Argument
+from callaudit.judge.anchored.difference import ValueDifference
+from callaudit.judge.anchored.matching import PairedArgument
 from callaudit.judge.base import Case
 from callaudit.llm.prompt import fenced, load_prompt, transcript
 
 _LONGEST_WHY = 300
 _LONGEST_RESULT = 4_000
 _BY_LLM = "LLM: "
-_SET_ASIDE = "other_rulings"
+_UNUSED_ANSWERS = "other_rulings"
 
 
-class Ruling(NamedTuple):
+class LlmAnswer(NamedTuple):
     """The LLM's answer on one argument."""
 
     fault: bool
@@ -65,46 +65,54 @@ class Answers(BaseModel):
             return None
         return f"there must be exactly one answer to each of the questions 1 to {questions}"
 
-    def rulings(self, asked: Sequence[Argument]) -> dict[Argument, Ruling]:
+    def by_argument(self, asked: Sequence[PairedArgument]) -> dict[PairedArgument, LlmAnswer]:
         return {
-            asked[answer.question - 1]: Ruling(
+            asked[answer.question - 1]: LlmAnswer(
                 answer.verdict == "mismatch", printable(" ".join(answer.why.split())) or answer.verdict
             )
             for answer in self.answers
         }
 
 
-def differences(rulings: Mapping[Argument, Ruling], doubted: Verdict) -> dict[Argument, Difference]:
+def differences(
+    answers: Mapping[PairedArgument, LlmAnswer], doubted: Verdict
+) -> dict[PairedArgument, ValueDifference]:
     found = {}
-    for argument, (fault, why) in rulings.items():
+    for argument, (fault, why) in answers.items():
         subtype = next(doubt.subtype for doubt in _doubts(doubted, argument))
-        found[argument] = Difference(f"{_BY_LLM}{why}", fault, True, subtype or "value", (argument.name,))
+        found[argument] = ValueDifference(
+            f"{_BY_LLM}{why}", fault, True, subtype or "value", (argument.name,)
+        )
     return found
 
 
-def recorded(verdict: Verdict) -> dict[Argument, Ruling]:
+def recorded_answers(verdict: Verdict) -> dict[PairedArgument, LlmAnswer]:
     """The LLM's rulings that a verdict holds."""
-    rulings = {Argument(*row[:3]): Ruling(*row[3:]) for row in verdict.extra.get(_SET_ASIDE, ())}
+    answers = {
+        PairedArgument(*row[:3]): LlmAnswer(*row[3:]) for row in verdict.extra.get(_UNUSED_ANSWERS, ())
+    }
     for found in verdict.evidence:
         gold, predicted, why = found.gold_call, found.predicted_call, found.message.removeprefix(_BY_LLM)
         if why != found.message and gold is not None and predicted is not None:
             unexcused = why if found.certain else why.rpartition(", but ")[0]
-            rulings[Argument(gold, predicted, str(found.path[0]))] = Ruling(found.fault, unexcused)
-    return rulings
+            answers[PairedArgument(gold, predicted, str(found.path[0]))] = LlmAnswer(found.fault, unexcused)
+    return answers
 
 
-def set_aside(rulings: Mapping[Argument, Ruling], verdict: Verdict) -> dict[str, Any]:
+def unused_answers(answers: Mapping[PairedArgument, LlmAnswer], verdict: Verdict) -> dict[str, Any]:
     """For `Verdict.extra`: the rulings that its evidence lacks, such as those on calls no longer paired."""
-    shown = recorded(verdict)
-    rest = [[*argument, *ruling] for argument, ruling in sorted(rulings.items()) if argument not in shown]
-    return {_SET_ASIDE: rest} if rest else {}
+    shown = recorded_answers(verdict)
+    rest = [[*argument, *answer] for argument, answer in sorted(answers.items()) if argument not in shown]
+    return {_UNUSED_ANSWERS: rest} if rest else {}
 
 
-class Questioner:
+class ArgumentPrompt:
     def __init__(self, prompts: Path | None) -> None:
         self.prompt = load_prompt(__package__, "arguments", prompts)
 
-    def messages(self, case: Case, number: int, asked: Sequence[Argument], doubted: Verdict) -> list[Message]:
+    def messages(
+        self, case: Case, number: int, asked: Sequence[PairedArgument], doubted: Verdict
+    ) -> list[Message]:
         history = [_shortened(message) for message in case.item.history(number)]
         questions = [
             spelled({"question": count} | _question(case, number, argument, doubted))
@@ -116,7 +124,7 @@ class Questioner:
         )
 
 
-def _question(case: Case, number: int, argument: Argument, doubted: Verdict) -> dict[str, Any]:
+def _question(case: Case, number: int, argument: PairedArgument, doubted: Verdict) -> dict[str, Any]:
     gold = case.golds[number].calls[argument.gold_call]
     given = case.predictions[number].calls[argument.predicted_call].arguments
     accepted = gold.arguments.get(argument.name)
@@ -136,7 +144,7 @@ def _question(case: Case, number: int, argument: Argument, doubted: Verdict) -> 
     return question
 
 
-def _doubts(verdict: Verdict, argument: Argument) -> list[Evidence]:
+def _doubts(verdict: Verdict, argument: PairedArgument) -> list[Evidence]:
     return [
         e for e in verdict.evidence if e.fault and (e.gold_call, e.predicted_call, *e.path[:1]) == argument
     ]

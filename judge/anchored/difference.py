@@ -30,7 +30,7 @@ _STATED_DEFAULT = re.compile(
 _LONGEST_SHOWN = 48
 
 
-class Slot(NamedTuple):
+class Parameter(NamedTuple):
     """A place in a call."""
 
     path: ValuePath
@@ -78,7 +78,7 @@ def name_words(name: str) -> str:
     return " ".join(_NAME_WORD.findall(name)).lower() if name.isascii() else name
 
 
-class Difference(NamedTuple):
+class ValueDifference(NamedTuple):
     message: str
     fault: bool
     certain: bool
@@ -88,19 +88,19 @@ class Difference(NamedTuple):
     """The doubt is whether two values mean the same, which an LLM may decide."""
 
 
-def tolerated(message: str) -> Difference:
-    return Difference(message, fault=False, certain=True)
+def tolerated(message: str) -> ValueDifference:
+    return ValueDifference(message, fault=False, certain=True)
 
 
-def wrong(message: str, subtype: str = "value") -> Difference:
-    return Difference(message, fault=True, certain=True, subtype=subtype)
+def wrong(message: str, subtype: str = "value") -> ValueDifference:
+    return ValueDifference(message, fault=True, certain=True, subtype=subtype)
 
 
-def doubtful(message: str, subtype: str = "value") -> Difference:
-    return Difference(message, fault=True, certain=False, subtype=subtype, askable=True)
+def doubtful(message: str, subtype: str = "value") -> ValueDifference:
+    return ValueDifference(message, fault=True, certain=False, subtype=subtype, askable=True)
 
 
-def severity(differences: Iterable[Difference]) -> tuple[int, int, int]:
+def severity(differences: Iterable[ValueDifference]) -> tuple[int, int, int]:
     """The numbers of certain faults, doubts and tolerated differences, so that the closest sorts first."""
     counts = [0, 0, 0]
     for difference in differences:

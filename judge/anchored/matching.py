@@ -9,7 +9,7 @@ from callaudit.calls.parsing import api_name
 from callaudit.calls.tool import Call, Tool
 from callaudit.judge.anchored.align import SearchTooLong, best_pairs, ordered_pairs
 from callaudit.judge.anchored.arguments import ArgumentRules
-from callaudit.judge.anchored.difference import Difference, severity
+from callaudit.judge.anchored.difference import ValueDifference, severity
 
 Pair = tuple[int, int]
 
@@ -18,7 +18,7 @@ _MOST_COMPARISONS = 20_000
 """Of values. With more than a few calls on both sides and more work than this, not every pair is compared."""
 
 
-class Argument(NamedTuple):
+class PairedArgument(NamedTuple):
     """One argument of one pair of calls."""
 
     gold_call: int
@@ -27,7 +27,7 @@ class Argument(NamedTuple):
 
 
 class Matching(NamedTuple):
-    differences: dict[Pair, list[Difference]]
+    differences: dict[Pair, list[ValueDifference]]
     """For each (gold index, predicted index), in the gold's order."""
     early: dict[int, int]
     """Gold calls that were made too soon, each with the gold call that had to come first."""
@@ -56,7 +56,7 @@ class Matcher:
                 name = next((known for known in named if api_name(known) == call.name), None)
             if name in named:
                 named[name][1].append(index)
-        self._compared: dict[Pair, list[Difference]] = {}
+        self._compared: dict[Pair, list[ValueDifference]] = {}
         self._groups: list[tuple[list[int], list[int]]] = []
         """Gold calls, with the predicted calls that they may be matched to."""
         self._tries_all = True
@@ -73,9 +73,9 @@ class Matcher:
                 self._compared |= {(r, c): rules.compare(expected[r], made[c]) for r in rows for c in columns}
                 self._groups.append((rows, columns))
 
-    def match(self, rulings: Mapping[Argument, Difference]) -> Matching:
+    def match(self, answers: Mapping[PairedArgument, ValueDifference]) -> Matching:
         """A ruling replaces all that the rules found in its argument."""
-        table = {pair: _overruled(pair, found, rulings) for pair, found in self._compared.items()}
+        table = {pair: _with_llm_answers(pair, found, answers) for pair, found in self._compared.items()}
         pairs = sorted(pair for group in self._groups for pair in _best(table, *group))
         early, exhaustive = self._too_early(pairs), self._tries_all
         if early and len(pairs) == len(self._expected):
@@ -95,7 +95,9 @@ class Matcher:
             if position.get(earlier, -1) > column
         }
 
-    def _ordered(self, table: Mapping[Pair, list[Difference]], best: Sequence[Pair]) -> list[Pair] | None:
+    def _ordered(
+        self, table: Mapping[Pair, list[ValueDifference]], best: Sequence[Pair]
+    ) -> list[Pair] | None:
         """Where calls repeat, another matching may keep the order without a certain fault of its own."""
         grades = {pair: _grade(found) for pair, found in table.items()}
         columns_of = {row: columns for rows, columns in self._groups for row in rows}
@@ -128,7 +130,7 @@ def _size(part: Any) -> int:
 
 def _paired_by_values(
     expected: Mapping[int, GoldCall], made: Mapping[int, Call], rules: ArgumentRules
-) -> dict[Pair, list[Difference]]:
+) -> dict[Pair, list[ValueDifference]]:
     """Pairs the calls that share the most values, and compares only those. Another pairing may be better."""
     rows, columns = list(expected), list(made)
     given = [{(name, _loosely(value)) for name, value in call.arguments.items()} for call in made.values()]
@@ -150,20 +152,22 @@ def _loosely(value: Any) -> str:
     return value_meaning(value).casefold()
 
 
-def _overruled(
-    pair: Pair, found: list[Difference], rulings: Mapping[Argument, Difference]
-) -> list[Difference]:
-    own = {argument.name: ruling for argument, ruling in rulings.items() if argument[:2] == pair}
+def _with_llm_answers(
+    pair: Pair, found: list[ValueDifference], answers: Mapping[PairedArgument, ValueDifference]
+) -> list[ValueDifference]:
+    own = {argument.name: answer for argument, answer in answers.items() if argument[:2] == pair}
     return [d for d in found if d.path[0] not in own] + list(own.values()) if own else found
 
 
-def _grade(found: Sequence[Difference]) -> int:
+def _grade(found: Sequence[ValueDifference]) -> int:
     """0 for a right call, 1 for a doubtful one, 2 for a wrong one."""
     faults, doubts, _ = severity(found)
     return 2 if faults else 1 if doubts else 0
 
 
-def _best(table: Mapping[Pair, list[Difference]], rows: Sequence[int], columns: Sequence[int]) -> list[Pair]:
+def _best(
+    table: Mapping[Pair, list[ValueDifference]], rows: Sequence[int], columns: Sequence[int]
+) -> list[Pair]:
     """Fewest wrong calls, then fewest doubtful calls, then fewest faults, then the order as made."""
     if len(rows) == len(columns) == 1:
         return [(rows[0], columns[0])]
@@ -173,7 +177,7 @@ def _best(table: Mapping[Pair, list[Difference]], rows: Sequence[int], columns: 
     doubt_unit = fault_unit * (2 * most_faults * len(rows) + 1)
     units = (0, doubt_unit, doubt_unit * (len(rows) + 1))
 
-    def cost(found: Sequence[Difference], shift: int) -> int:
+    def cost(found: Sequence[ValueDifference], shift: int) -> int:
         faults, doubts, _ = severity(found)
         return units[_grade(found)] + (2 * faults + doubts) * fault_unit + shift**2
 

@@ -24,8 +24,8 @@ from callaudit.calls.verdict import (
     Verdict,
 )
 from callaudit.judge.anchored.arguments import plainly_accepts
-from callaudit.judge.anchored.difference import Difference, name_words, shortened
-from callaudit.judge.anchored.matching import Argument, Matcher, Matching
+from callaudit.judge.anchored.difference import ValueDifference, name_words, shortened
+from callaudit.judge.anchored.matching import Matcher, Matching, PairedArgument
 from callaudit.judge.base import OTHER_TURNS, Case
 from callaudit.judge.values.numbers import numbers_in, read_number
 from callaudit.judge.values.quantities import quantities_in
@@ -115,7 +115,7 @@ def allow_for_stopping(evidence: Sequence[Evidence], case: Case, number: int) ->
 def allow_for_effects(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
     if not case.predictions[number].steps:
         return list(evidence)
-    route = _Route(case, number)
+    route = _CallHistory(case, number)
     allowed = []
     for found in evidence:
         if found.fault and found.certain and (excuse := route.excuse(found)):
@@ -124,7 +124,7 @@ def allow_for_effects(evidence: Sequence[Evidence], case: Case, number: int) -> 
     return allowed
 
 
-class _Route:
+class _CallHistory:
     def __init__(self, case: Case, number: int) -> None:
         self._item, self._number = case.item, number
         prediction = case.predictions[number]
@@ -181,8 +181,8 @@ class _Route:
 
 
 def allow_for_restating(
-    case: Case, number: int, pair: tuple[int, int], differences: Sequence[Difference]
-) -> list[Difference]:
+    case: Case, number: int, pair: tuple[int, int], differences: Sequence[ValueDifference]
+) -> list[ValueDifference]:
     return [
         found._replace(message=f"{found.message}, but the user said both", certain=False, askable=True)
         if found.fault and found.certain and _is_restated(case, number, pair, found)
@@ -191,25 +191,25 @@ def allow_for_restating(
     ]
 
 
-def _is_restated(case: Case, number: int, pair: tuple[int, int], found: Difference) -> bool:
+def _is_restated(case: Case, number: int, pair: tuple[int, int], found: ValueDifference) -> bool:
     given = _number(_value_at(case.predictions[number].calls[pair[1]].arguments, found.path))
     accepted = accepted_at(case.golds[number], pair[0], found.path) if given else None
     if not (given and accepted):
         return False
-    said = "\n".join(message.content for message in case.item.history(number) if message.role == "user")
+    user_text = "\n".join(message.content for message in case.item.history(number) if message.role == "user")
     wanted = filter(None, (_number(option.value) for option in accepted.present))
-    return any(_says_both(said, one, given) for one in wanted)
+    return any(_says_both(user_text, one, given) for one in wanted)
 
 
-def _says_both(said: str, one: Decimal, other: Decimal) -> bool:
+def _says_both(user_text: str, one: Decimal, other: Decimal) -> bool:
     if one == other or (one < 0) != (other < 0):
         return False
     small, large = sorted((abs(one), abs(other)))
-    if not {small, large} <= set(map(abs, numbers_in(said))):
+    if not {small, large} <= set(map(abs, numbers_in(user_text))):
         return False
-    if any(small * factor == large and named.search(said) for factor, named in _FACTORS.items()):
+    if any(small * factor == large and named.search(user_text) for factor, named in _FACTORS.items()):
         return True
-    quantities = quantities_in(said)
+    quantities = quantities_in(user_text)
     amounts = [
         {(found.dimension, abs(found.amount)) for found in quantities if abs(found.written) == written}
         for written in (small, large)
@@ -274,10 +274,12 @@ class TurnRules:
         syntax = case.item.tags_of(number).get("syntax")
         self._matcher = Matcher(self._expected, self._made, self._tools, case.conventions, syntax)
 
-    def apply(self, rulings: Mapping[Argument, Difference]) -> tuple[Verdict, list[Argument]]:
+    def apply(
+        self, answers: Mapping[PairedArgument, ValueDifference]
+    ) -> tuple[Verdict, list[PairedArgument]]:
         """The verdict given those rulings, and the arguments on which a further ruling could change it."""
         case, number = self._case, self._number
-        matching = self._matcher.match(rulings)
+        matching = self._matcher.match(answers)
         matching = matching._replace(
             differences={
                 pair: allow_for_restating(case, number, pair, found)
@@ -342,9 +344,9 @@ def _arguments(matching: Matching) -> Iterator[Evidence]:
             )
 
 
-def _open_arguments(matching: Matching) -> list[Argument]:
+def _open_arguments(matching: Matching) -> list[PairedArgument]:
     """Empty if some fault is not a matter of meaning, for then no ruling could bring a pass."""
     faults = [(pair, d) for pair, found in matching.differences.items() for d in found if d.fault]
     if not all(found.askable for _, found in faults):
         return []
-    return list(dict.fromkeys(Argument(*pair, str(found.path[0])) for pair, found in faults))
+    return list(dict.fromkeys(PairedArgument(*pair, str(found.path[0])) for pair, found in faults))

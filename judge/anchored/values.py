@@ -13,7 +13,15 @@ from typing import Any
 
 from callaudit.calls.schema import json_types
 from callaudit.calls.text import counted
-from callaudit.judge.anchored.difference import Difference, Slot, brief, contrast, doubtful, tolerated, wrong
+from callaudit.judge.anchored.difference import (
+    Parameter,
+    ValueDifference,
+    brief,
+    contrast,
+    doubtful,
+    tolerated,
+    wrong,
+)
 from callaudit.judge.values.moments import HOUR, Moment, read_moment, read_range
 from callaudit.judge.values.numbers import in_digits, read_number
 from callaudit.judge.values.quantities import DURATIONS, read_quantity
@@ -53,9 +61,9 @@ _TRUTHS = dict.fromkeys(("true", "yes", "on", "1", "是", "开", "开启"), True
 _FEWEST_ROUNDED_DIGITS = 2
 
 
-def compare_times(gold: str, predicted: str, slot: Slot) -> Difference | None:
+def compare_times(gold: str, predicted: str, parameter: Parameter) -> ValueDifference | None:
     """None unless both texts are moments, or both are ranges."""
-    if expected := moment_of(gold, slot):
+    if expected := moment_of(gold, parameter):
         given = read_moment(predicted)
         return _compare_moments(expected, given) if given else None
     if not ((expected_ends := read_range(gold)) and (given_ends := read_range(predicted))):
@@ -65,13 +73,13 @@ def compare_times(gold: str, predicted: str, slot: Slot) -> Difference | None:
     return worst._replace(message=f"its {label}: {worst.message}") if worst.fault else _SAME
 
 
-def moment_of(text: str, slot: Slot) -> Moment | None:
+def moment_of(text: str, parameter: Parameter) -> Moment | None:
     """A bare "3rd" or 3号 is a day only where a time is asked for."""
     moment = read_moment(text)
-    return moment if moment and (slot.temporal or moment != Moment(day=moment.day)) else None
+    return moment if moment and (parameter.temporal or moment != Moment(day=moment.day)) else None
 
 
-def _compare_moments(gold: Moment, predicted: Moment) -> Difference:
+def _compare_moments(gold: Moment, predicted: Moment) -> ValueDifference:
     if gold.either_order and predicted.either_order:
         found = [_compare_readings(*pair) for pair in zip(gold.readings(), predicted.readings(), strict=True)]
     else:
@@ -83,7 +91,7 @@ def _compare_moments(gold: Moment, predicted: Moment) -> Difference:
     return doubtful("day and month can be read either way round", "temporal")
 
 
-def _compare_readings(gold: Moment, predicted: Moment) -> Difference:
+def _compare_readings(gold: Moment, predicted: Moment) -> ValueDifference:
     gold, predicted = _with_weekday(gold), _with_weekday(predicted)
     gap = _gap(gold, predicted)
     if gold.zone != predicted.zone:
@@ -152,32 +160,32 @@ def _apart(gap: float) -> str:
     return f"{' '.join(parts) or 'under a second'} {'after' if gap > 0 else 'before'} gold"
 
 
-def compare_texts(gold: str, predicted: str, slot: Slot) -> Difference:
+def compare_texts(gold: str, predicted: str, parameter: Parameter) -> ValueDifference:
     if unicodedata.normalize("NFC", gold.strip()) == unicodedata.normalize("NFC", predicted.strip()):
         return _SPELLING if gold.strip() else doubtful(contrast(gold, predicted))
     if not gold.strip() or not predicted.strip():
         return (wrong if gold.strip() else doubtful)(contrast(gold, predicted))
-    members = slot.schema.get("enum")
+    members = parameter.schema.get("enum")
     if isinstance(members, list) and gold in members:
         if predicted in members:
             return wrong(contrast(gold, predicted))
-        found = _compare_meanings(gold, predicted, slot)
+        found = _compare_meanings(gold, predicted, parameter)
         unlisted = f"{brief(predicted)} is not among the tool's choices; gold has {brief(gold)}"
         return found if found.certain else wrong(unlisted)
     if _EMAIL.fullmatch(gold.strip()) and _EMAIL.fullmatch(predicted.strip()):
         return _SPELLING if folded(gold) == folded(predicted) else wrong(contrast(gold, predicted))
-    found = _compare_meanings(gold, predicted, slot)
-    if not found.fault and (slot.literal or _MACHINE_TEXT.search(gold)):
+    found = _compare_meanings(gold, predicted, parameter)
+    if not found.fault and (parameter.literal or _MACHINE_TEXT.search(gold)):
         return doubtful(f"{contrast(gold, predicted)}: the exact spelling may matter")
     return found
 
 
-def _compare_meanings(gold: str, predicted: str, slot: Slot) -> Difference:
+def _compare_meanings(gold: str, predicted: str, parameter: Parameter) -> ValueDifference:
     if folded(gold) == folded(predicted):
         return _SPELLING
     if max(len(gold), len(predicted)) <= _LONGEST_READ and (
         found := _compare_numerals(gold, predicted)
-        or compare_times(gold, predicted, slot)
+        or compare_times(gold, predicted, parameter)
         or _compare_quantities(gold, predicted)
         or _compare_digit_groups(gold, predicted)
     ):
@@ -187,13 +195,13 @@ def _compare_meanings(gold: str, predicted: str, slot: Slot) -> Difference:
     expected, given = words(in_digits(gold)), words(in_digits(predicted))
     if expected and (expected == given or _respaced(gold, predicted)) and not _marked(gold, predicted):
         return _SPELLING
-    subtype = "temporal" if moment_of(gold, slot) else "value"
-    if _other_code(folded(gold), folded(predicted), slot) or _other_numbers(expected, given):
+    subtype = "temporal" if moment_of(gold, parameter) else "value"
+    if _other_code(folded(gold), folded(predicted), parameter) or _other_numbers(expected, given):
         return wrong(contrast(gold, predicted), subtype)
     return doubtful(contrast(gold, predicted), subtype)
 
 
-def _compare_numerals(gold: str, predicted: str) -> Difference | None:
+def _compare_numerals(gold: str, predicted: str) -> ValueDifference | None:
     expected, given = read_number(gold), read_number(predicted)
     if expected is None or given is None:
         return None
@@ -208,7 +216,7 @@ def _compare_numerals(gold: str, predicted: str) -> Difference | None:
     return tolerated("the same number")
 
 
-def _compare_quantities(gold: str, predicted: str) -> Difference | None:
+def _compare_quantities(gold: str, predicted: str) -> ValueDifference | None:
     if not ((expected := read_quantity(gold)) and (given := read_quantity(predicted))):
         return None
     subtype = "temporal" if expected.dimension in DURATIONS else "value"
@@ -222,7 +230,7 @@ def _compare_quantities(gold: str, predicted: str) -> Difference | None:
     return wrong(contrast(gold, predicted), subtype)
 
 
-def _compare_digit_groups(gold: str, predicted: str) -> Difference | None:
+def _compare_digit_groups(gold: str, predicted: str) -> ValueDifference | None:
     """Phone and card numbers, which people group as they like."""
     if not (_DIGIT_GROUPS.fullmatch(gold) and _DIGIT_GROUPS.fullmatch(predicted)):
         return None
@@ -250,9 +258,9 @@ def _marked(gold: str, predicted: str) -> bool:
     return lone and any((mark in gold) != (mark in predicted) for mark in "?!")
 
 
-def _other_code(gold: str, predicted: str, slot: Slot) -> bool:
+def _other_code(gold: str, predicted: str, parameter: Parameter) -> bool:
     """Two identifiers, such as train or order numbers, where neither holds the other's digits."""
-    if slot.temporal or not (_CODE.fullmatch(gold) and _CODE.fullmatch(predicted)):
+    if parameter.temporal or not (_CODE.fullmatch(gold) and _CODE.fullmatch(predicted)):
         return False
     if any(re.fullmatch(r"\d+[a-z]+|\d\d?-\d\d?-\d\d", text) for text in (gold, predicted)):
         return False  # may be an amount or a date: 4k, 3-6-26
@@ -285,19 +293,19 @@ def _same_ratio(gold: list[str], predicted: list[str]) -> bool:
     return top * other_bottom == other_top * bottom
 
 
-def compare_scalars(gold: Any, predicted: Any, slot: Slot) -> Difference:
+def compare_scalars(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
     if isinstance(gold, str) and isinstance(predicted, str):
-        return compare_texts(gold, predicted, slot)
+        return compare_texts(gold, predicted, parameter)
     if gold is None or predicted is None:
         other = predicted if gold is None else gold
         spelled_null = isinstance(other, str) and folded(other) in ("", "null", "none")
         return (doubtful if spelled_null else wrong)(contrast(gold, predicted))
     if isinstance(gold, bool) or isinstance(predicted, bool):
-        return _compare_truths(gold, predicted, slot)
-    return _compare_numbers(gold, predicted, slot)
+        return _compare_truths(gold, predicted, parameter)
+    return _compare_numbers(gold, predicted, parameter)
 
 
-def _compare_truths(gold: Any, predicted: Any, slot: Slot) -> Difference:
+def _compare_truths(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
     expected, given = (_TRUTHS.get(folded(str(value))) for value in (gold, predicted))
     if expected is None or given is None:
         worded = isinstance(gold, str) or isinstance(predicted, str)
@@ -305,11 +313,11 @@ def _compare_truths(gold: Any, predicted: Any, slot: Slot) -> Difference:
     if expected != given:
         return wrong(contrast(gold, predicted))
     if isinstance(gold, str) or isinstance(predicted, str):
-        return _retyped(gold, predicted, slot)
+        return _retyped(gold, predicted, parameter)
     return doubtful(contrast(gold, predicted))
 
 
-def _compare_numbers(gold: Any, predicted: Any, slot: Slot) -> Difference:
+def _compare_numbers(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
     """At least one is a number; the other may be text."""
     expected, given = _number(gold), _number(predicted)
     if expected is None or given is None:
@@ -322,14 +330,14 @@ def _compare_numbers(gold: Any, predicted: Any, slot: Slot) -> Difference:
         if any(isinstance(value, str) and re.match(r"0\d", value) for value in (gold, predicted)):
             return doubtful(f"{contrast(gold, predicted)}: leading zeros may matter")
         if isinstance(gold, str) or isinstance(predicted, str):
-            return _retyped(gold, predicted, slot)
+            return _retyped(gold, predicted, parameter)
         return tolerated("the same number")
-    if not slot.temporal and (_rounds_to(expected, given) or _rounds_to(given, expected)):
+    if not parameter.temporal and (_rounds_to(expected, given) or _rounds_to(given, expected)):
         return doubtful(f"{contrast(gold, predicted)}: one is the other rounded")
     return wrong(contrast(gold, predicted))
 
 
-def _compare_worded(gold: Any, predicted: Any) -> Difference:
+def _compare_worded(gold: Any, predicted: Any) -> ValueDifference:
     """A number against text that is more than a number."""
     text = gold if isinstance(gold, str) else predicted
     if not text.strip():
@@ -338,10 +346,12 @@ def _compare_worded(gold: Any, predicted: Any) -> Difference:
     return doubtful(contrast(gold, predicted) + unit)
 
 
-def _retyped(gold: Any, predicted: Any, slot: Slot) -> Difference:
-    if slot.verbatim or slot.admits(predicted):
+def _retyped(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
+    if parameter.verbatim or parameter.admits(predicted):
         return tolerated(f"{brief(predicted)} stands for {brief(gold)}")
-    return doubtful(f"{contrast(gold, predicted)}: the tool wants {' or '.join(json_types(slot.schema))}")
+    return doubtful(
+        f"{contrast(gold, predicted)}: the tool wants {' or '.join(json_types(parameter.schema))}"
+    )
 
 
 def _number(value: Any) -> Decimal | None:

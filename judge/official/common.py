@@ -26,7 +26,7 @@ class Equivalence(BaseModel):
     equivalent: bool
 
 
-class Asker:
+class JudgeLlm:
     def __init__(self, client: Client, package: str | None, names: Sequence[str], own: Path | None) -> None:
         self.client, self.prompts = client, load_prompts(package, names, own)
         self.version = "+".join([*(prompt.version for prompt in self.prompts.values()), client.identity])

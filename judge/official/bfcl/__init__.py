@@ -12,7 +12,7 @@ from callaudit.judge.failures import NOT_CHECKED
 from callaudit.judge.official.bfcl.backends import Backends, needs_backends
 from callaudit.judge.official.bfcl.metrics import Leaderboard
 from callaudit.judge.official.bfcl.multi_turn import rule_conversation, rule_incomplete, unscored
-from callaudit.judge.official.bfcl.single_turn import Question, rule_reply
+from callaudit.judge.official.bfcl.single_turn import SingleTurn, rule_reply
 from callaudit.judge.version import library_version
 
 _LIBRARIES = ("tree-sitter", "tree-sitter-java", "tree-sitter-javascript", "mpmath")
@@ -41,7 +41,7 @@ class BfclJudge(Judge):
                 verdicts[turn] = Verdict(status="unscored", reason=_ONLY_A_SCORE)
                 continue
             tags = case.item.tags_of(turn)
-            question = Question(
+            question = SingleTurn(
                 category=tags.get("category", ""),
                 syntax=tags.get("syntax", "python"),
                 release=tags.get("release", _LATEST),

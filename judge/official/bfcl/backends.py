@@ -43,26 +43,26 @@ _MODULES = {
 _PRECISION_LOCK = threading.Lock()
 
 
-class Runaway(Exception):
+class TooCostly(Exception):
     pass
 
 
-def refuse_runaway(backend: Any, method: str, arguments: Mapping[str, Any]) -> None:
+def refuse_costly(backend: Any, method: str, arguments: Mapping[str, Any]) -> None:
     for name in ("precision", "decimal_places"):
         if name in arguments and _size(arguments[name]) > MAX_DIGITS:
-            raise Runaway(f"{name} is above {MAX_DIGITS:,}")
+            raise TooCostly(f"{name} is above {MAX_DIGITS:,}")
     if method == "power" and _power_bits(arguments.get("base"), arguments.get("exponent")) > MAX_POWER_BITS:
-        raise Runaway("the power is too large")
+        raise TooCostly("the power is too large")
     if method == "logarithm" and any(
         isinstance(value, str) and len(value) > 40 for value in arguments.values()
     ):
-        raise Runaway("the number is too long")
+        raise TooCostly("the number is too long")
     if method == "multiply":
         repeated = [value for value in arguments.values() if isinstance(value, str | bytes | list | tuple)]
         if repeated and len(repr(repeated)) * max(map(_size, arguments.values())) > MAX_POWER_BITS:
-            raise Runaway("the product is too long")
+            raise TooCostly("the product is too long")
     if method in ("find", "du") and _too_many_files(backend.root):
-        raise Runaway(f"the file system holds more than {MAX_FILES:,} files")
+        raise TooCostly(f"the file system holds more than {MAX_FILES:,} files")
 
 
 def _power_bits(base: Any, exponent: Any) -> int:
@@ -128,7 +128,7 @@ def needs_backends(item: Item) -> bool:
     return "involved_classes" in item.extra
 
 
-class Session:
+class BackendSession:
     """One conversation's backends. Their state carries over from call to call."""
 
     def __init__(self, backends: Mapping[str, Any]) -> None:
@@ -164,13 +164,13 @@ class Session:
             raise NameError(f"name {method!r} is not defined")
         self._calls_made += 1
         if self._calls_made > MAX_CALLS:
-            raise Runaway(f"more than {MAX_CALLS:,} calls in one conversation")
+            raise TooCostly(f"more than {MAX_CALLS:,} calls in one conversation")
         backend = self.backends[self.owners[method]]
         function = getattr(backend, method)
         if "_0" in arguments:  # positional arguments, imported without the tool's doc to name them
             names = {f"_{place}": name for place, name in enumerate(inspect.signature(function).parameters)}
             arguments = {names.get(key, key): value for key, value in arguments.items()}
-        refuse_runaway(backend, method, arguments)
+        refuse_costly(backend, method, arguments)
         return function(**arguments)
 
 
@@ -181,17 +181,19 @@ class Backends:
         self._wheel = wheel
         self._code: dict[str, CodeType] = {}
 
-    def session(self, item: Item) -> Session:
+    def session(self, item: Item) -> BackendSession:
         return self.sessions(item, 1)[0]
 
-    def sessions(self, item: Item, count: int) -> list[Session]:
+    def sessions(self, item: Item, count: int) -> list[BackendSession]:
         """Sessions that start alike. They share module-level state, as the two sides do upstream.
 
         The modules are run afresh, so that nothing leaks from one item to the next.
         """
         modules: dict[str, ModuleType] = {}
         names = item.extra.get("involved_classes") or ()
-        return [Session({name: self._started(name, item, modules) for name in names}) for _ in range(count)]
+        return [
+            BackendSession({name: self._started(name, item, modules) for name in names}) for _ in range(count)
+        ]
 
     def _started(self, name: str, item: Item, modules: dict[str, ModuleType]) -> Any:
         if name not in _MODULES:

@@ -146,7 +146,7 @@ def _javascript_call(root: Node, source: bytes) -> SourceCall | None:
     return text(call.children[0]), _named_once(arguments)
 
 
-class Decoded(NamedTuple):
+class DecodedCall(NamedTuple):
     name: str
     arguments: dict[Any, Any]
     """Python values: a tuple is not a list here."""
@@ -165,7 +165,7 @@ def has_official_shape(prediction: Prediction) -> bool:
     return prediction.shape != "other" and isinstance(prediction.raw, str | list)
 
 
-def decode(raw: Any, shape: Shape, syntax: str, release: str) -> list[Decoded]:
+def decode(raw: Any, shape: Shape, syntax: str, release: str) -> list[DecodedCall]:
     try:
         pairs = _pairs(raw, shape, syntax, release)
     except CallSyntaxError as error:
@@ -180,7 +180,7 @@ def decode(raw: Any, shape: Shape, syntax: str, release: str) -> list[Decoded]:
         raise WrongFormat("the arguments are not an object")
     if nested_too_deep(pairs):
         raise Undecodable("it is nested too deep")
-    return [Decoded(str(name), arguments) for name, arguments in pairs]
+    return [DecodedCall(str(name), arguments) for name, arguments in pairs]
 
 
 def _pairs(raw: Any, shape: Shape, syntax: str, release: str) -> list[tuple[Any, Any]] | None:

@@ -20,7 +20,7 @@ _REMARKS = {
 
 
 @dataclass(frozen=True)
-class Score:
+class _SummaryScore:
     value: float
     categories: tuple[str, ...]
 
@@ -73,7 +73,7 @@ class Leaderboard(Tally):
                 )
         return notes
 
-    def _summaries(self) -> dict[str, Score]:
+    def _summaries(self) -> dict[str, _SummaryScore]:
         simple = _mean(*map(self._category, _V3_NAMES.values()))
         non_live = [simple, *map(self._category, ("multiple", "parallel", "parallel_multiple"))]
         irrelevance = _mean(self._category("irrelevance"), self._category("live_irrelevance"))
@@ -101,14 +101,14 @@ class Leaderboard(Tally):
             "relevance": self._category("live_relevance"),
         }
 
-    def _category(self, name: str) -> Score:
-        return Score(self._passed[name] / (self._scored[name] or 1), (name,))
+    def _category(self, name: str) -> _SummaryScore:
+        return _SummaryScore(self._passed[name] / (self._scored[name] or 1), (name,))
 
-    def _pooled(self, names: Sequence[str]) -> Score:
+    def _pooled(self, names: Sequence[str]) -> _SummaryScore:
         parts = [(self._category(name), self._scored[name]) for name in names]
         return _weighted(parts, sum(size for _, size in parts) or 1)
 
-    def _figure(self, score: Score) -> Figure:
+    def _figure(self, score: _SummaryScore) -> Figure:
         """A category that was not run is unknown, where the leaderboard would count it as zero."""
         whole = all(map(self._is_whole, score.categories))
         return Figure(score.value if whole else None, sum(self._scored[one] for one in score.categories))
@@ -117,10 +117,10 @@ class Leaderboard(Tally):
         return self._scored[category] >= max(1, _WHOLE * (self._scored[category] + self._missing[category]))
 
 
-def _mean(*scores: Score) -> Score:
+def _mean(*scores: _SummaryScore) -> _SummaryScore:
     return _weighted([(score, 1) for score in scores], len(scores))
 
 
-def _weighted(parts: Sequence[tuple[Score, float]], whole: float) -> Score:
+def _weighted(parts: Sequence[tuple[_SummaryScore, float]], whole: float) -> _SummaryScore:
     value = sum(score.value * weight for score, weight in parts) / whole
-    return Score(value, tuple(category for score, _ in parts for category in score.categories))
+    return _SummaryScore(value, tuple(category for score, _ in parts for category in score.categories))

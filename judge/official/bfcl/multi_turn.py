@@ -16,12 +16,12 @@ from callaudit.judge.base import Case
 from callaudit.judge.official.bfcl.backends import (
     EXECUTION_ERROR,
     Backends,
-    Session,
+    BackendSession,
     first_difference,
     public_state,
     snapshot,
 )
-from callaudit.judge.official.bfcl.decoding import Decoded, Undecodable, decode, has_official_shape
+from callaudit.judge.official.bfcl.decoding import DecodedCall, Undecodable, decode, has_official_shape
 
 _BEFORE_PARENTHESIS = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?=\()")
 
@@ -57,7 +57,7 @@ def rule_conversation(case: Case, backends: Backends, release: str) -> Verdict:
         prediction = case.predictions.get(turn, Prediction(outcome="no_call"))
         calls = _decoded_calls(prediction, release)
         replies.update(_run(model, call, "model") for call in calls)
-        gold_calls = [Decoded(call.name, call.arguments) for call in gold.example()]
+        gold_calls = [DecodedCall(call.name, call.arguments) for call in gold.example()]
         gold_replies = [_run(reference, call, "gold") for call in gold_calls]
         if gold.kind == "no_call":
             acted_too_soon += [turn] if calls else []
@@ -93,16 +93,16 @@ def unscored(reason: str) -> Verdict:
     return Verdict(status="unscored", whole_item=True, reason=reason)
 
 
-def _decoded_calls(prediction: Prediction, release: str) -> list[Decoded]:
+def _decoded_calls(prediction: Prediction, release: str) -> list[DecodedCall]:
     if not has_official_shape(prediction) or not _holds_steps(prediction):
-        return [Decoded(call.name, call.arguments) for call in prediction.calls]
-    calls: list[Decoded] = []
+        return [DecodedCall(call.name, call.arguments) for call in prediction.calls]
+    calls: list[DecodedCall] = []
     # Upstream takes each character of a string for a step, and finds no call in any.
     for step in prediction.raw if isinstance(prediction.raw, list) else ():
         try:
             decoded = decode([step] if isinstance(step, dict) else step, prediction.shape, "python", release)
             if prediction.shape == "call_syntax":
-                decoded = [Decoded(name, _respelled_all(arguments)) for name, arguments in decoded]
+                decoded = [DecodedCall(name, _respelled_all(arguments)) for name, arguments in decoded]
         except Undecodable:
             continue
         calls += decoded
@@ -135,7 +135,7 @@ def _respelled(value: Any) -> Any:
     )
 
 
-def _run(session: Session, call: Decoded, side: str) -> str:
+def _run(session: BackendSession, call: DecodedCall, side: str) -> str:
     """Upstream writes the call as code and puts an instance's name before each method's, even in strings."""
 
     def qualified(hit: re.Match[str]) -> str:
@@ -154,7 +154,7 @@ def _run(session: Session, call: Decoded, side: str) -> str:
     return session.reply(call.name, arguments)
 
 
-def _state_difference(model: Session, reference: Session) -> str | None:
+def _state_difference(model: BackendSession, reference: BackendSession) -> str | None:
     for name, backend in reference.backends.items():
         for attribute, expected in public_state(backend).items():
             given = getattr(model.backends[name], attribute, None)
@@ -167,14 +167,14 @@ def _state_difference(model: Session, reference: Session) -> str | None:
 
 
 def _cause(
-    gold: Gold, calls: Sequence[Decoded], otherwise: tuple[Attribution, str]
+    gold: Gold, calls: Sequence[DecodedCall], otherwise: tuple[Attribution, str]
 ) -> tuple[Attribution, str]:
     """A likely attribution. The official check looks at effects, so it has none of its own."""
     expected = gold.example()
     needed, made = Counter(call.name for call in expected), Counter(call.name for call in calls)
     if needed - made:
         return "miss_recall", "wrong_tool" if made.keys() - needed.keys() else "missing_call"
-    if needed == made or any(Decoded(call.name, call.arguments) not in calls for call in expected):
+    if needed == made or any(DecodedCall(call.name, call.arguments) not in calls for call in expected):
         return "parameter_error", "value"
     return otherwise
 

@@ -11,7 +11,7 @@ from callaudit.calls.gold import Gold, GoldCall
 from callaudit.calls.official.bfcl_checker import (
     OMITTED,
     CannotCheck,
-    Fault,
+    CheckerFailure,
     argument_fault,
     source_arguments,
 )
@@ -22,7 +22,7 @@ from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Attribution, Evidence, Verdict
 from callaudit.judge.official.bfcl.decoding import (
-    Decoded,
+    DecodedCall,
     Undecodable,
     WrongFormat,
     decode,
@@ -36,33 +36,35 @@ _CATEGORY = re.compile(r"(live_)?(simple(_\w+)?|java(script)?|multiple|parallel(
 _NO_GOLD = Gold(kind="unknown")
 _PARALLEL = "parallel_function_checker_no_order"
 
-FaultOf = Callable[[int, int], Fault | None]
+FaultOf = Callable[[int, int], CheckerFailure | None]
 """What is wrong with a predicted call, set against a gold call: (gold index, predicted index)."""
 
 
-def call_fault(call: Decoded, name: str, gold: GoldCall, tool: Tool, syntax: str) -> Fault | None:
+def call_fault(
+    call: DecodedCall, name: str, gold: GoldCall, tool: Tool, syntax: str
+) -> CheckerFailure | None:
     """The first fault of a call that should be named `name`. Java and JavaScript values are source text."""
     if any(one.malformed and key not in tool.properties for key, one in gold.arguments.items()):
         raise CannotCheck("The gold's arguments cannot be read. Correct them, and judge again.")
     if call.name != name:
-        return Fault(WRONG_NAME, "wrong_tool")
+        return CheckerFailure(WRONG_NAME, "wrong_tool")
     for parameter in tool.required:
         if parameter not in call.arguments:
-            return Fault("simple_function_checker:missing_required", "missing", (parameter,))
+            return CheckerFailure("simple_function_checker:missing_required", "missing", (parameter,))
     for parameter, value in call.arguments.items():
         if parameter not in tool.properties or parameter not in gold.arguments:
-            return Fault("simple_function_checker:unexpected_param", "extra", (str(parameter),))
+            return CheckerFailure("simple_function_checker:unexpected_param", "extra", (str(parameter),))
         accepted = alternatives(gold.arguments[parameter], tool.properties[parameter])
         if fault := argument_fault(value, accepted, tool.properties[parameter], syntax):
             return fault._replace(path=(parameter, *fault.path))
     for parameter, expected in gold.arguments.items():
         if parameter not in call.arguments and OMITTED not in alternatives(expected, {}):
-            return Fault("simple_function_checker:missing_optional", "missing", (parameter,))
+            return CheckerFailure("simple_function_checker:missing_optional", "missing", (parameter,))
     return None
 
 
 @dataclass(frozen=True)
-class Question:
+class SingleTurn:
     category: str
     syntax: str
     release: str
@@ -71,7 +73,7 @@ class Question:
     source_gold: Gold
 
 
-def rule_reply(question: Question, prediction: Prediction) -> Verdict:
+def rule_reply(question: SingleTurn, prediction: Prediction) -> Verdict:
     if question.gold.kind == "unknown":
         return Verdict(status="unscored", reason="This turn has no gold yet.")
     official = has_official_shape(prediction)
@@ -92,12 +94,14 @@ def rule_reply(question: Question, prediction: Prediction) -> Verdict:
         return Verdict(status="unscored", reason=str(error))
 
 
-def _calls(question: Question, prediction: Prediction, syntax: str) -> list[Decoded]:
+def _calls(question: SingleTurn, prediction: Prediction, syntax: str) -> list[DecodedCall]:
     if not has_official_shape(prediction):
         if prediction.outcome == "unreadable":
             raise Undecodable(prediction.extra.get("problem", "it is a broken call"))
         offered = {tool.name: tool for tool in question.tools}
-        return [Decoded(c.name, source_arguments(c, offered.get(c.name), syntax)) for c in prediction.calls]
+        return [
+            DecodedCall(c.name, source_arguments(c, offered.get(c.name), syntax)) for c in prediction.calls
+        ]
     calls = decode(prediction.raw, prediction.shape, syntax, question.release)
     if prediction.shape == "native" and not prediction.extra.get("underscored"):
         # Nothing says how this API was given the names, so either spelling is the tool's.
@@ -109,10 +113,12 @@ def _rule_undecodable(gold: Gold, prediction: Prediction, error: Undecodable) ->
     if gold.kind != "calls":
         return _rule_relevance(gold, prediction, [])
     error_type = "decoder_wrong_output_format" if isinstance(error, WrongFormat) else "decoder_failed"
-    return _silence(prediction, f"ast_decoder:{error_type}", f"The output cannot be decoded: {error}.")
+    return _no_call_verdict(
+        prediction, f"ast_decoder:{error_type}", f"The output cannot be decoded: {error}."
+    )
 
 
-def _silence(prediction: Prediction, error_type: str, undecoded: str) -> Verdict:
+def _no_call_verdict(prediction: Prediction, error_type: str, undecoded: str) -> Verdict:
     """A call was needed, and the official decoder saw none."""
     subtype, reason = {
         "no_call": ("no_call", "The model made no call."),
@@ -123,13 +129,13 @@ def _silence(prediction: Prediction, error_type: str, undecoded: str) -> Verdict
     return _fail(error_type, "miss_recall", [evidence], measures=measures)
 
 
-def _rule_relevance(gold: Gold, prediction: Prediction, calls: list[Decoded]) -> Verdict:
+def _rule_relevance(gold: Gold, prediction: Prediction, calls: list[DecodedCall]) -> Verdict:
     if gold.kind == "any_call":
         undecoded = "The official decoder finds no call in the output."
         return (
             Verdict(status="pass")
             if calls
-            else _silence(prediction, "relevance_error:decoder_failed", undecoded)
+            else _no_call_verdict(prediction, "relevance_error:decoder_failed", undecoded)
         )
     if calls:
         evidence = [_surplus(calls, index, "unneeded_call") for index in range(len(calls))]
@@ -140,11 +146,13 @@ def _rule_relevance(gold: Gold, prediction: Prediction, calls: list[Decoded]) ->
     return Verdict(status="pass", reason=reason, measures={"undecoded_pass": 1.0})
 
 
-def _rule_calls(question: Question, prediction: Prediction, calls: list[Decoded], syntax: str) -> Verdict:
+def _rule_calls(
+    question: SingleTurn, prediction: Prediction, calls: list[DecodedCall], syntax: str
+) -> Verdict:
     golds = question.gold.calls
     checker = _checker(question)
     if not calls:
-        return _silence(
+        return _no_call_verdict(
             prediction, f"{checker}:wrong_count", "The official decoder finds no call in the output."
         )
     tools = [_tool(question, gold, checker) for gold in golds]
@@ -156,7 +164,7 @@ def _rule_calls(question: Question, prediction: Prediction, calls: list[Decoded]
         names = [tool.name for tool in tools]
 
     @cache
-    def fault_of(gold: int, call: int) -> Fault | None:
+    def fault_of(gold: int, call: int) -> CheckerFailure | None:
         return call_fault(calls[call], names[gold], golds[gold], tools[gold], syntax)
 
     pairs = _claimed_in_order(len(golds), len(calls), fault_of)
@@ -171,7 +179,7 @@ def _rule_calls(question: Question, prediction: Prediction, calls: list[Decoded]
     return _diagnosed(error_type, golds, names, calls, pairs, fault_of)
 
 
-def _as_exported(question: Question, tools: list[Tool]) -> tuple[tuple[GoldCall, ...], list[Tool]]:
+def _as_exported(question: SingleTurn, tools: list[Tool]) -> tuple[tuple[GoldCall, ...], list[Tool]]:
     """The gold's calls and their tools as `export` writes them for the official checker."""
     gold, source = question.gold, question.source_gold
     if not _CATEGORY.fullmatch(question.category):  # not BFCL's data
@@ -184,14 +192,14 @@ def _as_exported(question: Question, tools: list[Tool]) -> tuple[tuple[GoldCall,
     return tuple(each.call for each in written), tools
 
 
-def _checker(question: Question) -> str:
+def _checker(question: SingleTurn) -> str:
     """The category decides, unless a correction has given the gold more calls than the category can hold."""
     if "parallel" in question.category or len(question.gold.calls) > 1:
         return _PARALLEL
     return "multiple_function_checker" if "multiple" in question.category else "simple_function_checker"
 
 
-def _tool(question: Question, gold: GoldCall, checker: str) -> Tool:
+def _tool(question: SingleTurn, gold: GoldCall, checker: str) -> Tool:
     for tool in question.tools:
         if tool.name == gold.name:
             return tool
@@ -229,7 +237,7 @@ def _diagnosed(
     error_type: str,
     golds: Sequence[GoldCall],
     names: list[str],
-    calls: list[Decoded],
+    calls: list[DecodedCall],
     matched: dict[int, int],
     fault_of: FaultOf,
 ) -> Verdict:
@@ -262,7 +270,7 @@ def _diagnosed(
 
 
 def _wrong_argument(
-    fault: Fault, gold: GoldCall, call: Decoded, gold_index: int, call_index: int
+    fault: CheckerFailure, gold: GoldCall, call: DecodedCall, gold_index: int, call_index: int
 ) -> Evidence:
     name = str(fault.path[0])
     place = printable(".".join(map(str, fault.path)), 80)
@@ -284,7 +292,7 @@ def _wrong_argument(
     )
 
 
-def _surplus(calls: list[Decoded], index: int, subtype: str) -> Evidence:
+def _surplus(calls: list[DecodedCall], index: int, subtype: str) -> Evidence:
     message = f"The call to {printable(calls[index].name, 80)} is not needed."
     return Evidence(message=message, predicted_call=index, subtype=subtype)
 

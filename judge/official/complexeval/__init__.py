@@ -20,8 +20,8 @@ from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Figure, Judge, Scored, Tally
 from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM, failure_details, still_unanswered
-from callaudit.judge.official.common import Asker, Equivalence
-from callaudit.judge.official.complexeval.replay import Comparer, NotChecked, Replay, ResponseHook, Strict
+from callaudit.judge.official.common import Equivalence, JudgeLlm
+from callaudit.judge.official.complexeval.replay import CallComparer, NotChecked, Replay, ResponseHook, Strict
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
@@ -87,7 +87,7 @@ class ComplexEvalJudge(Judge):
         response_hook: ResponseHook | None = None,
         strict: Strict | None = None,
     ) -> None:
-        self._llm = Asker(client, __package__, ["match", *SCORES], prompts) if client else None
+        self._llm = JudgeLlm(client, __package__, ["match", *SCORES], prompts) if client else None
         self._hook, self._strict = response_hook, strict
         parts = [self._llm.version] if self._llm else []
         if response_hook:
@@ -100,7 +100,7 @@ class ComplexEvalJudge(Judge):
     def replay(self, item: Item, golds: Sequence[Gold] | None = None) -> Replay:
         """A replay that matches calls as this judge does. Its `answer` may raise `NotChecked`."""
         ask = partial(_equivalent, self._llm, item) if self._llm else None
-        return Replay(item, golds, Comparer(self._strict, self._hook, ask, stops_on_failure=True))
+        return Replay(item, golds, CallComparer(self._strict, self._hook, ask, stops_on_failure=True))
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         if not case.predictions:
@@ -148,16 +148,16 @@ class ComplexEvalJudge(Judge):
             verdict = verdict.replace(certain=False, reason=_UNRECORDED)
         return verdict.replace(extra=verdict.extra | extra)
 
-    def _comparer(self, case: Case, earlier: Verdict | None) -> Comparer:
+    def _comparer(self, case: Case, earlier: Verdict | None) -> CallComparer:
         held = earlier.extra.get(_AIDS, {}) if earlier else {}
         answers = dict(held.get("answers", {}))
         if self.aids or earlier is None:
             ask = partial(_equivalent, self._llm, case.item) if self._llm else None
-            return Comparer(self._strict, self._hook, ask, answers)
-        return Comparer(held.get("strict"), answers=answers if held else _implied_answers(case, earlier))
+            return CallComparer(self._strict, self._hook, ask, answers)
+        return CallComparer(held.get("strict"), answers=answers if held else _implied_answers(case, earlier))
 
 
-def _replayed(case: Case, comparer: Comparer) -> tuple[Replay, list[Step]]:
+def _replayed(case: Case, comparer: CallComparer) -> tuple[Replay, list[Step]]:
     replay, steps = Replay(case.item, case.golds, comparer), trajectory(case.predictions)
     for step in steps:
         if step.calls:
@@ -175,7 +175,9 @@ def _implied_answers(case: Case, earlier: Verdict) -> dict[str, bool]:
     """For a verdict that lists no answers: some matches and then mismatches, if these rules then give it."""
     calls = sum(len(each.calls) for each in case.predictions.values())
     for matches in range(calls + 1):
-        comparer = Comparer(ask=partial(_next, iter([True] * matches), False if _asks_llm(earlier) else None))
+        comparer = CallComparer(
+            ask=partial(_next, iter([True] * matches), False if _asks_llm(earlier) else None)
+        )
         found = _replayed(case, comparer)[0].verdict().extra
         if all(found[name] == earlier.extra.get(name) for name in ("message", "count_dict")):
             return comparer.answers
@@ -206,11 +208,13 @@ def _refused_step(predictions: Mapping[int, Prediction]) -> str | None:
     return None
 
 
-def _equivalent(llm: Asker, item: Item, gold: Call, call: Call) -> bool:
+def _equivalent(llm: JudgeLlm, item: Item, gold: Call, call: Call) -> bool:
     step = next((n for n, turn in enumerate(item.turns) if gold in turn.gold.example()), len(item.turns) - 1)
     history = [
-        said.replace(content=printable(said.content, _LONGEST_RESULT)) if said.role == "tool" else said
-        for said in item.history(step)
+        message.replace(content=printable(message.content, _LONGEST_RESULT))
+        if message.role == "tool"
+        else message
+        for message in item.history(step)
     ]
     tool = item.tool(step, gold.name)
     answer = llm.ask(
@@ -226,13 +230,13 @@ def _equivalent(llm: Asker, item: Item, gold: Call, call: Call) -> bool:
     return answer.equivalent
 
 
-def _scores(llm: Asker | None, case: Case, last: Step) -> tuple[dict[str, Any], dict[str, str]]:
+def _scores(llm: JudgeLlm | None, case: Case, last: Step) -> tuple[dict[str, Any], dict[str, str]]:
     """A result's `resp_eval`, where -1 is a failure of the LLM and -2 an empty reply; and that failure."""
     if not last.text.strip():
         return {key: {"score": -2, "reason": "The reply is empty."} for key in SCORES.values()}, {}
     data = {
         "request": transcript(case.item.history(0)),
-        "results": transcript(said for said in case.item.messages if said.gold_of is not None),
+        "results": transcript(message for message in case.item.messages if message.gold_of is not None),
         "reply": last.text,
     }
     scores, details = {}, dict[str, str]()

@@ -50,7 +50,7 @@ COMPLAINT = spelled({"api_status": True, "content": "This call has a problem. Ch
 _NOT_RECORDED = spelled({"status": False, "message": "No result was recorded for this call.", "data": None})
 
 
-class Fault(NamedTuple):
+class _CallMismatch(NamedTuple):
     error_type: str
     content: str
     argument: str | None = None
@@ -65,7 +65,7 @@ class NotChecked(Exception):
 
 
 @dataclass
-class Comparer:
+class CallComparer:
     """For one item. `doubted` records that a call failed for want of an answer from an LLM or the hook."""
 
     strict: Strict | None = None
@@ -78,9 +78,9 @@ class Comparer:
     doubted: bool = False
     failure: Mapping[str, str] = field(default_factory=dict)
 
-    def fault(self, gold: Call, call: Call, *, same_response: bool = False) -> Fault | None:
+    def fault(self, gold: Call, call: Call, *, same_response: bool = False) -> _CallMismatch | None:
         if call.name != gold.name:
-            return Fault("func_error", f"It calls {call.name} where {gold.name} is due.")
+            return _CallMismatch("func_error", f"It calls {call.name} where {gold.name} is due.")
         differing = [name for name in sorted(gold.arguments) if _differs(name, gold, call)]
         surplus = sorted(call.arguments.keys() - gold.arguments.keys())
         if not differing and not surplus:
@@ -91,7 +91,7 @@ class Comparer:
             return None
         if differing:
             return _about(differing[0], call)
-        return Fault(
+        return _CallMismatch(
             "param_hallucination", f"{call.name} has {surplus[0]}, which the gold lacks.", surplus[0]
         )
 
@@ -171,14 +171,14 @@ def _differs(name: str, gold: Call, call: Call) -> bool:
     return bool(values[0] != values[1])
 
 
-def _about(name: str, call: Call) -> Fault:
+def _about(name: str, call: Call) -> _CallMismatch:
     if name not in call.arguments:
-        return Fault("param_missing", f"{call.name} lacks {name}.", name)
-    return Fault("value_error", f"{call.name} has the wrong {name}.", name)
+        return _CallMismatch("param_missing", f"{call.name} lacks {name}.", name)
+    return _CallMismatch("value_error", f"{call.name} has the wrong {name}.", name)
 
 
 @dataclass(eq=False)
-class _Due:
+class _DueCall:
     gold: GoldCall
     call: Call
     observation: str
@@ -200,15 +200,15 @@ class Replay:
     """Call `answer` for each batch until it gives None or the model replies in text, then `verdict`."""
 
     def __init__(
-        self, item: Item, golds: Sequence[Gold] | None = None, comparer: Comparer | None = None
+        self, item: Item, golds: Sequence[Gold] | None = None, comparer: CallComparer | None = None
     ) -> None:
         golds = [turn.gold for turn in item.turns] if golds is None else golds
         self._steps = [_due(item, number, gold) for number, gold in enumerate(golds)]
         self._tools = {tool.name: tool for turn in item.turns for tool in turn.tools}
-        self._comparer = comparer or Comparer()
+        self._comparer = comparer or CallComparer()
         self._pool, self._step = list(self._steps[0]), 0
         self._made_free: list[Call] = []
-        self._faults: list[Fault] = []
+        self._faults: list[_CallMismatch] = []
         self._correct = self._batches = 0
         self.ended = False
         self._advance_if_skippable()
@@ -248,8 +248,11 @@ class Replay:
     def refuse(self, reason: str = "The arguments of a call are not JSON.") -> None:
         """End the run at a batch that cannot be read."""
         if not self.ended:
-            surplus = Fault("func_hallucination", "It goes on calling after the last gold call.")
-            self._faults, self.ended = [Fault("decode_error", reason) if self._pool else surplus], True
+            surplus = _CallMismatch("func_hallucination", "It goes on calling after the last gold call.")
+            self._faults, self.ended = (
+                [_CallMismatch("decode_error", reason) if self._pool else surplus],
+                True,
+            )
 
     def verdict(self, scores: Mapping[str, Any] | None = None) -> Verdict:
         """The outcome if the run stops here. `scores` is a result's `resp_eval`."""
@@ -276,8 +279,8 @@ class Replay:
         verdict = result_verdict(message, counts, scores)
         return verdict.replace(certain=verdict.status == "pass" or not self._comparer.doubted)
 
-    def _paired(self, calls: Sequence[Call]) -> dict[int, _Due]:
-        paired: dict[int, _Due] = {}
+    def _paired(self, calls: Sequence[Call]) -> dict[int, _DueCall]:
+        paired: dict[int, _DueCall] = {}
         unused = list(self._pool)
         for index, call in enumerate(calls):
             if due := next((due for due in unused if due.equals(call)), None):
@@ -289,13 +292,13 @@ class Replay:
         costs = [[-_similarity(calls[index], due) for due in unused] for index in rest]
         return paired | {rest[row]: unused[column] for row, column in best_pairs(costs)}
 
-    def _free_call(self, call: Call) -> _Due | None:
+    def _free_call(self, call: Call) -> _DueCall | None:
         """The benchmark compares JSON text, and sorts only the prediction's keys."""
         text = spelled(dict(sorted(call.arguments.items())))
         free = (due for step in self._steps for due in step if due.is_free and due.call.name == call.name)
         return next((due for due in free if spelled(nearest_call(due.gold, call).arguments) == text), None)
 
-    def _settle(self, matched: Sequence[_Due]) -> None:
+    def _settle(self, matched: Sequence[_DueCall]) -> None:
         self._correct += len(matched)
         self._pool = [due for due in self._pool if due not in matched]
         if matched:
@@ -313,14 +316,16 @@ class Replay:
             self._pool += self._steps[self._step]
 
 
-def _due(item: Item, number: int, gold: Gold) -> list[_Due]:
+def _due(item: Item, number: int, gold: Gold) -> list[_DueCall]:
     """The step's calls with their recorded results. A corrected call gets that of the call it replaced."""
-    results = [said for said in item.messages if said.role == "tool" and said.gold_of == number]
+    results = [message for message in item.messages if message.role == "tool" and message.gold_of == number]
     calls = gold.example()
-    costs = [[-likeness(call, said.answers) if said.answers else 0 for said in results] for call in calls]
+    costs = [
+        [-likeness(call, message.answers) if message.answers else 0 for message in results] for call in calls
+    ]
     own = {row: results[column] for row, column in best_pairs(costs)}
     return [
-        _Due(
+        _DueCall(
             gold=gold.calls[index],
             call=call,
             observation=own[index].content if index in own else _NOT_RECORDED,
@@ -330,7 +335,7 @@ def _due(item: Item, number: int, gold: Gold) -> list[_Due]:
     ]
 
 
-def _without_optional(pool: Sequence[_Due]) -> list[_Due]:
+def _without_optional(pool: Sequence[_DueCall]) -> list[_DueCall]:
     """The benchmark removes from the list that it walks, and so keeps the entry after each one removed."""
     kept, skip = [], False
     for due in pool:
@@ -341,7 +346,7 @@ def _without_optional(pool: Sequence[_Due]) -> list[_Due]:
     return kept
 
 
-def _similarity(call: Call, due: _Due) -> float:
+def _similarity(call: Call, due: _DueCall) -> float:
     """In place of the benchmark's embedding model: shared values, then shared pairs of letters."""
     gold = nearest_call(due.gold, call)
     ours, theirs = (

@@ -22,7 +22,7 @@ from callaudit.calls.tool import Call
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Figure, Judge, Scored, Tally
 from callaudit.judge.failures import failure_details, still_unanswered, with_failure
-from callaudit.judge.official.common import Asker, Equivalence, nearest_call
+from callaudit.judge.official.common import Equivalence, JudgeLlm, nearest_call
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
@@ -220,7 +220,7 @@ class HammerBenchJudge(Judge):
     name = "hammerbench"
 
     def __init__(self, client: Client | None = None, prompts: Path | None = None) -> None:
-        self._llm = Asker(client, __package__, ["arguments"], prompts) if client else None
+        self._llm = JudgeLlm(client, __package__, ["arguments"], prompts) if client else None
         self.aids = self._llm.version if self._llm else ""
 
     def rule(self, case: Case) -> dict[int, Verdict]:
@@ -263,7 +263,7 @@ class HammerBenchJudge(Judge):
             answer = self._llm.ask(
                 "arguments",
                 Equivalence,
-                dialogue=transcript(said for said in case.item.history(number) if not said.calls),
+                dialogue=transcript(message for message in case.item.history(number) if not message.calls),
                 gold=spelled(label.arguments),
                 predicted=spelled(call.arguments),
             )

@@ -8,7 +8,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.bfcl.write import results as written_results
+from callaudit.datasets.bfcl.write import result_files as written_results
 
 SHAPES = {
     "native": [{"ferry_book": '{"seats": 2}'}],
@@ -25,7 +25,7 @@ def items(tmp_path):
     return items_of(single_turn(tmp_path / "data"))
 
 
-def results(folder, outputs, category="multiple", release="v4"):
+def result_files(folder, outputs, category="multiple", release="v4"):
     lines = [{"id": f"{category}_{number}", "result": output} for number, output in enumerate(outputs)]
     return write_lines(folder / f"BFCL_{release}_{category}_result.json", lines)
 
@@ -52,7 +52,7 @@ def written_back(items, outputs):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_is_detected_for_the_whole_run(tmp_path, items, shape):
-    path = results(tmp_path / "run", ["Which port?", SHAPES[shape], "Error during inference: timeout"])
+    path = result_files(tmp_path / "run", ["Which port?", SHAPES[shape], "Error during inference: timeout"])
     read = [output.prediction for output in outputs_of(path, items)]
     assert [(p.outcome, p.shape) for p in read] == [("no_call", shape), ("calls", shape), ("failed", shape)]
     assert (str(read[1].calls[0]), read[1].raw) == ("ferry.book(seats=2)", SHAPES[shape])
@@ -60,11 +60,11 @@ def test_each_shape_is_detected_for_the_whole_run(tmp_path, items, shape):
 
 def test_a_run_folder_with_more_than_was_imported(tmp_path, items):
     run = tmp_path / "run"
-    path = results(run / "non_live", CALLS[::-1])
+    path = result_files(run / "non_live", CALLS[::-1])
     lines = path.read_text().split("\n")
     path.write_text("\n".join([*reversed(lines), lines[0]]))
-    results(run / "live", CALLS[:2], "live_simple")
-    results(run / "agentic", ["Ada"], "memory_kv")
+    result_files(run / "live", CALLS[:2], "live_simple")
+    result_files(run / "agentic", ["Ada"], "memory_kv")
     (run / "notes.json").write_text("not JSON")
     context = ReadContext()
     assert [output.key.item for output in outputs_of(run, items, context)] == [i.id for i in items[::-1]]
@@ -74,7 +74,7 @@ def test_a_run_folder_with_more_than_was_imported(tmp_path, items):
 
 def test_two_models_are_not_mixed_and_another_release_is_pointed_out(tmp_path, items):
     for model in "ab":
-        results(tmp_path / "runs" / model, CALLS, release="v3")
+        result_files(tmp_path / "runs" / model, CALLS, release="v3")
     with pytest.raises(AuditError, match="more than one run"):
         outputs_of(tmp_path / "runs", items)
     context = ReadContext()
@@ -83,7 +83,7 @@ def test_two_models_are_not_mixed_and_another_release_is_pointed_out(tmp_path, i
 
 
 def test_scores_are_found_where_the_official_tool_leaves_them(tmp_path, items):
-    results(tmp_path / "result" / "model" / "non_live", CALLS)
+    result_files(tmp_path / "result" / "model" / "non_live", CALLS)
     scores(tmp_path / "score" / "model" / "non_live")
     outputs = outputs_of(tmp_path / "result" / "model", items)
     assert statuses(outputs) == ["pass", "fail", "pass"]
@@ -96,7 +96,7 @@ def test_scores_are_found_where_the_official_tool_leaves_them(tmp_path, items):
 
 @pytest.mark.parametrize(("correct", "total"), [(1, 3), (1, 2)])
 def test_a_partial_score_file_implies_no_passes(tmp_path, items, correct, total):
-    results(tmp_path / "run", CALLS)
+    result_files(tmp_path / "run", CALLS)
     alone = scores(tmp_path / "run", correct, total)
     context = ReadContext()
     assert statuses(outputs_of(tmp_path / "run", items, context)) == [None, "fail", None]

@@ -12,14 +12,14 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.datasets.convert import TARGETS, convert
-from callaudit.datasets.convert.job import Job
+from callaudit.datasets.convert.job import ConversionJob
 from callaudit.datasets.registry import detect_dataset
 
 BERN = Gold.of([Call(name="weather", arguments={"city": "Bern"})])
 
 
 def converted(name, items, folder, conventions=None):
-    return convert(name, Job(iter(items), conventions or Conventions(), (), folder, "set"))
+    return convert(name, ConversionJob(iter(items), conventions or Conventions(), (), folder, "set"))
 
 
 def meanings(items):

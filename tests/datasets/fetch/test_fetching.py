@@ -12,7 +12,7 @@ from bfcl_files import items_of, question
 from callaudit.audit.export.folder import files_in
 from callaudit.calls.errors import AuditError
 from callaudit.datasets import fetch
-from callaudit.datasets.fetch import Home, fetch_files, homes
+from callaudit.datasets.fetch import DownloadSite, download_sites, fetch_files
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_an_index_without_the_wheel(published):
 def test_files_come_from_a_mirror_and_a_failed_fetch_resumes(site, cache, monkeypatch):
     folder, url = site
     monkeypatch.setenv("HF_ENDPOINT", url)
-    home = homes()["hammerbench"]
+    home = download_sites()["hammerbench"]
     served = [folder / home.url.removeprefix(f"{url}/") / name for name in home.files]
     for path in served[:-1]:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -126,18 +126,18 @@ def test_a_wrong_download_is_not_kept(site, cache, sha256, cause):
     folder, url = site
     (folder / "a.json").write_text("<html>Sign in</html>")
     with pytest.raises(AuditError, match=cause):
-        fetch_files("set", Home(url, {"a.json": sha256}))
+        fetch_files("set", DownloadSite(url, {"a.json": sha256}))
     assert files_in(cache) == []
 
 
 def test_a_cache_that_cannot_be_written(site, cache):
     cache.write_text("a file, not a folder")
     with pytest.raises(AuditError, match="Set CALLAUDIT_CACHE"):
-        fetch_files("set", Home(site[1], {"a.json": None}))
+        fetch_files("set", DownloadSite(site[1], {"a.json": None}))
 
 
 def test_the_pinned_hashes_are_those_of_the_official_answers(data):
-    pinned = {name: sha256 for name, sha256 in homes()["confetti"].files.items() if sha256}
+    pinned = {name: sha256 for name, sha256 in download_sites()["confetti"].files.items() if sha256}
     official = data / "benchmarks" / "confetti" / "official"
     assert pinned == {
         name: hashlib.sha256((official / name).read_bytes()).hexdigest()
