@@ -9,7 +9,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Span
 from callaudit.datasets.files.encoding import byte_order_mark
-from callaudit.datasets.files.splice import Edit, Text, splice, spliced
+from callaudit.datasets.files.splice import ByteSlices, Edit, splice, spliced
 from callaudit.datasets.files.text import unpacked
 from callaudit.store.database import Database, storable
 from callaudit.store.datasets import (
@@ -92,7 +92,7 @@ class SourceFiles:
                     found[storable(span.path)].append(span)
         return found
 
-    def text(self, path: str) -> Text:
+    def text(self, path: str) -> ByteSlices:
         """The file as UTF-8, which its spans refer to."""
         chunked = self._chunked(path)
         return self._whole(path) if chunked is None else chunked

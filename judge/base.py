@@ -83,7 +83,7 @@ class Judge:
         """A verdict for every predicted turn, or else one `whole_item` verdict under turn 0."""
         raise NotImplementedError
 
-    def rules_turns_together(self, conventions: Conventions) -> bool:
+    def judges_turns_together(self, conventions: Conventions) -> bool:
         """Whether a turn's verdict can change with the gold or the prediction of another turn."""
         return False
 

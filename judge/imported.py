@@ -36,7 +36,7 @@ class ImportedJudge(Judge):
             return in_dialogue(verdicts, len(case.item.turns))
         return verdicts
 
-    def rules_turns_together(self, conventions: Conventions) -> bool:
+    def judges_turns_together(self, conventions: Conventions) -> bool:
         return conventions.official_judge == "hammerbench"
 
     def tally(self, conventions: Conventions) -> Tally:

@@ -24,7 +24,7 @@ from callaudit.datasets.common.corrections import with_golds
 from callaudit.datasets.common.ids import IDS
 from callaudit.datasets.convert import TARGETS, convert
 from callaudit.datasets.convert.bfcl import changes_meaning
-from callaudit.datasets.convert.job import Job
+from callaudit.datasets.convert.job import ConversionJob
 from callaudit.datasets.registry import format_named
 from callaudit.store.datasets import Dataset, file_chunks, file_paths
 from callaudit.store.items import all_items
@@ -111,7 +111,7 @@ def conversion(
     only_verified: bool,
     folder: Path,
     progress: Progress,
-) -> Job:
+) -> ConversionJob:
     """The audited items, for writing in another format."""
     positions: dict[ItemKey, int] = {}
 
@@ -137,7 +137,7 @@ def conversion(
             yield item
 
     stem = re.sub(r"[^\w.-]+", "_", dataset.name).strip(".") or "dataset"
-    return Job(items(), dataset.conventions, project.questions(dataset), folder, stem, positions)
+    return ConversionJob(items(), dataset.conventions, project.questions(dataset), folder, stem, positions)
 
 
 def _with_clips(project: Project, dataset: Dataset, items: Iterable[Item], folder: Path) -> Iterator[Item]:

@@ -15,7 +15,7 @@ from callaudit.calls.frozen import load_json
 from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.files.restyle import restyle
-from callaudit.datasets.files.splice import Edit, Text
+from callaudit.datasets.files.splice import ByteSlices, Edit
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.delimited import WHOLE_LINE, cell_of, glance, with_cells
 from callaudit.datasets.tables.read import KNOWN
@@ -114,7 +114,7 @@ class _Rows(_Objects):
         self._names = _cells(header, delimiter)
 
     @classmethod
-    def of(cls, text: Text, first_row: int, delimiter: str) -> "_Rows | None":
+    def of(cls, text: ByteSlices, first_row: int, delimiter: str) -> "_Rows | None":
         """None unless the header is one line, which the file has once."""
         above = text[:first_row].splitlines()[:_MOST_ABOVE]
         header = max(above, key=lambda line: len(_COLUMNS.find(_cells(line, delimiter))), default=b"")

@@ -17,7 +17,7 @@ from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.datasets.base import Output
-from callaudit.datasets.bfcl.write import results as bfcl_results
+from callaudit.datasets.bfcl.write import result_files as bfcl_results
 from callaudit.datasets.convert.bfcl import questions
 from callaudit.datasets.own.records import output_line
 from callaudit.store.datasets import Dataset

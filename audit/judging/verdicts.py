@@ -75,7 +75,7 @@ class Verdicts:
         self.choice = choice
         self._db = project.db
         self._rules_version = digest(rules_version(), choice.rules.aids, dataset.conventions.to_json())[:12]
-        self._together = choice.rules.rules_turns_together(dataset.conventions)
+        self._together = choice.rules.judges_turns_together(dataset.conventions)
 
     def case(self, placed: StoredItem, golds: Sequence[Gold]) -> Case:
         answers = predictions(self._db, self.run, placed.positions)

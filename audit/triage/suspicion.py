@@ -158,5 +158,5 @@ def _other_judges(project: Project, dataset: Dataset, run: Run) -> Iterator[Verd
     for name, variant in judges_of(project.db, run):
         if (name, variant) != (ANCHORED, RULES) and name != IMPORTED:
             rules = make_judge(name)
-            if not rules.rules_turns_together(dataset.conventions):
+            if not rules.judges_turns_together(dataset.conventions):
                 yield Verdicts(project, dataset, run, JudgeChoice(rules, variant))

@@ -10,7 +10,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.complexfuncbench import ComplexFuncBench
+from callaudit.datasets.complexfuncbench import ComplexFuncBenchFormat
 from callaudit.synth.variations.donors import Donors
 from callaudit.synth.variations.kinds import KINDS
 from callaudit.synth.variations.setting import Setting
@@ -102,7 +102,7 @@ def test_each_kind_changes_what_it_says_it_does(groups, language, seed):
 
 def test_a_place_traced_in_one_real_result_gives_another_items_gold(data):
     path = data / "benchmarks/complexfuncbench/demoComplexFuncBench.jsonl"
-    template, other, *_ = ComplexFuncBench().read(path, ReadContext()).items
+    template, other, *_ = ComplexFuncBenchFormat().read(path, ReadContext()).items
     old, new = ([json.loads(item.messages[2].content)] for item in (template, other))
     asked, expected = (item.turns[1].gold.example()[0].arguments for item in (template, other))
     sources = {name: source_of(value, name, old) for name, value in asked.items()}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from callaudit.calls.item import Conventions
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case, Judge, Tally
-from callaudit.judge.official.common import Asker
+from callaudit.judge.official.common import JudgeLlm
 from callaudit.judge.official.confetti.acts import rule_acts
 from callaudit.judge.official.confetti.calls import rule_calls
 from callaudit.judge.official.confetti.tally import ConfettiTally
@@ -22,7 +22,7 @@ class ConfettiJudge(Judge):
     name = "confetti"
 
     def __init__(self, client: Client | None = None, prompts: Path | None = None) -> None:
-        self._llm = Asker(client, __package__, ["acts", "validity"], prompts) if client else None
+        self._llm = JudgeLlm(client, __package__, ["acts", "validity"], prompts) if client else None
         self.aids = self._llm.version if self._llm else ""
 
     def rule(self, case: Case) -> dict[int, Verdict]:

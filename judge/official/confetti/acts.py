@@ -11,7 +11,7 @@ from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Case
 from callaudit.judge.failures import failure_details, still_unanswered, with_failure
 from callaudit.judge.metrics import UNLABELLED
-from callaudit.judge.official.common import Asker
+from callaudit.judge.official.common import JudgeLlm
 from callaudit.judge.values.wording import folded
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
@@ -25,7 +25,7 @@ class SpokenActs(BaseModel):
     ] = Field(min_length=1)
 
 
-def rule_acts(case: Case, number: int, llm: Asker | None) -> Verdict:
+def rule_acts(case: Case, number: int, llm: JudgeLlm | None) -> Verdict:
     gold, prediction = case.golds[number].acts, case.predictions[number]
     if given := prediction.extra.get("acts"):
         return _compared(gold, given.split("|") if isinstance(given, str) else given)

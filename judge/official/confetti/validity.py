@@ -13,7 +13,7 @@ from callaudit.calls.verdict import Verdict
 from callaudit.judge.anchored.difference import name_words
 from callaudit.judge.base import Case
 from callaudit.judge.failures import failure_details, still_unanswered
-from callaudit.judge.official.common import Asker, nearest_call
+from callaudit.judge.official.common import JudgeLlm, nearest_call
 from callaudit.judge.official.confetti.soft import equal_values, words
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
@@ -30,7 +30,7 @@ class Support(BaseModel):
     supported: list[bool]
 
 
-def validity(case: Case, number: int, llm: Asker | None) -> tuple[dict[str, float], dict[str, Any]]:
+def validity(case: Case, number: int, llm: JudgeLlm | None) -> tuple[dict[str, float], dict[str, Any]]:
     """One turn's measures and `extra`: none if its question is missing, as nothing could be found in it."""
     history, calls = case.item.history(number), case.predictions[number].calls
     if not any(said.role == "user" for said in history):

@@ -226,7 +226,7 @@ class HammerBenchJudge(Judge):
     def rule(self, case: Case) -> dict[int, Verdict]:
         return in_dialogue({n: self._snapshot(case, n) for n in case.predictions}, len(case.item.turns))
 
-    def rules_turns_together(self, conventions: Conventions) -> bool:
+    def judges_turns_together(self, conventions: Conventions) -> bool:
         return True  # every verdict says whether the first turn found the right function
 
     def tally(self, conventions: Conventions) -> Tally:
