@@ -1,15 +1,20 @@
 """A project: one database, with its datasets and their runs."""
 
+import atexit
 import os
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from callaudit.audit.reread import with_runs_read
+from callaudit.audit.reread import read_by_this_parser, read_runs_again, reads_differently
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.question import Question
 from callaudit.calls.text import printable
 from callaudit.store.datasets import Dataset, datasets
+from callaudit.store.database import Database
 from callaudit.store.opening import open_database
 from callaudit.store.people import join_spellings, known_people
 from callaudit.store.runs import Run, runs
@@ -37,16 +42,21 @@ def checked_name(name: str, kind: str) -> str:
 
 
 class Project:
+    """An open project. It finds datasets, runs and people by the names that users give."""
+
     def __init__(
         self, target: str | Path | None = None, create: bool = False, *, as_stored: bool = False
     ) -> None:
         """With `as_stored`, opening it writes nothing."""
         self.db = open_database(target or os.environ.get("CALLAUDIT_DB") or "audit.db", create)
         self.label = self.db.label
+        self._as_stored = as_stored
+        self._copy: Path | None = None
         try:
             if not as_stored:
                 join_spellings(self.db)
-            self.db = with_runs_read(self.db, as_stored)
+            if not read_by_this_parser(self.db):
+                self._read_runs_again()
         except BaseException:
             self.close()
             raise
@@ -65,6 +75,53 @@ class Project:
                 refuse_if_damaged(self.db)
         finally:
             self.close()
+
+    @contextmanager
+    def storing_derived_data(self) -> Iterator[None]:
+        """For writing what follows from the project's content, such as ranks.
+
+        A project that must not be written goes on in a temporary copy, which is read only outside this block.
+        """
+        if self._copy is None and self._is_writable():
+            yield
+            return
+        copy = self._copy or self._switch_to_copy()
+        try:
+            copy.chmod(0o600)
+            self.db.close()  # a connection keeps the access that it was opened with
+            yield
+        finally:
+            copy.chmod(0o400)  # a decision saved in the copy would be lost
+            self.db.close()
+
+    def _is_writable(self) -> bool:
+        if self._as_stored:
+            return False
+        path = self.db.backend.path
+        if path is not None:
+            return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+        from callaudit.store.checks import write_fault
+
+        return self.db.in_transaction or write_fault(self.db) is None
+
+    def _switch_to_copy(self) -> Path:
+        folder = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        copy = Path(self.copy_to(Path(folder, "audit.db")))
+        self.db.close()
+        # In place, so that whoever holds `db` reads the copy too.
+        self.db.backend = Database(copy).backend
+        self.db.backend.label = self.label
+        self._copy = copy
+        return copy
+
+    def _read_runs_again(self) -> None:
+        if not self._is_writable() and not reads_differently(self.db):
+            return
+        if self._as_stored and self.db.backend.path is None:
+            raise AuditError(f"{self.label} is of another release. Run `callaudit status --db` on it first.")
+        with self.storing_derived_data():
+            read_runs_again(self.db)
 
     def copy_to(self, target: str | Path | None = None) -> str:
         """Without a target, a dated backup. Returns where the copy is."""

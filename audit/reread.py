@@ -1,12 +1,8 @@
 """Reading the stored outputs of runs again when the parser has changed, so that nobody imports them twice."""
 
-import atexit
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from callaudit import calls
@@ -31,34 +27,16 @@ def _parser_version() -> str:
     return source_version(Path(calls.__file__ or "").parent / "parsing")
 
 
-def with_runs_read(db: Database, as_stored: bool) -> Database:
-    """The project with its runs as this release reads them: in a copy, if it must not be written."""
-    if setting(db, _SETTING) == _parser_version():
-        return db
-    path = db.backend.path
-    if not as_stored and (path is None or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))):
-        _read_again(db)
-        return db
-    if next(_changes(db), None) is None:
-        return db
-    if path is None:
-        raise AuditError(f"{db.label} is of another release. Run `callaudit status --db` on it first.")
-    from callaudit.store.copying import copy_project
-
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    copied = copy_project(db, Path(folder, path.name))
-    os.chmod(copied, 0o600)
-    with closing(Database(copied)) as writable:
-        _read_again(writable)
-    os.chmod(copied, 0o400)  # a decision saved in the copy would be lost
-    copy = Database(copied)
-    copy.label = copy.backend.label = db.label
-    db.close()
-    return copy
+def read_by_this_parser(db: Database) -> bool:
+    return bool(setting(db, _SETTING) == _parser_version())
 
 
-def _read_again(db: Database) -> None:
+def reads_differently(db: Database) -> bool:
+    """Whether this parser would change any stored prediction. Nothing is written."""
+    return next(_changes(db), None) is not None
+
+
+def read_runs_again(db: Database) -> None:
     """If this is interrupted, the next opening completes it."""
     for run, changed in _changes(db):
         put_predictions(db, run, changed)

@@ -18,8 +18,7 @@ from callaudit.audit.importing.update import Carried, carry_decisions, carry_run
 from callaudit.audit.plans.carrying import carry_design
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.records import SourceFiles
-from callaudit.audit.triage.arrival import ArrivalLint
-from callaudit.audit.triage.ranking import rank_again
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.speech import FAILURE_MODE
@@ -148,27 +147,25 @@ def _has_encodings(project: Project, dataset: Dataset, encodings: dict[str, str]
 
 def _fill(project: Project, dataset: Dataset, reading: Reading, path: Path, progress: Progress) -> Dataset:
     writer = ItemWriter(project.db, dataset.id)
-    with closing(ArrivalLint(project, dataset)) as lint:
-        for item in lint.passing(reading.items):
-            writer.add(item)
-            if any(said.speech for said in item.messages) and not is_spoken(dataset):
-                dataset = replace(dataset, questions=(*dataset.questions, FAILURE_MODE))
-            if writer.items % 200 == 0:
-                progress(f"Reading {path.name}", writer.turns, None)
-        if not writer.items:
-            raise AuditError(f"{path} holds no item that could be read, so nothing was imported.")
-        writer.flush()
-        chunks = (
-            (storable(file), *chunk) for file in reading.files for chunk in enumerate(_chunks(reading, file))
-        )
-        put_files(project.db, dataset.id, chunks)
-        lint.finish()
+    for item in reading.items:
+        writer.add(item)
+        if any(said.speech for said in item.messages) and not is_spoken(dataset):
+            dataset = replace(dataset, questions=(*dataset.questions, FAILURE_MODE))
+        if writer.items % 200 == 0:
+            progress(f"Reading {path.name}", writer.turns, None)
+    if not writer.items:
+        raise AuditError(f"{path} holds no item that could be read, so nothing was imported.")
+    writer.flush()
+    chunks = (
+        (storable(file), *chunk) for file in reading.files for chunk in enumerate(_chunks(reading, file))
+    )
+    put_files(project.db, dataset.id, chunks)
     return replace(dataset, items=writer.items, turns=writer.turns)
 
 
 def _publish(project: Project, dataset: Dataset, replaces: Dataset | None, progress: Progress) -> Imported:
     carried, earlier = carry_runs(project, replaces, dataset) if replaces else (None, {})
-    rank_again(project, dataset, progress)
+    ensure_ranks(project, dataset, progress)
     with project.db.writing():
         rival = next((other for other in project.datasets() if other.name == dataset.name), None)
         if rival is not None and rival != replaces and rival.content == dataset.content:

@@ -8,7 +8,7 @@ from typing import Any
 from callaudit.audit.importing.catalog import StoredCatalog
 from callaudit.audit.importing.shifted import refuse_shifted
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.triage.ranking import rank_again
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted
@@ -75,7 +75,7 @@ def import_run(
             refuse_shifted(project, dataset, staged, context.left_out, path)
             _publish(project, dataset, path, result, rulings, context)
         if not result.unchanged:
-            rank_again(project, dataset, progress)
+            ensure_ranks(project, dataset, progress)
     result.left_out, result.warnings, result.skipped = (
         len(context.left_out),
         context.warnings,
@@ -169,6 +169,8 @@ def _publish(
         kept = {position: ruling for position, ruling in rulings.items() if position in answered}
         runs.put_imported_verdicts(project.db, result.run, kept)
         result.rulings += len(kept)
+        if not result.unchanged:
+            runs.touch_run(project.db, result.run)
     if len(kept) < len(rulings):
         context.warnings.append(
             f"{path}: left out {counted(len(rulings) - len(kept), 'verdict')} on turns that the run "

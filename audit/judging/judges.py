@@ -25,6 +25,8 @@ JUDGES = tuple(_CLASSES)
 
 
 class JudgeChoice(NamedTuple):
+    """A judge, and the LLM whose stored verdicts replace its uncertain ones."""
+
     rules: Judge
     variant: str = RULES
 

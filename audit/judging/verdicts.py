@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from callaudit.audit.judging.judges import IMPORTED, JudgeChoice
-from callaudit.audit.judging.rules_alone import RulesAlone, rule_safely
+from callaudit.audit.judging.rules import ItemToJudge, Rules, rule_safely
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest
@@ -34,6 +34,8 @@ _ORIGINAL = "original"
 
 
 class JudgedItem(NamedTuple):
+    """An item's turns, with one judge's verdicts on them."""
+
     turns: Sequence[TurnEntry]
     verdicts: Mapping[int, Verdict]
     """By turn number, for the turns that the run answered; or one on the whole item, under 0."""
@@ -54,13 +56,18 @@ class _Inputs(NamedTuple):
         scope = "item" if number is None else "turn"
         return self.first + (number or 0), f"{scope}:{digest(*self.golds)}", answers
 
+    def to_judge(self, corrected: Mapping[int, Gold], earlier: ByTurn) -> ItemToJudge:
+        positions = range(self.first, self.first + len(self.golds))
+        own = {number: corrected[at] for number, at in enumerate(positions) if at in corrected}
+        return ItemToJudge(self.first, sorted(self.answers), own, earlier)
+
     def with_other_turns(self, rules: str) -> str:
         """In place of the rules' version, for a verdict that looked at the item's other turns."""
         return digest(rules, *self.slot(None, together=True)[1:])[:12]
 
 
-class _Found(NamedTuple):
-    """An item's stored verdicts on these golds and answers."""
+class _ModelVerdicts(NamedTuple):
+    """An item's stored verdicts that an LLM had a part in, on these golds and answers."""
 
     verdicts: ByTurn
     originals: ByTurn
@@ -69,11 +76,14 @@ class _Found(NamedTuple):
 
 
 class Verdicts:
+    """One judge's verdicts on one run. Those that are missing or out of date are made when read."""
+
     def __init__(self, project: Project, dataset: Dataset, run: Run, choice: JudgeChoice) -> None:
         self.dataset = dataset
         self.run = run
         self.choice = choice
         self._db = project.db
+        self._rules = Rules(choice.rules, run, dataset.conventions)
         self._rules_version = digest(rules_version(), choice.rules.aids, dataset.conventions.to_json())[:12]
         self._together = choice.rules.judges_turns_together(dataset.conventions)
 
@@ -106,7 +116,7 @@ class Verdicts:
     ) -> None:
         """Store verdicts that an LLM had a part in, beside those of the rules and of other LLMs."""
         inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
-        put_verdicts(self._db, self.run, by.name, variant, by.version, self._ruled(inputs, verdicts))
+        put_verdicts(self._db, self.run, by.name, variant, by.version, self._new_rows(inputs, verdicts))
 
     def items(self, corrected: Mapping[int, Gold], progress: Progress = no_progress) -> Iterator[JudgedItem]:
         """Every item in source order, judged against the source's gold with these corrections by position."""
@@ -139,10 +149,9 @@ class Verdicts:
         return [JudgedItem(turns, judged[inputs.first]) for turns, inputs, _ in items]
 
     def _rule(self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]) -> dict[int, ByTurn]:
-        wanted = {first: sorted(inputs.answers) for first, inputs in lacking.items()}
-        fresh = RulesAlone(self._db, self.dataset, self.run, self.choice.rules, corrected).verdicts(wanted)
+        fresh = self._rules.apply(self._db, [inputs.to_judge(corrected, {}) for inputs in lacking.values()])
         self._put(
-            RULES, [row for first, inputs in lacking.items() for row in self._ruled(inputs, fresh[first])]
+            RULES, [row for first, inputs in lacking.items() for row in self._new_rows(inputs, fresh[first])]
         )
         return fresh
 
@@ -157,8 +166,8 @@ class Verdicts:
         judged = {first: by_rules[first] | one.verdicts for first, one in found.items() if one.verdicts}
         outdated = [inputs for inputs in items if found[inputs.first].outdated]
         earlier = {inputs.first: found[inputs.first].originals for inputs in outdated}
-        again = RulesAlone(self._db, self.dataset, self.run, self.choice.rules, corrected, earlier).verdicts(
-            {inputs.first: sorted(inputs.answers) for inputs in outdated}
+        again = self._rules.apply(
+            self._db, [inputs.to_judge(corrected, earlier[inputs.first]) for inputs in outdated]
         )
         rows = []
         for inputs in outdated:
@@ -169,7 +178,7 @@ class Verdicts:
                 for number, verdict in again[inputs.first].items()
                 if number in originals or verdict != rules.get(number)
             }
-            rows += self._ruled(inputs, kept)
+            rows += self._new_rows(inputs, kept)
         self._put(self.choice.variant, rows)
         return judged
 
@@ -211,16 +220,16 @@ class Verdicts:
                     break
         return held
 
-    def _by_model(self, inputs: _Inputs, stored: Stored) -> _Found:
+    def _by_model(self, inputs: _Inputs, stored: Stored) -> _ModelVerdicts:
         verdicts, originals, outdated = {}, {}, False
         for number, body, current in self._rows(inputs, stored):
             verdicts[number] = originals[number] = verdict = Verdict.from_json(body)
             if _ORIGINAL in verdict.extra:
                 originals[number] = Verdict.from_json(verdict.extra.pop(_ORIGINAL))
             outdated |= not current
-        return _Found(verdicts, originals, outdated)
+        return _ModelVerdicts(verdicts, originals, outdated)
 
-    def _ruled(self, inputs: _Inputs, verdicts: Mapping[int, Verdict]) -> list[NewVerdict]:
+    def _new_rows(self, inputs: _Inputs, verdicts: Mapping[int, Verdict]) -> list[NewVerdict]:
         rows = []
         for number, verdict in verdicts.items():
             if NOT_CHECKED not in verdict.extra and (verdict.whole_item or number in inputs.answers):

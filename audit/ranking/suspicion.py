@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JudgeChoice, make_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project
-from callaudit.audit.triage.current import has_current_findings, note_current_findings
-from callaudit.audit.triage.lint import Linter
+from callaudit.audit.ranking.versions import note_current_findings
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.lint.chances import JUDGES_DISAGREE, either, of_rules, of_tool
 from callaudit.judge.lint.dissent import Dissent, dissent, lone_reason, shared_reason
@@ -20,37 +19,39 @@ from callaudit.store.turns import TurnEntry, turn_pages
 from callaudit.store.verdicts import RULES, judges_of
 
 _DIGITS = 4
-_NO_DOUBT = Suspicion(findings=[])
+_NO_FINDINGS = Suspicion(findings=[])
 _OPPOSITE = {"pass": "fail", "fail": "pass"}
 
 
-def weigh(project: Project, dataset: Dataset, progress: Progress) -> Sequence[float]:
-    """Store each turn's doubt, and return the suspicions by position. Only the source's gold is weighed."""
+def store_suspicion(project: Project, dataset: Dataset, progress: Progress) -> Sequence[float]:
+    """Add the runs' reasons and a score to the stored findings, and return the scores by position.
+
+    Only the source's gold is weighed, so that nobody's correction shows in a colleague's queue.
+    """
     db = project.db
-    linter = None if has_current_findings(project, dataset) else Linter(project, dataset, {})
-    runs = _Runs(project, dataset)
+    evidence = _RunEvidence(project, dataset)
     scores = array("d", [0.0]) * dataset.turns
-    tools = _Tools()
+    tools = _ToolSuspicion()
     for page in turn_pages(db, dataset.id):
         positions = range(page[0].position, page[-1].position + 1)
         progress("Looking for wrong gold", positions.start, dataset.turns)
         stored = suspicions_between(db, dataset.id, positions)
-        doubts, own = runs.weighed(page, linter.doubts(page) if linter else stored)
-        if doubts != stored:
-            put_suspicions(db, dataset.id, positions, doubts)
+        suspicions, own = evidence.weigh(page, stored)
+        if suspicions != stored:
+            with db.writing():
+                put_suspicions(db, dataset.id, positions, suspicions)
+                note_current_findings(project, dataset)  # if this is cut short, the next command ranks again
         for turn in page:
             scores[turn.position] = own.get(turn.position, 0)
             tools.add(turn, scores[turn.position])
         progress("Looking for wrong gold", positions.stop, dataset.turns)
-    if linter:
-        note_current_findings(project, dataset)
     for position, own_score in enumerate(scores):
-        scores[position] = round(either((own_score, tools.doubt(position, own_score))), _DIGITS)
+        scores[position] = round(either((own_score, tools.of_others(position, own_score))), _DIGITS)
     put_suspicion_scores(db, dataset.id, scores)
     return scores
 
 
-class _Tools:
+class _ToolSuspicion:
     """The suspicion of all turns whose gold begins with a call to the same tool. Add turns in order."""
 
     def __init__(self) -> None:
@@ -71,13 +72,13 @@ class _Tools:
         self._totals[number] += score
         self._counts[number] += 1
 
-    def doubt(self, position: int, own: float) -> float:
+    def of_others(self, position: int, own: float) -> float:
         number = self._of_turn[position]
         return of_tool(self._totals[number] - own, self._counts[number] - 1) if number >= 0 else 0
 
 
-class _Runs:
-    """The anchored judge's rules are applied to every run. Other judges count where they have ruled."""
+class _RunEvidence:
+    """What the runs say against the gold: by the anchored rules, and by each judge that has judged them."""
 
     def __init__(self, project: Project, dataset: Dataset) -> None:
         self._db = project.db
@@ -88,24 +89,24 @@ class _Runs:
         ]
         self._other_judges = [list(_other_judges(project, dataset, run)) for run in self._runs]
 
-    def weighed(
+    def weigh(
         self, page: Sequence[TurnEntry], linted: Mapping[int, Suspicion]
     ) -> tuple[dict[int, Suspicion], dict[int, float]]:
-        """The doubts with the runs' reasons in them, and what each turn's own doubts weigh."""
+        """The findings with the runs' reasons added, and each turn's score before its tool's counts."""
         verdicts = self._by_position(page)
         dissents = {position: dissent(by_run) for position, by_run in verdicts.items()}
         reasons = self._reasons(page, dissents)
         disputes = self._disputes(page, verdicts)
-        doubts, scores = {}, {}
+        suspicions, scores = {}, {}
         for position in sorted({*linted, *reasons, *disputes}):
-            doubt, found = linted.get(position, _NO_DOUBT), dissents.get(position)
-            rules = [*(finding["rule"] for finding in doubt.findings), *doubt.hints]
+            suspicion, found = linted.get(position, _NO_FINDINGS), dissents.get(position)
+            rules = [*(finding["rule"] for finding in suspicion.findings), *suspicion.hints]
             of_runs = (found.suspicion if found else 0, JUDGES_DISAGREE if position in disputes else 0)
             scores[position] = either((of_rules(rules, found.relief if found else 0), *of_runs))
-            doubts[position] = doubt._replace(
+            suspicions[position] = suspicion._replace(
                 reasons=[why[position] for why in (reasons, disputes) if position in why]
             )
-        return doubts, scores
+        return suspicions, scores
 
     def _by_position(self, page: Sequence[TurnEntry]) -> dict[int, dict[int, Verdict]]:
         found: dict[int, dict[int, Verdict]] = defaultdict(dict)
@@ -119,8 +120,8 @@ class _Runs:
         reasons = {position: lone_reason(found) for position, found in dissents.items() if found.failed}
         shared = {position: found for position, found in dissents.items() if len(found.agreeing) > 1}
         firsts = (turn.first for turn in page if turn.position in shared)
-        for placed in items_starting(self._db, self._dataset.id, firsts):
-            for position, turn in zip(placed.positions, placed.item.turns, strict=True):
+        for stored in items_starting(self._db, self._dataset.id, firsts):
+            for position, turn in zip(stored.positions, stored.item.turns, strict=True):
                 if found := shared.get(position):
                     answers = predictions(
                         self._db, self._runs[found.agreeing[0]], range(position, position + 1)
@@ -133,7 +134,7 @@ class _Runs:
     ) -> dict[int, str]:
         disputes: dict[int, str] = {}
         for index, run in enumerate(self._runs):
-            for position, judge, status in self._opinions(index, page):
+            for position, judge, status in self._statuses(index, page):
                 ours = verdicts.get(position, {}).get(index)
                 if ours is not None and _OPPOSITE.get(ours.status) == status:
                     told = (
@@ -142,7 +143,7 @@ class _Runs:
                     disputes.setdefault(position, told)
         return disputes
 
-    def _opinions(self, index: int, page: Sequence[TurnEntry]) -> Iterator[JudgeStatus]:
+    def _statuses(self, index: int, page: Sequence[TurnEntry]) -> Iterator[JudgeStatus]:
         for verdicts in self._other_judges[index]:
             for turns, by_number in verdicts.page(page, {}):
                 for number, verdict in by_number.items():

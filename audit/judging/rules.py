@@ -1,0 +1,88 @@
+"""Applying a judge's rules, without an LLM, to stored items."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from callaudit.audit.judging.judges import make_judge
+from callaudit.audit.workers import TASK_TURNS, expect_job, run_tasks
+from callaudit.calls.errors import AuditError
+from callaudit.calls.gold import Gold
+from callaudit.calls.item import Conventions
+from callaudit.calls.verdict import Verdict
+from callaudit.judge.base import Case, Judge
+from callaudit.judge.failures import not_checked
+from callaudit.store.database import Database
+from callaudit.store.items import items_starting
+from callaudit.store.runs import Run, predictions
+
+
+class ItemToJudge(NamedTuple):
+    """A stored item, with what a judge needs that the store does not hold."""
+
+    first: int
+    answered: Sequence[int]
+    """The numbers of the turns that the run answered, ascending."""
+    corrected: Mapping[int, Gold]
+    """By turn number."""
+    earlier: Mapping[int, Verdict]
+    """As `Case.earlier`."""
+
+
+def rule_safely(judge: Judge, case: Case) -> dict[int, Verdict]:
+    """A fault in a judge is not the model's: it leaves the item unscored."""
+    try:
+        return judge.rule(case)
+    except AuditError:
+        raise
+    except Exception as error:
+        return dict.fromkeys(case.predictions, not_checked(error))
+
+
+@dataclass(frozen=True)
+class Rules:
+    """One judge's rules, for one run."""
+
+    judge: Judge
+    run: Run
+    conventions: Conventions
+
+    def apply(self, db: Database, items: Sequence[ItemToJudge]) -> dict[int, dict[int, Verdict]]:
+        """The verdicts by first position, then by turn number. The items are in source order."""
+        expect_job(sum(len(item.answered) for item in items))
+        return run_tasks(db, self._judge, _tasks(items))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A judge may hold loaded code, which cannot be pickled, so a worker makes its own."""
+        return _rules_in_worker, (self.judge.name, self.run, self.conventions)
+
+    def _judge(self, db: Database, task: Sequence[ItemToJudge]) -> dict[int, dict[int, Verdict]]:
+        answers = predictions(db, self.run, range(task[0].first, task[-1].first + task[-1].answered[-1] + 1))
+        stored = items_starting(db, self.run.dataset_id, (wanted.first for wanted in task))
+        verdicts = {}
+        for wanted, (first, item) in zip(task, stored, strict=True):
+            golds = [wanted.corrected.get(number, turn.gold) for number, turn in enumerate(item.turns)]
+            answered = {number: answers[first + number] for number in wanted.answered}
+            case = Case(item, golds, answered, self.conventions, wanted.earlier)
+            verdicts[first] = rule_safely(self.judge, case)
+        return verdicts
+
+
+_worker_judge = cache(make_judge)
+
+
+def _rules_in_worker(judge: str, run: Run, conventions: Conventions) -> Rules:
+    return Rules(_worker_judge(judge), run, conventions)
+
+
+def _tasks(items: Sequence[ItemToJudge]) -> Iterator[list[ItemToJudge]]:
+    """Neighbours only, as a task reads all the predictions from its first item to its last."""
+    task: list[ItemToJudge] = []
+    for item in items:
+        if task and item.first - task[0].first >= TASK_TURNS:
+            yield task
+            task = []
+        task.append(item)
+    if task:
+        yield task

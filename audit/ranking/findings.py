@@ -1,0 +1,177 @@
+"""The lint findings of a stored dataset. Those on the source's gold are stored when they are first needed."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from callaudit.audit.audited import Audited, GoldChoice
+from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.ranking.versions import has_current_findings, note_current_findings, note_nothing_current
+from callaudit.audit.workers import TASK_TURNS, expect_job, run_tasks
+from callaudit.calls.errors import StorageError
+from callaudit.calls.gold import Gold
+from callaudit.calls.schema import place
+from callaudit.store.database import Database
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import items_starting
+from callaudit.store.paging import batches
+from callaudit.store.ranks import Suspicion, put_suspicions, suspicions_between
+from callaudit.store.turns import TurnEntry, all_turns, turn_pages, turns_at
+
+_FIELD = 1 << 40
+"""Room for a position, or for the start of a hash, in a packed sort key."""
+_MOST_TWINS = 4
+
+
+def ensure_findings(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
+    """Lint the source's gold and store the findings, unless the present rules have done so."""
+    if has_current_findings(project, dataset):
+        return
+    expect_job(dataset.turns)
+    db, linter = project.db, Linter(project, dataset, {})
+    for page in turn_pages(db, dataset.id):
+        positions = range(page[0].position, page[-1].position + 1)
+        progress("Linting", positions.start, dataset.turns)
+        found = linter.lint(page)
+        with db.writing():
+            if has_current_findings(project, dataset):  # another process was quicker, and may have ranked
+                return
+            put_suspicions(db, dataset.id, positions, found)
+            note = note_current_findings if positions.stop == dataset.turns else note_nothing_current
+            note(project, dataset)
+
+
+class _TurnToLint(NamedTuple):
+    position: int
+    first: int
+    twins: Sequence[int]
+    """The positions of turns that ask the same, and have another gold."""
+
+
+class Linter:
+    """Lints the source's gold, with these corrections by position and without these items."""
+
+    def __init__(
+        self, project: Project, dataset: Dataset, corrected: Mapping[int, Gold], dropped: Collection[int] = ()
+    ) -> None:
+        self._db = project.db
+        self._dataset = dataset
+        self._corrected = corrected
+        self.twins = _twins(
+            (turn for turn in all_turns(self._db, dataset.id) if turn.first not in dropped), corrected
+        )
+
+    def lint(self, turns: Sequence[TurnEntry]) -> dict[int, Suspicion]:
+        """The findings and hints by position, for those of the turns that have any."""
+        wanted = [
+            _TurnToLint(turn.position, turn.first, self.twins.get(turn.position, ()))
+            for turn in turns
+            if turn.gold_kind == "calls" or turn.position in self._corrected or turn.position in self.twins
+        ]
+        work = partial(_lint, self._dataset, self._corrected)
+        if self._corrected:  # they would be sent along with every task
+            return work(self._db, wanted)
+        return run_tasks(self._db, work, batches(wanted, TASK_TURNS))
+
+
+def _lint(
+    dataset: Dataset, corrected: Mapping[int, Gold], db: Database, turns: Sequence[_TurnToLint]
+) -> dict[int, Suspicion]:
+    # Slow to load, and stored findings do without them.
+    from callaudit.judge.lint.checking import examine
+    from callaudit.judge.lint.duplicates import Asked, conflict
+
+    def load(firsts: Mapping[int, int]) -> Iterator[tuple[int, Asked]]:
+        for stored in items_starting(db, dataset.id, firsts.values()):
+            own = zip(stored.positions, stored.item.turns, strict=True)
+            golds = [corrected.get(position, turn.gold) for position, turn in own]
+            for position in stored.positions:
+                if position in firsts:
+                    yield position, Asked(stored.item, position - stored.first, golds)
+
+    twins_of = {turn.position: turn.twins for turn in turns}
+    twin_turns = turns_at(db, dataset.id, (twin for turn in turns for twin in turn.twins))
+    twins = dict(load({position: turn.first for position, turn in twin_turns.items()}))
+    found = {}
+    for position, turn in load({turn.position: turn.first for turn in turns}):
+        findings, hints = examine(turn.item, turn.number, dataset.conventions, turn.golds)
+        for twin in twins_of[position]:
+            if finding := conflict(turn, twins[twin], dataset.conventions):
+                findings.append(finding)
+                break
+        if findings or hints:
+            stored_form = [finding.model_dump(exclude_defaults=True) for finding in findings]
+            found[position] = Suspicion(stored_form, hints=hints)
+    return found
+
+
+def _twins(turns: Iterable[TurnEntry], corrected: Mapping[int, Gold]) -> dict[int, tuple[int, ...]]:
+    """For each turn whose context occurs with several golds: a turn for each of the first few of those.
+
+    A turn is held as one integer, about 50 bytes, whatever its size.
+    """
+    keys = []
+    for turn in turns:
+        version = corrected[turn.position].version if turn.position in corrected else turn.gold_version
+        keys.append((int(turn.context, 16) * _FIELD + int(version, 16) % _FIELD) * _FIELD + turn.position)
+    keys.sort()
+    twins: dict[int, tuple[int, ...]] = {}
+    for _, same_context in groupby(keys, key=lambda key: key // _FIELD**2):
+        group = list(same_context)
+        if group[0] // _FIELD != group[-1] // _FIELD:
+            by_gold = groupby(group, key=lambda key: key // _FIELD)
+            examples = tuple(sorted(next(same) % _FIELD for _, same in by_gold)[:_MOST_TWINS])
+            twins |= dict.fromkeys((key % _FIELD for key in group), examples)
+    return twins
+
+
+def lint_rows(
+    project: Project, dataset: Dataset, gold: GoldChoice = "audited", progress: Progress = no_progress
+) -> Iterator[dict[str, Any]]:
+    """Every finding, flat, in source order. The long work is done before this returns."""
+    with suppress(StorageError):  # a read-only project is linted in memory
+        ensure_findings(project, dataset, progress)
+    return _rows(project, dataset, Audited.of(project, dataset, gold))
+
+
+def _rows(project: Project, dataset: Dataset, audited: Audited) -> Iterator[dict[str, Any]]:
+    """The stored findings, but for the turns whose findings a correction or a drop may have changed."""
+    corrected, dropped = audited.golds, audited.dropped
+    current = has_current_findings(project, dataset)
+    linter = Linter(project, dataset, corrected, dropped) if corrected or dropped or not current else None
+    for page in turn_pages(project.db, dataset.id):
+        turns = [turn for turn in page if turn.first not in dropped]
+        found = suspicions_between(project.db, dataset.id, range(page[0].position, page[-1].position + 1))
+        if linter is not None:
+            edited = {turn.first for turn in turns if turn.position in corrected}
+            again = [
+                turn
+                for turn in turns
+                if not current
+                or turn.first in edited
+                or turn.position in linter.twins
+                or _has_conflict(found.get(turn.position))
+            ]
+            for turn in again:
+                found.pop(turn.position, None)
+            found |= linter.lint(again)
+        for turn in turns:
+            for finding in found.get(turn.position, Suspicion()).findings:
+                yield turn.address() | _row(finding)
+
+
+def _has_conflict(stored: Suspicion | None) -> bool:
+    return stored is not None and any(found["rule"] == "conflicting_duplicate" for found in stored.findings)
+
+
+def _row(finding: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "rule": finding["rule"],
+        "severity": finding["severity"],
+        "message": finding["message"],
+        "call": finding.get("call"),
+        "argument": place(finding.get("path", ())) or None,
+        "fix": str(Gold.model_validate(finding["fix"])) if "fix" in finding else None,
+    }

@@ -1,0 +1,90 @@
+"""The tiers and serving orders of a dataset, worked out when a command first needs them.
+
+Estimates weight each review by the tier that it was drawn from. So the tiers and the two sampled orders exist
+before the first decision, and never move once anything was drawn from them. Only `suspect` follows new runs.
+"""
+
+from collections.abc import Sequence
+
+from callaudit.agreement.ordering import shuffled, two_tier_order
+from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.ranking.findings import ensure_findings
+from callaudit.audit.ranking.versions import has_current_ranks, note_current_ranks, runs_version
+from callaudit.audit.workers import expect_job
+from callaudit.store.datasets import Dataset
+from callaudit.store.plans import plan_of, tiers_frozen
+from callaudit.store.ranks import put_ranks, tiers_between
+
+
+def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
+    """Bring findings, suspicion and the orders up to date with the rules and the runs.
+
+    Call it before reading any of them, and outside a transaction. Where nothing has changed, it only reads.
+    """
+    if not has_current_ranks(project, dataset):
+        _rank(project, dataset, progress, redraw=False)
+
+
+def ensure_tiers(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
+    """Call it before a decision is recorded. Tiers that exist stay: the turn may have been drawn from them."""
+    if not _has_tiers(project, dataset):
+        _rank(project, dataset, progress, redraw=False)
+
+
+def redraw_tiers(project: Project, dataset: Dataset) -> None:
+    """For a plan with a new seed, whose sample is about to be drawn again. Frozen tiers stay."""
+    _rank(project, dataset, no_progress, redraw=True)
+
+
+def ranks_in(order: Sequence[int]) -> list[int]:
+    """Each position's place in this order."""
+    ranks = [0] * len(order)
+    for rank, position in enumerate(order):
+        ranks[position] = rank
+    return ranks
+
+
+def _rank(project: Project, dataset: Dataset, progress: Progress, redraw: bool) -> None:
+    expect_job(dataset.turns)
+    from callaudit.audit.ranking.suspicion import store_suspicion  # slow to load, and seldom needed
+
+    db = project.db
+    with project.storing_derived_data():
+        # Taken first, so that answers that arrive meanwhile leave the result out of date.
+        of_runs = runs_version(project, dataset)
+        ensure_findings(project, dataset, progress)
+        scores = store_suspicion(project, dataset, progress)
+        columns = {"suspect": ranks_in(sorted(range(dataset.turns), key=lambda position: -scores[position]))}
+        # One transaction, so that nobody's first decision falls between the check and the last row.
+        with db.writing():
+            drawing = _may_draw_tiers(project, dataset, redraw)
+            if drawing:
+                put_ranks(db, dataset.id, columns | _sampled_orders(project, dataset, scores))
+        if not drawing:  # people may be at work, so this goes in short transactions
+            put_ranks(db, dataset.id, columns)
+        note_current_ranks(project, dataset, of_runs)
+
+
+def _has_tiers(project: Project, dataset: Dataset) -> bool:
+    return bool(tiers_between(project.db, dataset.id, range(1)))
+
+
+def _may_draw_tiers(project: Project, dataset: Dataset, redraw: bool) -> bool:
+    """Decisions and packs are draws from the tiers as they stand, and so is a plan's sample."""
+    if not _has_tiers(project, dataset):
+        return True
+    if tiers_frozen(project.db, dataset.id):
+        return False
+    plan = plan_of(project.db, dataset.id)
+    return redraw or plan is None or plan.sample is None
+
+
+def _sampled_orders(project: Project, dataset: Dataset, scores: Sequence[float]) -> dict[str, list[int]]:
+    plan = plan_of(project.db, dataset.id)
+    seed = plan.seed if plan else 0
+    design = two_tier_order(scores, seed)
+    return {
+        "tier": list(design.tiers),
+        "balanced": ranks_in(design.order),
+        "random": ranks_in(shuffled(dataset.turns, seed)),
+    }

@@ -1,0 +1,50 @@
+"""What a dataset's stored findings and ranks were made from, by which they are known to be out of date.
+
+One setting holds the version of the findings and, once the dataset is ranked, that of the runs.
+"""
+
+from pathlib import Path
+
+from callaudit.audit.project import Project
+from callaudit.calls.frozen import digest
+from callaudit.judge.version import rules_version, source_version
+from callaudit.store.datasets import Dataset
+from callaudit.store.settings import put_setting, setting
+
+
+def has_current_findings(project: Project, dataset: Dataset) -> bool:
+    return _stored(project, dataset).partition("+")[0] == _findings_version(dataset)
+
+
+def has_current_ranks(project: Project, dataset: Dataset) -> bool:
+    return _stored(project, dataset) == f"{_findings_version(dataset)}+{runs_version(project, dataset)}"
+
+
+def note_nothing_current(project: Project, dataset: Dataset) -> None:
+    put_setting(project.db, _setting_name(dataset), None)
+
+
+def note_current_findings(project: Project, dataset: Dataset) -> None:
+    """The findings are current, and the ranks are not."""
+    put_setting(project.db, _setting_name(dataset), _findings_version(dataset))
+
+
+def note_current_ranks(project: Project, dataset: Dataset, of_runs: str) -> None:
+    put_setting(project.db, _setting_name(dataset), f"{_findings_version(dataset)}+{of_runs}")
+
+
+def runs_version(project: Project, dataset: Dataset) -> str:
+    """It changes when a run comes, goes, gains answers or is judged."""
+    return digest(*(f"{run.id}:{run.touched}" for run in project.runs(dataset)))
+
+
+def _findings_version(dataset: Dataset) -> str:
+    return digest(rules_version(), source_version(Path(__file__).parent), dataset.conventions.to_json())
+
+
+def _stored(project: Project, dataset: Dataset) -> str:
+    return str(setting(project.db, _setting_name(dataset)))
+
+
+def _setting_name(dataset: Dataset) -> str:
+    return f"lint:{dataset.id}"
