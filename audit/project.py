@@ -13,8 +13,8 @@ from callaudit.audit.reread import read_by_this_parser, read_runs_again, reads_d
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.question import Question
 from callaudit.calls.text import printable
-from callaudit.store.datasets import Dataset, datasets
 from callaudit.store.database import Database
+from callaudit.store.datasets import Dataset, datasets
 from callaudit.store.opening import open_database
 from callaudit.store.people import join_spellings, known_people
 from callaudit.store.runs import Run, runs

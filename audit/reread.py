@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from callaudit import calls
-from callaudit.calls.errors import AuditError, StorageError
+from callaudit.calls.errors import StorageError
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
 from callaudit.judge.version import source_version

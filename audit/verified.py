@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from callaudit.audit.audited import Audited
 from callaudit.audit.project import Project
-from callaudit.audit.triage.current import has_current_findings
+from callaudit.audit.ranking.versions import has_current_findings
 from callaudit.calls.consensus import SETTLED, in_force
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Turn

@@ -19,8 +19,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from callaudit.audit.importing.ingest import import_dataset
-from callaudit.audit.importing.ingest_run import import_run
+from callaudit.audit.importing.dataset import import_dataset
+from callaudit.audit.importing.run import import_run
 from callaudit.audit.project import Project
 from callaudit.review.queue import queue_rows
 

@@ -26,7 +26,7 @@ from callaudit.audit.figures.judge_audit import judge_audit
 from callaudit.audit.figures.reviews import Reviews
 from callaudit.audit.figures.score import score
 from callaudit.audit.project import Project
-from callaudit.audit.triage.ranking import ranks_in
+from callaudit.audit.ranking.orders import ranks_in
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import SKIP

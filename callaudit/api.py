@@ -8,28 +8,20 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
+from callaudit import operations
 from callaudit.audit.export.changes import decision_rows, turn_rows
-from callaudit.audit.export.gold import NATIVE, export_gold
-from callaudit.audit.figures.agree import agree
-from callaudit.audit.figures.score import score
-from callaudit.audit.importing.ingest import import_dataset
-from callaudit.audit.importing.ingest_run import import_run
-from callaudit.audit.judging.judges import ANCHORED, choose_judge
-from callaudit.audit.judging.scored import verdict_rows
-from callaudit.audit.judging.with_llm import Aids, JudgeJob, outcome
+from callaudit.audit.export.gold import NATIVE
+from callaudit.audit.judging.judges import ANCHORED
+from callaudit.audit.judging.with_llm import Aids
 from callaudit.audit.project import Project
-from callaudit.audit.status import status
-from callaudit.audit.triage.lint import lint_rows
 from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.files.encoding import read_as
-from callaudit.datasets.labels import read_labels
 from callaudit.datasets.own.records import explained
 from callaudit.llm.client import Client
 from callaudit.llm.job import Job
 from callaudit.llm.settings import ModelSettings
-from callaudit.review.labels import import_labels, record_label
+from callaudit.review.labels import record_label
 from callaudit.store.replies import ReplyCache
 
 __all__ = ["Audit", "AuditError", "open_project"]
@@ -72,10 +64,10 @@ class Audit:
         """A list of paths makes one dataset."""
         paths = [Path(path)] if isinstance(path, str | PathLike) else [Path(each) for each in path]
         context = ReadContext(skip_bad, columns or {})
-        with read_as(encoding):
-            return _warned(
-                import_dataset(self._project, paths, name, update=update, context=context).to_json()
-            )
+        result = operations.import_dataset(
+            self._project, paths, name, context, update=update, encoding=encoding
+        )
+        return _warned(result.to_json())
 
     def import_run(
         self,
@@ -87,9 +79,11 @@ class Audit:
         columns: Mapping[str, str] | None = None,
         encoding: str | None = None,
     ) -> Json:
-        chosen, context = self._project.dataset(dataset), ReadContext(skip_bad, columns or {})
-        with read_as(encoding):
-            return _warned(import_run(self._project, chosen, Path(path), run, context=context).to_json())
+        context = ReadContext(skip_bad, columns or {})
+        result = operations.import_run(
+            self._project, Path(path), run, context, dataset=dataset, encoding=encoding
+        )
+        return _warned(result.to_json())
 
     def import_labels(
         self,
@@ -101,10 +95,11 @@ class Audit:
         encoding: str | None = None,
         as_new: bool = False,
     ) -> Json:
-        chosen, context = self._project.dataset(dataset), ReadContext(skip_bad, columns or {})
-        with read_as(encoding):
-            labels = read_labels(Path(path), context)
-            return _warned(vars(import_labels(self._project, chosen, labels, context, as_new)))
+        context = ReadContext(skip_bad, columns or {})
+        result = operations.import_labels(
+            self._project, Path(path), context, dataset=dataset, encoding=encoding, as_new=as_new
+        )
+        return _warned(vars(result))
 
     def decide(
         self,
@@ -135,32 +130,23 @@ class Audit:
         api_key_env: str | None = None,
     ) -> Json:
         """By rules, and with a model the uncertain cases by that LLM. Returns the verdicts' counts."""
-        project, chosen = self._project, self._project.dataset(dataset, run)
-        judged = project.run(chosen, run)
-        if model is None:
-            choice = choose_judge(project, judged, judge)
-        else:
-            client = Client(
-                ModelSettings(model, api_base, api_key_env), ReplyCache(project.db), Job(max_cost)
-            )
-            job = JudgeJob(project, chosen, judged, judge, Aids(client))
+        job = None
+        if model is not None:
+            settings = ModelSettings(model, api_base, api_key_env)
+            client = Client(settings, ReplyCache(self._project.db), Job(max_cost))
+            job = operations.judge_job(self._project, judge, Aids(client), run=run, dataset=dataset)
             job.plan()
             job.run()
             client.job.check_answered()
-            choice = job.choice
-        return {
-            "run": judged.name,
-            "judge": choice.label,
-            **outcome(project, chosen, judged, choice).counts(),
-        }
+        return operations.judge(self._project, judge, job, run=run, dataset=dataset).to_json()
 
     def status(self, *, dataset: str | None = None) -> Json:
-        return status(self._project, dataset)
+        return operations.status(self._project, dataset=dataset)
 
     def agree(
         self, *, judges: Sequence[str] = (), run: str | None = None, dataset: str | None = None
     ) -> Json:
-        return agree(self._project, self._project.dataset(dataset, run), _listed(judges), run)
+        return operations.agree(self._project, _listed(judges), run=run, dataset=dataset)
 
     def score(
         self,
@@ -171,9 +157,9 @@ class Audit:
         run: str | None = None,
         dataset: str | None = None,
     ) -> Json:
-        chosen = self._project.dataset(dataset, run)
-        runs = self._project.chosen_runs(chosen, run)
-        return score(self._project, chosen, runs, judge, _checked(gold), by=_listed(by))
+        return operations.score(
+            self._project, judge, _checked(gold), by=_listed(by), run=run, dataset=dataset
+        )
 
     def turns(self, *, dataset: str | None = None) -> list[Json]:
         """Each turn with its request, its source and audited gold, its state and its tags."""
@@ -187,17 +173,14 @@ class Audit:
         run: str | None = None,
         dataset: str | None = None,
     ) -> list[Json]:
-        chosen = self._project.dataset(dataset, run)
-        judged = self._project.run(chosen, run)
-        choice = choose_judge(self._project, judged, judge)
-        return list(verdict_rows(self._project, chosen, judged, choice, _checked(gold)))
+        return list(operations.verdicts(self._project, judge, _checked(gold), run=run, dataset=dataset))
 
     def decisions(self, *, dataset: str | None = None) -> list[Json]:
         """Every decision, undone ones too."""
         return list(decision_rows(self._project, self._project.dataset(dataset)))
 
     def lint(self, *, gold: WhichGold = "audited", dataset: str | None = None) -> list[Json]:
-        return list(lint_rows(self._project, self._project.dataset(dataset), _checked(gold)))
+        return list(operations.lint(self._project, _checked(gold), dataset=dataset))
 
     def export(
         self,
@@ -208,9 +191,13 @@ class Audit:
         force: bool = False,
         dataset: str | None = None,
     ) -> Json:
-        chosen = self._project.dataset(dataset)
-        result = export_gold(
-            self._project, chosen, Path(out), format_name=format, only_verified=only_verified, overwrite=force
+        result = operations.export(
+            self._project,
+            Path(out),
+            format_name=format,
+            only_verified=only_verified,
+            force=force,
+            dataset=dataset,
         )
         return _warned({"out": str(out), **vars(result)})
 

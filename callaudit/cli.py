@@ -1,4 +1,4 @@
-"""The command line. Each command is a module of `callaudit.commands`, loaded when it is needed."""
+"""The command line. It loads only the module of the command that is run, and turns errors into messages."""
 
 import gc
 import os
@@ -15,15 +15,43 @@ from callaudit.commands.help import Command, Group
 from callaudit.commands.output import print_error
 
 COMMANDS = {
-    "Start": ("demo", "fetch", "import", "import-run", "status"),
-    "Review": ("review", "adjudicate", "lint", "queue", "import-labels"),
-    "Judge and run models": ("judge", "verdicts", "predict"),
-    "Figures": ("agree", "score", "report"),
-    "Export": ("export", "export-run"),
-    "Work as a team": ("plan", "pack", "merge"),
-    "Make new items": ("import-tools", "propose", "grow", "coverage", "vary", "speak"),
-    "Look after a project": ("backup", "copy", "doctor"),
+    "Start": {
+        "demo": "review:demo",
+        "fetch": "importing:fetch",
+        "import": "importing:import_dataset",
+        "import-run": "importing:import_run",
+        "status": "projects:status",
+    },
+    "Review": {
+        "review": "review:review",
+        "adjudicate": "review:adjudicate",
+        "lint": "listing:lint",
+        "queue": "listing:queue",
+        "import-labels": "importing:import_labels",
+    },
+    "Judge and run models": {
+        "judge": "judge:command",
+        "verdicts": "listing:verdicts",
+        "predict": "predict:command",
+    },
+    "Figures": {"agree": "figures:agree", "score": "figures:score", "report": "figures:report"},
+    "Export": {"export": "export:export", "export-run": "export:export_run"},
+    "Work as a team": {"plan": "team:plan", "pack": "team:pack", "merge": "team:merge"},
+    "Make new items": {
+        "import-tools": "import_tools:command",
+        "propose": "propose:command",
+        "grow": "grow:command",
+        "coverage": "coverage:command",
+        "vary": "vary:command",
+        "speak": "speak:command",
+    },
+    "Look after a project": {
+        "backup": "projects:backup",
+        "copy": "projects:copy",
+        "doctor": "projects:doctor",
+    },
 }
+"""Each command's module in `callaudit.commands` and its function, under its heading in the help."""
 _HELP = """Audit the gold calls and judge verdicts of function-calling benchmarks.
 
 In short:
@@ -65,10 +93,11 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     known = any(only in names for names in COMMANDS.values())
     for panel, names in COMMANDS.items():
-        for name in names:
-            module = f"callaudit.commands.{'import_dataset' if name == 'import' else name.replace('-', '_')}"
+        for name, place in names.items():
             if name == only or not known:
-                app.command(name, cls=Command, rich_help_panel=panel)(import_module(module).command)
+                module, function = place.split(":")
+                command = getattr(import_module(f"callaudit.commands.{module}"), function)
+                app.command(name, cls=Command, rich_help_panel=panel)(command)
     return app
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from callaudit.audit.judging.judges import ANCHORED, choose_judge
 from callaudit.audit.judging.verdicts import Verdicts, verdict_label, verdict_on
 from callaudit.audit.project import Project
-from callaudit.audit.triage.current import keep_current
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
@@ -53,7 +53,7 @@ class Bench:
         pile: DisputeKind = "disputed",
         judge: str = ANCHORED,
     ) -> None:
-        keep_current(project, dataset)
+        ensure_ranks(project, dataset)
         self.project = project
         self.dataset = dataset
         self._db = project.db

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from callaudit.audit.project import Project
-from callaudit.audit.triage.current import keep_current
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.errors import StorageError
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, GOLD
@@ -39,7 +39,7 @@ class Served(NamedTuple):
 def open_turns(
     project: Project, dataset: Dataset, annotator: str, run: Run | None, task: Task, order: Order
 ) -> OpenTurns:
-    keep_current(project, dataset)
+    ensure_ranks(project, dataset)
     needs = [] if task == "judge" else [RequiredQuestion(GOLD)]
     judged = run if task != "gold" else None
     if judged is not None:

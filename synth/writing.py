@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from callaudit.audit.importing.ingest import Imported, import_dataset
+from callaudit.audit.importing.dataset import Imported, import_dataset
 from callaudit.audit.project import Project
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.question import Question

@@ -26,14 +26,14 @@ def where():
 """
 COMMAND = """
 import os, sys
-import callaudit.audit.judging.rules_alone, callaudit.cli
+import callaudit.audit.judging.rules, callaudit.cli
 os.register_at_fork(before=lambda: print("forked", file=sys.stderr, flush=True))
 {}
 callaudit.cli.main()
 """
 ONE_CORE = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
 COPIES_DIE = "os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), 9))"
-LITTLE_ROOM = "callaudit.audit.judging.rules_alone._MOST_BYTES_ASIDE = 1"
+LITTLE_ROOM = "callaudit.audit.judging.rules._MOST_BYTES_ASIDE = 1"
 TURNS = 5_400
 """More than a batch of an import, and than a page of judging."""
 

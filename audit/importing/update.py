@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from callaudit.audit.importing.placing import Candidate, best, place
+from callaudit.audit.importing.matching import Candidate, best, place
 from callaudit.audit.project import Project
 from callaudit.calls.decision import Decision
 from callaudit.store import decisions

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JudgeChoice
-from callaudit.audit.judging.rules_alone import rule_safely
+from callaudit.audit.judging.rules import rule_safely
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.calls.errors import AuditError

@@ -10,11 +10,10 @@ from typing import Any
 from callaudit.audit.audited import Audited
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, make_judge, note_variant
 from callaudit.audit.judging.response_hook import FileHook
-from callaudit.audit.judging.rules_alone import rule_safely
+from callaudit.audit.judging.rules import rule_safely
 from callaudit.audit.judging.scored import check_judge_fits
 from callaudit.audit.judging.verdicts import Verdicts, backed_by_rules
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
@@ -25,13 +24,12 @@ from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM
 from callaudit.llm.client import Client
 from callaudit.llm.cost import Bill
 from callaudit.llm.job import Job
-from callaudit.llm.reply import JobStopped
 from callaudit.llm.settings import ModelSettings
 from callaudit.llm.sharing import map_shared
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import StoredItem, all_items, item_at, items_starting
 from callaudit.store.replies import ReplyCache
-from callaudit.store.runs import Run
+from callaudit.store.runs import Run, touch_run
 from callaudit.store.settings import put_setting, setting
 
 ASKING_JUDGES = (ANCHORED, "hammerbench", "confetti", "complexeval")
@@ -121,18 +119,10 @@ class JudgeJob:
         judged = (
             map_shared(self._rule, items, self._key, client, workers) if client else map(self._rule, items)
         )
-        try:
-            for done, _ in enumerate(judged, 1):
-                progress(f"Judging with {self._aids.label}", done, len(self._firsts))
-            self._variant()
-        except JobStopped:
-            self._rank(progress)
-            raise
-        self._rank(progress)
-
-    def _rank(self, progress: Progress) -> None:
-        if self.choice.variant and self._judge.name == ANCHORED:
-            rank_again(self._project, self._dataset, progress)
+        touch_run(self._project.db, self._run)  # however the job ends, its verdicts bear on the ranks
+        for done, _ in enumerate(judged, 1):
+            progress(f"Judging with {self._aids.label}", done, len(self._firsts))
+        self._variant()
 
     def _cases(self, placed: StoredItem) -> Iterator[Case]:
         """On the source's gold and on the audited one, as figures are given for both."""

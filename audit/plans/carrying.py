@@ -7,7 +7,7 @@ from random import Random
 from callaudit.audit.plans.assignment import answered_by, seat, wanted_for
 from callaudit.audit.plans.known_answers import known_answer_turns
 from callaudit.audit.project import Project
-from callaudit.audit.triage.ranking import ranks_in
+from callaudit.audit.ranking.orders import ranks_in
 from callaudit.calls.plan import Plan
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import derive

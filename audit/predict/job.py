@@ -11,7 +11,6 @@ from callaudit.audit.predict.caller import FAILURE, Caller, Calling
 from callaudit.audit.predict.play import Player
 from callaudit.audit.predict.user import User
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.triage.ranking import rank_again
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
@@ -20,7 +19,6 @@ from callaudit.judge.official.complexeval import ComplexEvalJudge
 from callaudit.judge.official.complexeval.replay import ResponseHook, Strict
 from callaudit.llm.client import Client
 from callaudit.llm.cost import Bill
-from callaudit.llm.reply import JobStopped
 from callaudit.llm.sharing import map_shared
 from callaudit.store import runs
 from callaudit.store.datasets import Dataset, discard_run
@@ -114,18 +112,9 @@ class PredictJob:
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         total = self.counts.left
-        try:
-            for task, answers in map_shared(self._answer, self._pending(), self._key, self._client, workers):
-                self._count(task, answers)
-                progress(f"Running {self._client.model}", total - self.counts.left, total)
-        except JobStopped:
-            self._rank(progress)
-            raise
-        self._rank(progress)
-
-    def _rank(self, progress: Progress) -> None:
-        if self.counts.answered or self.counts.by_others:
-            rank_again(self._project, self._dataset, progress)
+        for task, answers in map_shared(self._answer, self._pending(), self._key, self._client, workers):
+            self._count(task, answers)
+            progress(f"Running {self._client.model}", total - self.counts.left, total)
 
     def _player_for(self, client: Client, matcher: ComplexEvalJudge) -> Player:
         method, conventions = self._method, self._dataset.conventions

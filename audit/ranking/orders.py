@@ -26,7 +26,7 @@ def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_pro
 
 
 def ensure_tiers(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
-    """Call it before a decision is recorded. Tiers that exist stay: the turn may have been drawn from them."""
+    """Call it before a decision is recorded. Tiers that exist stay, as its turn may be a draw from them."""
     if not _has_tiers(project, dataset):
         _rank(project, dataset, progress, redraw=False)
 

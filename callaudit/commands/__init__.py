@@ -1,1 +1,1 @@
-"""One module for each group of commands. They parse, call and print."""
+"""The commands, grouped by task. Each parses its options, makes its call and prints the result."""

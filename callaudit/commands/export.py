@@ -1,14 +1,22 @@
+"""The commands that write files for other programs: export and export-run."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from callaudit.calls.text import counted
-from callaudit.commands.options import AsJson, DatasetName, Db, Force, Only
-from callaudit.commands.output import print_json, progress_bar, report_problems, say
+from callaudit.commands.options import AsJson, DatasetName, Db, Force, Only, RunName
+from callaudit.commands.output import (
+    print_json,
+    progress_bar,
+    report_problems,
+    say,
+    warn,
+)
 
 
-def command(
+def export(
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")],
     format_name: Annotated[
         str,
@@ -28,17 +36,17 @@ def command(
 
     Example: callaudit export --out audited
     """
-    from callaudit.audit.export.gold import export_gold
+    from callaudit import operations
     from callaudit.audit.project import Project
 
     with Project(db) as project, progress_bar() as progress:
-        result = export_gold(
+        result = operations.export(
             project,
-            project.dataset(dataset),
             out,
             format_name=format_name,
             only_verified=only is not None,
-            overwrite=force,
+            force=force,
+            dataset=dataset,
             progress=progress,
         )
     report_problems(result.warnings)
@@ -48,3 +56,54 @@ def command(
     say(f"Wrote {counted(result.items, 'item')} to {out}, in the {result.format} format.")
     say(f"Turns: {', '.join(f'{count:,} {state}' for state, count in result.turns.items() if count)}.")
     say(f"The change log and all decisions are in {out / 'callaudit'}.")
+
+
+def export_run(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")],
+    format_name: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="bfcl, hammerbench, confetti, complexfuncbench or callaudit. Else the dataset's own.",
+        ),
+    ] = None,
+    only: Only = None,
+    force: Force = False,
+    run: RunName = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Write a run for its benchmark's official tools to score.
+
+    It has the items and ids of `callaudit export` with the same --format and --only.
+
+    Example: callaudit export-run --run gpt-4o --out result/gpt-4o
+    """
+    from callaudit.audit.export.run import export_run
+    from callaudit.audit.project import Project
+
+    with Project(db) as project, progress_bar() as progress:
+        chosen = project.dataset(dataset, run)
+        exported = project.run(chosen, run)
+        result = export_run(project, chosen, exported, out, format_name, force, progress, only is not None)
+    if result.failed or result.unanswered:
+        warn(
+            f"The run has {counted(result.failed, 'failed request')} and nothing for "
+            f"{counted(result.unanswered, 'turn')}. Official tools may count those against the model."
+        )
+    if as_json:
+        print_json({"out": str(out), "run": exported.name, **vars(result)})
+        return
+    say(
+        f'Wrote {counted(result.predictions, "prediction")} of "{exported.name}" to '
+        f"{counted(len(result.files), 'file')} in {out}, in the {result.format} format."
+    )
+    if result.left_out:
+        say(f"Left out {counted(result.left_out, 'prediction')} for turns that the export does not have.")
+    if result.moved:
+        say(f"Moved {counted(result.moved, 'prediction')} to another category, as in the export.")
+    if result.bfcl_model:
+        name = result.bfcl_model
+        say(f"`bfcl evaluate --model {name}` decodes these, from the folder result/{name.replace('/', '_')}.")

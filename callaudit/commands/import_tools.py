@@ -10,7 +10,7 @@ from callaudit.commands.options import AsJson, Db, Encoding
 from callaudit.commands.output import print_json, print_table, report_problems, say
 
 if TYPE_CHECKING:
-    from callaudit.audit.importing.ingest import Imported
+    from callaudit.audit.importing.dataset import Imported
     from callaudit.calls.tool import Tool
 
 
@@ -49,8 +49,8 @@ def command(
 
     Example: callaudit import-tools queries.txt --mcp mcp.json
     """
-    from callaudit.audit.importing.ingest import local_path
     from callaudit.audit.project import Project
+    from callaudit.commands.options import local_path
     from callaudit.datasets.files.encoding import read_as
     from callaudit.datasets.registry import detect_dataset
     from callaudit.synth.execution import import_tools as equipping

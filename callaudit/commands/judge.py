@@ -1,3 +1,5 @@
+"""The `judge` command."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,11 +17,11 @@ from callaudit.commands.models import (
     with_model_options,
 )
 from callaudit.commands.options import AsJson, DatasetName, Db, RunName
-from callaudit.commands.output import print_json, progress_bar, say, warn
+from callaudit.commands.output import long_job, print_json, progress_bar, say, warn
 
 if TYPE_CHECKING:
-    from callaudit.audit.judging.with_llm import Outcome
     from callaudit.llm.cost import Bill
+    from callaudit.operations import JudgedRun
 
 
 @with_model_options
@@ -46,21 +48,19 @@ def command(
 
     Example: callaudit judge --model openai/gpt-4o --max-cost 5
     """
-    from callaudit.audit.judging.judges import ANCHORED, choose_judge
+    from callaudit import operations
     from callaudit.audit.judging.response_hook import FileHook
-    from callaudit.audit.judging.with_llm import Aids, JudgeJob, outcome
+    from callaudit.audit.judging.with_llm import Aids
     from callaudit.audit.project import Project
-    from callaudit.audit.triage.ranking import rank_again
     from callaudit.llm.cost import Bill
     from callaudit.store.replies import ReplyCache
 
     with Project(db) as project:
-        chosen = project.dataset(dataset, run)
-        judged = project.run(chosen, run)
+        judged = project.run(project.dataset(dataset, run), run)
         cache = ReplyCache(project.db)
         client = None if llm.model is None else llm.client(cache)
         aids = Aids(client, prompt, FileHook(response_hook, cache) if response_hook else None, exact_values)
-        job = JudgeJob(project, chosen, judged, judge, aids) if aids else None
+        job = operations.judge_job(project, judge, aids, run=run, dataset=dataset) if aids else None
         with progress_bar() as progress:
             expected = job.plan(progress) if job else Bill()
         if client or estimate:
@@ -69,26 +69,22 @@ def command(
             if as_json:
                 print_json({"run": judged.name, "estimate": expected.as_json()})
             return
-        with progress_bar(ticking=job is not None) as progress:
+        with long_job() as progress:
             stop = until_stopped(lambda: job.run(llm.workers, progress)) if job else None
             if isinstance(stop, KeyboardInterrupt):
                 used = f" Used {client.job.spending}." if client else ""
                 warn(f"Interrupted. Run the command again to go on.{used}")
                 raise stop
-            choice = job.choice if job else choose_judge(project, judged, judge)
-            if stop and not choice.variant:
+            if stop and job and not job.choice.variant:
                 raise stop
-            found = outcome(project, chosen, judged, choice, progress)
-            if not job and choice.rules.name != ANCHORED:  # where two judges disagree, the gold is suspect
-                rank_again(project, chosen, progress)
-    _report(judged.name, choice.label, found, client.job.spending if client else None, not stop, as_json)
+            result = operations.judge(project, judge, job, run=run, dataset=dataset, progress=progress)
+    _report(result, client.job.spending if client else None, not stop, as_json)
     if stop:
         raise stop
 
 
-def _report(
-    run: str, judge: str, found: "Outcome", spent: "Bill | None", finished: bool, as_json: bool
-) -> None:
+def _report(result: "JudgedRun", spent: "Bill | None", finished: bool, as_json: bool) -> None:
+    run, judge, found = result
     counts = found.counts()
     report_causes("unscored", found.causes)
     if found.llm_failures:
@@ -98,8 +94,7 @@ def _report(
             "Judge again with --model to retry them."
         )
     if as_json:
-        summary = {"run": run, "judge": judge, **counts, "finished": finished}
-        print_json(summary | {"spent": spent and spent.as_json()})
+        print_json(result.to_json() | {"finished": finished, "spent": spent and spent.as_json()})
         return
     say(
         f'"{run}" by {judge}: {counts["pass"]:,} pass, {counts["fail"]:,} fail '

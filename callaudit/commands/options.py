@@ -1,6 +1,10 @@
 """Options that mean the same in every command."""
 
-from collections.abc import Callable, Sequence
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -72,6 +76,15 @@ Encoding = Annotated[
 SourceFormat = Annotated[
     str | None, typer.Option("--format", metavar="FORMAT", help="The format, if it is not detected.")
 ]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--where",
+        metavar="NAME=VALUE",
+        help="Pick turns by text, state, tag, tool, attribution, uncertain, disagree, lint, annotator, "
+        "flagged or stale, as in disagree=anchored,bfcl. Repeat it; != excludes. They count as hand-picked.",
+    ),
+]
 
 
 def options_under(heading: str) -> Callable[..., Any]:
@@ -81,6 +94,22 @@ def options_under(heading: str) -> Callable[..., Any]:
         return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=heading, **more)
 
     return option
+
+
+@contextmanager
+def local_path(path: str | Path) -> Iterator[Path]:
+    """The path itself, or for `-` a file that holds standard input."""
+    from callaudit.datasets.files.text import head
+
+    if str(path) != "-":
+        yield Path(path).expanduser()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "stdin.jsonl")
+        with copy.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        is_json = head(copy).lstrip().startswith(("{", "["))
+        yield copy if is_json else copy.rename(copy.with_suffix(".txt"))
 
 
 def read_context(skip_bad: bool, columns: Sequence[str] | None) -> "ReadContext":

@@ -5,14 +5,19 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from callaudit.calls.text import counted, one_line, printable
 
+if TYPE_CHECKING:
+    import rich.progress
+
+    from callaudit.audit.project import Progress
+    from callaudit.audit.report.blocks import Block
+
 _MOST_LISTED = 50
-_REDRAW_SECONDS = 0.1
 _QUOTED_COMMAND = re.compile(r"`[^`\n]+`")
 _TIE = "\0"
 """A space at which no line breaks. Printable text never holds one."""
@@ -100,40 +105,81 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
+def print_blocks(blocks: Iterable["Block"]) -> None:
+    """A report's tables and notes. Charts repeat the tables, and are left out."""
+    from callaudit.audit.report.blocks import Note, Paragraph, Table
+
+    width = min(shutil.get_terminal_size().columns, 100)
+    started = False
+    for block in blocks:
+        if started and isinstance(block, Table | Paragraph):
+            say("")
+        if isinstance(block, Table):
+            *above, title = textwrap.wrap(block.title, width) or [""]
+            for line in above:
+                say(line)
+            print_table(title, block.header, block.rows, block.left)
+        elif isinstance(block, Note):
+            say(textwrap.fill(block.text, width, initial_indent="· ", subsequent_indent="  "))
+        elif isinstance(block, Paragraph):
+            say(textwrap.fill(block.text, width))
+        started = True
+
+
 @contextmanager
-def progress_bar(ticking: bool = True) -> Iterator[Callable[[str, int, int | None], None]]:
-    """A progress callback that draws on a terminal, and is silent elsewhere.
+def progress_bar() -> Iterator["Progress"]:
+    """A progress callback that draws on a terminal from its first call on, and is silent elsewhere."""
+    bar = _ProgressBar()
+    try:
+        yield bar.advance
+    finally:
+        bar.close()
 
-    A clock that ticks between calls needs a thread, and beside a thread no work goes to a spare core.
-    """
-    if not sys.stderr.isatty():
-        yield lambda step, done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, auto_refresh=ticking, transient=True, redirect_stdout=False
-    ) as bar:
-        steps: list[tuple[str, Any]] = []
-        drawn = 0.0
+@contextmanager
+def long_job() -> Iterator["Progress"]:
+    """A progress bar, for a block whose linting and judging may use the other cores."""
+    from callaudit.audit.workers import worker_processes
 
-        def advance(step: str, done: int, total: int | None) -> None:
-            nonlocal drawn
-            if steps and steps[0][0] != step:
-                bar.remove_task(steps.pop()[1])
-            if not steps:
-                steps.append((step, bar.add_task(printable(step), total=total)))
-            bar.update(steps[0][1], completed=done)
-            if not ticking and (now := bar.get_time()) - drawn > _REDRAW_SECONDS:
-                drawn = now
-                bar.refresh()
+    with worker_processes(), progress_bar() as progress:
+        yield progress
 
-        yield advance
+
+class _ProgressBar:
+    """Rich's progress bar, showing one step at a time. It is loaded only if there is something to show."""
+
+    def __init__(self) -> None:
+        self._on_terminal = sys.stderr.isatty()
+        self._bar: rich.progress.Progress | None = None
+        self._step: str | None = None
+
+    def advance(self, step: str, done: int, total: int | None) -> None:
+        if not self._on_terminal:
+            return
+        bar = self._bar or self._start()
+        if step != self._step:
+            self._step = step
+            for finished in bar.task_ids:
+                bar.remove_task(finished)
+            bar.add_task(printable(step), total=total, completed=done)
+        bar.update(bar.task_ids[0], completed=done)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def _start(self) -> "rich.progress.Progress":
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._bar.start()
+        return self._bar

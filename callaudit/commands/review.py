@@ -1,6 +1,9 @@
+"""The commands that open a screen: review, adjudicate and demo."""
+
 import gc
 import getpass
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from callaudit.calls.errors import AuditError, StorageError
+from callaudit.calls.text import counted
 from callaudit.commands.options import (
+    Annotator,
     DatasetName,
     Db,
     Encoding,
@@ -19,10 +24,18 @@ from callaudit.commands.options import (
     Rubric,
     RunName,
     ServingOrder,
+    Where,
+    read_context,
 )
-from callaudit.commands.output import progress_bar, report_problems, say
+from callaudit.commands.output import (
+    long_job,
+    progress_bar,
+    report_problems,
+    say,
+    say_unbroken,
+    warn,
+)
 from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
-from callaudit.commands.where import Where
 
 if TYPE_CHECKING:
     from callaudit.audit.project import Project
@@ -31,7 +44,7 @@ if TYPE_CHECKING:
     from callaudit.store.datasets import Dataset
 
 
-def command(
+def review(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="A dataset to import first, if it is new.")
     ] = None,
@@ -75,9 +88,8 @@ def command(
 
         name = checked_name(_login_name() if annotator is None else annotator, "an annotator")
         llm = _model(model, api_base, api_key_env) if model or api_base or api_key_env else None
-        format_name = (
-            _format_of(file, encoding) if file else None
-        )  # a wrong path leaves no empty project behind
+        # Before the project is opened, so that a wrong path leaves no empty one behind.
+        format_name = _format_of(file, encoding) if file else None
     with (
         executing(mcp, allow, allow_read_only, call_timeout) as executor,
         Project(db, create=file is not None) as project,
@@ -127,12 +139,11 @@ def starting_up() -> Iterator[None]:
 
 
 def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
-    """Lint and rank again if the rules have changed, with a bar so that nobody waits at a blank terminal."""
-    from callaudit.audit.triage.current import has_current_findings, keep_current
+    """Lint and rank if that is due, with a bar so that nobody waits at a blank terminal."""
+    from callaudit.audit.ranking.orders import ensure_ranks
 
-    if not has_current_findings(project, dataset):
-        with progress_bar() as progress:
-            keep_current(project, dataset, progress)
+    with long_job() as progress:
+        ensure_ranks(project, dataset, progress)
 
 
 def open_review(session: "ReviewSession", model: "ModelSettings | None" = None) -> None:
@@ -174,10 +185,95 @@ def _format_of(file: Path, encoding: str | None) -> str:
 def _imported(
     project: "Project", file: Path, name: str | None, format_name: str | None, encoding: str | None
 ) -> "Dataset":
-    from callaudit.audit.importing.ingest import import_dataset
-    from callaudit.datasets.files.encoding import read_as
+    from callaudit import operations
 
-    with read_as(encoding), progress_bar() as progress:
-        result = import_dataset(project, file, name, format_name=format_name, progress=progress)
+    with progress_bar() as progress:
+        result = operations.import_dataset(
+            project,
+            [file],
+            name,
+            read_context(False, None),
+            encoding=encoding,
+            source_format=format_name,
+            progress=progress,
+        )
     report_problems(result.warnings, result.skipped)
     return result.dataset
+
+
+def adjudicate(
+    adjudicator: Annotator,
+    flagged: Annotated[bool, typer.Option("--flagged", help="Start with the flagged turns.")] = False,
+    judge: JudgeName = "anchored",
+    dataset: DatasetName = None,
+    db: Db = None,
+) -> None:
+    """Settle disputes, with the answers side by side.
+
+    There, a digit picks an answer, e edits one and ? lists the keys.
+
+    Example: callaudit adjudicate --as lead
+    """
+    require_terminal("adjudicate")
+    with starting_up():
+        from callaudit.audit.project import Project
+        from callaudit.review.adjudication import Bench
+        from callaudit.tui.adjudicate.app import AdjudicationApp
+
+    with Project(db) as project:
+        chosen = project.dataset(dataset)
+        bring_up_to_date(project, chosen)
+        with starting_up():
+            bench = Bench(project, chosen, adjudicator, "flagged" if flagged else "disputed", judge)
+            app = AdjudicationApp(bench)
+        app.run()
+        if app.return_code:
+            raise typer.Exit(app.return_code)
+        counts = bench.counts()
+    say(
+        f"{bench.dataset.name}: {counted(counts['adjudicated_turns'], 'turn')} adjudicated. Still open: "
+        f"{counts['disputed']:,} disputed, {counts['flagged']:,} flagged, {counts['waiting']:,} waiting."
+    )
+
+
+def demo(
+    annotator: Annotated[str, typer.Option("--as", metavar="NAME", help="Your name in the demo.")] = "you",
+    reset: Annotated[bool, typer.Option("--reset", help="Forget what you did in the demo before.")] = False,
+    db: Annotated[
+        str | None, typer.Option("--db", metavar="PATH_OR_URL", help="Keep the demo in this new project.")
+    ] = None,
+) -> None:
+    """Try the review screen on a bundled sample.
+
+    It needs no network, and leaves your projects alone.
+
+    Example: callaudit demo
+    """
+    require_terminal("demo")
+    with starting_up():
+        from callaudit.review.session import ReviewSession
+        from callaudit.sample import load_sample
+
+    with _demo_project(db, reset) as project:
+        open_review(ReviewSession(project, load_sample(project), annotator, order="source"))
+    say("The demo is a project like any other. With it, try:")
+    for tried in ("agree", "score", "adjudicate --as you", "export --out demo-audited"):
+        say_unbroken(f"  callaudit {tried} --db {shlex.quote(project.label)}")
+
+
+def _demo_project(db: str | None, reset: bool) -> "Project":
+    from platformdirs import user_data_path
+
+    from callaudit.audit.project import Project
+    from callaudit.sample import may_hold_sample
+
+    if db is not None:
+        project = Project(db, create=True)
+        if may_hold_sample(project):
+            return project
+        project.close()
+        warn(f"{project.label} holds work of yours, so the demo opens elsewhere.")
+    own = user_data_path("callaudit", appauthor=False) / "demo.db"
+    if reset:
+        own.unlink(missing_ok=True)
+    return Project(own, create=True)

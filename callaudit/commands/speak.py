@@ -135,7 +135,7 @@ def _source(project: "Project", name: str | None) -> "Dataset":
 def _report(project: "Project", made: "Made", spent: "Bill | None", as_json: bool) -> None:
     from callaudit.audit.figures.speech import speech_figures
     from callaudit.audit.report.speech import transcript_blocks
-    from callaudit.commands.blocks import print_blocks
+    from callaudit.commands.output import print_blocks
 
     report_problems(made.warnings)
     dataset, counts = made.dataset, made.counts

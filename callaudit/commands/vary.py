@@ -20,7 +20,7 @@ from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpF
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from callaudit.audit.importing.ingest import Imported
+    from callaudit.audit.importing.dataset import Imported
     from callaudit.llm.cost import Bill
     from callaudit.synth.variations.job import Counts
     from callaudit.synth.variations.kinds import Kind

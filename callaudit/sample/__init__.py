@@ -2,8 +2,8 @@
 
 from importlib.resources import as_file, files
 
-from callaudit.audit.importing.ingest import import_dataset
-from callaudit.audit.importing.ingest_run import import_run
+from callaudit.audit.importing.dataset import import_dataset
+from callaudit.audit.importing.run import import_run
 from callaudit.audit.project import Project
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.labels import read_labels

@@ -12,7 +12,7 @@ from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JUDGES, choose_ju
 from callaudit.audit.judging.scored import overruled
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts, verdict_on
 from callaudit.audit.project import Project
-from callaudit.audit.triage.current import keep_current
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.audit.verified import GoldStates
 from callaudit.calls.decision import ACCEPT
 from callaudit.calls.errors import AuditError, choices
@@ -60,7 +60,7 @@ class DatasetView:
         task: Task = "both",
         judge: str = ANCHORED,
     ) -> None:
-        keep_current(project, dataset)
+        ensure_ranks(project, dataset)
         self.project = project
         self.db = project.db
         self.dataset = dataset

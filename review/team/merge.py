@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from callaudit.audit.importing.placing import place
+from callaudit.audit.importing.matching import place
 from callaudit.audit.project import Project
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError, StorageError, choices

@@ -10,7 +10,7 @@ from callaudit.audit.figures.totals import grouping
 from callaudit.audit.plans.assignment import answered_by, seat, wanted_for
 from callaudit.audit.plans.known_answers import known_answer_turns
 from callaudit.audit.project import Project, checked_name
-from callaudit.audit.triage.ranking import rank_again
+from callaudit.audit.ranking.orders import redraw_tiers
 from callaudit.calls.decision import RANDOM_SELECTIONS
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.plan import Assignment, Plan
@@ -72,7 +72,7 @@ def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[st
         plan = _changed(project, dataset, before, changes, notes)
         put_plan(db, dataset.id, plan)
         if plan.seed != (before.seed if before else 0) and not tiers_frozen(db, dataset.id):
-            rank_again(project, dataset)
+            redraw_tiers(project, dataset)
         held = all_assignments(db, dataset.id)
         members = _members(project, dataset, plan, before or Plan(), held)
         if plan.sample is not None and len(members) > plan.sample:

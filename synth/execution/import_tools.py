@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from callaudit.audit.importing.ingest import Imported
+from callaudit.audit.importing.dataset import Imported
 from callaudit.audit.project import Project, checked_name
 from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Item, Message

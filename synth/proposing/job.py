@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from callaudit.audit.audited import Audited
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.audit.triage.current import keep_current
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.question import GOLD
@@ -60,7 +60,7 @@ class ProposeJob:
         self._dataset = dataset
         self._proposer = proposer
         self._firsts: dict[int, list[int]] = {}
-        keep_current(project, dataset)
+        ensure_ranks(project, dataset)
         self._choose(which, limit)
         proposer.epoch = setting(self._db, _EPOCH) or 0
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from callaudit.audit.audited import Audited
 from callaudit.audit.clips import REPLACE_IT, stored_clip
 from callaudit.audit.export.folder import inside
-from callaudit.audit.importing.ingest import import_dataset
+from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import content_digest, digest

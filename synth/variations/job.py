@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from callaudit.audit.importing.ingest import Imported, import_dataset
+from callaudit.audit.importing.dataset import Imported, import_dataset
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest

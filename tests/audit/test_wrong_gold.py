@@ -6,7 +6,6 @@ from command_line import write_lines
 from lint_cases import gold
 
 from callaudit.audit.project import Project
-from callaudit.audit.triage.ranking import rank_again
 from callaudit.review.session import ReviewSession
 from callaudit.review.similar import similar_turns
 from callaudit.store.ranks import put_suspicions
@@ -154,13 +153,11 @@ def test_models_that_agree_outweigh_models_that_merely_fail(cli, bfcl, answer):
     assert not any("models" in row["why"] for row in suspects(cli, "--task", "gold"))
 
 
-def test_judges_that_disagree(cli, db, bfcl, answer):
+def test_judges_that_disagree(cli, bfcl, answer):
     bfcl(("Zone 15", BOOK, {"city": ["15"]}), ("Zone 1.5", BOOK, {"city": ["1.5"]}))
     answer("x", "[book(city='15')]", "[book(city='15')]")
     before = suspects(cli)[0]
     cli("judge", "--judge", "bfcl")
-    with Project(db) as project:
-        rank_again(project, project.dataset())
     after = suspects(cli)[0]
     assert "judges disagree on x: anchored says fail, bfcl says pass" in after["reasons"]
     assert after["suspicion"] > before["suspicion"]

@@ -5,7 +5,7 @@ from command_line import CommandLine, write_lines
 from crowd import decide_at_once
 from small_project import items, set_up
 
-from callaudit.audit.importing.ingest import import_dataset
+from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.project import Project
 from callaudit.review.session import ReviewSession
 from callaudit.store import replies

@@ -18,7 +18,7 @@ from callaudit.store.opening import stored_revision
 from callaudit.store.upgrade import SCRIPTS
 
 ITEMS = 2_500
-_READY = "import sys, callaudit.cli, callaudit.audit.importing.ingest\n{}\nprint(flush=True)\n{}"
+_READY = "import sys, callaudit.cli, callaudit.audit.importing.dataset\n{}\nprint(flush=True)\n{}"
 _COMMAND = _READY.format("", "callaudit.cli.main()")
 _MIGRATION = _READY.format(
     "from pathlib import Path; from callaudit.store.upgrade import Database, upgrade",

@@ -8,7 +8,7 @@ from command_line import write_lines
 from review_project import ITEMS, reviewing, stored
 from sqlalchemy import event
 
-from callaudit.audit.importing.ingest import import_dataset
+from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.project import Project
 from callaudit.tui.review import unsaved
 

@@ -17,8 +17,8 @@ from small_project import calls
 from team_project import forecast, write_items
 
 from callaudit.audit.audited import Audited
-from callaudit.audit.importing.ingest import import_dataset
-from callaudit.audit.importing.ingest_run import import_run
+from callaudit.audit.importing.dataset import import_dataset
+from callaudit.audit.importing.run import import_run
 from callaudit.audit.project import Project
 from callaudit.review.adjudication import Bench
 from callaudit.review.dispute import Candidate

@@ -1,15 +1,16 @@
 """Importing a model's outputs: all or nothing. A stored answer never changes, as decisions rest on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from callaudit.audit.importing.catalog import StoredCatalog
-from callaudit.audit.importing.shifted import refuse_shifted
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.gold import Gold
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted
 from callaudit.calls.verdict import Verdict
@@ -17,16 +18,22 @@ from callaudit.datasets.base import Format, Output, ReadContext
 from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
-from callaudit.store.datasets import Dataset
+from callaudit.store.datasets import Dataset, retired_editions
 from callaudit.store.items import cached_items
-from callaudit.store.runs import Run
-from callaudit.store.turns import turns_at
+from callaudit.store.runs import Run, predictions
+from callaudit.store.turns import TurnEntry, turns_at, turns_between, turns_of_item
 
 _BATCH = 1_000
+_JOINED_BY_ID = ("callaudit", "csv", "json-table", "xlsx", "parquet", "bfcl", "complexfuncbench")
+_COMPARED = 200
+_LONGEST_SHIFT = 50
+_SAME_CALLS, _SAME_TOOLS = 3, 1
 
 
 @dataclass
 class RunImported:
+    """What importing a run did."""
+
     run: Run
     predictions: int = 0
     rulings: int = 0
@@ -64,7 +71,7 @@ def import_run(
     ):
         with runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged:
             result = RunImported(staged)
-            outputs = _placed(kind.read_run(path, catalog, context), catalog, path, context)
+            outputs = _with_positions(kind.read_run(path, catalog, context), catalog, path, context)
             rulings = _fill(project, dataset, outputs, result, context, progress)
             if not result.predictions and not rulings:
                 examples = f" Its ids are such as {choices(context.left_out, 3)}." if context.left_out else ""
@@ -72,7 +79,7 @@ def import_run(
                     f"{path} holds no output for any item of {dataset.name}.{examples} "
                     "Import the dataset that this model answered, or name it with --dataset."
                 )
-            refuse_shifted(project, dataset, staged, context.left_out, path)
+            _refuse_shifted(project, dataset, staged, context.left_out, path)
             _publish(project, dataset, path, result, rulings, context)
         if not result.unchanged:
             ensure_ranks(project, dataset, progress)
@@ -84,7 +91,7 @@ def import_run(
     return result
 
 
-def _placed(
+def _with_positions(
     outputs: Iterator[Output], catalog: StoredCatalog, path: Path, context: ReadContext
 ) -> Iterator[tuple[int, Output]]:
     for output in outputs:
@@ -176,3 +183,55 @@ def _publish(
             f"{path}: left out {counted(len(rulings) - len(kept), 'verdict')} on turns that the run "
             f'"{staged.name}" has no output for. Import those outputs, then this again.'
         )
+
+
+def _refuse_shifted(
+    project: Project, dataset: Dataset, run: Run, left_out: Sequence[str], path: Path
+) -> None:
+    """Refuse a run that numbers its outputs by the positions of a longer edition of the data.
+
+    The dataset may be the start of what the run answered, which is fine. If items were taken from its middle,
+    an earlier edition shows it, or the last outputs fit the gold of earlier items better than their own.
+    """
+    after_last = str(dataset.items)
+    if run.details.get("format") not in _JOINED_BY_ID or after_last not in left_out:
+        return
+    turns = turns_between(project.db, dataset.id, max(dataset.turns - _COMPARED, 0), dataset.turns)
+    last = turns[-1]
+    if last.item != str(dataset.items - 1):
+        return
+    was_another = any(
+        turns_of_item(project.db, edition, after_last)
+        and last.context not in (turn.context for turn in turns_of_item(project.db, edition, last.item))
+        for edition, _ in retired_editions(project.db, dataset.name)
+    )
+    if was_another or _fits_earlier_items(project, run, turns, len(set(left_out))):
+        raise AuditError(
+            f"{path} was made for a longer edition of {dataset.name}: it answers an item {after_last}, and "
+            "its other numbers mean other items here. Import it against the data that it answered, and "
+            "then use `callaudit import --update`, which carries runs over by their questions."
+        )
+
+
+def _fits_earlier_items(project: Project, run: Run, turns: Sequence[TurnEntry], surplus: int) -> bool:
+    stored = predictions(project.db, run, range(turns[0].position, turns[-1].position + 1))
+    by_number = {(int(turn.item), turn.number): turn for turn in turns if turn.item.isdecimal()}
+    answered = [
+        (place, stored[turn.position]) for place, turn in by_number.items() if turn.position in stored
+    ]
+    versions = {place: Gold.of(prediction.calls).version for place, prediction in answered}
+
+    def fit(place: tuple[int, int], prediction: Prediction, shift: int) -> int:
+        turn = by_number.get((place[0] - shift, place[1]))
+        if turn is None or not prediction.calls:
+            return 0
+        same_tools = sorted(call.name for call in prediction.calls) == sorted(turn.called)
+        return _SAME_CALLS if versions[place] == turn.gold_version else _SAME_TOOLS * same_tools
+
+    # The more shifts are tried, the more often one fits by chance.
+    enough = 2 if surplus <= 3 else 4 * _SAME_CALLS
+    return any(
+        gain >= enough
+        for shift in range(1, min(surplus, _LONGEST_SHIFT) + 1)
+        for gain in accumulate(fit(*one, shift) - fit(*one, 0) for one in reversed(answered))
+    )

@@ -1,11 +1,23 @@
+"""The commands for working as a team: plan, pack and merge."""
+
+import re
+import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
-from callaudit.commands.options import AsJson, DatasetName, Db, Rubric
-from callaudit.commands.output import print_json, print_table, say
+from callaudit.commands.options import AsJson, DatasetName, Db, Rubric, RunName
+from callaudit.commands.output import (
+    long_job,
+    print_json,
+    print_table,
+    report_problems,
+    say,
+    say_unbroken,
+)
 
 _TEAM, _SAMPLE, _CHECKS = "Who answers what", "A sample", "Known-answer turns"
 
@@ -14,7 +26,7 @@ def _option(flag: str, metavar: str, panel: str, meaning: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=meaning, rich_help_panel=panel)
 
 
-def command(
+def plan(
     annotators: Annotated[
         list[str] | None,
         _option("--annotators", "A,B,C", _TEAM, "The whole team. Leave out whoever has left."),
@@ -82,6 +94,7 @@ def command(
     Example: callaudit plan --annotators mei,ana,tom --per-turn 2 --precision 0.03
     """
     from callaudit.audit.project import Project
+    from callaudit.audit.ranking.orders import ensure_ranks
     from callaudit.review.rubric import set_rubric
     from callaudit.review.team.planning import Changes, change_plan, remove_plan
     from callaudit.review.team.progress import plan_status
@@ -106,6 +119,9 @@ def command(
     notes: list[str] = []
     with Project(db) as project:
         chosen = project.dataset(dataset)
+        if changes.given():
+            with long_job() as progress:  # before the transaction, which others wait for
+                ensure_ranks(project, chosen, progress)
         if remove or rubric or changes.given():
             with project.db.writing():
                 if rubric is not None:
@@ -121,7 +137,7 @@ def command(
         say(f"{chosen.name} has no plan: every turn is open to everyone, and one answer settles it.")
         say("Make one with `callaudit plan --annotators A,B,C`.")
     else:
-        _describe(found, chosen.turns, notes)
+        _describe_plan(found, chosen.turns, notes)
 
 
 def _listed(given: list[str] | None) -> list[str] | None:
@@ -130,7 +146,7 @@ def _listed(given: list[str] | None) -> list[str] | None:
     return [name.strip() for names in given for name in names.replace("，", ",").split(",") if name.strip()]
 
 
-def _describe(plan: dict[str, Any], population: int, notes: list[str]) -> None:
+def _describe_plan(plan: dict[str, Any], population: int, notes: list[str]) -> None:
     turns, shared = plan["turns"], plan["shared_turns"]
     scope = counted(turns, "turn")
     if plan["sample"] is not None:
@@ -168,3 +184,90 @@ def _checked(checks: dict[str, Any] | None) -> list[str]:
         f"{checks['passed']}/{checks['turns']}",
         {True: "yes", False: "NO", None: "–"}[checks["qualified"]],
     ]
+
+
+def pack(
+    annotator: Annotated[str, typer.Option("--for", metavar="NAME", help="Whose turns to pack.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="The file to write. Else NAME.db.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", metavar="N", help="Only the first N turns of their queue.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an earlier pack, if all its decisions are merged.")
+    ] = False,
+    run: RunName = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Give one annotator their turns as a small project file.
+
+    It holds nobody else's decisions.
+
+    Example: callaudit pack --for mei --out mei.db
+    """
+    from callaudit.audit.project import Project
+    from callaudit.audit.ranking.orders import ensure_ranks
+    from callaudit.review.team.pack import pack
+
+    path = out.expanduser() if out else Path(re.sub(r"[^\w.-]+", "_", annotator.strip()) + ".db")
+    with Project(db) as project:
+        chosen = project.dataset(dataset, run)
+        judged = project.run(chosen, run) if run else None
+        with long_job() as progress:
+            ensure_ranks(project, chosen, progress)
+        packed = pack(project, chosen, annotator, path, run=judged, limit=limit, overwrite=force)
+    if as_json:
+        print_json(vars(packed))
+        return
+    checks = f" and {packed.known_answer_turns:,} with known answers" if packed.known_answer_turns else ""
+    size = f"{packed.bytes / 1e6:,.1f} MB"
+    say(f"Packed {counted(packed.turns, 'turn')}{checks} for {packed.annotator} in {path} ({size}).")
+    review = [
+        "callaudit",
+        "review",
+        "--as",
+        packed.annotator,
+        "--db",
+        path.name,
+        *(["--run", run] if run else []),
+    ]
+    say_unbroken(f"They run:     {shlex.join(review)}")
+    say_unbroken(f"Then you run: {shlex.join(['callaudit', 'merge', str(path)])}")
+
+
+def merge(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Packs, or other projects on the same data.")
+    ],
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Bring in the decisions of packs or other projects.
+
+    Merge in any order, and as often as you like.
+
+    Example: callaudit merge mei.db ana.db tom.db
+    """
+    from callaudit.audit.project import Project
+    from callaudit.audit.status import status
+    from callaudit.review.team.merge import merge
+
+    with Project(db) as project, long_job():
+        results = merge(project, files, project.dataset(dataset) if dataset else None)
+        disputed = status(project, dataset)["disputed_turns"]
+    report_problems([warning for result in results for warning in result.warnings])
+    if as_json:
+        print_json({"files": [vars(result) for result in results], "disputed_turns": disputed})
+        return
+    for result in results:
+        people = ", ".join(f"{name} on {counted(turns, 'turn')}" for name, turns in result.annotators.items())
+        new = f"{counted(result.new, 'new decision')}, by {people}" if result.new else "nothing new"
+        say(f"{result.file}: {new}" + (f"; {result.held:,} here already." if result.held else "."))
+        if result.unplaced:
+            say(f"  On turns that have changed or are not here: {result.unplaced:,}. They stay on record.")
+    if disputed:
+        say(f"In dispute: {counted(disputed, 'turn')}. Go on with `callaudit adjudicate --as NAME`.")

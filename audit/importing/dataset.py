@@ -2,32 +2,28 @@
 
 import hashlib
 import itertools
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from callaudit.audit.clips import is_spoken, keep_clips
-from callaudit.audit.importing.ingest_run import RunImported, import_run
-from callaudit.audit.importing.limits import within_limits
+from callaudit.audit.importing.run import RunImported, import_run
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
 from callaudit.audit.plans.carrying import carry_design
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.records import SourceFiles
 from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.audit.records import SourceFiles
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
+from callaudit.calls.item import Item
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import printable
 from callaudit.datasets.base import Format, ReadContext, Reading
 from callaudit.datasets.common.ids import with_exported_ids
 from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.files.encoding import named_encoding
-from callaudit.datasets.files.text import encoding_of, head, plain_name
+from callaudit.datasets.files.text import encoding_of, plain_name
 from callaudit.datasets.registry import SeveralPaths, format_of
 from callaudit.store.database import storable
 from callaudit.store.datasets import (
@@ -41,9 +37,17 @@ from callaudit.store.datasets import (
 )
 from callaudit.store.items import ItemWriter
 
+# Past these sizes, time grows faster than the file.
+MOST_TURNS = 2_000
+"""In one item. Each turn is checked against all of its history."""
+MOST_CALLS = 250
+"""In one gold. Judges set each against every call that the model made."""
+
 
 @dataclass
 class Imported:
+    """What importing a dataset did."""
+
     dataset: Dataset
     unchanged: bool = False
     """The project already held this content."""
@@ -67,20 +71,6 @@ class Imported:
         }
 
 
-@contextmanager
-def local_path(path: str | Path) -> Iterator[Path]:
-    """The path itself, or for `-` a file that holds standard input."""
-    if str(path) != "-":
-        yield Path(path).expanduser()
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "stdin.jsonl")
-        with copy.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        is_json = head(copy).lstrip().startswith(("{", "["))
-        yield copy if is_json else copy.rename(copy.with_suffix(".txt"))
-
-
 def import_dataset(
     project: Project,
     paths: Path | Sequence[Path],
@@ -102,7 +92,7 @@ def import_dataset(
     reading = kind.read(paths[0], context)
     path = reading.root if isinstance(kind, SeveralPaths) else paths[0]
     reading.items = with_exported_ids(reading.items, reading.root, context)
-    reading.items = within_limits(reading.items, context)
+    reading.items = _within_limits(reading.items, context)
     stamps = _stamps(reading)
     content = _content(reading, context)
     draft = Dataset(
@@ -131,6 +121,23 @@ def import_dataset(
         result.run = _import_own_run(project, result.dataset, path, kind, context, progress)
     result.warnings, result.skipped = list(dict.fromkeys(context.warnings)), context.skipped
     return result
+
+
+def _within_limits(items: Iterable[Item], context: ReadContext) -> Iterator[Item]:
+    for item in items:
+        if excess := _excess(item):
+            context.bad_record(f"{item.source}, item {printable(item.id, 60)}: {excess}")
+        else:
+            yield item
+
+
+def _excess(item: Item) -> str | None:
+    if (turns := len(item.turns)) > MOST_TURNS:
+        return f"it has {turns:,} turns, and the limit is {MOST_TURNS:,}. Split the conversation."
+    for number, turn in enumerate(item.turns):
+        if (calls := len(turn.gold.calls)) > MOST_CALLS:
+            return f"turn {number} has {calls:,} gold calls, and the limit is {MOST_CALLS}. Split the turn."
+    return None
 
 
 def _is_read_anew(project: Project, dataset: Dataset, encodings: dict[str, str], update: bool) -> bool:

@@ -1,0 +1,185 @@
+"""The commands that give figures: agree, score and report."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from callaudit.calls.errors import AuditError
+from callaudit.commands.options import (
+    AsJson,
+    Columns,
+    DatasetName,
+    Db,
+    Encoding,
+    Force,
+    JudgeName,
+    RunName,
+    SkipBad,
+    WhichGold,
+    read_context,
+)
+from callaudit.commands.output import long_job, print_blocks, print_json, report_problems, say
+
+
+def agree(
+    ratings_file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[RATINGS_FILE]", help="A table of item, rater and label. It needs no project."
+        ),
+    ] = None,
+    level: Annotated[
+        Literal["nominal", "ordinal", "interval", "ratio", "set"] | None,
+        typer.Option("--level", help="For a ratings file: how alpha weighs labels. A set is written a|b."),
+    ] = None,
+    scale: Annotated[
+        str | None,
+        typer.Option("--scale", metavar="LOW,...,HIGH", help="For a ratings file: the order of its labels."),
+    ] = None,
+    columns: Columns = None,
+    skip_bad: SkipBad = False,
+    encoding: Encoding = None,
+    judges: Annotated[
+        list[str] | None,
+        typer.Option("--judge", metavar="JUDGE", help="The judge to audit. Repeat it to compare judges."),
+    ] = None,
+    epsilon: Annotated[
+        float,
+        typer.Option(
+            "--epsilon", metavar="SHARE", help="The judge's allowance in the alternative-annotator test."
+        ),
+    ] = 0.15,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also show kappa for each label and each pair of raters.")
+    ] = False,
+    run: RunName = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Measure agreement among annotators, and with the judge.
+
+    Example: callaudit agree --judge anchored --judge bfcl
+    """
+    if ratings_file is None and (level or scale or columns or skip_bad or encoding):
+        raise AuditError(
+            "--level, --scale, --column, --skip-bad and --encoding describe a ratings file. Name one, or "
+            "leave them out: a project's questions have their own levels."
+        )
+    if ratings_file is not None and (judges or run or dataset):
+        raise AuditError("--judge, --run and --dataset need a project. Leave them out, or the ratings file.")
+    from callaudit import operations
+    from callaudit.audit.figures.agree import agree_on_file
+    from callaudit.audit.project import Project
+    from callaudit.datasets.files.encoding import read_as
+
+    if ratings_file is None:
+        with Project(db) as project, long_job():
+            found = operations.agree(project, judges or (), run=run, dataset=dataset, epsilon=epsilon)
+    else:
+        context = read_context(skip_bad, columns)
+        order = None if scale is None else [label.strip() for label in scale.split(",")]
+        with read_as(encoding):
+            found = agree_on_file(ratings_file, context, level or ("ordinal" if order else "nominal"), order)
+        report_problems(context.warnings, context.skipped)
+    if as_json:
+        print_json(found)
+    elif ratings_file is None and not found["annotators"]:
+        say("Nobody has reviewed a turn yet. Start with `callaudit review --as NAME`.")
+    else:
+        from callaudit.audit.report.agreement import agreement_blocks, judge_audit_blocks
+
+        if ratings_file is None:
+            print_blocks([*agreement_blocks(found, details), *judge_audit_blocks(found)])
+        else:
+            print_blocks(agreement_blocks(found))
+
+
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--by",
+        metavar="TAG",
+        help="Break down by a tag, or by turn, tools, chain_length or source. Repeat it.",
+    ),
+]
+Mix = Annotated[
+    str | None,
+    typer.Option(
+        "--mix", metavar="E,M,H", help="The shares of easy, medium and hard in weighted rates. Else 40,40,20."
+    ),
+]
+
+
+def score(
+    judge: JudgeName = "anchored",
+    gold: WhichGold = "audited",
+    by: By = None,
+    mix: Mix = None,
+    run: RunName = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Give each run's metrics, before and after the audit.
+
+    No LLM is called.
+
+    Example: callaudit score --judge bfcl --gold original --by category
+    """
+    from callaudit import operations
+    from callaudit.audit.project import Project
+    from callaudit.judge.anchored.metrics import read_mix
+
+    weights = None if mix is None else read_mix(mix)
+    with Project(db) as project, long_job() as progress:
+        found = operations.score(
+            project, judge, gold, by=by or (), run=run, dataset=dataset, mix=weights, progress=progress
+        )
+    if as_json:
+        print_json(found)
+    else:
+        from callaudit.audit.report.scores import score_blocks
+        from callaudit.audit.report.speech import speech_blocks
+
+        print_blocks([*(score_blocks(found) if found["runs"] else ()), *speech_blocks(found)])
+
+
+def report(
+    out: Annotated[
+        Path,
+        typer.Option("--out", metavar="FILE", help="A page (.html), or Markdown with LaTeX tables (.md)."),
+    ] = Path("report.html"),
+    judge: JudgeName = "anchored",
+    by: By = None,
+    mix: Mix = None,
+    force: Force = False,
+    run: RunName = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Write the audit up in one HTML or Markdown file.
+
+    It holds the method, agreement, the judge audit, scores and corrections.
+
+    Example: callaudit report --out report.html --by category
+    """
+    from callaudit.audit.project import Project
+    from callaudit.audit.report.document import check_target, write_report
+    from callaudit.audit.report.summary import ReportData
+    from callaudit.judge.anchored.metrics import read_mix
+    from callaudit.synth.growing.report import coverage_section
+
+    check_target(out, force)
+    weights = None if mix is None else read_mix(mix)
+    with Project(db) as project, long_job() as progress:
+        findings = ReportData.of(
+            project, project.dataset(dataset, run), judge, run, by or (), weights, progress
+        )
+        write_report(findings, out, force, [coverage_section])
+    if as_json:
+        print_json({"out": str(out)})
+    else:
+        say(f"Wrote {out}.")

@@ -1,0 +1,156 @@
+"""The commands that list turns: lint, queue and verdicts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import typer
+
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.text import counted
+from callaudit.commands.options import (
+    AsJson,
+    DatasetName,
+    Db,
+    JudgeName,
+    ReviewTask,
+    RunName,
+    ServingOrder,
+    Where,
+    WhichGold,
+)
+from callaudit.commands.output import long_job, print_json_lines, say, say_turn
+
+
+def lint(
+    gold: WhichGold = "audited",
+    rule: Annotated[
+        list[str] | None,
+        typer.Option("--rule", metavar="RULE", help="List all findings of this rule. Repeat it."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with status 1 if there is an error.")
+    ] = False,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Find gold that is broken or doubtful.
+
+    An error breaks its schema or cannot be matched. A warning is a doubt.
+
+    Example: callaudit lint --strict
+    """
+    from callaudit import operations
+    from callaudit.audit.project import Project
+    from callaudit.judge.lint.rules import RULES
+
+    known = [name for name, found in RULES.items() if found.severity != "hint"]
+    for name in rule or ():
+        if name not in known:
+            raise AuditError(
+                f'There is no rule "{name}". Pass --rule with one of: {choices(known, len(known))}.'
+            )
+    counts: Counter[tuple[str, str]] = Counter()
+    first: dict[str, dict[str, Any]] = {}
+    with Project(db) as project:
+        chosen = project.dataset(dataset)
+        with long_job() as progress:
+            found = operations.lint(project, gold, dataset=chosen.name, progress=progress)
+        rows = (row for row in found if not rule or row["rule"] in rule)
+        if as_json:
+            print_json_lines(_counting(rows, counts))
+        elif rule:
+            for row in _counting(rows, counts):
+                say_turn(row, row["message"])
+        else:
+            for row in _counting(rows, counts):
+                first.setdefault(row["rule"], row)
+    for severity, name in sorted(counts) if first else ():
+        say(f"{counts[severity, name]:>5,} {name} ({severity})")
+        say_turn(first[name], first[name]["message"], margin=" " * 6)
+    errors = sum(count for (severity, _), count in counts.items() if severity == "error")
+    if not as_json:
+        totals = f"{counted(errors, 'error')} and {counted(counts.total() - errors, 'warning')}"
+        if counts:
+            say("")
+        say(f"{chosen.name}: {totals} in {counted(chosen.turns, 'turn')}.")
+        if counts and not rule:
+            say("That is each rule's first finding; --rule RULE lists them all.")
+            say("Mend them with `callaudit review --order suspect`.")
+    if strict and errors:
+        raise typer.Exit(1)
+
+
+def _counting(rows: Iterable[dict[str, Any]], counts: Counter[tuple[str, str]]) -> Iterator[dict[str, Any]]:
+    for row in rows:
+        counts[row["severity"], row["rule"]] += 1
+        yield row
+
+
+def queue(
+    order: ServingOrder = "balanced",
+    annotator: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="Whose queue. Else all turns not yet reviewed.")
+    ] = None,
+    task: ReviewTask = "both",
+    run: RunName = None,
+    where: Where = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """List the open turns in serving order, with the reasons.
+
+    Example: callaudit queue --order suspect --json
+    """
+    from callaudit.audit.project import Project
+    from callaudit.audit.ranking.orders import ensure_ranks
+    from callaudit.review.browsing.search import rows_where
+    from callaudit.review.browsing.view import DatasetView
+    from callaudit.review.queue import queue_rows
+
+    with Project(db) as project:
+        chosen = project.dataset(dataset, run)
+        runs = project.chosen_runs(chosen, run) if run or task == "judge" else project.runs(chosen)
+        judged = runs[0] if runs else None
+        with long_job() as progress:
+            ensure_ranks(project, chosen, progress)
+        if where:
+            rows = rows_where(DatasetView(project, chosen, annotator, judged, task), where, order)
+        else:
+            rows = queue_rows(project, chosen, order, annotator, judged, task)
+        if as_json:
+            print_json_lines(rows)
+            return
+        for row in rows:
+            say_turn(row, row["why"])
+
+
+def verdicts(
+    judge: JudgeName = "anchored",
+    gold: WhichGold = "audited",
+    run: RunName = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """List a judge's verdicts on a run, in source order.
+
+    No LLM is called. A ? marks a verdict that rules cannot be sure of.
+
+    Example: callaudit verdicts --judge bfcl --json
+    """
+    from callaudit import operations
+    from callaudit.audit.project import Project
+    from callaudit.audit.workers import worker_processes
+
+    # No progress bar: the rows appear as they are judged, and it would be drawn among them.
+    with Project(db) as project, worker_processes():
+        rows = operations.verdicts(project, judge, gold, run=run, dataset=dataset)
+        if as_json:
+            print_json_lines(rows)
+            return
+        for row in rows:
+            cause = row["error_type"] or "/".join(filter(None, (row["attribution"], row["subtype"])))
+            say_turn(row, row["status"] + ("" if row["certain"] else "?"), cause, row["reason"])

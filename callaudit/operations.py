@@ -1,0 +1,217 @@
+"""One function for each command that the command line and the Python API share. They print nothing.
+
+Each takes the names that a user gives, and imports what it needs when it is called, so that no command waits
+for another's libraries to load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.calls.errors import StorageError
+
+if TYPE_CHECKING:
+    from callaudit.audit.audited import GoldChoice
+    from callaudit.audit.export.gold import Exported
+    from callaudit.audit.importing.dataset import Imported
+    from callaudit.audit.importing.run import RunImported
+    from callaudit.audit.judging.with_llm import Aids, JudgeJob, Outcome
+    from callaudit.datasets.base import Format, ReadContext
+    from callaudit.review.labels import LabelsImported
+
+Json = dict[str, Any]
+
+
+def import_dataset(
+    project: Project,
+    paths: Sequence[Path],
+    name: str | None,
+    context: ReadContext,
+    *,
+    update: bool = False,
+    encoding: str | None = None,
+    source_format: str | Format | None = None,
+    progress: Progress = no_progress,
+) -> Imported:
+    from callaudit.audit.importing.dataset import import_dataset
+    from callaudit.datasets.files.encoding import read_as
+
+    with read_as(encoding):
+        return import_dataset(
+            project, paths, name, update=update, format_name=source_format, context=context, progress=progress
+        )
+
+
+def import_run(
+    project: Project,
+    path: Path,
+    run: str,
+    context: ReadContext,
+    *,
+    dataset: str | None,
+    encoding: str | None,
+    source_format: str | None = None,
+    progress: Progress = no_progress,
+) -> RunImported:
+    from callaudit.audit.importing.run import import_run
+    from callaudit.datasets.files.encoding import read_as
+
+    with read_as(encoding):
+        chosen = project.dataset(dataset)
+        return import_run(
+            project, chosen, path, run, format_name=source_format, context=context, progress=progress
+        )
+
+
+def import_labels(
+    project: Project,
+    path: Path,
+    context: ReadContext,
+    *,
+    dataset: str | None,
+    encoding: str | None,
+    as_new: bool,
+    rubric: Path | None = None,
+    progress: Progress = no_progress,
+) -> LabelsImported:
+    from callaudit.datasets.files.encoding import read_as
+    from callaudit.datasets.labels import read_labels
+    from callaudit.review.labels import import_labels
+    from callaudit.review.rubric import set_rubric
+
+    chosen = project.dataset(dataset)
+    if rubric is not None:
+        set_rubric(project, chosen, rubric)
+    with read_as(encoding):
+        return import_labels(project, chosen, read_labels(path, context), context, as_new)
+
+
+class JudgedRun(NamedTuple):
+    """What `judge` found."""
+
+    run: str
+    judge: str
+    outcome: Outcome
+
+    def to_json(self) -> Json:
+        return {"run": self.run, "judge": self.judge, **self.outcome.counts()}
+
+
+def judge_job(project: Project, judge: str, aids: Aids, *, run: str | None, dataset: str | None) -> JudgeJob:
+    """The part of `judge` that needs more than the rules. Plan and run it, and then pass it to `judge`."""
+    from callaudit.audit.judging.with_llm import JudgeJob
+
+    chosen = project.dataset(dataset, run)
+    return JudgeJob(project, chosen, project.run(chosen, run), judge, aids)
+
+
+def judge(
+    project: Project,
+    judge: str,
+    job: JudgeJob | None,
+    *,
+    run: str | None,
+    dataset: str | None,
+    progress: Progress = no_progress,
+) -> JudgedRun:
+    """Apply a judge's rules to a run, and count its verdicts, those of the job included."""
+    from callaudit.audit.judging.judges import ANCHORED, choose_judge
+    from callaudit.audit.judging.with_llm import outcome
+    from callaudit.store.runs import touch_run
+
+    chosen = project.dataset(dataset, run)
+    judged = project.run(chosen, run)
+    choice = job.choice if job else choose_judge(project, judged, judge)
+    found = outcome(project, chosen, judged, choice, progress)
+    if job or choice.rules.name != ANCHORED:
+        # Gold on which two judges disagree is suspect, so the ranks are out of date.
+        with suppress(StorageError):  # a read-only project has stored no verdict either
+            touch_run(project.db, judged)
+    return JudgedRun(judged.name, choice.label, found)
+
+
+def verdicts(
+    project: Project, judge: str, gold: GoldChoice, *, run: str | None, dataset: str | None
+) -> Iterator[Json]:
+    from callaudit.audit.judging.judges import choose_judge
+    from callaudit.audit.judging.scored import verdict_rows
+
+    chosen = project.dataset(dataset, run)
+    judged = project.run(chosen, run)
+    return verdict_rows(project, chosen, judged, choose_judge(project, judged, judge), gold)
+
+
+def lint(
+    project: Project, gold: GoldChoice, *, dataset: str | None, progress: Progress = no_progress
+) -> Iterator[Json]:
+    from callaudit.audit.ranking.findings import lint_rows
+
+    return lint_rows(project, project.dataset(dataset), gold, progress)
+
+
+def status(project: Project, *, dataset: str | None) -> Json:
+    from callaudit.audit.status import status
+
+    return status(project, dataset)
+
+
+def agree(
+    project: Project,
+    judges: Sequence[str],
+    *,
+    run: str | None,
+    dataset: str | None,
+    epsilon: float | None = None,
+) -> Json:
+    from callaudit.audit.figures.agree import agree
+    from callaudit.audit.figures.judge_audit import DEFAULT_EPSILON
+
+    chosen = project.dataset(dataset, run)
+    return agree(project, chosen, judges, run, DEFAULT_EPSILON if epsilon is None else epsilon)
+
+
+def score(
+    project: Project,
+    judge: str,
+    gold: GoldChoice,
+    *,
+    by: Sequence[str],
+    run: str | None,
+    dataset: str | None,
+    mix: Mapping[str, float] | None = None,
+    progress: Progress = no_progress,
+) -> Json:
+    from callaudit.audit.clips import is_spoken
+    from callaudit.audit.figures.score import score
+
+    chosen = project.dataset(dataset, run)
+    # Transcripts have figures of their own, before any model has answered.
+    runs = project.runs(chosen) if is_spoken(chosen) and run is None else project.chosen_runs(chosen, run)
+    return score(project, chosen, runs, judge, gold, progress, by=by, mix=mix)
+
+
+def export(
+    project: Project,
+    out: Path,
+    *,
+    format_name: str,
+    only_verified: bool,
+    force: bool,
+    dataset: str | None,
+    progress: Progress = no_progress,
+) -> Exported:
+    from callaudit.audit.export.gold import export_gold
+
+    return export_gold(
+        project,
+        project.dataset(dataset),
+        out,
+        format_name=format_name,
+        only_verified=only_verified,
+        overwrite=force,
+        progress=progress,
+    )
