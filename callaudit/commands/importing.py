@@ -67,13 +67,23 @@ def fetch(
 
 
 def _downloaded(name: str, release: Literal["v3", "v4"] | None) -> Path:
-    from callaudit.datasets.fetch import cached_bfcl_wheel, fetch_bfcl, fetch_bfcl_wheel, fetch_files, download_sites
+    from callaudit.datasets.fetch import (
+        cached_bfcl_wheel,
+        download_sites,
+        fetch_bfcl,
+        fetch_bfcl_wheel,
+        fetch_files,
+    )
 
     # The judge needs the backends of whichever release is imported. A later fetch stays off the network.
     wants_older = name == "bfcl" and release is None and not cached_bfcl_wheel("v4")
     with progress_bar() as progress:
         progress(f"Fetching {name}", 0, None)
-        folder = fetch_bfcl(release or "v4") if name == "bfcl" else fetch_files(name, download_sites()[name], progress)
+        folder = (
+            fetch_bfcl(release or "v4")
+            if name == "bfcl"
+            else fetch_files(name, download_sites()[name], progress)
+        )
     if wants_older:
         try:
             fetch_bfcl_wheel("v3")
