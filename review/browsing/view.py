@@ -12,7 +12,7 @@ from callaudit.audit.judging.judges import ANCHORED, IMPORTED, JUDGES, choose_ju
 from callaudit.audit.judging.scored import overruled
 from callaudit.audit.judging.verdicts import JudgedItem, Verdicts, verdict_on
 from callaudit.audit.project import Project
-from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.audit.verified import GoldStates
 from callaudit.calls.decision import ACCEPT
 from callaudit.calls.errors import AuditError, choices
@@ -60,7 +60,7 @@ class DatasetView:
         task: Task = "both",
         judge: str = ANCHORED,
     ) -> None:
-        ensure_ranks(project, dataset)
+        ensure_tiers(project, dataset)
         self.project = project
         self.db = project.db
         self.dataset = dataset
@@ -71,15 +71,10 @@ class DatasetView:
         self._verdicts: dict[str, Verdicts] = {}
 
     @classmethod
-    def of(cls, session: ReviewSession, run: Run | None = None) -> Self:
-        return cls(
-            session.project,
-            session.dataset,
-            session.annotator,
-            run or session.run,
-            session.task,
-            session.judge,
-        )
+    def of(cls, session: ReviewSession, run_name: str | None = None) -> Self:
+        """The view of a session's annotator, on the named run or else on the one under review."""
+        run = next((run for run in session.runs if run.name == run_name), session.run)
+        return cls(session.project, session.dataset, session.annotator, run, session.task, session.judge)
 
     @cached_property
     def plan(self) -> Plan | None:

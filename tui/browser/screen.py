@@ -16,7 +16,6 @@ from callaudit.review.browsing.filters import ANY, KINDS, TEXT, Filter, alternat
 from callaudit.review.browsing.rows import TurnRow
 from callaudit.review.browsing.view import DatasetView
 from callaudit.review.session import ReviewSession
-from callaudit.store.runs import Run
 from callaudit.tui.browser.asking import SearchLine, ask_value, filter_menu, offered
 from callaudit.tui.browser.results import Results
 from callaudit.tui.browser.table import MARKS, Table, name_width, preview
@@ -57,7 +56,7 @@ class Query:
     """What is asked for, and where the cursor stands in the result."""
 
     filters: list[Filter] = field(default_factory=list)
-    run: Run | None = None
+    run: str | None = None
     text: str = ""
     cursor: int = 0
     top: int = 0
@@ -111,7 +110,7 @@ class BrowserScreen(Overview):
         runs, current = self.session.runs, self.results.view.run
         if current is None or len(runs) < 2:
             raise AuditError("There is no other run to show.")
-        self.asked.run = runs[(runs.index(current) + 1) % len(runs)]
+        self.asked.run = runs[(runs.index(current) + 1) % len(runs)].name
         self._ask_again(keep_place=not any(KINDS[one.name].about_run for one in self.asked.filters))
 
     def action_move(self, step: int) -> None:

@@ -91,9 +91,8 @@ class DashboardScreen(Overview):
             raise AuditError("No bar is there yet.")
         self._cursor = self._cursor if number is None else number
         target = self._spots[self._cursor].target
-        run = next((run for run in self.session.runs if run.name == target.run), None)
         await self.app.push_screen(
-            BrowserScreen(self.session, Query([*target.filters], run, charted=target.turns))
+            BrowserScreen(self.session, Query([*target.filters], target.run, charted=target.turns))
         )
 
     def wheel(self, x: int, y: int, rows: int) -> None:
