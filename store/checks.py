@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Table, func, select, text
+from sqlalchemy import Table, text
+from sqlmodel import delete, func, select
 
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import load_json
 from callaudit.calls.text import counted
-from callaudit.store import decisions, tables
+from callaudit.store import decisions
 from callaudit.store.copying import row_pages
 from callaudit.store.database import Database, unpacked
 from callaudit.store.datasets import Dataset, datasets, file_chunks, file_paths
@@ -17,6 +18,7 @@ from callaudit.store.outcomes import all_answers, all_outcomes
 from callaudit.store.paging import batches
 from callaudit.store.plans import tiers_frozen
 from callaudit.store.runs import predictions, runs
+from callaudit.store.tables import ItemRow, LeaseRow, ModelReplyRow, PerTurnRow, RankRow, Row, TurnRow
 
 _UNREAD = "is damaged, and cannot be read"
 _JSON_COLUMNS = frozenset(
@@ -43,16 +45,17 @@ def engine_version(db: Database) -> str:
 
 
 def file_faults(db: Database) -> Iterator[str]:
+    """What is wrong with the project's file as such."""
     if db.backend.path is not None and db.value(text("PRAGMA journal_mode")) == "wal":
         yield "Another program switched it to WAL, which can lose commits. `callaudit copy` it to a new file."
     yield from _damage(db)
 
 
 def _damage(db: Database) -> Iterator[str]:
-    """A table at a time, so that others can commit in between."""
+    """The damaged tables of a file. It checks one at a time, so that others can commit in between."""
     if db.backend.path is None:
         return
-    for name, table in tables.DATASET.metadata.tables.items():
+    for name, table in Row.metadata.tables.items():
         try:
             found = db.value(text(f"PRAGMA integrity_check({name})"))
         except StorageError as error:
@@ -64,8 +67,8 @@ def _damage(db: Database) -> Iterator[str]:
 
 
 def _reads_whole(db: Database, table: Table) -> bool:
-    """SQLite checks how rows are kept, but not what they hold."""
-    columns = [] if table is tables.MODEL_REPLY else _JSON_COLUMNS.intersection(table.c.keys())
+    """Whether all JSON in a table decodes. SQLite checks how rows are kept, but not what they hold."""
+    columns = [] if table.name == ModelReplyRow.__tablename__ else _JSON_COLUMNS.intersection(table.c.keys())
     try:
         for row in (row for page in row_pages(db, table) for row in page):
             for stored in filter(None, (row[name] for name in columns)):
@@ -76,31 +79,37 @@ def _reads_whole(db: Database, table: Table) -> bool:
 
 
 def refuse_if_damaged(db: Database) -> None:
-    """For after an error that nobody expected, in case damage is its cause."""
+    """Raise if the project is damaged. Call it after an unexpected error, whose cause that may be."""
     if any(_damage(db)) or any(_UNREAD in fault for one in datasets(db) for fault in dataset_faults(db, one)):
         raise StorageError(f"{db.label}: {DAMAGED}")
 
 
 def write_fault(db: Database) -> str | None:
+    """Why the project cannot be written to, or None if it can."""
     try:
-        with db.writing():
-            db.insert_new(tables.LEASE, [{"key": "doctor", "holder": "", "until": 0}])
-            db.run(tables.LEASE.delete().where(tables.LEASE.c.key == "doctor"))
+        with db.writing() as session:
+            probe = session.merge(LeaseRow(key="doctor", holder="", until=0))
+            session.flush()
+            session.delete(probe)
     except StorageError as error:
         return str(error)
     return None
 
 
 def dataset_faults(db: Database, dataset: Dataset) -> Iterator[str]:
-    """Read all that a dataset holds."""
-    expected = {tables.ITEM: dataset.items, tables.TURN: dataset.turns, tables.RANK: dataset.turns}
+    """What is wrong with a dataset, found by reading all that it holds."""
+    expected: dict[type[PerTurnRow], int] = {
+        ItemRow: dataset.items,
+        TurnRow: dataset.turns,
+        RankRow: dataset.turns,
+    }
     try:
         for table, count in expected.items():
-            found = db.value(select(func.count()).where(table.c.dataset_id == dataset.id))
+            found = db.value(select(func.count()).where(table.dataset_id == dataset.id))
             # Ranks are worked out when they are first needed.
-            unranked = table is tables.RANK and not found and not tiers_frozen(db, dataset.id)
+            unranked = table is RankRow and not found and not tiers_frozen(db, dataset.id)
             if found != count and not unranked:
-                yield f"{dataset.name} has {found:,} {table.name} rows, and should have {count:,}."
+                yield f"{dataset.name} has {found:,} {table.__tablename__} rows, and should have {count:,}."
         its_runs = runs(db, dataset.id)
         for page in item_pages(db, dataset.id):
             for run in its_runs:
@@ -117,6 +126,7 @@ def dataset_faults(db: Database, dataset: Dataset) -> Iterator[str]:
 
 
 def _stale_turns(db: Database, dataset: Dataset) -> int:
+    """How many turns have derived rows that do not follow from their decisions."""
     answered = {
         row.position for rows in (all_answers(db, dataset.id), all_outcomes(db, dataset.id)) for row in rows
     }
@@ -126,16 +136,15 @@ def _stale_turns(db: Database, dataset: Dataset) -> int:
     for page in batches(ordered):
         with db.reading():
             for table, rows in decisions.derived_rows(db, dataset.id, page).items():
-                stored = db.rows(
-                    select(table).where(table.c.dataset_id == dataset.id, table.c.position.in_(page))
-                )
-                fresh = {tuple(row[column.name] for column in table.columns) for row in rows}
+                stored = db.rows(select(table).where(table.among(dataset.id, page)))
+                fresh = {tuple(row[name] for name in table.model_fields) for row in rows}
                 stale.update(row[1] for row in fresh ^ set(map(tuple, stored)))
     return len(stale)
 
 
 def derive_again(db: Database, dataset: Dataset) -> None:
+    """Throw away a dataset's latest answers and outcomes, and derive them from its decisions."""
     with db.writing():
-        for table in (tables.STANDING, tables.OUTCOME):
-            db.run(table.delete().where(table.c.dataset_id == dataset.id))
+        for table in decisions.DERIVED_TABLES:
+            db.run(delete(table).filter_by(dataset_id=dataset.id))
         decisions.derive(db, dataset.id)

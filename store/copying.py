@@ -1,44 +1,51 @@
-"""Copying a project, whole, to another file or server, while people go on working in it."""
+"""Copying a project to another file or server while people work in it: whole, or some turns for a pack.
+
+It is all Core, since rows are moved in bulk and not looked into.
+"""
 
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, or_, select, true, tuple_
+from sqlalchemy import ColumnElement, Table, true, tuple_
+from sqlmodel import col, or_, select
 
 from callaudit.calls.errors import AuditError, StorageError
-from callaudit.store import decisions, tables
+from callaudit.store import decisions
 from callaudit.store.database import Database
-from callaudit.store.datasets import Dataset
-from callaudit.store.opening import create_tables, stored_revision
+from callaudit.store.datasets import PUBLISHED, Dataset
 from callaudit.store.paging import batches
 from callaudit.store.runs import Run
 from callaudit.store.tables import (
-    ATTACHMENT,
-    DATASET,
-    DECISION,
-    DOUBT,
-    PREDICTION,
-    RANK,
-    RUN,
-    SETTING,
-    VERDICT,
+    AttachmentRow,
+    DatasetRow,
+    DecisionRow,
+    LeaseRow,
+    PerTurnRow,
+    PredictionRow,
+    RankRow,
+    Row,
+    RunRow,
+    SettingRow,
+    SuspicionRow,
+    VerdictRow,
+    create_tables,
+    stored_revision,
 )
 from callaudit.store.verdicts import judges_of, variant_settings
 
 _ATTEMPTS = 3
-_PUBLISHED = ("current", "retired")
 _PAGE_ROWS = {"sourcechunk": 16, "item": 250, "prediction": 500, "modelreply": 200}
-_NOT_COPIED = (tables.STANDING, tables.OUTCOME, tables.LEASE)
-"""The first two are derived again, so that they fit the decisions that were copied."""
+_NOT_COPIED: list[type[Row]] = [*decisions.DERIVED_TABLES, LeaseRow]
+"""The derived tables are derived again, so that they fit the decisions that were copied."""
 
 
-class _Changed(Exception):
-    """A dataset, run or plan came or went during the copy."""
+class _ProjectChanged(Exception):
+    """The signal that a dataset, run or plan came or went during the copy."""
 
 
 def backup_path(db: Database, kind: str) -> Path:
@@ -83,7 +90,7 @@ def _create_as_private(draft: Path, source: Database, replaced: Path) -> None:
 def row_pages(db: Database, table: Table, where: ColumnElement[bool] | None = None) -> Iterator[list[Any]]:
     """A table's rows as dictionaries, in pages with no lock held between them."""
     key = list(table.primary_key)
-    query = select(table).where(true() if where is None else where).order_by(*key)
+    query = table.select().where(true() if where is None else where).order_by(*key)
     page = query = query.limit(_PAGE_ROWS.get(table.name, 2_000))
     while rows := [row._asdict() for row in db.rows(page)]:
         yield rows
@@ -91,7 +98,7 @@ def row_pages(db: Database, table: Table, where: ColumnElement[bool] | None = No
 
 
 def copy_project(source: Database, target: str | Path) -> str:
-    """The target must be new or empty, and stays so unless all of the copy succeeds. Returns its label."""
+    """Copy to a new or empty target, which stays so unless all succeeds. Returns its label."""
     with closing(Database(target)) as destination:
         path = destination.backend.path
         if path is None:
@@ -113,92 +120,110 @@ def _copy(source: Database, target: Database) -> None:
                 create_tables(target)
                 _copy_rows(source, target)
             return
-        except _Changed:
+        except _ProjectChanged:
             continue
     raise StorageError(f"{source.label}: imports kept changing the project. Copy it when they have finished.")
 
 
 def _copy_rows(source: Database, target: Database) -> None:
     outline = _outline(source)
-    for table, rows in outline.items():
-        target.insert(table, rows)
+    for model, rows in outline.items():
+        target.insert(model, rows)
     _copy_decisions(source, target)
     # After the decisions, so that whatever they rest on is there.
-    owners = {"dataset_id": outline[DATASET], "run_id": outline[RUN]}
-    for table in DATASET.metadata.sorted_tables:
-        if table in (*outline, DECISION, *_NOT_COPIED):
+    owners = {"dataset_id": outline[DatasetRow], "run_id": outline[RunRow]}
+    done = {model.__tablename__ for model in [*outline, *_NOT_COPIED]} | {"decision"}
+    for table in Row.metadata.sorted_tables:
+        if table.name in done:
             continue
         owner = next((name for name in owners if name in table.c), None)
         for where in [table.c[owner] == row["id"] for row in owners[owner]] if owner else [true()]:
             for page in row_pages(source, table, where):
                 target.insert(table, page)
-    if _gist(_outline(source)) != _gist(outline):
-        raise _Changed
-    for dataset in outline[DATASET]:
+    if _without_times(_outline(source)) != _without_times(outline):
+        raise _ProjectChanged
+    for dataset in outline[DatasetRow]:
         decisions.derive(target, dataset["id"])
 
 
-def _outline(db: Database) -> dict[Table, list[Any]]:
+def _outline(db: Database) -> dict[type[Row], list[Any]]:
+    """The published datasets, their runs and the settings, at one moment."""
     with db.reading():
-        datasets = db.rows(select(DATASET).where(DATASET.c.state.in_(_PUBLISHED)).order_by(DATASET.c.id))
-        of_those = RUN.c.dataset_id.in_([dataset.id for dataset in datasets])
-        runs = db.rows(select(RUN).where(RUN.c.state.in_(_PUBLISHED), of_those).order_by(RUN.c.id))
-        settings = db.rows(select(SETTING).order_by(SETTING.c.name))
-    found = {DATASET: datasets, RUN: runs, SETTING: settings}
+        datasets = db.rows(
+            select(DatasetRow).where(col(DatasetRow.state).in_(PUBLISHED)).order_by(col(DatasetRow.id))
+        )
+        of_those = col(RunRow.dataset_id).in_([dataset.id for dataset in datasets])
+        runs = db.rows(
+            select(RunRow).where(col(RunRow.state).in_(PUBLISHED), of_those).order_by(col(RunRow.id))
+        )
+        settings = db.rows(select(SettingRow).order_by(SettingRow.name))
+    found: dict[type[Row], Sequence[Any]] = {DatasetRow: datasets, RunRow: runs, SettingRow: settings}
     return {table: [row._asdict() for row in rows] for table, rows in found.items()}
 
 
-def _gist(outline: dict[Table, list[Any]]) -> list[Any]:
+def _without_times(outline: dict[type[Row], list[Any]]) -> list[Any]:
     return [row | {"touched": None} for rows in outline.values() for row in rows]
 
 
 def _copy_decisions(source: Database, target: Database) -> None:
-    """Pages are read at different times, so one last look adds what came meanwhile. No keypress is split."""
+    """Copy the decisions. One last look adds those that came between pages, so no keypress is split."""
+    table = Row.metadata.tables["decision"]
     copied: set[str] = set()
-    for page in row_pages(source, DECISION):
-        target.insert(DECISION, page)
+    for page in row_pages(source, table):
+        target.insert(DecisionRow, page)
         copied.update(row["id"] for row in page)
-    late = [which for (which,) in source.rows(select(DECISION.c.id)) if which not in copied]
+    late = [which for (which,) in source.rows(select(DecisionRow.id)) if which not in copied]
     for batch in batches(late):
-        for page in row_pages(source, DECISION, DECISION.c.id.in_(batch)):
-            target.insert(DECISION, page)
+        for page in row_pages(source, table, col(DecisionRow.id).in_(batch)):
+            target.insert(DecisionRow, page)
 
 
-Keep = Callable[[Mapping[str, Any]], bool]
+RowFilter = Callable[[Mapping[str, Any]], bool]
 """Whether a row is copied. It sees the row under its new position."""
 
 
 def copy_outline(source: Database, target: Database, dataset: Dataset, runs: list[Run]) -> None:
-    """The dataset's own row, its runs and the settings that belong to them."""
-    names: list[ColumnElement[bool]] = [SETTING.c.name.in_([f"lint:{dataset.id}", f"rubric:{dataset.name}"])]
+    """Copy a dataset's own row, its runs and the settings that belong to them."""
+    names: list[ColumnElement[bool]] = [
+        col(SettingRow.name).in_([f"lint:{dataset.id}", f"rubric:{dataset.name}"])
+    ]
     names += map(variant_settings, runs)
-    chosen = {
-        DATASET: DATASET.c.id == dataset.id,
-        RUN: RUN.c.id.in_([run.id for run in runs]),
-        SETTING: or_(*names),
+    chosen: dict[type[Row], ColumnElement[bool]] = {
+        DatasetRow: col(DatasetRow.id) == dataset.id,
+        RunRow: col(RunRow.id).in_([run.id for run in runs]),
+        SettingRow: or_(*names),
     }
     for table, where in chosen.items():
         target.insert(table, [row._asdict() for row in source.rows(select(table).where(where))])
 
 
 class Excerpt:
+    """Copies the rows of some turns into a new project, under the same dataset and run ids."""
+
     def __init__(self, source: Database, target: Database, moves: Mapping[int, int]) -> None:
         """`moves` gives each turn's new position by its old one."""
         self._source, self._target, self._moves = source, target, moves
 
-    def copy_turns(self, dataset: Dataset, attachments: Keep) -> None:
-        for table, keep in ((RANK, None), (DOUBT, None), (ATTACHMENT, attachments)):
+    def copy_turns(self, dataset: Dataset, attachments: RowFilter) -> None:
+        for table, keep in ((RankRow, None), (SuspicionRow, None), (AttachmentRow, attachments)):
             self._copy(table, "dataset_id", dataset.id, keep)
 
-    def copy_run(self, run: Run, verdicts: Keep) -> None:
-        self._copy(PREDICTION, "run_id", run.id, None)
+    def copy_run(self, run: Run, verdicts: RowFilter) -> None:
+        self._copy(PredictionRow, "run_id", run.id, None)
         for judge, variant in judges_of(self._source, run):
-            self._copy(VERDICT, "run_id", run.id, verdicts, judge=judge, variant=variant)
+            self._copy(VerdictRow, "run_id", run.id, verdicts, judge=judge, variant=variant)
 
-    def _copy(self, table: Table, owner: str, owner_id: int, keep: Keep | None, **equal: str) -> None:
+    def _copy(
+        self,
+        table: type[PerTurnRow | PredictionRow | VerdictRow],
+        owner: str,
+        owner_id: int,
+        keep: RowFilter | None,
+        **equal: str,
+    ) -> None:
         query = select(table).filter_by(**{owner: owner_id}, **equal)
         positions = sorted(self._moves)
         for batch in batches(positions):
-            rows = self._source.rows(query.where(table.c.position.in_(batch)))
+            rows = self._source.rows(query.where(col(table.position).in_(batch)))
             moved = (row._asdict() | {"position": self._moves[row.position]} for row in rows)
             self._target.insert(table, list(filter(keep, moved)))

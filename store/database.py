@@ -1,4 +1,8 @@
-"""A connection to a project, and its transactions."""
+"""The connection to a project, its transactions and their sessions, and how values are packed.
+
+Ordinary reads and writes use the SQLModel `Session` that a transaction gives. Bulk writes and scans use
+`rows`, `run` and the inserts, which run SQLAlchemy Core statements and so build no object for each row.
+"""
 
 import threading
 import time
@@ -8,20 +12,25 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import zstandard
-from sqlalchemy import Connection, Executable, Table, UpdateBase
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, Executable, UpdateBase, insert
+from sqlalchemy.exc import DBAPIError, InvalidRequestError
+from sqlmodel import Session
 
 from callaudit.calls.errors import StorageError
-from callaudit.store.engines import Access, Values, backend_for, wait_for_lock
+from callaudit.store.engines import Access, AnyTable, Values, backend_for, wait_for_lock
 
 
 class Database:
-    """Safe to share between threads. Keep transactions short: on SQLite, a reader delays every commit."""
+    """One project's database. Threads may share it: each has its own transaction and session.
+
+    A block inside another joins it. The session ends with the outermost block, so no row outlives its
+    transaction to go stale. Keep transactions short: on SQLite, a reader delays every commit.
+    """
 
     def __init__(self, target: str | Path) -> None:
         self.backend = backend_for(target)
         self.label = self.backend.label
-        self._open = threading.local()
+        self._open = _OpenInThread()
 
     @property
     def target(self) -> str:
@@ -31,139 +40,164 @@ class Database:
     @property
     def in_transaction(self) -> bool:
         """Whether this thread has a block open."""
-        return getattr(self._open, "connection", None) is not None
+        return self._open.session is not None
 
     def close(self) -> None:
         self.backend.engine.dispose()
 
-    def writing(self) -> Any:
-        """All or nothing, and durable once the outermost block ends."""
-        return _Transaction(self, "write")
+    def session(self) -> "Transaction":
+        """A session for a single query. Nothing is begun, which saves two round trips to a server."""
+        return Transaction(self, None)
 
-    def locking_rows(self) -> Any:
+    def reading(self) -> "Transaction":
+        """A transaction for several queries that must see one state."""
+        return Transaction(self, "read")
+
+    def writing(self) -> "Transaction":
+        """A transaction that excludes other writers. It is durable once the outermost block ends."""
+        return Transaction(self, "write")
+
+    def locking_rows(self) -> "Transaction":
         """A write that guards itself with row locks, and so need not wait for other writers on a server."""
-        return _Transaction(self, "rows")
-
-    def reading(self) -> Any:
-        """Several queries that see one state."""
-        return _Transaction(self, "read")
+        return Transaction(self, "rows")
 
     def rows(self, query: Executable, values: Values | None = None) -> Sequence[Any]:
-        with _Transaction(self, None) as connection:
-            return connection.execute(query, values).all()
+        """The result of a Core query, as named tuples."""
+        with self.session() as session:
+            session.flush()  # Core does not do that by itself
+            return session.connection().execute(query, values).all()
 
     def value(self, query: Executable, values: Values | None = None) -> Any:
-        """The first column of the first row, or None."""
+        """The first column of a Core query's first row, or None."""
         rows = self.rows(query, values)
         return rows[0][0] if rows else None
 
-    def run(self, statement: Executable, values: Values | Sequence[Values] | None = None) -> int:
-        """Execute a change, and return how many rows it touched."""
-        with self.writing() as connection:
-            if isinstance(values, Sequence) and isinstance(statement, UpdateBase):
-                return self.backend.run_many(connection, statement, values)
-            return int(connection.execute(statement, values).rowcount)
+    def run(self, statement: UpdateBase, values: Values | Sequence[Values] | None = None) -> int:
+        """Execute a Core change, once or for each of several rows. Returns how many rows it touched."""
+        with self.writing() as session:
+            session.flush()
+            session.expire_all()  # the change bypasses the session, whose rows must then be read again
+            if isinstance(values, Sequence):
+                return self.backend.run_many(session.connection(), statement, values)
+            return session.connection().execute(statement, values).rowcount
 
-    def insert(self, table: Table, rows: Sequence[Values]) -> None:
+    def insert(self, table: AnyTable, rows: Sequence[Values]) -> None:
         if rows:
-            self.run(table.insert(), rows)
+            self.run(insert(table), rows)
 
-    def insert_new(self, table: Table, rows: Sequence[Values]) -> None:
+    def insert_new(self, table: AnyTable, rows: Sequence[Values]) -> None:
         """Insert the rows whose key is not there yet."""
         if rows:
             self.run(self.backend.insert(table).on_conflict_do_nothing(), rows)
 
-    def upsert(self, table: Table, rows: Sequence[Values]) -> None:
+    def upsert(self, table: AnyTable, rows: Sequence[Values]) -> None:
+        """Insert rows, or update those whose key is there."""
         if rows:
-            insert = self.backend.insert(table)
-            key = [column.name for column in table.primary_key]
-            changed = {name: insert.excluded[name] for name in rows[0] if name not in key}
-            self.run(insert.on_conflict_do_update(index_elements=key, set_=changed), rows)
+            statement = self.backend.insert(table)
+            key = [column.name for column in statement.table.primary_key]
+            changed = {name: statement.excluded[name] for name in rows[0] if name not in key}
+            self.run(statement.on_conflict_do_update(index_elements=key, set_=changed), rows)
 
 
-class _Transaction:
-    """Holds a connection and the writers' lock for one block, or joins the block that is open in this thread.
+class _OpenInThread(threading.local):
+    """The session of a thread's outermost block, and whether that block may write."""
+
+    session: Session | None = None
+    writes = False
+
+
+class Transaction:
+    """A `with` block that holds a session and the writers' lock, or joins the one open in this thread.
 
     Ctrl-C can strike between any two steps, and the code that then cleans up writes too. So this is no
     generator: one that is left suspended keeps its locks for as long as the traceback lives.
     """
 
     def __init__(self, db: Database, access: Access | None) -> None:
-        """Without `access` nothing is begun, which is enough for a single query."""
-        self._db, self._access = db, access
+        self._db = db
+        self._access = access
         self._writes = access in ("write", "rows")
-        self._joined = False
+        self._joined: Session | None = None
         self._lock: BinaryIO | None = None
+        self._session: Session | None = None
         self._connection: Connection | None = None
         self._driver: Any = None
 
-    def __enter__(self) -> Connection:
+    def __enter__(self) -> Session:
         db = self._db
-        outer: Connection | None = getattr(db._open, "connection", None)
-        if outer is not None:
-            if self._writes and not db._open.write:
+        if db._open.session is not None:
+            if self._writes and not db._open.writes:
                 raise RuntimeError("a write cannot begin inside a read")
-            self._joined = True
-            return outer
+            self._joined = db._open.session
+            return self._joined
         try:
             if self._writes and (lock := db.backend.lock_file()):
                 self._lock = lock
                 wait_for_lock(lock, db.label)
-            self._connection = connection = db.backend.engine.connect()
-            self._driver = connection.connection.dbapi_connection
+            self._session = session = Session(db.backend.engine, expire_on_commit=False)
+            self._connection = session.connection()
+            self._driver = self._connection.connection.dbapi_connection
             if self._access:
-                db.backend.begin(connection, self._access)
-            db._open.connection, db._open.write = connection, self._writes
-            return connection
+                db.backend.begin(self._connection, self._access)
+            db._open.session, db._open.writes = session, self._writes
+            return session
         except BaseException as error:
             self._fail(error)
             raise
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if self._joined:
-            return
-        if error is None:
+        if self._joined is not None:
+            if error is None and self._writes:
+                self._joined.flush()  # so that changes reach the database in the order of their blocks
+        elif error is not None:
+            self._fail(error)
+        else:
             try:
-                if self._access and self._connection:
-                    self._connection.commit()
+                if self._access and self._session is not None:
+                    self._session.commit()
                 self._release()
             except BaseException as late:
                 self._fail(late)
                 raise
-        else:
-            self._fail(error)
 
     def _fail(self, error: BaseException) -> None:
-        masked = isinstance(error, AssertionError) and isinstance(error.__context__, KeyboardInterrupt)
+        """Roll back and free every lock, and raise a driver's error as a StorageError."""
+        # Stopped in mid-step, SQLAlchemy may fail a check of its own state while it cleans up.
+        masked = isinstance(error, AssertionError | InvalidRequestError) and _follows_ctrl_c(error)
         try:
             if masked or isinstance(error, KeyboardInterrupt):
                 self._drop_connection()
         finally:
             self._release()
-        if masked:  # by one of SQLAlchemy's checks of its own state
+        if masked:
             raise KeyboardInterrupt from None
         if isinstance(error, DBAPIError | OSError):
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             raise StorageError(f"{self._db.label}: {self._db.backend.explain(cause)}") from error
 
     def _drop_connection(self) -> None:
-        """When it is stopped in mid-step, SQLAlchemy may not know that a transaction is still open."""
-        connection, self._connection = self._connection, None
-        if connection is not None:
+        """Close the driver's own connection, as SQLAlchemy may not know that a transaction is still open."""
+        self._session = None  # it may be between two states, and refuse to close
+        if self._connection is not None:
             with suppress(Exception):
-                connection.invalidate()
+                self._connection.invalidate()
         if self._driver is not None:
             self._driver.close()
         self._db.backend.engine.dispose()
 
     def _release(self) -> None:
-        self._db._open.connection = None
+        self._db._open.session = None
         try:
-            if self._connection is not None:
-                self._connection.close()
+            if self._session is not None:
+                self._session.close()
         finally:
             if self._lock is not None:
                 self._lock.close()
+
+
+def _follows_ctrl_c(error: BaseException) -> bool:
+    earlier = error.__context__
+    return earlier is not None and (isinstance(earlier, KeyboardInterrupt) or _follows_ctrl_c(earlier))
 
 
 def now() -> int:
@@ -172,7 +206,7 @@ def now() -> int:
 
 
 class _Codecs(threading.local):
-    """They keep buffers between calls, so each thread has its own."""
+    """A compressor and a decompressor for each thread, as they keep buffers between calls."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress

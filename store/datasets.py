@@ -1,12 +1,17 @@
-"""Datasets. An import fills a staged edition in short transactions, and one last step makes it current."""
+"""Datasets, and the files that they were read from, which are kept byte for byte.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+Each import or update makes a new edition of a dataset, with its own id. It is filled in short transactions
+while it is staged and nobody sees it, and one last step makes it current.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import cast
 
-from sqlalchemy import Table, func, select
+from sqlalchemy import ColumnElement
+from sqlmodel import and_, col, delete, func, or_, select
 
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import dump_json, load_json
@@ -14,16 +19,34 @@ from callaudit.calls.item import Conventions
 from callaudit.calls.question import Question
 from callaudit.store import tables
 from callaudit.store.database import Database, compressed, now, storable, unpacked
+from callaudit.store.paging import SPAN
 from callaudit.store.settings import put_setting, setting
-from callaudit.store.tables import DATASET, RUN, SOURCE_CHUNK
+from callaudit.store.tables import DatasetRow, PerTurnRow, PredictionRow, RunRow, SourceChunkRow, VerdictRow
 
 ABANDONED_AFTER = 3_600_000_000
 """Microseconds without progress after which a staged import is taken to have been killed."""
-_SWEEP = 5_000
+PUBLISHED = ("current", "retired")
+"""The states of a dataset or run whose import has finished."""
+CHUNK_BYTES = 1 << 18
+_CHUNKS_AT_ONCE = 32
+
+StagedTable = type[DatasetRow] | type[RunRow]
+
+_FILLED_BY_IMPORT = (
+    tables.ItemRow,
+    tables.TurnRow,
+    tables.TurnTextRow,
+    tables.RankRow,
+    tables.SuspicionRow,
+    tables.AssignmentRow,
+    tables.AttachmentRow,
+)
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """One edition of a dataset, without its items."""
+
     id: int
     name: str
     format: str
@@ -38,119 +61,148 @@ class Dataset:
 
 
 def datasets(db: Database) -> list[Dataset]:
-    rows = db.rows(select(DATASET).where(DATASET.c.state == "current").order_by(DATASET.c.id))
-    return [
-        Dataset(
-            row.id,
-            row.name,
-            row.format,
-            row.origin,
-            row.content,
-            Conventions.from_json(row.conventions),
-            tuple(map(Question.model_validate, load_json(row.questions))),
-            row.item_count,
-            row.turn_count,
-        )
-        for row in rows
-    ]
+    """The current edition of each dataset, oldest first."""
+    query = select(DatasetRow).where(DatasetRow.state == "current").order_by(col(DatasetRow.id))
+    with db.session() as session:
+        return [_from_row(row) for row in session.exec(query)]
+
+
+def _from_row(row: DatasetRow) -> Dataset:
+    return Dataset(
+        id=row.id,
+        name=row.name,
+        format=row.format,
+        origin=row.origin,
+        content=row.content,
+        conventions=Conventions.from_json(row.conventions),
+        questions=tuple(map(Question.model_validate, load_json(row.questions))),
+        items=row.item_count,
+        turns=row.turn_count,
+    )
+
+
+def _to_row(dataset: Dataset, state: str) -> DatasetRow:
+    return DatasetRow(
+        id=dataset.id,
+        name=dataset.name,
+        state=state,
+        touched=now(),
+        format=dataset.format,
+        origin=storable(dataset.origin),
+        content=dataset.content,
+        conventions=dataset.conventions.to_json(),
+        questions=dump_json([question.model_dump() for question in dataset.questions]),
+        item_count=dataset.items,
+        turn_count=dataset.turns,
+    )
 
 
 def retired_editions(db: Database, name: str) -> list[tuple[int, int]]:
     """The id of each earlier edition, oldest first, and when the next one took its place."""
-    published = (DATASET.c.name == name) & DATASET.c.state.in_(("current", "retired"))
-    rows = db.rows(select(DATASET.c.id, DATASET.c.touched).where(published).order_by(DATASET.c.id))
-    return [(old.id, new.touched) for old, new in pairwise(rows)]
+    query = select(DatasetRow).where(DatasetRow.name == name, col(DatasetRow.state).in_(PUBLISHED))
+    with db.session() as session:
+        editions = session.exec(query.order_by(col(DatasetRow.id)))
+        return [(old.id, new.touched) for old, new in pairwise(editions)]
+
+
+def names_of_content(db: Database, content: str) -> set[str]:
+    """The datasets that were read from these very files, now or before an update."""
+    query = select(DatasetRow.name).where(DatasetRow.content == content, col(DatasetRow.state).in_(PUBLISHED))
+    with db.session() as session:
+        return set(session.exec(query))
 
 
 def is_current(db: Database, dataset_id: int) -> bool:
-    return bool(db.value(select(DATASET.c.state).where(DATASET.c.id == dataset_id)) == "current")
+    with db.session() as session:
+        row = session.get(DatasetRow, dataset_id)
+        return row is not None and row.state == "current"
 
 
-def next_id(db: Database, table: Table) -> int:
+def next_id(db: Database, table: StagedTable) -> int:
     """An id that was never used, not even by something since discarded."""
-    with db.writing():
-        name = f"last id:{table.name}"
-        fresh = max(setting(db, name) or 0, db.value(select(func.max(table.c.id))) or 0) + 1
+    name = f"last id:{table.__tablename__}"
+    with db.writing() as session:
+        highest = session.exec(select(func.max(table.id))).one()
+        fresh: int = max(setting(db, name) or 0, highest or 0) + 1
         put_setting(db, name, fresh)
-    return int(fresh)
+    return fresh
+
+
+def abandoned_ids(db: Database, table: StagedTable) -> list[int]:
+    """The datasets or runs that a killed import left behind."""
+    stale = and_(table.state == "staged", table.touched < now() - ABANDONED_AFTER)
+    with db.session() as session:
+        return list(session.exec(select(table.id).where(or_(stale, table.state == "discarded"))))
 
 
 @contextmanager
 def staged_dataset(db: Database) -> Iterator[int]:
     """The id of a new edition, which is removed again unless `publish` is called on it."""
-    stale = (DATASET.c.state == "staged") & (DATASET.c.touched < now() - ABANDONED_AFTER)
-    for (abandoned,) in db.rows(select(DATASET.c.id).where(stale | (DATASET.c.state == "discarded"))):
+    for abandoned in abandoned_ids(db, DatasetRow):
         _discard(db, abandoned)
-    with db.writing():
-        dataset_id = next_id(db, DATASET)
-        blank = Dataset(dataset_id, "", "", "", "", Conventions(), ())
-        db.insert(DATASET, [{"id": dataset_id, "state": "staged", **_columns(blank)}])
+    with db.writing() as session:
+        dataset_id = next_id(db, DatasetRow)
+        session.add(_to_row(Dataset(dataset_id, "", "", "", "", Conventions(), ()), "staged"))
     try:
         yield dataset_id
     finally:
-        with suppress(StorageError):  # the next import sweeps up
+        with suppress(StorageError):  # the next import clears up
             _discard(db, dataset_id)
 
 
-def keep_alive(db: Database, table: Table, row_id: int) -> None:
+def keep_alive(db: Database, table: StagedTable, row_id: int) -> None:
     """Mark a staged dataset or run as still being filled."""
-    alive = (table.c.id == row_id) & table.c.state.in_(("staged", "current"))
-    if not db.run(table.update().where(alive).values(touched=now())):
-        raise StorageError("The import was paused for so long that it was given up. Run it again.")
+    with db.writing() as session:
+        row = cast(DatasetRow | RunRow | None, session.get(table, row_id))
+        if row is None or row.state not in ("staged", "current"):
+            raise StorageError("The import was paused for so long that it was given up. Run it again.")
+        row.touched = now()
 
 
 def publish(db: Database, dataset: Dataset, replaces: Dataset | None = None) -> None:
-    with db.writing():
-        keep_alive(db, DATASET, dataset.id)
+    """Make a staged edition current, and retire the one that it replaces."""
+    with db.writing() as session:
+        keep_alive(db, DatasetRow, dataset.id)
         if replaces is not None:
-            db.run(DATASET.update().where(DATASET.c.id == replaces.id).values(state="retired"))
-        db.run(
-            DATASET.update().where(DATASET.c.id == dataset.id).values(state="current", **_columns(dataset))
-        )
-
-
-def _columns(dataset: Dataset) -> dict[str, Any]:
-    return {
-        "name": dataset.name,
-        "touched": now(),
-        "format": dataset.format,
-        "origin": storable(dataset.origin),
-        "content": dataset.content,
-        "conventions": dataset.conventions.to_json(),
-        "questions": dump_json([question.model_dump() for question in dataset.questions]),
-        "item_count": dataset.items,
-        "turn_count": dataset.turns,
-    }
+            session.get_one(DatasetRow, replaces.id).state = "retired"
+        session.merge(_to_row(dataset, "current"))
 
 
 def _discard(db: Database, dataset_id: int) -> None:
-    unpublished = (DATASET.c.id == dataset_id) & DATASET.c.state.in_(("staged", "discarded"))
-    if not db.run(DATASET.update().where(unpublished).values(state="discarded")):
-        return
-    for (run_id,) in db.rows(select(RUN.c.id).where(RUN.c.dataset_id == dataset_id)):
+    """Delete an edition with all that it holds, unless it has been published."""
+    with db.writing() as session:
+        row = session.get(DatasetRow, dataset_id)
+        if row is None or row.state in PUBLISHED:
+            return
+        row.state = "discarded"
+        run_ids = session.exec(select(RunRow.id).where(RunRow.dataset_id == dataset_id)).all()
+    for run_id in run_ids:
         discard_run(db, run_id)
-    parts = (tables.ITEM, tables.TURN, tables.TURN_TEXT, tables.RANK, tables.DOUBT, tables.ASSIGNMENT)
-    _sweep(db, (*parts, tables.ATTACHMENT), "dataset_id", dataset_id)
-    db.run(tables.SOURCE_CHUNK.delete().where(tables.SOURCE_CHUNK.c.dataset_id == dataset_id))
-    db.run(DATASET.delete().where(DATASET.c.id == dataset_id))
+    for table in _FILLED_BY_IMPORT:
+        _delete_in_spans(db, table, col(table.dataset_id) == dataset_id)
+    with db.writing() as session:
+        session.exec(delete(SourceChunkRow).filter_by(dataset_id=dataset_id))
+        session.exec(delete(DatasetRow).filter_by(id=dataset_id))
 
 
 def discard_run(db: Database, run_id: int) -> None:
-    db.run(RUN.update().where(RUN.c.id == run_id).values(state="discarded"))
-    _sweep(db, (tables.PREDICTION, tables.VERDICT), "run_id", run_id)
-    db.run(RUN.delete().where(RUN.c.id == run_id))
+    """Delete a run with its predictions and verdicts."""
+    with db.writing() as session:
+        if row := session.get(RunRow, run_id):
+            row.state = "discarded"
+    _delete_in_spans(db, PredictionRow, col(PredictionRow.run_id) == run_id)
+    _delete_in_spans(db, VerdictRow, col(VerdictRow.run_id) == run_id)
+    with db.writing() as session:
+        session.exec(delete(RunRow).filter_by(id=run_id))
 
 
-def _sweep(db: Database, parts: Sequence[Table], owner: str, owner_id: int) -> None:
+def _delete_in_spans(
+    db: Database, table: type[PerTurnRow | PredictionRow | VerdictRow], owned: ColumnElement[bool]
+) -> None:
     """Delete in short transactions, so that nobody's decision waits."""
-    for table in parts:
-        owned = table.c[owner] == owner_id
-        while (lowest := db.value(select(func.min(table.c.position)).where(owned))) is not None:
-            db.run(table.delete().where(owned, table.c.position < lowest + _SWEEP))
-
-
-CHUNK_BYTES = 1 << 18
-_CHUNKS_AT_ONCE = 32
+    position = col(table.position)
+    while (lowest := db.value(select(func.min(position)).where(owned))) is not None:
+        db.run(delete(table).where(owned, position < lowest + SPAN))
 
 
 def put_files(db: Database, dataset_id: int, chunks: Iterable[tuple[str, int, bytes]]) -> None:
@@ -160,10 +212,17 @@ def put_files(db: Database, dataset_id: int, chunks: Iterable[tuple[str, int, by
         rows.append({"dataset_id": dataset_id, "path": path, "number": number, "data": compressed(data)})
         if len(rows) == _CHUNKS_AT_ONCE:
             with db.writing():
-                keep_alive(db, DATASET, dataset_id)
-                db.insert(SOURCE_CHUNK, rows)
+                keep_alive(db, DatasetRow, dataset_id)
+                db.insert(SourceChunkRow, rows)
             rows = []
-    db.insert(SOURCE_CHUNK, rows)
+    db.insert(SourceChunkRow, rows)
+
+
+def replace_file(db: Database, dataset_id: int, path: str, data: bytes) -> None:
+    starts = enumerate(range(0, len(data) or 1, CHUNK_BYTES))  # an empty file has one empty chunk
+    with db.writing() as session:
+        session.exec(delete(SourceChunkRow).filter_by(dataset_id=dataset_id, path=path))
+        put_files(db, dataset_id, ((path, number, data[at : at + CHUNK_BYTES]) for number, at in starts))
 
 
 def put_encodings(db: Database, dataset_id: int, encodings: Mapping[str, str]) -> None:
@@ -173,52 +232,32 @@ def put_encodings(db: Database, dataset_id: int, encodings: Mapping[str, str]) -
 
 
 def stored_encodings(db: Database, dataset_id: int) -> dict[str, str] | None:
-    """None for a dataset from a release that recorded none."""
+    """What `put_encodings` recorded, or None for a dataset from a release that recorded nothing."""
     found: dict[str, str] | None = setting(db, f"encodings:{dataset_id}")
     return found
 
 
 def file_paths(db: Database, dataset_id: int) -> list[str]:
-    query = select(SOURCE_CHUNK.c.path).where(
-        SOURCE_CHUNK.c.dataset_id == dataset_id, SOURCE_CHUNK.c.number == 0
-    )
-    return sorted(path for (path,) in db.rows(query))
+    with db.session() as session:
+        return sorted(session.exec(select(SourceChunkRow.path).filter_by(dataset_id=dataset_id, number=0)))
+
+
+def file_chunk(db: Database, dataset_id: int, path: str, number: int) -> bytes:
+    """One chunk of a file. Past the end, it is empty."""
+    with db.session() as session:
+        chunk = session.get(SourceChunkRow, (dataset_id, path, number))
+    return b"" if chunk is None else unpacked(chunk.data)
 
 
 def file_chunks(db: Database, dataset_id: int, path: str) -> Iterator[bytes]:
+    """A file's chunks in order. No lock is held between them."""
+    number = col(SourceChunkRow.number)
+    query = select(SourceChunkRow.data).filter_by(dataset_id=dataset_id, path=path).order_by(number).limit(4)
     first = 0
-    chunk = SOURCE_CHUNK.c
-    query = (
-        select(chunk.data).where(chunk.dataset_id == dataset_id, chunk.path == path).order_by(chunk.number)
-    )
-    while rows := db.rows(query.where(chunk.number >= first).limit(4)):
+    while rows := db.rows(query.where(number >= first)):
         yield from (unpacked(data) for (data,) in rows)
         first += len(rows)
 
 
-def file_chunk(db: Database, dataset_id: int, path: str, number: int) -> bytes:
-    chunk = SOURCE_CHUNK.c
-    data = db.value(
-        select(chunk.data).where(chunk.dataset_id == dataset_id, chunk.path == path, chunk.number == number)
-    )
-    return b"" if data is None else unpacked(data)
-
-
 def file_bytes(db: Database, dataset_id: int, path: str) -> bytes:
     return b"".join(file_chunks(db, dataset_id, path))
-
-
-def replace_file(db: Database, dataset_id: int, path: str, data: bytes) -> None:
-    chunk = SOURCE_CHUNK.c
-    starts = enumerate(range(0, len(data) or 1, CHUNK_BYTES))
-    with db.writing():
-        db.run(SOURCE_CHUNK.delete().where(chunk.dataset_id == dataset_id, chunk.path == path))
-        put_files(db, dataset_id, ((path, number, data[at : at + CHUNK_BYTES]) for number, at in starts))
-
-
-def names_of_content(db: Database, content: str) -> set[str]:
-    """The datasets that were read from these very files, now or before an update."""
-    published = DATASET.c.state.in_(("current", "retired"))
-    return {
-        name for (name,) in db.rows(select(DATASET.c.name).where(DATASET.c.content == content, published))
-    }

@@ -1,96 +1,114 @@
-"""Decisions, and the standings and outcomes that are derived from them in the same transaction."""
+"""Decisions, and the latest answers and outcomes that are derived from them in the same transaction."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Table, bindparam, func, select, tuple_
+from sqlalchemy import bindparam, tuple_
+from sqlmodel import col, delete, func, select, update
 
 from callaudit.calls.consensus import Outcome, latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.store.database import Database
 from callaudit.store.paging import batches
 from callaudit.store.plans import plan_of, wanted_answers
-from callaudit.store.tables import DECISION, OUTCOME, STANDING
+from callaudit.store.tables import DecisionRow, LatestAnswerRow, OutcomeRow, PerTurnRow
+
+DERIVED_TABLES: tuple[type[PerTurnRow], ...] = (LatestAnswerRow, OutcomeRow)
 
 _PAGE = 500
+_BULK = 20
+"""More decisions than this come from a file or another project, not from a keypress."""
+
+# Core, and built once: every keypress runs these, and so does every page of a merge or a report.
 _POSITIONS: Any = bindparam("positions", expanding=True)
-_ON_TURNS = select(DECISION.c.position, DECISION.c.annotator, DECISION.c.body).where(
-    DECISION.c.dataset_id == bindparam("dataset_id"), DECISION.c.position.in_(_POSITIONS)
+_ON_TURNS = select(DecisionRow.position, DecisionRow.annotator, DecisionRow.body).where(
+    DecisionRow.dataset_id == bindparam("dataset_id"), col(DecisionRow.position).in_(_POSITIONS)
 )
-_LAST_TIME = select(func.max(DECISION.c.at)).where(DECISION.c.annotator == bindparam("annotator"))
 _CLEAR = {
-    table: table.delete().where(
-        table.c.dataset_id == bindparam("dataset_id"), table.c.position.in_(_POSITIONS)
+    table: delete(table).where(
+        col(table.dataset_id) == bindparam("dataset_id"), col(table.position).in_(_POSITIONS)
     )
-    for table in (STANDING, OUTCOME)
+    for table in DERIVED_TABLES
 }
 
 
 def last_time(db: Database, annotator: str) -> int:
-    return int(db.value(_LAST_TIME, {"annotator": annotator}) or 0)
+    """When this person last decided anything, or 0."""
+    with db.session() as session:
+        return (
+            session.exec(select(func.max(DecisionRow.at)).where(DecisionRow.annotator == annotator)).one()
+            or 0
+        )
 
 
 def append(db: Database, dataset_id: int | None, placed: Sequence[tuple[int | None, Decision]]) -> None:
     """Store decisions with their turns' positions. One whose id is already stored is passed over."""
-    rows = [
-        {
-            "id": made.id,
-            "annotator": made.annotator,
-            "at": made.at,
-            "dataset": made.dataset,
-            "dataset_id": None if position is None else dataset_id,
-            "position": position,
-            "body": made.to_json(),
-        }
-        for position, made in placed
-    ]
-    with db.writing():
-        db.insert_new(DECISION, rows)
+    rows = [_decision_columns(dataset_id, position, made) for position, made in placed]
+    with db.writing() as session:
+        if len(rows) > _BULK:
+            db.insert_new(DecisionRow, rows)  # Core, for speed
+        else:
+            for row in rows:
+                if session.get(DecisionRow, row["id"]) is None:
+                    session.add(DecisionRow(**row))
         if dataset_id is not None:
             derive(db, dataset_id, (position for position, _ in placed if position is not None))
 
 
 def move(db: Database, dataset_id: int, positions: Mapping[str, int | None]) -> None:
     """Point decisions, by id, at their turns in another edition, or at none."""
-    update = DECISION.update().where(DECISION.c.id == bindparam("which"))
     rows = [
         {"which": which, "dataset_id": None if position is None else dataset_id, "position": position}
         for which, position in positions.items()
     ]
     with db.writing():
         if rows:
-            db.run(update, rows)
+            db.run(update(DecisionRow).where(col(DecisionRow.id) == bindparam("which")), rows)
         derive(db, dataset_id, (position for position in positions.values() if position is not None))
 
 
 def derive(db: Database, dataset_id: int, positions: Iterable[int] | None = None) -> None:
-    """Work out standings and outcomes again: for these turns, or for all that have a decision."""
+    """Work out latest answers and outcomes again: for these turns, or for all that have a decision."""
     with db.writing():
         if positions is None:
-            decided = select(DECISION.c.position).where(DECISION.c.dataset_id == dataset_id).distinct()
+            decided = select(DecisionRow.position).where(DecisionRow.dataset_id == dataset_id).distinct()
             positions = (position for (position,) in db.rows(decided))
-        ordered = sorted(set(positions))
-        for page in batches(ordered):
+        for page in batches(sorted(set(positions))):
             for table, rows in derived_rows(db, dataset_id, page).items():
                 db.run(_CLEAR[table], {"dataset_id": dataset_id, "positions": page})
                 db.insert(table, rows)
 
 
-def derived_rows(db: Database, dataset_id: int, page: Sequence[int]) -> dict[Table, list[dict[str, Any]]]:
+def derived_rows(
+    db: Database, dataset_id: int, page: Sequence[int]
+) -> dict[type[PerTurnRow], list[dict[str, Any]]]:
+    """What the derived tables should hold for these turns."""
     plan = plan_of(db, dataset_id)
     wanted = wanted_answers(db, dataset_id, page) if plan else {}
-    rows: dict[Table, list[dict[str, Any]]] = {STANDING: [], OUTCOME: []}
+    rows: dict[type[PerTurnRow], list[dict[str, Any]]] = {table: [] for table in DERIVED_TABLES}
     for position, made in decisions_on(db, dataset_id, page).items():
         at = {"dataset_id": dataset_id, "position": position}
-        standing = latest_answers(made)
-        rows[STANDING] += (at | _standing_columns(*one) for one in standing)
-        found = outcomes(standing, wanted.get(position, 1), bool(plan and plan.majority))
-        rows[OUTCOME] += (at | _outcome_columns(one) for one in found)
+        answers = latest_answers(made)
+        rows[LatestAnswerRow] += (at | _answer_columns(*answer) for answer in answers)
+        found = outcomes(answers, wanted.get(position, 1), bool(plan and plan.majority))
+        rows[OutcomeRow] += (at | _outcome_columns(outcome) for outcome in found)
     return rows
 
 
-def _standing_columns(made: Decision, current: bool) -> dict[str, Any]:
+def _decision_columns(dataset_id: int | None, position: int | None, made: Decision) -> dict[str, Any]:
+    return {
+        "id": made.id,
+        "annotator": made.annotator,
+        "at": made.at,
+        "dataset": made.dataset,
+        "dataset_id": None if position is None else dataset_id,
+        "position": position,
+        "body": made.to_json(),
+    }
+
+
+def _answer_columns(made: Decision, current: bool) -> dict[str, Any]:
     names = ("question", "run", "annotator", "role", "against", "label", "subtype", "selection")
     return {name: getattr(made, name) for name in names} | {"current": current, "decision_id": made.id}
 
@@ -110,7 +128,7 @@ def _outcome_columns(outcome: Outcome) -> dict[str, Any]:
 
 
 def _decision(annotator: str, body: str) -> Decision:
-    """The body keeps the name as it was signed. The column has the project's spelling of it."""
+    """Decode a decision. The body keeps the name as signed, and the column has the project's spelling."""
     made = Decision.from_json(body)
     return made if made.annotator == annotator else made.model_copy(update={"annotator": annotator})
 
@@ -127,18 +145,22 @@ def decisions_on(db: Database, dataset_id: int, positions: Sequence[int]) -> dic
 
 def decision_pages(db: Database, dataset_id: int) -> Iterator[dict[int, list[Decision]]]:
     """`decisions_on` for every turn that has one, in source order."""
-    decided = select(DECISION.c.position).where(DECISION.c.dataset_id == dataset_id).distinct()
-    decided = decided.order_by(DECISION.c.position).limit(_PAGE)
+    decided = select(DecisionRow.position).where(DecisionRow.dataset_id == dataset_id).distinct()
+    decided = decided.order_by(col(DecisionRow.position)).limit(_PAGE)
     after = -1
-    while positions := [position for (position,) in db.rows(decided.where(DECISION.c.position > after))]:
+    while positions := [
+        position for (position,) in db.rows(decided.where(col(DecisionRow.position) > after))
+    ]:
         yield decisions_on(db, dataset_id, positions)
         after = positions[-1]
 
 
 def all_decisions(db: Database, dataset: str) -> Iterator[tuple[int | None, Decision]]:
     """Every decision on the dataset of this name, by annotator and time, with its turn's position."""
-    order = (DECISION.c.annotator, DECISION.c.at, DECISION.c.id)
-    query = select(DECISION.c.position, DECISION.c.body, *order).where(DECISION.c.dataset == dataset)
+    order = (col(DecisionRow.annotator), col(DecisionRow.at), col(DecisionRow.id))
+    query = select(*DecisionRow.columns(("position", "body", "annotator", "at", "id"))).where(
+        DecisionRow.dataset == dataset
+    )
     page = query = query.order_by(*order).limit(4 * _PAGE)
     while rows := db.rows(page):
         yield from ((row.position, _decision(row.annotator, row.body)) for row in rows)
@@ -147,26 +169,31 @@ def all_decisions(db: Database, dataset: str) -> Iterator[tuple[int | None, Deci
 
 def latest_first(db: Database, dataset_id: int, annotator: str) -> Iterator[tuple[int, Decision]]:
     """One person's decisions on turns of the current edition, newest first."""
-    order = (DECISION.c.at, DECISION.c.id)
-    query = select(DECISION.c.dataset_id, DECISION.c.position, DECISION.c.body, *order)
-    query = query.where(DECISION.c.annotator == annotator).order_by(*(column.desc() for column in order))
+    at, which = col(DecisionRow.at), col(DecisionRow.id)
+    query = select(DecisionRow).where(DecisionRow.annotator == annotator).order_by(at.desc(), which.desc())
     page = query = query.limit(50)
-    while rows := db.rows(page):
+    while True:
+        with db.session() as session:  # it ends before the caller goes on, who may write
+            rows = session.exec(page).all()
+            if not rows:
+                return
+            page = query.where(tuple_(at, which) < (rows[-1].at, rows[-1].id))
+            found = [(row.position, row.body) for row in rows if row.dataset_id == dataset_id]
         yield from (
-            (row.position, _decision(annotator, row.body)) for row in rows if row.dataset_id == dataset_id
+            (position, _decision(annotator, body)) for position, body in found if position is not None
         )
-        page = query.where(tuple_(*order) < tuple(rows[-1][3:]))
 
 
 def decided_datasets(db: Database) -> list[str]:
-    return sorted(name for (name,) in db.rows(select(DECISION.c.dataset).distinct()))
+    """The names of the datasets on which anything was decided, whether or not the project holds them."""
+    with db.session() as session:
+        return sorted(session.exec(select(DecisionRow.dataset).distinct()))
 
 
 def recorded_decisions(db: Database, ids: Iterable[str]) -> dict[str, str]:
     """Of these decisions, those on record, each with the name of its dataset."""
-    listed = list(ids)
-    query = select(DECISION.c.id, DECISION.c.dataset)
+    query = select(DecisionRow.id, DecisionRow.dataset)
     found: dict[str, str] = {}
-    for batch in batches(listed):
-        found.update(map(tuple, db.rows(query.where(DECISION.c.id.in_(batch)))))
+    for batch in batches(list(ids)):
+        found.update(map(tuple, db.rows(query.where(col(DecisionRow.id).in_(batch)))))
     return found

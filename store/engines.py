@@ -27,18 +27,22 @@ from sqlalchemy import (
     make_url,
 )
 from sqlalchemy.exc import ArgumentError
+from sqlmodel import SQLModel
 
 from callaudit.calls.errors import AuditError, StorageError
 
 WAIT_SECONDS = 60
 _MANY_ROWS = 100
 
+AnyTable = type[SQLModel] | Table
 Values = Mapping[str, Any]
 Access = Literal["read", "write", "rows"]
 """`write` excludes all other such writers; `rows` does so only where the engine has no row locks."""
 
 
 class Backend(Protocol):
+    """What `Database` needs of a database engine."""
+
     label: str
     """Where the project is, fit to print: it holds no password."""
     target: str
@@ -53,7 +57,7 @@ class Backend(Protocol):
     def clock(self) -> ColumnElement[int]:
         """Microseconds since 1970, by one clock for all who share the project."""
 
-    def insert(self, table: Table) -> Any:
+    def insert(self, table: AnyTable) -> Any:
         """An INSERT that has the `on_conflict_*` methods."""
 
     def run_many(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
@@ -95,7 +99,7 @@ def wait_for_lock(lock: BinaryIO, label: str) -> None:
 
 
 class _SQLiteConnection(sqlite3.Connection):
-    """Closes its cursors with itself.
+    """A connection that closes its cursors when it is closed.
 
     SQLite keeps a closed connection's transaction and locks until its last statement is gone, and after
     Ctrl-C the traceback holds a cursor with one.
@@ -117,7 +121,10 @@ class _SQLiteConnection(sqlite3.Connection):
 
 
 class SQLite:
-    """Uses the rollback journal: WAL can lose commits before SQLite 3.51.3, and fails on network drives."""
+    """A project in one file.
+
+    It uses the rollback journal: WAL can lose commits before SQLite 3.51.3, and fails on network drives.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path: Path | None = path
@@ -141,7 +148,7 @@ class SQLite:
         connection.execute("PRAGMA cache_size=-32000")  # a spilled cache locks readers out until the commit
 
     def lock_file(self) -> BinaryIO | None:
-        """SQLite's own waiting backs off so far that one writer among many can starve."""
+        # SQLite's own waiting backs off so far that one writer among many can starve.
         if sys.platform == "win32":
             return None
         mode = self._file.stat().st_mode & 0o666 if self._file.exists() else 0o666
@@ -161,13 +168,14 @@ class SQLite:
     def clock(self) -> ColumnElement[int]:
         return literal(time.time_ns() // 1000, BigInteger)
 
-    def insert(self, table: Table) -> Any:
+    def insert(self, table: AnyTable) -> Any:
         from sqlalchemy.dialects.sqlite import insert
 
         return insert(table)
 
     def run_many(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
-        """The driver takes our column types as they are. SQLAlchemy's pass over them doubles the time."""
+        # Many rows go straight to the driver, which takes our column types as they are.
+        # SQLAlchemy's pass over them would double the time.
         if len(rows) >= _MANY_ROWS:
             compiled = statement.compile(connection, column_keys=list(rows[0]))
             names = getattr(compiled, "positiontup", ())
@@ -206,7 +214,7 @@ _BEGIN = {
     "SELECT pg_advisory_xact_lock(hashtext(current_schema()))",
 }
 # So that a dead link is an error within seconds, and not a frozen screen.
-_PATIENCE = {
+_TIMEOUTS = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
     "keepalives_interval": 3,
@@ -215,6 +223,8 @@ _PATIENCE = {
 
 
 class PostgreSQL:
+    """A project in one schema of a server's database."""
+
     def __init__(self, url: URL) -> None:
         self.path: Path | None = None
         if "@" in f"{url.host}{url.database}":  # the rest of the password, which no message may show
@@ -224,8 +234,8 @@ class PostgreSQL:
         try:
             self.engine = create_engine(
                 url.set(drivername="postgresql+psycopg"),
-                connect_args={name: value for name, value in _PATIENCE.items() if name not in url.query},
-                isolation_level="AUTOCOMMIT",
+                connect_args={name: value for name, value in _TIMEOUTS.items() if name not in url.query},
+                isolation_level="AUTOCOMMIT",  # `begin` sends its own BEGIN, and a single query needs none
                 pool_pre_ping=True,
                 max_overflow=-1,
                 hide_parameters=True,
@@ -244,7 +254,7 @@ class PostgreSQL:
     def clock(self) -> ColumnElement[int]:
         return literal_column("(extract(epoch FROM clock_timestamp()) * 1000000)::bigint", BigInteger)
 
-    def insert(self, table: Table) -> Any:
+    def insert(self, table: AnyTable) -> Any:
         from sqlalchemy.dialects.postgresql import insert
 
         return insert(table)

@@ -1,4 +1,4 @@
-"""Items, whole. Each tool is stored once, however many turns offer it."""
+"""Writing and reading whole items. Each tool is stored once, however many turns offer it."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pydantic_core
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
+from sqlmodel import col, select
 
 from callaudit.calls.frozen import content_digest, digest, dump_json, load_json
 from callaudit.calls.gold import Accepted
@@ -15,15 +16,15 @@ from callaudit.calls.tool import Tool
 from callaudit.store.database import Database, packed, storable, unpacked
 from callaudit.store.datasets import keep_alive
 from callaudit.store.paging import Fetched, batches
-from callaudit.store.tables import DATASET, ITEM, TOOL, TURN, TURN_TEXT
+from callaudit.store.tables import DatasetRow, ItemRow, ToolRow, TurnRow, TurnTextRow
 
 PAGE = 250
 _BATCH_TURNS = 2_000
 _BATCH_BYTES = 4_000_000
 _SEARCHABLE_CHARACTERS = 100_000
 _CACHED_TOOLS = 8_000
-_HELD_ITEMS = 5_000
-_HELD_CHARACTERS = 8_000_000
+_CACHED_ITEMS = 5_000
+_CACHED_CHARACTERS = 8_000_000
 _WITHOUT_TOOLS: Any = {"turns": {"__all__": {"tools"}}}
 
 # Keyed by content, so it is right for every project.
@@ -31,6 +32,8 @@ _tools: dict[str, Tool] = {}
 
 
 class StoredItem(NamedTuple):
+    """An item with its place in the dataset."""
+
     first: int
     """The position of the item's first turn."""
     item: Item
@@ -40,45 +43,49 @@ class StoredItem(NamedTuple):
         return range(self.first, self.first + len(self.item.turns))
 
 
-class _AtHand:
+class _ItemCache:
+    """Decoded items by dataset and position, up to a limit."""
+
     def __init__(self) -> None:
         self.items: dict[tuple[int, int], StoredItem] = {}
         self._size = 0
 
-    def offer(self, dataset_id: int, placed: StoredItem, size: int) -> None:
-        if len(self.items) < _HELD_ITEMS and self._size + size < _HELD_CHARACTERS:
-            self._size += size * ((dataset_id, placed.first) not in self.items)
-            self.items[dataset_id, placed.first] = placed
+    def offer(self, dataset_id: int, stored: StoredItem, size: int) -> None:
+        if len(self.items) < _CACHED_ITEMS and self._size + size < _CACHED_CHARACTERS:
+            if (dataset_id, stored.first) not in self.items:
+                self._size += size
+            self.items[dataset_id, stored.first] = stored
 
 
-_at_hand: dict[Database, _AtHand] = {}
+_item_caches: dict[Database, _ItemCache] = {}
 
 
 @contextmanager
 def cached_items(db: Database) -> Iterator[None]:
-    """For work in several passes: the first few thousand items that are read stay decoded."""
-    _at_hand[db] = _AtHand()
+    """Keep the first few thousand items that are read decoded, for work in several passes."""
+    _item_caches[db] = _ItemCache()
     try:
         yield
     finally:
-        _at_hand.pop(db, None)
+        _item_caches.pop(db, None)
 
 
 def contexts(item: Item) -> list[str]:
     """For each turn, a hash of its history and tools. Stored, so it must never change."""
-    said = [_said(message) for message in item.messages]
+    messages = [_message_hash(message) for message in item.messages]
     return [
-        digest(*said[turn.start : turn.end], *(tool.version for tool in turn.tools)) for turn in item.turns
+        digest(*messages[turn.start : turn.end], *(tool.version for tool in turn.tools))
+        for turn in item.turns
     ]
 
 
-def _said(message: Message) -> str:
+def _message_hash(message: Message) -> str:
     calls = content_digest([[call.name, call.arguments] for call in message.calls]) if message.calls else ""
     return digest(message.role, message.content, calls, message.speech.spoken if message.speech else "")
 
 
 class ItemWriter:
-    """Appends items to a staged dataset, a batch at a time."""
+    """Appends items to a staged dataset, a batch at a time, by Core inserts."""
 
     def __init__(self, db: Database, dataset_id: int) -> None:
         self.items = 0
@@ -87,31 +94,32 @@ class ItemWriter:
         self._dataset_id = dataset_id
         self._stored_tools: set[str] = set()
         self._bytes = 0
-        self._rows: dict[Any, list[dict[str, Any]]] = {TOOL: [], ITEM: [], TURN: [], TURN_TEXT: []}
+        self._rows: dict[Any, list[dict[str, Any]]] = {ToolRow: [], ItemRow: [], TurnRow: [], TurnTextRow: []}
 
     def add(self, item: Item) -> StoredItem:
-        if (item.id, item.source) != (named := (storable(item.id), storable(item.source))):
-            item = item.replace(id=named[0], source=named[1])  # one spelling, in the index and in the body
-        placed = StoredItem(self.turns, item)
+        item_id, source = storable(item.id), storable(item.source)
+        if (item_id, source) != (item.id, item.source):
+            item = item.replace(id=item_id, source=source)  # one spelling, in the index and in the body
+        stored = StoredItem(self.turns, item)
         body = packed(_body(item))
         offered = dump_json([self._tool_versions(turn.tools) for turn in item.turns])
-        self._rows[ITEM].append({**self._at(placed.first), "tools": offered, "body": body})
+        self._rows[ItemRow].append({**self._at(stored.first), "tools": offered, "body": body})
         self._bytes += len(body)
         for number, context in enumerate(contexts(item)):
-            at = self._at(placed.first + number)
-            self._rows[TURN].append(at | _turn_columns(item, number, context))
-            self._rows[TURN_TEXT].append(at | {"folded": _searchable(item, number)})
+            at = self._at(stored.first + number)
+            self._rows[TurnRow].append(at | _turn_columns(item, number, context))
+            self._rows[TurnTextRow].append(at | {"folded": _searchable(item, number)})
         self.items += 1
         self.turns += len(item.turns)
-        if len(self._rows[TURN]) >= _BATCH_TURNS or self._bytes >= _BATCH_BYTES:
+        if len(self._rows[TurnRow]) >= _BATCH_TURNS or self._bytes >= _BATCH_BYTES:
             self.flush()
-        return placed
+        return stored
 
     def flush(self) -> None:
         with self._db.writing():
-            keep_alive(self._db, DATASET, self._dataset_id)
-            self._db.insert_new(TOOL, self._rows[TOOL])
-            for table in (ITEM, TURN, TURN_TEXT):
+            keep_alive(self._db, DatasetRow, self._dataset_id)
+            self._db.insert_new(ToolRow, self._rows[ToolRow])
+            for table in (ItemRow, TurnRow, TurnTextRow):
                 self._db.insert(table, self._rows[table])
         self._rows = {table: [] for table in self._rows}
         self._bytes = 0
@@ -123,14 +131,14 @@ class ItemWriter:
         for tool in tools:
             if tool.version not in self._stored_tools:
                 self._stored_tools.add(tool.version)
-                self._rows[TOOL].append({"version": tool.version, "body": tool.to_json()})
+                self._rows[ToolRow].append({"version": tool.version, "body": tool.to_json()})
         return [tool.version for tool in tools]
 
 
 def _body(item: Item) -> str:
     try:
         return item.model_dump_json(exclude_defaults=True, exclude=_WITHOUT_TOOLS)
-    except pydantic_core.PydanticSerializationError:
+    except pydantic_core.PydanticSerializationError:  # a lone surrogate
         return dump_json(item.model_dump(exclude_defaults=True, exclude=_WITHOUT_TOOLS))
 
 
@@ -163,20 +171,23 @@ def _searchable(item: Item, number: int) -> str:
     return storable("\n".join(parts)[:_SEARCHABLE_CHARACTERS].casefold())
 
 
+# Core, and built once: most commands read every item.
 _OF_DATASET = (
-    select(ITEM.c.position, ITEM.c.tools, ITEM.c.body)
-    .where(ITEM.c.dataset_id == bindparam("dataset_id"))
-    .order_by(ITEM.c.position)
+    select(ItemRow.position, ItemRow.tools, ItemRow.body)
+    .where(ItemRow.dataset_id == bindparam("dataset_id"))
+    .order_by(col(ItemRow.position))
 )
-_FROM = _OF_DATASET.where(ITEM.c.position >= bindparam("start")).limit(bindparam("most"))
-_AMONG = _OF_DATASET.where(ITEM.c.position.in_(bindparam("firsts", expanding=True)))
+_FROM = _OF_DATASET.where(ItemRow.position >= bindparam("start")).limit(bindparam("most"))
+_AMONG = _OF_DATASET.where(col(ItemRow.position).in_(bindparam("firsts", expanding=True)))
 _HOLDING = (
-    _OF_DATASET.where(ITEM.c.position <= bindparam("position"))
+    _OF_DATASET.where(ItemRow.position <= bindparam("position"))
     .order_by(None)
-    .order_by(ITEM.c.position.desc())
+    .order_by(col(ItemRow.position).desc())
     .limit(1)
 )
-_TOOLS = select(TOOL.c.version, TOOL.c.body).where(TOOL.c.version.in_(bindparam("versions", expanding=True)))
+_TOOLS = select(ToolRow.version, ToolRow.body).where(
+    col(ToolRow.version).in_(bindparam("versions", expanding=True))
+)
 
 
 def item_at(db: Database, dataset_id: int, position: int) -> StoredItem:
@@ -210,7 +221,7 @@ def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iter
 
 def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Fetched[list[StoredItem]]:
     """Up to a page of items, by their first positions in ascending order."""
-    held = _at_hand.get(db, _AtHand()).items
+    held = _item_caches.get(db, _ItemCache()).items
     if all((dataset_id, first) in held for first in firsts):
         return Fetched(lambda: [held[dataset_id, first] for first in firsts], 0)
     return _fetched(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}))
@@ -222,15 +233,16 @@ def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list
 
     def decoded() -> list[StoredItem]:
         tools = {version: _tool(version, found) for version, found in known.items()}
-        page, at_hand = [], _at_hand.get(db)
-        for (position, _, stored), turns in zip(rows, offered, strict=True):
-            fields = load_json(body := unpacked(stored))
+        page, cache = [], _item_caches.get(db)
+        for (position, _, data), turns in zip(rows, offered, strict=True):
+            body = unpacked(data)
+            fields = load_json(body)
             for turn, versions in zip(fields["turns"], turns, strict=True):
                 turn["tools"] = [tools[version] for version in versions]
                 _share_arguments(turn["gold"])
             page.append(StoredItem(position, Item.model_validate(fields)))
-            if at_hand:
-                at_hand.offer(dataset_id, page[-1], len(body))
+            if cache:
+                cache.offer(dataset_id, page[-1], len(body))
         return page
 
     tool_bytes = sum(len(found) for found in known.values() if isinstance(found, str))
@@ -238,7 +250,7 @@ def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list
 
 
 def _share_arguments(gold: dict[str, Any]) -> None:
-    """Most accepted values recur, and looking one up is quicker than building it."""
+    """Put in the accepted values from a cache. Most recur, and a look-up is quicker than building one."""
     for call in gold.get("calls", ()):
         if arguments := call.get("arguments"):
             call["arguments"] = {name: _accepted(dump_json(held)) for name, held in arguments.items()}

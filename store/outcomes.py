@@ -1,23 +1,28 @@
-"""Reading where the audit stands."""
+"""Reading the latest answers and the outcomes: by turn, as counts, and as lists for an adjudicator."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, Select, Table, case, distinct, exists, func, select
+from sqlalchemy import ColumnElement, Exists, case, distinct, exists
+from sqlalchemy.orm import aliased
+from sqlmodel import and_, col, func, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from callaudit.calls.consensus import SETTLED, State
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, SKIP
 from callaudit.store.database import Database
-from callaudit.store.paging import AnySelect, scan, spans
-from callaudit.store.tables import DECISION, OUTCOME, STANDING
+from callaudit.store.paging import scan_turns, spans
+from callaudit.store.tables import DecisionRow, LatestAnswerRow, OutcomeRow, PerTurnRow
 
-_REVIEWED = OUTCOME.c.state != "waiting"
+_REVIEWED = col(OutcomeRow.state) != "waiting"
 """A reviewed turn has all the answers that it needs to some question, or is disputed."""
 
 
 class StoredOutcome(NamedTuple):
+    """What all answers to one question add up to. It is an `OutcomeRow` that is cheap to make."""
+
     position: int
     question: str
     run: str
@@ -30,6 +35,8 @@ class StoredOutcome(NamedTuple):
 
 
 class StoredAnswer(NamedTuple):
+    """A person's latest answer to one question. It is a `LatestAnswerRow` that is cheap to make."""
+
     position: int
     question: str
     run: str
@@ -43,134 +50,137 @@ class StoredAnswer(NamedTuple):
     decision_id: str
 
 
-def _between(table: Table, dataset_id: int, positions: range) -> ColumnElement[bool]:
-    inside: ColumnElement[bool] = (table.c.position >= positions.start) & (table.c.position < positions.stop)
-    return inside & (table.c.dataset_id == dataset_id)
+# Figures and exports read these for every turn, so they are Core.
+_OUTCOMES = select(*OutcomeRow.columns(StoredOutcome._fields))
+_ANSWERS = select(*LatestAnswerRow.columns(StoredAnswer._fields))
 
 
 def outcomes_between(db: Database, dataset_id: int, positions: range) -> list[StoredOutcome]:
-    query = select(*(OUTCOME.c[name] for name in StoredOutcome._fields)).where(
-        _between(OUTCOME, dataset_id, positions)
-    )
-    return sorted(map(StoredOutcome._make, db.rows(query)), key=lambda row: row[:3])
+    rows = db.rows(_OUTCOMES.where(OutcomeRow.between(dataset_id, positions)))
+    return sorted(map(StoredOutcome._make, rows), key=lambda row: row[:3])
 
 
 def answers_between(db: Database, dataset_id: int, positions: range) -> list[StoredAnswer]:
-    query = select(*(STANDING.c[name] for name in StoredAnswer._fields))
-    return sorted(map(StoredAnswer._make, db.rows(query.where(_between(STANDING, dataset_id, positions)))))
-
-
-def _scan(db: Database, query: AnySelect, table: Table, dataset_id: int) -> Iterator[Any]:
-    return scan(db, query, table.c.position, table.c.dataset_id == dataset_id)
+    rows = db.rows(_ANSWERS.where(LatestAnswerRow.between(dataset_id, positions)))
+    return sorted(map(StoredAnswer._make, rows))
 
 
 def all_outcomes(db: Database, dataset_id: int) -> Iterator[StoredOutcome]:
-    for positions in spans(db, OUTCOME.c.position, OUTCOME.c.dataset_id == dataset_id):
+    """Every outcome, in source order."""
+    for positions in spans(db, col(OutcomeRow.position), col(OutcomeRow.dataset_id) == dataset_id):
         yield from outcomes_between(db, dataset_id, positions)
 
 
 def all_answers(db: Database, dataset_id: int) -> Iterator[StoredAnswer]:
-    """Everyone's standing answers, in source order."""
-    for positions in spans(db, STANDING.c.position, STANDING.c.dataset_id == dataset_id):
+    """Everyone's latest answers, in source order."""
+    for positions in spans(db, col(LatestAnswerRow.position), col(LatestAnswerRow.dataset_id) == dataset_id):
         yield from answers_between(db, dataset_id, positions)
 
 
 def count_reviewed(db: Database, dataset_id: int) -> int:
     """The `reviewed_turns` of `turn_counts`, at less cost."""
-    return _turns_where(db, OUTCOME, dataset_id, {"reviewed": _REVIEWED})["reviewed"]
+    return _count_turns(db, OutcomeRow, dataset_id, {"reviewed": _REVIEWED})["reviewed"]
 
 
 def turn_counts(db: Database, dataset_id: int) -> dict[str, int]:
-    outcome = OUTCOME.c
-    settled = {
+    """How many turns are in each state of review."""
+    by_outcome = {
         "reviewed_turns": _REVIEWED,
-        "disputed_turns": outcome.state == "disputed",
-        "adjudicated_turns": outcome.state == "adjudicated",
-        "corrected_turns": outcome.gold.is_not(None),
+        "disputed_turns": col(OutcomeRow.state) == "disputed",
+        "adjudicated_turns": col(OutcomeRow.state) == "adjudicated",
+        "corrected_turns": col(OutcomeRow.gold).is_not(None),
     }
-    marked = {"flagged_turns": STANDING.c.question == FLAG, "skipped_turns": STANDING.c.question == SKIP}
-    return _turns_where(db, OUTCOME, dataset_id, settled) | _turns_where(db, STANDING, dataset_id, marked)
+    question = col(LatestAnswerRow.question)
+    by_answer = {"flagged_turns": question == FLAG, "skipped_turns": question == SKIP}
+    counts = _count_turns(db, OutcomeRow, dataset_id, by_outcome)
+    return counts | _count_turns(db, LatestAnswerRow, dataset_id, by_answer)
 
 
-def _turns_where(
-    db: Database, table: Table, dataset_id: int, conditions: Mapping[str, ColumnElement[bool]]
+def _count_turns(
+    db: Database, table: type[PerTurnRow], dataset_id: int, conditions: Mapping[str, ColumnElement[bool]]
 ) -> dict[str, int]:
-    counts = (func.count(distinct(case((holds, table.c.position)))) for holds in conditions.values())
-    parts = list(_scan(db, select(*counts), table, dataset_id))
+    """For each condition, the turns that have a row which meets it."""
+    counts = (func.count(distinct(case((holds, table.position)))) for holds in conditions.values())
+    parts = list(scan_turns(db, select(*counts), table, dataset_id))
     return {name: sum(part[column] for part in parts) for column, name in enumerate(conditions)}
 
 
 def turns_by_annotator(db: Database, dataset_id: int) -> dict[str, int]:
     # Grouping in SQL would lead SQLite to the index by annotator, and through all of it for each span.
-    query = select(STANDING.c.position, STANDING.c.annotator).where(STANDING.c.question != SKIP).distinct()
-    turns = Counter(annotator for _, annotator in _scan(db, query, STANDING, dataset_id))
+    query = select(LatestAnswerRow.position, LatestAnswerRow.annotator).where(
+        LatestAnswerRow.question != SKIP
+    )
+    turns = Counter(name for _, name in scan_turns(db, query.distinct(), LatestAnswerRow, dataset_id))
     return dict(sorted(turns.items()))
 
 
 def has_decisions(db: Database, dataset_id: int) -> bool:
-    return db.value(select(DECISION.c.id).where(DECISION.c.dataset_id == dataset_id).limit(1)) is not None
+    query = select(DecisionRow.id).where(DecisionRow.dataset_id == dataset_id).limit(1)
+    with db.session() as session:
+        return session.exec(query).first() is not None
 
 
 def reviewed_among(db: Database, dataset_id: int, positions: Sequence[int]) -> set[int]:
-    query = select(OUTCOME.c.position).where(
-        OUTCOME.c.dataset_id == dataset_id, OUTCOME.c.position.in_(positions), _REVIEWED
-    )
-    return {position for (position,) in db.rows(query)}
+    query = select(OutcomeRow.position).where(OutcomeRow.among(dataset_id, positions), _REVIEWED)
+    with db.session() as session:
+        return set(session.exec(query))
 
 
 DisputeKind = Literal["disputed", "flagged", "waiting"]
+"""Why a turn awaits an adjudicator: its answers differ, somebody flagged it, or it lacks answers."""
 DISPUTE_KINDS: tuple[DisputeKind, ...] = ("disputed", "flagged", "waiting")
 
 
-def dispute_positions(db: Database, dataset_id: int, pile: DisputeKind) -> list[int]:
-    """In source order."""
-    outcome = OUTCOME.c
-    in_state = select(outcome.position).where(outcome.state == pile)
-    queries = {
-        "disputed": {OUTCOME: in_state, STANDING: _unattributed()},
-        "flagged": {STANDING: _flagged()},
-        "waiting": {OUTCOME: in_state},
-    }
-    scans = (
-        scan(db, query, table.c.position, table.c.dataset_id == dataset_id)
-        for table, query in queries[pile].items()
-    )
-    return sorted({position for rows in scans for (position,) in rows})
+def dispute_positions(db: Database, dataset_id: int, kind: DisputeKind) -> list[int]:
+    """The turns that await an adjudicator for this reason, in source order."""
+    if kind == "flagged":
+        rows = list(scan_turns(db, _open_flags(), LatestAnswerRow, dataset_id))
+    else:
+        in_state = select(OutcomeRow.position).where(OutcomeRow.state == kind)
+        rows = list(scan_turns(db, in_state, OutcomeRow, dataset_id))
+    if kind == "disputed":
+        rows += scan_turns(db, _unattributed(), LatestAnswerRow, dataset_id)
+    return sorted({position for (position,) in rows})
 
 
 def skipped_by(db: Database, dataset_id: int, adjudicator: str) -> set[int]:
-    mine = select(STANDING.c.position).filter_by(
+    query = select(LatestAnswerRow.position).filter_by(
         dataset_id=dataset_id, annotator=adjudicator, role="adjudicator", question=SKIP
     )
-    return {position for (position,) in db.rows(mine)}
+    with db.session() as session:
+        return set(session.exec(query))
 
 
-def _answers(question: str) -> Select[tuple[int]]:
-    answer = STANDING.c
-    return select(answer.position).where(
-        answer.question == question,
-        answer.role == "annotator",
-        answer.current,
-        answer.selection != CHECK,
+def _answered(question: str) -> SelectOfScalar[int]:
+    """The turns on which an annotator has answered this question, known-answer turns aside."""
+    return select(LatestAnswerRow.position).where(
+        LatestAnswerRow.question == question,
+        LatestAnswerRow.role == "annotator",
+        LatestAnswerRow.current,
+        LatestAnswerRow.selection != CHECK,
     )
 
 
-def _on_turn(table: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    same = (table.c.dataset_id == STANDING.c.dataset_id, table.c.position == STANDING.c.position)
-    return exists().where(*same, *conditions)
+def _on_turn(table: type[PerTurnRow], *conditions: ColumnElement[bool] | bool) -> Exists:
+    """Whether the turn of the outer query's answer has such a row."""
+    same_turn = and_(
+        table.dataset_id == LatestAnswerRow.dataset_id, table.position == LatestAnswerRow.position
+    )
+    return exists().where(and_(same_turn, *conditions))
 
 
-def _unattributed() -> Select[tuple[int]]:
-    """The gold is settled, and every attribution was made against another one."""
-    outcome = OUTCOME.c
-    return _answers(ATTRIBUTION).where(
-        _on_turn(OUTCOME, outcome.question == GOLD, outcome.state.in_(SETTLED)),
-        ~_on_turn(OUTCOME, outcome.question == ATTRIBUTION, outcome.run == STANDING.c.run),
-        ~_on_turn(OUTCOME, outcome.question == FLAG, outcome.state.in_(SETTLED)),
+def _unattributed() -> SelectOfScalar[int]:
+    """The turns whose gold is settled, and whose attributions were all made against another one."""
+    settled = col(OutcomeRow.state).in_(SETTLED)
+    return _answered(ATTRIBUTION).where(
+        _on_turn(OutcomeRow, OutcomeRow.question == GOLD, settled),
+        ~_on_turn(OutcomeRow, OutcomeRow.question == ATTRIBUTION, OutcomeRow.run == LatestAnswerRow.run),
+        ~_on_turn(OutcomeRow, OutcomeRow.question == FLAG, settled),
     )
 
 
-def _flagged() -> Select[tuple[int]]:
-    ruling = STANDING.alias("ruling")
-    ruled = _on_turn(ruling, ruling.c.role == "adjudicator", ruling.c.question.in_((GOLD, FLAG)))
-    return _answers(FLAG).where(~ruled)
+def _open_flags() -> SelectOfScalar[int]:
+    """The flagged turns on which no adjudicator has decided."""
+    other = aliased(LatestAnswerRow, name="other")
+    adjudicated = _on_turn(other, other.role == "adjudicator", col(other.question).in_((GOLD, FLAG)))
+    return _answered(FLAG).where(~adjudicated)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
+from sqlmodel import col, select, update
 
 from callaudit.calls.errors import StorageError
 from callaudit.calls.names import Names
@@ -12,12 +13,12 @@ from callaudit.store.database import Database
 from callaudit.store.datasets import datasets
 from callaudit.store.decisions import derive
 from callaudit.store.plans import all_assignments, plan_of, put_assignments, put_plan
-from callaudit.store.tables import DECISION
+from callaudit.store.tables import DecisionRow
 
 _FIRST_OF_NEXT = (
-    select(DECISION.c.at, DECISION.c.annotator)
-    .where(DECISION.c.annotator > bindparam("after"))
-    .order_by(DECISION.c.annotator, DECISION.c.at)
+    select(DecisionRow.at, DecisionRow.annotator)
+    .where(DecisionRow.annotator > bindparam("after"))
+    .order_by(col(DecisionRow.annotator), col(DecisionRow.at))
     .limit(1)
 )
 
@@ -44,7 +45,8 @@ def join_spellings(db: Database) -> None:
     except (StorageError, ValueError):  # a damaged project must still open for `doctor`
         return
     names = Names(stored)
-    if not (others := {name: kept for name in stored if (kept := names.spelling(name)) != name}):
+    others = {name: names.spelling(name) for name in stored if names.spelling(name) != name}
+    if not others:
         return
     try:
         with db.writing():
@@ -62,14 +64,14 @@ def _respell(db: Database, others: Mapping[str, str]) -> None:
         return tuple(dict.fromkeys(others.get(name, name) for name in names))
 
     for other, kept in others.items():
-        db.run(DECISION.update().where(DECISION.c.annotator == other).values(annotator=kept))
+        db.run(update(DecisionRow).filter_by(annotator=other).values(annotator=kept))
         rename_attachments(db, DRAFT, other, kept)
     for dataset in datasets(db):
         if plan := plan_of(db, dataset.id):
             known = plan.known and others.get(plan.known, plan.known)
             put_plan(db, dataset.id, plan.replace(annotators=joined(plan.annotators), known=known))
-            seats = all_assignments(db, dataset.id).items()
+            assigned = all_assignments(db, dataset.id).items()
             put_assignments(
-                db, dataset.id, {at: Assignment(one.wanted, joined(one.annotators)) for at, one in seats}
+                db, dataset.id, {at: Assignment(one.wanted, joined(one.annotators)) for at, one in assigned}
             )
         derive(db, dataset.id)

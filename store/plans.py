@@ -1,19 +1,19 @@
-"""A dataset's plan, and who is to answer which turn."""
+"""A dataset's plan, its assignments, and the tiers and random parts that estimates are weighted by."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlmodel import col, delete, func, select
 
 from callaudit.calls.plan import Assignment, Plan
 from callaudit.store.database import Database, now
 from callaudit.store.outcomes import has_decisions
-from callaudit.store.paging import batches, scan
+from callaudit.store.paging import batches, scan_turns
 from callaudit.store.runs import Run
 from callaudit.store.settings import put_setting, setting
-from callaudit.store.tables import ASSIGNMENT, DECISION, PREDICTION, RANK, TURN
+from callaudit.store.tables import AssignmentRow, DecisionRow, PredictionRow, RankRow, TurnRow
 
 _PAGE = 5_000
 
@@ -28,52 +28,55 @@ def put_plan(db: Database, dataset_id: int, plan: Plan | None) -> None:
 
 
 def wanted_answers(db: Database, dataset_id: int, positions: Sequence[int]) -> dict[int, int]:
-    query = select(ASSIGNMENT.c.position, ASSIGNMENT.c.wanted).where(
-        ASSIGNMENT.c.dataset_id == dataset_id, ASSIGNMENT.c.position.in_(positions)
-    )
-    return dict(db.rows(query))
+    """How many answers the plan wants for each of these turns that it covers."""
+    query = select(AssignmentRow.position, AssignmentRow.wanted)
+    with db.session() as session:
+        return dict(session.exec(query.where(AssignmentRow.among(dataset_id, positions))).all())
 
 
 def all_assignments(db: Database, dataset_id: int) -> dict[int, Assignment]:
-    """By position, for the turns of the plan."""
-    column = ASSIGNMENT.c
-    query = select(column.position, column.wanted, column.annotators).where(column.dataset_id == dataset_id)
-    query = query.order_by(column.position).limit(_PAGE)
+    """The assignment of each turn of the plan, by position."""
+    # Core, as a plan may cover every turn.
+    query = select(AssignmentRow.position, AssignmentRow.wanted, AssignmentRow.annotators)
+    query = (
+        query.where(AssignmentRow.dataset_id == dataset_id).order_by(col(AssignmentRow.position)).limit(_PAGE)
+    )
     found: dict[int, Assignment] = {}
     after = -1
-    while rows := db.rows(query.where(column.position > after)):
-        found.update((position, _seats(wanted, names)) for position, wanted, names in rows)
+    while rows := db.rows(query.where(AssignmentRow.position > after)):
+        found.update((position, _assignment(wanted, names)) for position, wanted, names in rows)
         after = rows[-1][0]
     return found
 
 
 @lru_cache(maxsize=4096)
-def _seats(wanted: int, names: str) -> Assignment:
+def _assignment(wanted: int, names: str) -> Assignment:
     return Assignment(wanted, tuple(filter(None, names.split("\n"))))
 
 
-def put_assignments(db: Database, dataset_id: int, seats: Mapping[int, Assignment]) -> None:
-    """Replace the assignment. Only what differs is written."""
+def put_assignments(db: Database, dataset_id: int, assignments: Mapping[int, Assignment]) -> None:
+    """Replace a plan's assignments. Only what differs is written."""
     with db.writing():
         before = all_assignments(db, dataset_id)
-        gone = sorted(before.keys() - seats.keys())
+        gone = sorted(before.keys() - assignments.keys())
         for batch in batches(gone, _PAGE):
-            among = ASSIGNMENT.c.position.in_(batch)
-            db.run(ASSIGNMENT.delete().where(ASSIGNMENT.c.dataset_id == dataset_id, among))
-        changed = sorted(position for position in seats if before.get(position) != seats[position])
+            db.run(delete(AssignmentRow).where(AssignmentRow.among(dataset_id, batch)))
+        changed = sorted(
+            position for position in assignments if before.get(position) != assignments[position]
+        )
         for batch in batches(changed, _PAGE):
             rows = [
                 {
                     "dataset_id": dataset_id,
                     "position": position,
-                    "wanted": seats[position].wanted,
-                    "annotators": "\n".join(("", *seats[position].annotators, "")),
+                    "wanted": assignments[position].wanted,
+                    "annotators": "\n".join(("", *assignments[position].annotators, "")),
                 }
                 for position in batch
             ]
-            db.upsert(ASSIGNMENT, rows)
-        shares = Counter(name for one in seats.values() for name in one.annotators)
-        put_setting(db, f"shares:{dataset_id}", [len(seats), shares] if seats else None)
+            db.upsert(AssignmentRow, rows)
+        shares = Counter(name for one in assignments.values() for name in one.annotators)
+        put_setting(db, f"shares:{dataset_id}", [len(assignments), shares] if assignments else None)
 
 
 def share_sizes(db: Database, dataset_id: int, annotator: str) -> tuple[int, int] | None:
@@ -93,9 +96,14 @@ def freeze_tiers(db: Database, dataset_id: int) -> None:
 
 def rank_column(db: Database, dataset_id: int, name: str) -> list[int]:
     """Every turn's `tier`, or its place in one order, by position."""
-    query = select(RANK.c[name]).where(RANK.c.dataset_id == dataset_id).order_by(RANK.c.position).limit(_PAGE)
+    query = (
+        select(getattr(RankRow, name))
+        .where(RankRow.dataset_id == dataset_id)
+        .order_by(col(RankRow.position))
+        .limit(_PAGE)
+    )
     values: list[int] = []
-    while rows := db.rows(query.where(RANK.c.position >= len(values))):
+    while rows := db.rows(query.where(RankRow.position >= len(values))):
         values += (value for (value,) in rows)
     return values
 
@@ -105,9 +113,9 @@ Among = Run | Literal["all", "with_gold"]
 
 
 def tier_sizes(db: Database, dataset_id: int, among: Among) -> dict[int, int]:
-    query = select(RANK.c.tier, func.count()).where(*_among(dataset_id, among)).group_by(RANK.c.tier)
+    query = select(RankRow.tier, func.count()).where(*_among(dataset_id, among)).group_by(col(RankRow.tier))
     sizes: Counter[int] = Counter()
-    for tier, turns in scan(db, query, RANK.c.position, RANK.c.dataset_id == dataset_id):
+    for tier, turns in scan_turns(db, query, RankRow, dataset_id):
         sizes[tier] += turns
     return dict(sorted(sizes.items()))
 
@@ -115,24 +123,24 @@ def tier_sizes(db: Database, dataset_id: int, among: Among) -> dict[int, int]:
 def tiers_of(db: Database, dataset_id: int, positions: Iterable[int], among: Among) -> dict[int, int]:
     """The tier of each of these turns that `tier_sizes` counts."""
     ordered = sorted(positions)
-    query = select(RANK.c.position, RANK.c.tier).where(*_among(dataset_id, among))
+    query = select(RankRow.position, RankRow.tier).where(*_among(dataset_id, among))
     found: dict[int, int] = {}
     for batch in batches(ordered):
-        found.update(map(tuple, db.rows(query.where(RANK.c.position.in_(batch)))))
+        found.update(map(tuple, db.rows(query.where(col(RankRow.position).in_(batch)))))
     return found
 
 
-def _among(dataset_id: int, among: Among) -> list[ColumnElement[bool]]:
+def _among(dataset_id: int, among: Among) -> list[bool]:
     if among == "all":
-        return [RANK.c.dataset_id == dataset_id]
+        return [RankRow.dataset_id == dataset_id]
     if among == "with_gold":
-        joined = [TURN.c.dataset_id == dataset_id, TURN.c.position == RANK.c.position]
-        return [RANK.c.dataset_id == dataset_id, *joined, TURN.c.gold_kind != "unknown"]
-    joined = [PREDICTION.c.run_id == among.id, PREDICTION.c.position == RANK.c.position]
-    return [RANK.c.dataset_id == dataset_id, *joined, PREDICTION.c.outcome != "failed"]
+        joined = [TurnRow.dataset_id == dataset_id, TurnRow.position == RankRow.position]
+        return [RankRow.dataset_id == dataset_id, *joined, TurnRow.gold_kind != "unknown"]
+    joined = [PredictionRow.run_id == among.id, PredictionRow.position == RankRow.position]
+    return [RankRow.dataset_id == dataset_id, *joined, PredictionRow.outcome != "failed"]
 
 
-class Parts(NamedTuple):
+class PlanParts(NamedTuple):
     """The samples and annotators' shares that plans have drawn. Each is a random part of the dataset."""
 
     since: int
@@ -140,21 +148,28 @@ class Parts(NamedTuple):
     positions: Sequence[Sequence[int]]
 
 
-def plan_parts(db: Database, dataset_id: int) -> Parts:
-    """A project that has no record of them has those of its present plan."""
+def plan_parts(db: Database, dataset_id: int) -> PlanParts:
+    """The parts on record. A project that has no such record has those of its present plan."""
     if (stored := setting(db, f"parts:{dataset_id}")) is not None:
-        return Parts(*stored)
-    return Parts(0, _shares(all_assignments(db, dataset_id), ()))
+        return PlanParts(*stored)
+    return PlanParts(0, _shares(all_assignments(db, dataset_id), ()))
 
 
-def record_parts(db: Database, dataset_id: int, seats: Mapping[int, Assignment]) -> None:
-    """Call it before the seats change. Once work has begun a part stays, whatever the plan becomes."""
+def record_parts(db: Database, dataset_id: int, assignments: Mapping[int, Assignment]) -> None:
+    """Record the parts of a new plan, before its assignments are stored.
+
+    Once work has begun a part stays, whatever the plan becomes.
+    """
     since, parts = plan_parts(db, dataset_id)
-    begun = select(DECISION.c.id).where(DECISION.c.dataset_id == dataset_id, DECISION.c.at >= since).limit(1)
-    if not parts or db.value(begun) is None:
+    begun = (
+        select(DecisionRow.id).where(DecisionRow.dataset_id == dataset_id, DecisionRow.at >= since).limit(1)
+    )
+    with db.session() as session:
+        has_begun = session.exec(begun).first() is not None
+    if not parts or not has_begun:
         since, parts = now(), []
     recorded = {position for part in parts for position in part}
-    put_setting(db, f"parts:{dataset_id}", [since, [*parts, *_shares(seats, recorded)]])
+    put_setting(db, f"parts:{dataset_id}", [since, [*parts, *_shares(assignments, recorded)]])
 
 
 def carry_parts(db: Database, old_id: int, new_id: int, earlier: Mapping[int, int]) -> None:
@@ -165,9 +180,9 @@ def carry_parts(db: Database, old_id: int, new_id: int, earlier: Mapping[int, in
     put_setting(db, f"parts:{new_id}", [since, moved])
 
 
-def _shares(seats: Mapping[int, Assignment], left_out: Collection[int]) -> list[list[int]]:
+def _shares(assignments: Mapping[int, Assignment], left_out: Collection[int]) -> list[list[int]]:
     shares: defaultdict[Assignment, list[int]] = defaultdict(list)
-    for position in sorted(seats):
+    for position in sorted(assignments):
         if position not in left_out:
-            shares[seats[position]].append(position)
+            shares[assignments[position]].append(position)
     return list(shares.values())

@@ -1,32 +1,38 @@
-"""Which turns are open for one annotator, in serving order."""
+"""Which turns are open for one annotator, in serving order, and which turns colleagues have claimed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
-    FromClause,
-    Select,
     bindparam,
     distinct,
     exists,
     false,
-    func,
-    or_,
-    select,
 )
+from sqlalchemy.orm import Mapped, aliased
+from sqlmodel import and_, col, func, or_, select
 
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import FLAG, SKIP
 from callaudit.store.database import Database
-from callaudit.store.paging import batches
+from callaudit.store.paging import AnySelect, batches
 from callaudit.store.plans import share_sizes, wanted_answers
 from callaudit.store.runs import Run
-from callaudit.store.tables import ASSIGNMENT, LEASE, OUTCOME, PREDICTION, RANK, STANDING
+from callaudit.store.tables import (
+    AssignmentRow,
+    LatestAnswerRow,
+    LeaseRow,
+    OutcomeRow,
+    PerTurnRow,
+    PredictionRow,
+    RankRow,
+    Row,
+)
 
 Order = Literal["balanced", "suspect", "random", "source"]
 Phase = Literal["assigned", "any", "skipped"]
@@ -44,12 +50,24 @@ class RequiredQuestion(NamedTuple):
 
 
 class QueuedTurn(NamedTuple):
+    """A turn with its rank in a serving order."""
+
     rank: int
     position: int
     tier: int
 
 
+def rank_in(order: Order) -> Mapped[int]:
+    """The column that holds each turn's rank in a serving order."""
+    return col(RankRow.position if order == "source" else getattr(RankRow, order))
+
+
 class OpenTurns:
+    """The queries for the turns that one annotator has still to answer.
+
+    They are large, and several run for every keypress. So they are Core, and those are built only once.
+    """
+
     def __init__(
         self,
         db: Database,
@@ -65,25 +83,25 @@ class OpenTurns:
         self._needs = needs
         self._planned = planned
         self._sizes = share_sizes(db, dataset_id, annotator) if planned else None
-        self._rank = RANK.c.position if order == "source" else RANK.c[order]
+        self._rank = rank_in(order)
         has_share = planned and (self._sizes is None or self._sizes[1] > 0)
         self.phases: tuple[Phase, ...] = ("assigned", "any", "skipped") if has_share else ("any", "skipped")
-        self._pages: dict[Phase, Select[Any]] = {}
-        self._open_among = select(RANK.c.position).where(
-            RANK.c.dataset_id == dataset_id,
-            RANK.c.position.in_(bindparam("positions", expanding=True)),
-            self._is_open(RANK.c.position, shared=False),
+        self._pages: dict[Phase, AnySelect] = {}
+        self._open_among = select(RankRow.position).where(
+            RankRow.dataset_id == dataset_id,
+            col(RankRow.position).in_(bindparam("positions", expanding=True)),
+            self._is_open(col(RankRow.position), shared=False),
         )
 
     def page(self, phase: Phase, start: int, most: int) -> list[QueuedTurn]:
         """Open turns of one phase, from a rank on."""
         if phase not in self._pages:
-            query = select(self._rank.label("rank"), RANK.c.position, RANK.c.tier)
-            rank: ColumnElement[int] = self._rank
+            query: AnySelect = select(self._rank.label("rank"), RankRow.position, RankRow.tier)
+            rank: Mapped[int] | ColumnElement[int] = self._rank
             if self._sizes is not None and self._sizes[0] <= _FEW_TURNS:
                 rank = self._rank + 0  # keeps the engine off the order's index, which spans every turn
-                sample = select(ASSIGNMENT.c.position).where(ASSIGNMENT.c.dataset_id == self.dataset_id)
-                query = query.where(RANK.c.position.in_(sample))
+                sample = select(AssignmentRow.position).where(AssignmentRow.dataset_id == self.dataset_id)
+                query = query.where(col(RankRow.position).in_(sample))
             query = query.where(self._in_phase(phase), rank >= bindparam("start")).order_by(rank)
             self._pages[phase] = query.limit(bindparam("most"))
         return list(map(QueuedTurn._make, self.db.rows(self._pages[phase], {"start": start, "most": most})))
@@ -102,169 +120,181 @@ class OpenTurns:
 
     def not_skipped(self, positions: Sequence[int]) -> set[int]:
         """The `unanswered` turns that this annotator has not skipped."""
-        query = self._open_among.where(~self._answered(RANK.c.position, SKIP))
+        query = self._open_among.where(~self._answered(col(RankRow.position), SKIP))
         return {position for (position,) in self.db.rows(query, {"positions": list(positions)})}
 
     @cached_property
-    def _wanted_at(self) -> Select[Any]:
-        return select(RANK.c.position).where(
-            RANK.c.dataset_id == self.dataset_id,
-            RANK.c.position == bindparam("position"),
-            self._is_fresh(RANK.c.position),
+    def _wanted_at(self) -> AnySelect:
+        return select(RankRow.position).where(
+            RankRow.dataset_id == self.dataset_id,
+            RankRow.position == bindparam("position"),
+            self._is_fresh(col(RankRow.position)),
         )
 
     def count_done(self) -> int:
-        mine = STANDING.alias("mine")
-        query = select(func.count(distinct(mine.c.position))).where(
-            mine.c.dataset_id == self.dataset_id,
-            mine.c.annotator == self.annotator,
-            mine.c.role == "annotator",
-            mine.c.question != SKIP,
-            ~self._is_open(mine.c.position, shared=False),
+        """How many turns this annotator has finished."""
+        mine = aliased(LatestAnswerRow, name="mine")
+        query = select(func.count(distinct(col(mine.position)))).where(
+            mine.dataset_id == self.dataset_id,
+            mine.annotator == self.annotator,
+            mine.role == "annotator",
+            mine.question != SKIP,
+            ~self._is_open(col(mine.position), shared=False),
         )
         return int(self.db.value(query))
 
     def count(self, phase: Phase) -> int:
-        turns = ASSIGNMENT.alias("planned") if self._planned else RANK
+        """How many turns are open in one phase."""
+        turns: type[PerTurnRow] = aliased(AssignmentRow, name="planned") if self._planned else RankRow
         counted = select(func.count()).select_from(turns)
         if self._sizes is None or phase == "skipped" or all(need.run for need in self._needs):
             return int(self.db.value(counted.where(self._in_phase(phase, turns))))
         # A turn that nobody has touched is open, so the cost follows the work done and not the dataset.
-        other = STANDING.alias("other")
-        touched = turns.c.position.in_(select(other.c.position).where(other.c.dataset_id == self.dataset_id))
+        other = aliased(LatestAnswerRow, name="other")
+        touched = col(turns.position).in_(select(other.position).where(other.dataset_id == self.dataset_id))
         share = counted.where(
-            turns.c.dataset_id == self.dataset_id, touched, self._in_share(phase, turns.c.position)
+            turns.dataset_id == self.dataset_id, touched, self._in_share(phase, col(turns.position))
         )
         planned, own = self._sizes
-        closed = self.db.value(share.where(~self._is_fresh(turns.c.position)))
+        closed = self.db.value(share.where(~self._is_fresh(col(turns.position))))
         return (own if phase == "assigned" else planned - own) - int(closed)
 
-    def _in_phase(self, phase: Phase, turns: FromClause = RANK) -> ColumnElement[bool]:
-        position = turns.c.position
-        of_dataset = turns.c.dataset_id == self.dataset_id
+    def _in_phase(self, phase: Phase, turns: type[PerTurnRow] = RankRow) -> ColumnElement[bool]:
+        position = col(turns.position)
+        of_dataset = col(turns.dataset_id) == self.dataset_id
         if phase == "skipped":
-            mine = STANDING.alias("mine")
-            skipped = select(mine.c.position).where(
-                mine.c.dataset_id == self.dataset_id,
-                mine.c.annotator == self.annotator,
-                mine.c.role == "annotator",
-                mine.c.question == SKIP,
+            mine = aliased(LatestAnswerRow, name="mine")
+            skipped = select(mine.position).where(
+                mine.dataset_id == self.dataset_id,
+                mine.annotator == self.annotator,
+                mine.role == "annotator",
+                mine.question == SKIP,
             )
             return of_dataset & self._is_open(position, shared=self._planned) & position.in_(skipped)
         if not self._planned:
             return of_dataset & self._is_fresh(position)
         return of_dataset & self._in_share(phase, position) & self._is_fresh(position)
 
-    def _in_share(self, phase: Phase, position: ColumnElement[int]) -> ColumnElement[bool]:
-        names = ASSIGNMENT.c.annotators
+    def _in_share(self, phase: Phase, position: Mapped[int]) -> ColumnElement[bool]:
+        """Whether the turn is in the plan, and is this annotator's own or not, as the phase asks."""
+        names = AssignmentRow.annotators
         named = func.replace(names, f"\n{self.annotator}\n", "") != names
-        return exists().where(
-            ASSIGNMENT.c.dataset_id == self.dataset_id,
-            ASSIGNMENT.c.position == position,
+        return _exists(
+            AssignmentRow,
+            AssignmentRow.dataset_id == self.dataset_id,
+            AssignmentRow.position == position,
             named if phase == "assigned" else ~named,
         )
 
-    def _is_fresh(self, position: ColumnElement[int]) -> ColumnElement[bool]:
+    def _is_fresh(self, position: Mapped[int]) -> ColumnElement[bool]:
+        """Whether the turn is open and not skipped."""
         return self._is_open(position, shared=self._planned) & ~self._answered(position, SKIP)
 
-    def _is_open(self, position: ColumnElement[int], shared: bool) -> ColumnElement[bool]:
+    def _is_open(self, position: Mapped[int], shared: bool) -> ColumnElement[bool]:
+        """Whether this annotator has something to answer there. With `shared`, the plan must want it too."""
         lacking = []
         for question, run in self._needs:
             name = run.name if run else ""
             lacks: ColumnElement[bool] = ~self._answered(position, question, name)
             if run is not None:
-                answer = PREDICTION.c
-                lacks &= (
-                    exists()
-                    .where(answer.run_id == run.id, answer.position == position, answer.outcome != "failed")
-                    .correlate_except(PREDICTION)
+                lacks &= _exists(
+                    PredictionRow,
+                    PredictionRow.run_id == run.id,
+                    PredictionRow.position == position,
+                    PredictionRow.outcome != "failed",
                 )
             if shared:
                 lacks &= self._wanted(position, question, name)
             lacking.append(lacks)
         return or_(false(), *lacking) & ~self._answered(position, FLAG)
 
-    def _answered(self, position: ColumnElement[int], question: str, run: str = "") -> ColumnElement[bool]:
-        answer = STANDING.c
-        return (
-            exists()
-            .where(
-                answer.dataset_id == self.dataset_id,
-                answer.position == position,
-                answer.question == question,
-                answer.run == run,
-                answer.annotator == self.annotator,
-                answer.role == "annotator",
-                answer.current,
-            )
-            .correlate_except(STANDING)
+    def _answered(self, position: Mapped[int], question: str, run: str = "") -> ColumnElement[bool]:
+        return _exists(
+            LatestAnswerRow,
+            self._answers(position, question, run),
+            LatestAnswerRow.annotator == self.annotator,
         )
 
-    def _wanted(self, position: ColumnElement[int], question: str, run: str) -> ColumnElement[bool]:
-        """The plan asks for more answers than this question has."""
-        outcome, answer = OUTCOME.c, STANDING.c
+    def _answers(self, position: Mapped[int], question: str, run: str) -> ColumnElement[bool]:
+        """The condition for annotators' current answers to one question on one turn."""
+        return and_(
+            LatestAnswerRow.dataset_id == self.dataset_id,
+            LatestAnswerRow.position == position,
+            LatestAnswerRow.question == question,
+            LatestAnswerRow.run == run,
+            LatestAnswerRow.role == "annotator",
+            LatestAnswerRow.current,
+        )
+
+    def _wanted(self, position: Mapped[int], question: str, run: str) -> ColumnElement[bool]:
+        """Whether the plan asks for more answers than this question has."""
         answers = (
             select(func.count())
             .where(
-                answer.dataset_id == self.dataset_id,
-                answer.position == ASSIGNMENT.c.position,
-                answer.question == question,
-                answer.run == run,
-                answer.role == "annotator",
-                answer.current,
-                answer.selection != CHECK,
+                self._answers(col(AssignmentRow.position), question, run), LatestAnswerRow.selection != CHECK
             )
-            .correlate_except(STANDING)
+            .correlate_except(LatestAnswerRow)
             .scalar_subquery()
         )
-        ruled = (outcome.question == question) & (outcome.run == run) & (outcome.state == "adjudicated")
-        dropped = (outcome.question == FLAG) & or_(*(outcome.state == state for state in SETTLED))
-        closed = (
-            exists()
-            .where(
-                outcome.dataset_id == self.dataset_id,
-                outcome.position == ASSIGNMENT.c.position,
-                ruled | dropped,
-            )
-            .correlate_except(OUTCOME)
+        adjudicated = and_(
+            OutcomeRow.question == question, OutcomeRow.run == run, OutcomeRow.state == "adjudicated"
         )
-        return (
-            exists()
-            .where(ASSIGNMENT.c.dataset_id == self.dataset_id, ASSIGNMENT.c.position == position)
-            .where(answers < ASSIGNMENT.c.wanted, ~closed)
-            .correlate_except(ASSIGNMENT)
+        dropped = and_(OutcomeRow.question == FLAG, or_(*(OutcomeRow.state == state for state in SETTLED)))
+        closed = _exists(
+            OutcomeRow,
+            OutcomeRow.dataset_id == self.dataset_id,
+            OutcomeRow.position == AssignmentRow.position,
+            adjudicated | dropped,
         )
+        return _exists(
+            AssignmentRow,
+            AssignmentRow.dataset_id == self.dataset_id,
+            AssignmentRow.position == position,
+            answers < AssignmentRow.wanted,
+            ~closed,
+        )
+
+
+def _exists(table: type[Row], *conditions: ColumnElement[bool] | bool) -> ColumnElement[bool]:
+    """Whether the table has such a row. Any other table in the conditions is that of an outer query."""
+    return exists().where(and_(*conditions)).correlate_except(table)
 
 
 CLAIM_SECONDS = 900
 
 
 def claim(db: Database, dataset_id: int, annotator: str, positions: Sequence[int]) -> None:
-    """It replaces this annotator's earlier claim."""
-    key = f"turns:{dataset_id}:{annotator}"
-    with db.writing():
-        until = db.value(select(db.backend.clock())) + CLAIM_SECONDS * 1_000_000
-        db.upsert(LEASE, [{"key": key, "holder": dump_json(list(positions)), "until": until}])
+    """Record the turns that an annotator is about to answer, in place of their earlier claim.
+
+    A claim steers colleagues elsewhere, and bars nobody.
+    """
+    with db.writing() as session:
+        until = session.exec(select(db.backend.clock())).one() + CLAIM_SECONDS * 1_000_000
+        key = f"turns:{dataset_id}:{annotator}"
+        session.merge(LeaseRow(key=key, holder=dump_json(list(positions)), until=until))
 
 
 def taken_by_others(db: Database, dataset_id: int, annotator: str) -> set[int]:
     """The turns that will have all their answers once colleagues have done what they claimed."""
     prefix = f"turns:{dataset_id}:"
-    live = select(LEASE.c.key, LEASE.c.holder).where(
-        LEASE.c.key.startswith(prefix), LEASE.c.key != prefix + annotator, LEASE.c.until > db.backend.clock()
+    claims = select(LeaseRow).where(
+        col(LeaseRow.key).startswith(prefix),
+        LeaseRow.key != prefix + annotator,
+        LeaseRow.until > db.backend.clock(),
     )
     people: dict[int, set[str]] = defaultdict(set)
-    for key, positions in db.rows(live):
-        for position in load_json(positions):
-            people[position].add(key.removeprefix(prefix))
-    answer = STANDING.c
-    answered = select(answer.position, answer.annotator).where(
-        answer.dataset_id == dataset_id,
-        answer.position.in_(list(people)),
-        answer.role == "annotator",
-        answer.question != SKIP,
-    )
-    for position, name in db.rows(answered):
-        people[position].add(name)
-    wanted = wanted_answers(db, dataset_id, list(people))
+    with db.session() as session:
+        for lease in session.exec(claims):
+            for position in load_json(lease.holder):
+                people[position].add(lease.key.removeprefix(prefix))
+        if not people:
+            return set()
+        answered = select(LatestAnswerRow.position, LatestAnswerRow.annotator).where(
+            LatestAnswerRow.among(dataset_id, list(people)),
+            LatestAnswerRow.role == "annotator",
+            LatestAnswerRow.question != SKIP,
+        )
+        for position, name in session.exec(answered):
+            people[position].add(name)
+        wanted = wanted_answers(db, dataset_id, list(people))
     return {position for position, count in wanted.items() if len(people[position] - {annotator}) >= count}

@@ -6,20 +6,24 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, select, true
+from sqlalchemy import ColumnElement, Integer, bindparam, true
+from sqlalchemy.orm import aliased
+from sqlmodel import and_, col, func, insert, select, update
 
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest, dump_json, load_json
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.store.database import Database, now, packed, unpacked
-from callaudit.store.datasets import ABANDONED_AFTER, discard_run, keep_alive, next_id
+from callaudit.store.datasets import abandoned_ids, discard_run, keep_alive, next_id
 from callaudit.store.paging import AnySelect, Fetched, scan
-from callaudit.store.tables import PREDICTION, RUN
+from callaudit.store.tables import PredictionRow, RunRow
 
 
 @dataclass(frozen=True)
 class Run:
+    """One model's run on a dataset, without its predictions."""
+
     id: int
     dataset_id: int
     name: str
@@ -30,84 +34,105 @@ class Run:
 
 
 def runs(db: Database, dataset_id: int) -> list[Run]:
-    query = select(RUN).where(RUN.c.dataset_id == dataset_id, RUN.c.state == "current").order_by(RUN.c.id)
-    return [Run(row.id, dataset_id, row.name, load_json(row.details), row.touched) for row in db.rows(query)]
+    """A dataset's runs, oldest first."""
+    query = select(RunRow).where(RunRow.dataset_id == dataset_id, RunRow.state == "current")
+    with db.session() as session:
+        return [_from_row(row) for row in session.exec(query.order_by(col(RunRow.id)))]
+
+
+def _from_row(row: RunRow) -> Run:
+    return Run(row.id, row.dataset_id, row.name, load_json(row.details), row.touched)
 
 
 def create_run(
     db: Database, dataset_id: int, name: str, details: Mapping[str, Any], state: str = "current"
 ) -> Run:
-    with db.writing():
-        run = Run(next_id(db, RUN), dataset_id, name, details, now())
-        row = {"id": run.id, "dataset_id": dataset_id, "name": name, "state": state, "touched": run.touched}
-        db.insert(RUN, [row | {"details": dump_json(dict(details))}])
-    return run
+    with db.writing() as session:
+        row = RunRow(
+            id=next_id(db, RunRow),
+            dataset_id=dataset_id,
+            name=name,
+            state=state,
+            touched=now(),
+            details=dump_json(dict(details)),
+        )
+        session.add(row)
+        return Run(row.id, dataset_id, name, details, row.touched)
 
 
 @contextmanager
 def staged_run(db: Database, dataset_id: int, name: str, details: Mapping[str, Any]) -> Iterator[Run]:
     """A run that nobody sees, and that is removed again unless `publish_run` is called on it."""
-    stale = (RUN.c.state == "staged") & (RUN.c.touched < now() - ABANDONED_AFTER)
-    for (abandoned,) in db.rows(select(RUN.c.id).where(stale | (RUN.c.state == "discarded"))):
+    for abandoned in abandoned_ids(db, RunRow):
         discard_run(db, abandoned)
     run = create_run(db, dataset_id, name, details, "staged")
     try:
         yield run
     finally:
-        with suppress(StorageError):  # the next import sweeps up
-            if db.value(select(RUN.c.state).where(RUN.c.id == run.id)) == "staged":
+        with suppress(StorageError):  # the next import clears up
+            if _is_staged(db, run):
                 discard_run(db, run.id)
 
 
+def _is_staged(db: Database, run: Run) -> bool:
+    with db.session() as session:
+        row = session.get(RunRow, run.id)
+        return row is not None and row.state == "staged"
+
+
 def publish_run(db: Database, run: Run) -> None:
-    with db.writing():
-        keep_alive(db, RUN, run.id)
-        db.run(RUN.update().where(RUN.c.id == run.id).values(state="current"))
+    with db.writing() as session:
+        touch_run(db, run)
+        session.get_one(RunRow, run.id).state = "current"
 
 
 def touch_run(db: Database, run: Run) -> None:
     """Record that a run's predictions or verdicts have changed."""
-    keep_alive(db, RUN, run.id)
+    keep_alive(db, RunRow, run.id)
 
 
 def put_predictions(db: Database, run: Run, predictions: Mapping[int, Prediction]) -> None:
     """Store predictions by position, replacing what is there. Their verdicts go stale by themselves."""
-    rows = [_row(run, position, prediction) for position, prediction in predictions.items()]
+    rows = [_columns(run, position, prediction) for position, prediction in predictions.items()]
     with db.writing():
-        keep_alive(db, RUN, run.id)
-        db.upsert(PREDICTION, rows)
+        touch_run(db, run)
+        db.upsert(PredictionRow, rows)
 
 
-def _row(run: Run, position: int, prediction: Prediction) -> dict[str, Any]:
-    ruling = prediction.ruling
-    body = (prediction.model_copy(update={"ruling": None}) if ruling else prediction).to_json()
+def _columns(run: Run, position: int, prediction: Prediction) -> dict[str, Any]:
+    # An imported verdict is kept beside the body, so that adding one leaves the version as it is.
+    verdict = prediction.ruling
+    body = (prediction.model_copy(update={"ruling": None}) if verdict else prediction).to_json()
     return {
         "run_id": run.id,
         "position": position,
         "outcome": prediction.outcome,
         "version": digest(body),
-        "ruling": ruling and ruling.to_json(),
+        "ruling": verdict.to_json() if verdict else None,
         "body": packed(body),
     }
 
 
-def put_imported_verdicts(db: Database, run: Run, rulings: Mapping[int, Verdict]) -> None:
+def put_imported_verdicts(db: Database, run: Run, verdicts: Mapping[int, Verdict]) -> None:
     """Add the verdicts that came with a run to the predictions that it already has."""
-    at = (PREDICTION.c.run_id == run.id) & (PREDICTION.c.position == bindparam("at"))
-    rows = [{"at": position, "text": ruling.to_json()} for position, ruling in rulings.items()]
+    one = and_(PredictionRow.run_id == run.id, PredictionRow.position == bindparam("at"))
+    rows = [{"at": position, "text": verdict.to_json()} for position, verdict in verdicts.items()]
     if rows:
-        db.run(PREDICTION.update().where(at).values(ruling=bindparam("text")), rows)
+        db.run(update(PredictionRow).where(one).values(ruling=bindparam("text")), rows)
 
 
-_IN_RANGE = (
-    (PREDICTION.c.run_id == bindparam("run_id"))
-    & (PREDICTION.c.position >= bindparam("start"))
-    & (PREDICTION.c.position < bindparam("stop"))
+# Predictions are read by the page, for every turn that is judged or shown. So these are Core, built once.
+_IN_RANGE = and_(
+    PredictionRow.run_id == bindparam("run_id"),
+    PredictionRow.position >= bindparam("start"),
+    PredictionRow.position < bindparam("stop"),
 )
-_IS_ANSWER = PREDICTION.c.outcome != "failed"
-_BODIES = select(PREDICTION.c.position, PREDICTION.c.ruling, PREDICTION.c.body).where(_IN_RANGE)
-_VERSIONS = select(PREDICTION.c.position, PREDICTION.c.version, PREDICTION.c.ruling).where(_IN_RANGE)
-_OUTCOMES = select(PREDICTION.c.position, PREDICTION.c.outcome).where(_IN_RANGE)
+_IS_ANSWER = col(PredictionRow.outcome) != "failed"
+_HAS_VERDICT = col(PredictionRow.ruling).is_not(None)
+_VERDICTS = select(PredictionRow.position, PredictionRow.ruling).where(_IN_RANGE, _HAS_VERDICT)
+_BODIES = select(PredictionRow.position, PredictionRow.ruling, PredictionRow.body).where(_IN_RANGE)
+_VERSIONS = select(PredictionRow.position, PredictionRow.version, PredictionRow.ruling).where(_IN_RANGE)
+_OUTCOMES = select(PredictionRow.position, PredictionRow.outcome).where(_IN_RANGE)
 
 
 def _range(run: Run, positions: range) -> dict[str, int]:
@@ -136,6 +161,7 @@ def _decoded(rows: Iterable[Any]) -> dict[int, Prediction]:
 def prediction_versions(
     db: Database, run: Run, positions: range, with_ruling: bool = False
 ) -> dict[int, str]:
+    """A hash of each prediction, which with `with_ruling` covers its imported verdict too."""
     rows = db.rows(_VERSIONS, _range(run, positions))
     return {
         at: digest(version, ruling) if with_ruling and ruling else version for at, version, ruling in rows
@@ -147,59 +173,61 @@ def prediction_outcomes(db: Database, run: Run, positions: range) -> dict[int, s
 
 
 def count_predictions(db: Database, run: Run, answered: bool = False) -> int:
-    """With `answered`, failed requests do not count."""
+    """How many predictions a run has. With `answered`, failed requests do not count."""
     query = select(func.count()).where(_IS_ANSWER if answered else true())
     return sum(count for (count,) in _scan(db, query, run))
 
 
 def has_answers(db: Database, run: Run) -> bool:
-    """A failed request is no answer."""
+    """Whether any request of this run did not fail."""
     return _has(db, run, _IS_ANSWER)
 
 
 def has_imported_verdicts(db: Database, run: Run) -> bool:
-    return _has(db, run, PREDICTION.c.ruling.is_not(None))
+    return _has(db, run, _HAS_VERDICT)
 
 
 def _has(db: Database, run: Run, condition: ColumnElement[bool]) -> bool:
-    return next(_scan(db, select(PREDICTION.c.position).where(condition).limit(1), run), None) is not None
+    return next(_scan(db, select(PredictionRow.position).where(condition).limit(1), run), None) is not None
 
 
 def _scan(db: Database, query: AnySelect, run: Run) -> Iterator[Any]:
-    return scan(db, query, PREDICTION.c.position, PREDICTION.c.run_id == run.id)
+    return scan(db, query, col(PredictionRow.position), col(PredictionRow.run_id) == run.id)
 
 
 def first_conflict(db: Database, staged: Run, into: Run) -> int | None:
     """A position that both runs answer differently. A failed request is no answer."""
-    new, old = PREDICTION.alias("new_one"), PREDICTION.alias("old_one")
-    query = select(func.min(new.c.position)).where(
-        new.c.run_id == staged.id,
-        old.c.run_id == into.id,
-        old.c.position == new.c.position,
-        old.c.version != new.c.version,
-        old.c.outcome != "failed",
-        new.c.outcome != "failed",
+    new, old = aliased(PredictionRow, name="new_one"), aliased(PredictionRow, name="old_one")
+    query = select(func.min(new.position)).where(
+        new.run_id == staged.id,
+        old.run_id == into.id,
+        old.position == new.position,
+        old.version != new.version,
+        old.outcome != "failed",
+        new.outcome != "failed",
     )
-    position: int | None = db.value(query)
-    return position
+    with db.session() as session:
+        return session.exec(query).one()
 
 
 def merge_run(db: Database, staged: Run, into: Run) -> int:
-    """Add a staged run's answers and rulings to a run with no conflicting ones. Returns the rows changed."""
-    new = PREDICTION.c
-    columns = [new.position, new.outcome, new.version, new.ruling, new.body]
-    chosen = select(bindparam("into", into.id), *columns).where(new.run_id == staged.id)
-    insert = db.backend.insert(PREDICTION).from_select(
-        ["run_id", *(column.name for column in columns)], chosen
+    """Add a staged run's answers and verdicts to a run with no conflicting ones. Returns the rows changed."""
+    copied = ("outcome", "version", "ruling", "body")
+    chosen: AnySelect = select(bindparam("into", into.id), PredictionRow.position).where(
+        PredictionRow.run_id == staged.id
     )
-    old, incoming = PREDICTION.c, insert.excluded
-    answers_at_last = (old.outcome == "failed") & (incoming.outcome != "failed")
-    newly_ruled = (old.version == incoming.version) & (
-        func.coalesce(incoming.ruling, old.ruling, "") != func.coalesce(old.ruling, "")
+    statement = db.backend.insert(PredictionRow).from_select(
+        ["run_id", "position", *copied], chosen.add_columns(*PredictionRow.columns(copied))
     )
-    changed = {column.name: incoming[column.name] for column in columns[1:]}
-    merge = insert.on_conflict_do_update(
-        index_elements=["run_id", "position"], set_=changed, where=answers_at_last | newly_ruled
+    old, new = PredictionRow, statement.excluded
+    replaces_failure = and_(old.outcome == "failed", new.outcome != "failed")
+    changes_verdict = and_(
+        old.version == new.version, func.coalesce(new.ruling, old.ruling, "") != func.coalesce(old.ruling, "")
+    )
+    merge = statement.on_conflict_do_update(
+        index_elements=["run_id", "position"],
+        set_={name: new[name] for name in copied},
+        where=replaces_failure | changes_verdict,
     )
     return db.run(merge.execution_options(preserve_rowcount=True))
 
@@ -207,36 +235,31 @@ def merge_run(db: Database, staged: Run, into: Run) -> int:
 def copy_predictions(
     db: Database, source: Run, target: Run, moves: Iterable[tuple[int, int]], with_rulings: bool
 ) -> None:
-    """Copy predictions to another run, each from one position to another."""
-    old = PREDICTION.c
-    columns = [old.outcome, old.version, old.body, *([old.ruling] if with_rulings else [])]
-    chosen = select(
-        bindparam("target", target.id), bindparam("new", type_=old.position.type), *columns
-    ).where(old.run_id == source.id, old.position == bindparam("old"))
-    copy = PREDICTION.insert().from_select(["run_id", "position", *(c.name for c in columns)], chosen)
+    """Copy predictions to another run, each from one position to another, without decoding them."""
+    copied = ["outcome", "version", "body"]
+    if with_rulings:
+        copied.append("ruling")
+    chosen: AnySelect = select(bindparam("target", target.id), bindparam("new", type_=Integer)).where(
+        PredictionRow.run_id == source.id, PredictionRow.position == bindparam("old")
+    )
+    copy = insert(PredictionRow).from_select(
+        ["run_id", "position", *copied], chosen.add_columns(*PredictionRow.columns(copied))
+    )
     if rows := [{"old": before, "new": after} for before, after in moves]:
         db.run(copy, rows)
 
 
 class JudgeStatus(NamedTuple):
+    """Whether one judge passed or failed the prediction for a turn."""
+
     position: int
     judge: str
     status: str
 
 
-_RULINGS = select(PREDICTION.c.position, PREDICTION.c.ruling).where(
-    PREDICTION.c.run_id == bindparam("run"),
-    PREDICTION.c.position >= bindparam("start"),
-    PREDICTION.c.position < bindparam("stop"),
-    PREDICTION.c.ruling.is_not(None),
-)
-
-
 def imported_statuses(db: Database, run: Run, positions: range) -> Iterator[JudgeStatus]:
-    """The verdicts on single turns that came with the run."""
-    for position, text in db.rows(
-        _RULINGS, {"run": run.id, "start": positions.start, "stop": positions.stop}
-    ):
-        ruling = load_json(text)
-        if not ruling.get("whole_item"):
-            yield JudgeStatus(position, "imported", ruling["status"])
+    """The statuses of the verdicts on single turns that came with the run."""
+    for position, text in db.rows(_VERDICTS, _range(run, positions)):
+        verdict = load_json(text)
+        if not verdict.get("whole_item"):
+            yield JudgeStatus(position, "imported", verdict["status"])

@@ -2,21 +2,22 @@
 
 from typing import Any
 
-from sqlalchemy import select
-
 from callaudit.calls.frozen import dump_json, load_json
 from callaudit.store.database import Database
-from callaudit.store.tables import SETTING
+from callaudit.store.tables import SettingRow
 
 
 def setting(db: Database, name: str) -> Any:
-    text = db.value(select(SETTING.c.value).where(SETTING.c.name == name))
-    return None if text is None else load_json(text)
+    """The value of a setting, or None."""
+    with db.session() as session:
+        row = session.get(SettingRow, name)
+        return None if row is None else load_json(row.value)
 
 
 def put_setting(db: Database, name: str, value: Any) -> None:
-    """None removes the setting."""
-    if value is None:
-        db.run(SETTING.delete().where(SETTING.c.name == name))
-    else:
-        db.upsert(SETTING, [{"name": name, "value": dump_json(value)}])
+    """Store a setting. None removes it."""
+    with db.writing() as session:
+        if value is not None:
+            session.merge(SettingRow(name=name, value=dump_json(value)))
+        elif row := session.get(SettingRow, name):
+            session.delete(row)

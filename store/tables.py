@@ -1,45 +1,84 @@
-"""The tables. They only store: values are checked by the types in `calls`.
+"""The tables, as SQLModel classes. They only store: the types in `calls` check the values.
 
-A turn is addressed by its dataset's id and its position in source order; an item by its first turn's.
-Both belong to one edition of a dataset, so decisions carry the lasting key as well.
+A turn is addressed by its dataset's id and its position in source order, and an item by its first turn's.
+Both belong to one edition of a dataset, so a decision carries the turn's lasting key as well.
 """
 
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import Any
 
-from sqlalchemy import BigInteger, Index, Table
-from sqlmodel import Field, SQLModel
+from sqlalchemy import BigInteger, Column, ColumnElement, Index, MetaData, String, Table, inspect
+from sqlalchemy.orm import Mapped
+from sqlmodel import Field, SQLModel, and_, col, select
+
+from callaudit.calls.errors import AuditError
+from callaudit.store.database import Database
 
 REVISION = "0001"
+"""The migration that these classes match."""
+
+# SQLite then keeps the rows in the order of their key, and needs no second index for it.
 _CLUSTERED = {"sqlite_with_rowid": False}
 
 
-class _Row(SQLModel):
-    __abstract__: ClassVar[bool]
-    model_config: ClassVar[Any] = {"defer_build": True}  # no row is ever validated, and start-up is quicker
+class Row(SQLModel):
+    """The base of all tables."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        """Queries use the tables alone, and mapping the classes for the ORM would slow every start."""
-        super().__init_subclass__(**options)
-        cls.__abstract__ = True
+    # Not SQLModel's shared metadata, where a program that uses the API may have tables of its own.
+    metadata = MetaData()
+    # Table classes are never validated, so building their validators would only delay the start.
+    model_config = {"defer_build": True}
+
+    @classmethod
+    def columns(cls, names: Iterable[str]) -> list[Mapped[Any]]:
+        """The columns of these names, for a Core query."""
+        return [getattr(cls, name) for name in names]
 
 
 def _key() -> Any:
     return Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
 
 
-class SettingRow(_Row, table=True):
+class PerTurnRow(Row):
+    """The base of the tables whose key begins with a turn's address."""
+
+    dataset_id: int = _key()
+    position: int = _key()
+
+    @classmethod
+    def between(cls, dataset_id: int, positions: range) -> ColumnElement[bool]:
+        """The condition for the rows of a range of turns."""
+        return and_(
+            cls.dataset_id == dataset_id, cls.position >= positions.start, cls.position < positions.stop
+        )
+
+    @classmethod
+    def among(cls, dataset_id: int, positions: Iterable[int]) -> ColumnElement[bool]:
+        """The condition for the rows of some turns. Pass no more than one of `paging.batches`."""
+        return and_(cls.dataset_id == dataset_id, col(cls.position).in_(positions))
+
+
+class SettingRow(Row, table=True):
+    """A named JSON value of the project, such as a plan or a rubric."""
+
     __tablename__ = "setting"
     name: str = _key()
     value: str
 
 
-class DatasetRow(_Row, table=True):
+class DatasetRow(Row, table=True):
+    """One edition of a dataset: what one import, or one update, read."""
+
     __tablename__ = "dataset"
     id: int = _key()
     name: str
     state: str
-    """`staged` while an import fills it, then `current`, and `retired` once an update replaces it."""
+    """`staged` while an import fills it, then `current`, and `retired` once an update replaces it.
+
+    It is `discarded` while the rows of a failed import are being deleted.
+    """
     touched: int = Field(sa_type=BigInteger)
+    """When its import last made progress, in microseconds since 1970."""
     format: str
     origin: str
     content: str
@@ -49,8 +88,8 @@ class DatasetRow(_Row, table=True):
     turn_count: int
 
 
-class SourceChunkRow(_Row, table=True):
-    """The imported files, byte for byte."""
+class SourceChunkRow(Row, table=True):
+    """A compressed piece of an imported file. The files are kept byte for byte."""
 
     __tablename__ = "sourcechunk"
     dataset_id: int = _key()
@@ -59,27 +98,28 @@ class SourceChunkRow(_Row, table=True):
     data: bytes
 
 
-class ToolRow(_Row, table=True):
+class ToolRow(Row, table=True):
+    """A tool's definition, stored once under a hash of its content."""
+
     __tablename__ = "tool"
     version: str = _key()
     body: str
 
 
-class ItemRow(_Row, table=True):
+class ItemRow(PerTurnRow, table=True):
+    """A whole item, at the position of its first turn."""
+
     __tablename__ = "item"
-    dataset_id: int = _key()
-    position: int = _key()
     tools: str
+    """For each turn, the versions of the tools on offer, as JSON."""
     body: bytes
 
 
-class TurnRow(_Row, table=True):
+class TurnRow(PerTurnRow, table=True):
     """What scans and filters need of a turn, without opening its item."""
 
     __tablename__ = "turn"
     __table_args__ = (Index("turn_by_item", "dataset_id", "item"), _CLUSTERED)
-    dataset_id: int = _key()
-    position: int = _key()
     source: str
     item: str
     occurrence: int
@@ -94,14 +134,16 @@ class TurnRow(_Row, table=True):
     tags: str
 
 
-class TurnTextRow(_Row, table=True):
+class TurnTextRow(PerTurnRow, table=True):
+    """A turn's searchable text, case-folded."""
+
     __tablename__ = "turntext"
-    dataset_id: int = _key()
-    position: int = _key()
     folded: str
 
 
-class RunRow(_Row, table=True):
+class RunRow(Row, table=True):
+    """One model's run on a dataset. `state` and `touched` are like a dataset's."""
+
     __tablename__ = "run"
     id: int = _key()
     dataset_id: int
@@ -111,17 +153,23 @@ class RunRow(_Row, table=True):
     details: str
 
 
-class PredictionRow(_Row, table=True):
+class PredictionRow(Row, table=True):
+    """A run's prediction for one turn."""
+
     __tablename__ = "prediction"
     run_id: int = _key()
     position: int = _key()
     outcome: str
     version: str
+    """A hash of the body."""
     ruling: str | None
+    """The verdict that was imported with the run, as JSON."""
     body: bytes
 
 
-class VerdictRow(_Row, table=True):
+class VerdictRow(Row, table=True):
+    """A judge's verdict on one prediction, against one version of the gold."""
+
     __tablename__ = "verdict"
     run_id: int = _key()
     judge: str = _key()
@@ -139,7 +187,9 @@ class VerdictRow(_Row, table=True):
     body: str
 
 
-class DecisionRow(_Row, table=True):
+class DecisionRow(Row, table=True):
+    """One person's answer to one question. Decisions are only ever appended."""
+
     __tablename__ = "decision"
     __table_args__ = (
         Index("decision_by_turn", "dataset_id", "position"),
@@ -154,16 +204,14 @@ class DecisionRow(_Row, table=True):
     position: int | None
     """The turn's place in the current edition, if it is still there unchanged."""
     body: str
-    """It is never updated."""
+    """The decision as JSON. It is never updated."""
 
 
-class LatestAnswerRow(_Row, table=True):
-    """Derived from decisions, in their transaction: each person's latest answers."""
+class LatestAnswerRow(PerTurnRow, table=True):
+    """A person's latest answer to one question. It is derived from the decisions, in their transaction."""
 
     __tablename__ = "standing"
     __table_args__ = (Index("standing_by_annotator", "dataset_id", "annotator", "position"), _CLUSTERED)
-    dataset_id: int = _key()
-    position: int = _key()
     question: str = _key()
     run: str = _key()
     annotator: str = _key()
@@ -176,12 +224,10 @@ class LatestAnswerRow(_Row, table=True):
     decision_id: str
 
 
-class OutcomeRow(_Row, table=True):
-    """Derived from decisions, in their transaction: where each question stands."""
+class OutcomeRow(PerTurnRow, table=True):
+    """What all answers to one question add up to. It is derived from the decisions, in their transaction."""
 
     __tablename__ = "outcome"
-    dataset_id: int = _key()
-    position: int = _key()
     question: str = _key()
     run: str = _key()
     state: str
@@ -192,8 +238,8 @@ class OutcomeRow(_Row, table=True):
     decision_id: str | None
 
 
-class RankRow(_Row, table=True):
-    """A turn's place in each serving order."""
+class RankRow(PerTurnRow, table=True):
+    """A turn's tier, and its place in each serving order."""
 
     __tablename__ = "rank"
     __table_args__ = (
@@ -202,8 +248,6 @@ class RankRow(_Row, table=True):
         Index("rank_random", "dataset_id", "random"),
         _CLUSTERED,
     )
-    dataset_id: int = _key()
-    position: int = _key()
     tier: int
     """0 for the suspicious fifth, 1 for the rest."""
     balanced: int
@@ -211,81 +255,73 @@ class RankRow(_Row, table=True):
     random: int
 
 
-class SuspicionRow(_Row, table=True):
-    """Why a turn's source gold is suspected. Turns that raise no doubt have no row."""
+class SuspicionRow(PerTurnRow, table=True):
+    """Why a turn's source gold is suspected. A turn that raises no suspicion has no row."""
 
     __tablename__ = "doubt"
-    dataset_id: int = _key()
-    position: int = _key()
     findings: str
     suspicion: float
     reasons: str
 
 
-class AssignmentRow(_Row, table=True):
-    """Under a plan: how many answers a turn needs, and from whom first. No row means outside the sample."""
+class AssignmentRow(PerTurnRow, table=True):
+    """How many answers a plan wants for a turn, and from whom first. A turn outside its sample has no row."""
 
     __tablename__ = "assignment"
     __table_args__ = (_CLUSTERED,)
-    dataset_id: int = _key()
-    position: int = _key()
     wanted: int
     annotators: str
     """Names, each between two line breaks."""
 
 
-class AttachmentRow(_Row, table=True):
-    """What belongs to a turn besides decisions: an unfinished edit, a proposal with its trace."""
+class AttachmentRow(PerTurnRow, table=True):
+    """A JSON value that belongs to a turn and is no decision: a draft, or a proposal with its trace."""
 
     __tablename__ = "attachment"
-    dataset_id: int = _key()
-    position: int = _key()
     kind: str = _key()
     name: str = _key()
     body: str
 
 
-class ModelReplyRow(_Row, table=True):
+class ModelReplyRow(Row, table=True):
+    """A cached reply of a model, under a hash of its request."""
+
     __tablename__ = "modelreply"
     key: str = _key()
     body: bytes
 
 
-class LeaseRow(_Row, table=True):
-    """A request that one worker is making, so that no other makes it too."""
+class LeaseRow(Row, table=True):
+    """A hold that expires: a worker's on a model request, or an annotator's on their next turns."""
 
     __tablename__ = "lease"
     key: str = _key()
     holder: str
+    """The worker's id. For an annotator the key has the name, and this lists the turns as JSON."""
     until: int = Field(sa_type=BigInteger)
 
 
-def table_of(model: type[SQLModel]) -> Table:
-    columns = {name: getattr(model, name) for name in model.model_fields}
-    for name, column in columns.items():
-        column.name = column.key = name
-    extras = getattr(model, "__table_args__", ())
-    indexes = [extra for extra in extras if isinstance(extra, Index)]
-    options: dict[str, Any] = _CLUSTERED if _CLUSTERED in extras else {}
-    return Table(str(model.__tablename__), SQLModel.metadata, *columns.values(), *indexes, **options)
+# Alembic's own table, declared here so that a new project is stamped without the cost of importing Alembic.
+ALEMBIC_VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
-SETTING = table_of(SettingRow)
-DATASET = table_of(DatasetRow)
-SOURCE_CHUNK = table_of(SourceChunkRow)
-TOOL = table_of(ToolRow)
-ITEM = table_of(ItemRow)
-TURN = table_of(TurnRow)
-TURN_TEXT = table_of(TurnTextRow)
-RUN = table_of(RunRow)
-PREDICTION = table_of(PredictionRow)
-VERDICT = table_of(VerdictRow)
-DECISION = table_of(DecisionRow)
-STANDING = table_of(LatestAnswerRow)
-OUTCOME = table_of(OutcomeRow)
-RANK = table_of(RankRow)
-DOUBT = table_of(SuspicionRow)
-ASSIGNMENT = table_of(AssignmentRow)
-ATTACHMENT = table_of(AttachmentRow)
-MODEL_REPLY = table_of(ModelReplyRow)
-LEASE = table_of(LeaseRow)
+def create_tables(db: Database) -> None:
+    with db.writing() as session:
+        Row.metadata.create_all(session.connection(), checkfirst=False)
+        ALEMBIC_VERSION.create(session.connection())
+        session.exec(ALEMBIC_VERSION.insert().values(version_num=REVISION))
+
+
+def stored_revision(db: Database) -> str | None:
+    """The format of the project in this database, or None if the database is empty."""
+    revision: str | None = None
+    with db.reading() as session:
+        tables = set(inspect(session.connection()).get_table_names())
+        if not tables:
+            return None
+        if ALEMBIC_VERSION.name in tables:
+            revision = session.exec(select(ALEMBIC_VERSION.c.version_num)).first()
+    # Another program's first migration may be called 0001 too.
+    if revision is None or (revision == REVISION and SettingRow.__tablename__ not in tables):
+        raise AuditError(f"{db.label} is a database, but no callaudit project. Name another with --db.")
+    return revision

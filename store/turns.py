@@ -5,17 +5,20 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
+from sqlmodel import col, select
 
 from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.gold import GoldKind
 from callaudit.calls.item import ItemKey
 from callaudit.store.database import Database, storable
 from callaudit.store.paging import SPAN, batches
-from callaudit.store.tables import TURN
+from callaudit.store.tables import TurnRow
 
 
 class TurnEntry(NamedTuple):
+    """One turn in the index. It has the columns of `TurnRow`, and is far cheaper to make."""
+
     position: int
     source: str
     item: str
@@ -36,6 +39,7 @@ class TurnEntry(NamedTuple):
 
     @property
     def first(self) -> int:
+        """The position of its item's first turn."""
         return self.position - self.number
 
     @property
@@ -44,7 +48,7 @@ class TurnEntry(NamedTuple):
 
     @property
     def tag_values(self) -> dict[str, str]:
-        """Shared between turns: do not change it."""
+        """Its tags. The dictionary is shared between turns, so do not change it."""
         return _tags(self.tags)
 
     @property
@@ -67,13 +71,14 @@ def _tags(text: str) -> dict[str, str]:
     return dict(load_json(text))
 
 
+# Core, and built once: most commands read the whole index.
 _ENTRIES = (
-    select(*(TURN.c[name] for name in TurnEntry._fields))
-    .where(TURN.c.dataset_id == bindparam("dataset_id"))
-    .order_by(TURN.c.position)
+    select(*TurnRow.columns(TurnEntry._fields))
+    .where(TurnRow.dataset_id == bindparam("dataset_id"))
+    .order_by(col(TurnRow.position))
 )
-_BETWEEN = _ENTRIES.where(TURN.c.position >= bindparam("start"), TURN.c.position < bindparam("stop"))
-_AMONG = _ENTRIES.where(TURN.c.position.in_(bindparam("positions", expanding=True)))
+_BETWEEN = _ENTRIES.where(TurnRow.position >= bindparam("start"), TurnRow.position < bindparam("stop"))
+_AMONG = _ENTRIES.where(col(TurnRow.position).in_(bindparam("positions", expanding=True)))
 
 
 def turns_between(db: Database, dataset_id: int, start: int, stop: int) -> list[TurnEntry]:
@@ -93,7 +98,7 @@ def turns_at(db: Database, dataset_id: int, positions: Iterable[int]) -> dict[in
 
 def turns_of_item(db: Database, dataset_id: int, item_id: str) -> list[TurnEntry]:
     """The turns of every item with this id."""
-    query = _ENTRIES.where(TURN.c.item == storable(item_id)).order_by(None)
+    query = _ENTRIES.where(TurnRow.item == storable(item_id)).order_by(None)
     return sorted(map(TurnEntry._make, db.rows(query, {"dataset_id": dataset_id})))
 
 
@@ -120,11 +125,11 @@ def turns_calling(
     db: Database, dataset_id: int, tool: str, positions: range, most: int, backwards: bool = False
 ) -> list[tuple[int, int]]:
     """The position and number of the first, or last, turns in a range whose source gold calls this tool."""
-    query = select(TURN.c.position, TURN.c.number).where(
-        TURN.c.dataset_id == dataset_id,
-        TURN.c.position >= positions.start,
-        TURN.c.position < positions.stop,
-        TURN.c.gold_tools.contains(dump_json(tool), autoescape=True),
+    query = select(TurnRow.position, TurnRow.number).where(
+        TurnRow.between(dataset_id, positions),
+        col(TurnRow.gold_tools).contains(dump_json(tool), autoescape=True),
     )
-    ordered = query.order_by(TURN.c.position.desc() if backwards else TURN.c.position)
-    return [(position, number) for position, number in db.rows(ordered.limit(most))]
+    position = col(TurnRow.position)
+    with db.session() as session:
+        rows = session.exec(query.order_by(position.desc() if backwards else position).limit(most))
+        return [(at, number) for at, number in rows]

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, MetaData
 from callaudit.calls.errors import AuditError
 from callaudit.store.copying import backup_path, new_file, row_pages
 from callaudit.store.database import Database
-from callaudit.store.opening import stored_revision
+from callaudit.store.tables import stored_revision
 
 SCRIPTS = Path(__file__).parent / "migrations"
 
@@ -24,14 +24,15 @@ def alembic_config(scripts: Path = SCRIPTS, connection: Connection | None = None
 
 
 def upgrade(db: Database, revision: str, scripts: Path = SCRIPTS) -> Path | None:
-    """Returns the backup, unless another process has done the work meanwhile."""
+    """Migrate to the latest format. Returns the backup, unless another process has migrated meanwhile."""
     known = ScriptDirectory.from_config(alembic_config(scripts))
     if revision not in {script.revision for script in known.walk_revisions()}:
         raise AuditError(
             f"{db.label} was saved by a newer callaudit, or by another program (format {revision}). "
             "It was left untouched. Upgrade callaudit, then open it again."
         )
-    with db.writing() as connection:
+    with db.writing() as session:
+        connection = session.connection()
         if stored_revision(db) == known.get_current_head():
             return None
         backup = backup_path(db, f"format-{revision}")
@@ -42,18 +43,18 @@ def upgrade(db: Database, revision: str, scripts: Path = SCRIPTS) -> Path | None
 
 
 def _save_as_it_is(db: Database, connection: Connection, path: Path) -> None:
-    """Today's tables do not describe an older project, so copy whatever it has."""
+    """Back up whatever tables the project has, as today's classes do not describe an older one."""
     if db.backend.path is not None:
         with closing(sqlite3.connect(db.backend.path)) as source, closing(sqlite3.connect(path)) as copy:
             source.backup(copy)
         return
     found = MetaData()
     found.reflect(connection)
-    with closing(Database(path)) as target, target.writing() as writing:
+    with closing(Database(path)) as target, target.writing() as session:
         for table in found.tables.values():
             portable = table.to_metadata(MetaData())
             for column in portable.columns:
                 column.type = column.type.as_generic()
-            portable.create(writing)
+            portable.create(session.connection())
             for page in row_pages(db, table):
                 target.insert(portable, page)

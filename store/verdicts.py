@@ -3,19 +3,23 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, bindparam
+from sqlalchemy.orm import Mapped
+from sqlmodel import and_, col, func, or_, select
 
 from callaudit.calls.verdict import Verdict
 from callaudit.store.database import Database
 from callaudit.store.paging import batches
 from callaudit.store.runs import Run
-from callaudit.store.tables import SETTING, VERDICT
+from callaudit.store.tables import SettingRow, VerdictRow
 
 RULES = ""
 """The variant of verdicts that no LLM had a part in."""
 
 
 class NewVerdict(NamedTuple):
+    """A verdict to store, with hashes of what it rests on."""
+
     position: int
     gold_version: str
     basis: str
@@ -23,26 +27,27 @@ class NewVerdict(NamedTuple):
 
 
 class StoredVerdict(NamedTuple):
+    """A verdict as it was read. Its JSON is decoded only if it is still fresh."""
+
     basis: str
     judge_version: str
     body: str
 
 
-_IN_RANGE = select(
-    VERDICT.c.position, VERDICT.c.gold_version, VERDICT.c.basis, VERDICT.c.judge_version, VERDICT.c.body
-).where(
-    VERDICT.c.run_id == bindparam("run_id"),
-    VERDICT.c.judge == bindparam("judge"),
-    VERDICT.c.variant == bindparam("variant"),
-    VERDICT.c.position >= bindparam("start"),
-    VERDICT.c.position < bindparam("stop"),
+# Core, and built once: a score reads the verdict on every turn.
+_IN_RANGE = select(*VerdictRow.columns(("position", "gold_version", *StoredVerdict._fields))).where(
+    VerdictRow.run_id == bindparam("run_id"),
+    VerdictRow.judge == bindparam("judge"),
+    VerdictRow.variant == bindparam("variant"),
+    VerdictRow.position >= bindparam("start"),
+    VerdictRow.position < bindparam("stop"),
 )
 
 
 def stored_verdicts(
     db: Database, run: Run, judge: str, variant: str, positions: range
 ) -> dict[tuple[int, str], StoredVerdict]:
-    """By position and gold version."""
+    """One judge's verdicts on a range of turns, by position and gold version."""
     values = {
         "run_id": run.id,
         "judge": judge,
@@ -55,46 +60,50 @@ def stored_verdicts(
 
 def judges_of(db: Database, run: Run) -> list[tuple[str, str]]:
     """Each judge and variant that has stored a verdict on this run."""
-    of_run = VERDICT.c.run_id == run.id
+    of_run = col(VerdictRow.run_id) == run.id
     return sorted(
         (judge, variant)
-        for judge in _distinct(db, VERDICT.c.judge, of_run)
-        for variant in _distinct(db, VERDICT.c.variant, of_run & (VERDICT.c.judge == judge))
+        for judge in _distinct(db, col(VerdictRow.judge), of_run)
+        for variant in _distinct(db, col(VerdictRow.variant), and_(of_run, VerdictRow.judge == judge))
     )
 
 
 def variant_settings(run: Run) -> ColumnElement[bool]:
     """The settings that say which LLMs have judged this run."""
-    return or_(*(SETTING.c.name.startswith(f"{kind}:{run.id}:") for kind in ("variants", "variant-names")))
+    return or_(
+        *(col(SettingRow.name).startswith(f"{kind}:{run.id}:") for kind in ("variants", "variant-names"))
+    )
 
 
 def copy_variants(db: Database, source: Run, target: Run, moves: Sequence[tuple[int, int]]) -> None:
-    """Copy what LLMs ruled to another run, each verdict from one position to another.
+    """Copy the verdicts of LLMs to another run, each verdict from one position to another.
 
     The copies name no rules, so the rules are applied again: an item's tags or conventions may have changed.
     """
     for judge, variant in judges_of(db, source):
         if variant == RULES:  # those cost nothing to make again
             continue
-        query = select(VERDICT).filter_by(run_id=source.id, judge=judge, variant=variant)
+        query = select(VerdictRow).filter_by(run_id=source.id, judge=judge, variant=variant)
         for moved in map(dict, batches(moves)):
-            rows = db.rows(query.where(VERDICT.c.position.in_(moved)))
+            rows = db.rows(query.where(col(VerdictRow.position).in_(moved)))
             copies = [
                 row._asdict()
                 | {"run_id": target.id, "position": moved[row.position], "basis": _without_rules(row.basis)}
                 for row in rows
             ]
-            db.insert(VERDICT, copies)
-    for name, value in db.rows(select(SETTING.c.name, SETTING.c.value).where(variant_settings(source))):
-        db.upsert(SETTING, [{"name": name.replace(f":{source.id}:", f":{target.id}:", 1), "value": value}])
+            db.insert(VerdictRow, copies)
+    with db.writing() as session:
+        for row in session.exec(select(SettingRow).where(variant_settings(source))).all():
+            name = row.name.replace(f":{source.id}:", f":{target.id}:", 1)
+            session.merge(SettingRow(name=name, value=row.value))
 
 
 def _without_rules(basis: str) -> str:
     return basis[basis.index(":") :]
 
 
-def _distinct(db: Database, column: ColumnElement[str], where: ColumnElement[bool]) -> Iterator[str]:
-    """It hops along the key, where DISTINCT would read every verdict."""
+def _distinct(db: Database, column: Mapped[str], where: ColumnElement[bool]) -> Iterator[str]:
+    """A column's values, found by one look-up in the key each. DISTINCT would read every verdict."""
     least = select(func.min(column)).where(where)
     value = db.value(least)
     while value is not None:
@@ -103,7 +112,7 @@ def _distinct(db: Database, column: ColumnElement[str], where: ColumnElement[boo
 
 
 def put_verdicts(
-    db: Database, run: Run, judge: str, variant: str, judge_version: str, ruled: Iterable[NewVerdict]
+    db: Database, run: Run, judge: str, variant: str, judge_version: str, verdicts: Iterable[NewVerdict]
 ) -> None:
     rows = [
         {
@@ -120,6 +129,6 @@ def put_verdicts(
             "certain": verdict.certain,
             "body": verdict.to_json(),
         }
-        for position, gold_version, basis, verdict in ruled
+        for position, gold_version, basis, verdict in verdicts
     ]
-    db.upsert(VERDICT, rows)
+    db.upsert(VerdictRow, rows)

@@ -1,1 +1,1 @@
-"""Alembic migrations. Imported only when a project is older than this release."""
+"""Alembic migrations. `store/upgrade.py` runs them when a project is older than this release."""

@@ -15,12 +15,12 @@ from callaudit.sample import load_sample
 from callaudit.store.copying import row_pages
 from callaudit.store.database import Database
 from callaudit.store.replies import ReplyCache
-from callaudit.store.tables import DATASET
+from callaudit.store.tables import Row
 
 
 def everything(db):
     with closing(Database(db)) as database:
-        tables = DATASET.metadata.sorted_tables
+        tables = Row.metadata.sorted_tables
         return {t.name: sorted(repr(row) for page in row_pages(database, t) for row in page) for t in tables}
 
 

@@ -7,12 +7,13 @@ from itertools import count
 import pytest
 from command_line import write_lines
 from small_project import accept, items, outputs, set_up
-from sqlalchemy import Engine, event, select
+from sqlalchemy import Engine, event
+from sqlmodel import delete, select
 
 from callaudit.store import engines
 from callaudit.store.database import Database
 from callaudit.store.opening import open_database
-from callaudit.store.tables import DATASET, LEASE, RUN
+from callaudit.store.tables import DatasetRow, LeaseRow, RunRow
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 
@@ -47,15 +48,25 @@ def leases(*keys):
 
 
 def write(project, step):
-    project.insert(LEASE, leases(f"{step}a", f"{step}b"))
+    project.insert(LeaseRow, leases(f"{step}a", f"{step}b"))
+
+
+def write_through_the_session(project, step):
+    with project.writing() as session:
+        session.add_all(LeaseRow(**row) for row in leases(f"{step}a", f"{step}b"))
 
 
 def read(project, _):
-    project.rows(select(LEASE))
+    project.rows(select(LeaseRow))
+
+
+def read_through_the_session(project, _):
+    with project.session() as session:
+        session.get(LeaseRow, "firsta")
 
 
 @pytest.mark.sqlite
-@pytest.mark.parametrize("work", [write, read])
+@pytest.mark.parametrize("work", [write, write_through_the_session, read, read_through_the_session])
 def test_no_lock_outlives_an_interruption(db, work):
     with closing(open_database(db, create=True)) as project, closing(Database(db)) as other:
         for database in (project, other):
@@ -73,9 +84,9 @@ def test_no_lock_outlives_an_interruption(db, work):
                 held = interruption  # as it is while clean-up code runs
             if not struck:
                 break
-            project.insert(LEASE, leases(f"after {step}"))
-            assert other.run(LEASE.delete().where(LEASE.c.key == f"after {step}")) == 1, (struck, held)
-            assert other.run(LEASE.delete().where(LEASE.c.key.in_([f"{step}a", f"{step}b"]))) in (0, 2)
+            project.insert(LeaseRow, leases(f"after {step}"))
+            assert other.run(delete(LeaseRow).where(LeaseRow.key == f"after {step}")) == 1, (struck, held)
+            assert other.run(delete(LeaseRow).where(LeaseRow.key.in_([f"{step}a", f"{step}b"]))) in (0, 2)
         assert step > 100
 
 
@@ -100,7 +111,7 @@ def test_a_command_that_is_interrupted_in_a_write_cleans_up(cli, db, tmp_path, c
     finally:
         event.remove(Engine, "after_cursor_execute", interrupt)
     with closing(Database(db)) as project:
-        assert [row.state for table in (DATASET, RUN) for row in project.rows(select(table))] == [
+        assert [row.state for table in (DatasetRow, RunRow) for row in project.rows(select(table))] == [
             "current"
         ] * 2
     assert cli.json("status") == before

@@ -14,7 +14,7 @@ from terminal import Terminal
 from callaudit.audit.export.changes import decision_rows
 from callaudit.audit.project import Project
 from callaudit.store.database import Database
-from callaudit.store.opening import stored_revision
+from callaudit.store.tables import stored_revision
 from callaudit.store.upgrade import SCRIPTS
 
 ITEMS = 2_500
@@ -125,7 +125,7 @@ class Kills:
             shown = int(re.search(rf" (\d+)/{ITEMS:,}", terminal.text())[1])
         self._check_project()
         stored = self._cli.json("status")["datasets"]["weather"]["annotators"]["z"]
-        assert saved <= shown <= stored <= saved + 1
+        assert saved <= shown <= stored <= saved + 1, (saved, shown, stored)
         return stored == saved
 
     def importing(self):
@@ -161,9 +161,9 @@ class Kills:
     def migrating(self):
         self._kill(_MIGRATION, self._db, self._scripts)
         db = Database(self._db)
-        with db.reading() as connection:
+        with db.reading() as session:
             revision = stored_revision(db)
-            rows = connection.exec_driver_sql("SELECT * FROM decision").mappings().all()
+            rows = session.connection().exec_driver_sql("SELECT * FROM decision").mappings().all()
         db.close()
         assert {row["id"] for row in rows} == self._acknowledged
         assert {row.get("added") for row in rows} == {39 if revision == "next" else None}
