@@ -15,7 +15,7 @@ from callaudit.calls.item import Item, Message
 from callaudit.calls.tool import Tool
 from callaudit.store.database import Database, packed, storable, unpacked
 from callaudit.store.datasets import keep_alive
-from callaudit.store.paging import Fetched, batches
+from callaudit.store.paging import batches
 from callaudit.store.tables import DatasetRow, ItemRow, ToolRow, TurnRow, TurnTextRow
 
 PAGE = 250
@@ -193,12 +193,12 @@ _TOOLS = select(ToolRow.version, ToolRow.body).where(
 def item_at(db: Database, dataset_id: int, position: int) -> StoredItem:
     """The item that holds the turn at this position."""
     rows = db.rows(_HOLDING, {"dataset_id": dataset_id, "position": position})
-    return _fetched(db, dataset_id, rows).decode()[0]
+    return _decoded(db, dataset_id, rows)[0]
 
 
 def item_page(db: Database, dataset_id: int, start: int, most: int = PAGE) -> list[StoredItem]:
     rows = db.rows(_FROM, {"dataset_id": dataset_id, "start": start, "most": most})
-    return _fetched(db, dataset_id, rows).decode()
+    return _decoded(db, dataset_id, rows)
 
 
 def item_pages(db: Database, dataset_id: int, start: int = 0) -> Iterator[list[StoredItem]]:
@@ -215,38 +215,32 @@ def all_items(db: Database, dataset_id: int, start: int = 0) -> Iterator[StoredI
 
 def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iterator[StoredItem]:
     """The items whose first turns have these positions, in order."""
+    cached = _item_caches.get(db, _ItemCache()).items
     for page in batches(sorted(set(firsts)), PAGE):
-        yield from fetch_items(db, dataset_id, page).decode()
+        if all((dataset_id, first) in cached for first in page):
+            yield from (cached[dataset_id, first] for first in page)
+        else:
+            yield from _decoded(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": page}))
 
 
-def fetch_items(db: Database, dataset_id: int, firsts: Sequence[int]) -> Fetched[list[StoredItem]]:
-    """Up to a page of items, by their first positions in ascending order."""
-    held = _item_caches.get(db, _ItemCache()).items
-    if all((dataset_id, first) in held for first in firsts):
-        return Fetched(lambda: [held[dataset_id, first] for first in firsts], 0)
-    return _fetched(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}))
-
-
-def _fetched(db: Database, dataset_id: int, rows: Sequence[Any]) -> Fetched[list[StoredItem]]:
+def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredItem]:
+    """The items of these rows, each turn with its tools."""
     offered = [load_json(row.tools) for row in rows]
-    known = _fetch_tools(db, {version for turns in offered for versions in turns for version in versions})
-
-    def decoded() -> list[StoredItem]:
-        tools = {version: _tool(version, found) for version, found in known.items()}
-        page, cache = [], _item_caches.get(db)
-        for (position, _, data), turns in zip(rows, offered, strict=True):
-            body = unpacked(data)
-            fields = load_json(body)
-            for turn, versions in zip(fields["turns"], turns, strict=True):
-                turn["tools"] = [tools[version] for version in versions]
-                _share_arguments(turn["gold"])
-            page.append(StoredItem(position, Item.model_validate(fields)))
-            if cache:
-                cache.offer(dataset_id, page[-1], len(body))
-        return page
-
-    tool_bytes = sum(len(found) for found in known.values() if isinstance(found, str))
-    return Fetched(decoded, tool_bytes + sum(len(row.body) for row in rows))
+    tools = _tools_by_version(
+        db, {version for turns in offered for versions in turns for version in versions}
+    )
+    cache = _item_caches.get(db)
+    page = []
+    for (position, _, data), turns in zip(rows, offered, strict=True):
+        body = unpacked(data)
+        fields = load_json(body)
+        for turn, versions in zip(fields["turns"], turns, strict=True):
+            turn["tools"] = [tools[version] for version in versions]
+            _share_arguments(turn["gold"])
+        page.append(StoredItem(position, Item.model_validate(fields)))
+        if cache is not None:
+            cache.offer(dataset_id, page[-1], len(body))
+    return page
 
 
 def _share_arguments(gold: dict[str, Any]) -> None:
@@ -259,19 +253,13 @@ def _share_arguments(gold: dict[str, Any]) -> None:
 _accepted = lru_cache(maxsize=8_192)(Accepted.from_json)
 
 
-def _fetch_tools(db: Database, versions: Collection[str]) -> dict[str, Tool | str]:
-    """Each tool, or its JSON if it has not been decoded lately."""
-    found: dict[str, Tool | str] = {
-        version: tool for version in versions if (tool := _tools.get(version)) is not None
-    }
+def _tools_by_version(db: Database, versions: Collection[str]) -> dict[str, Tool]:
+    """These tools, read and decoded unless that was done lately."""
+    # One look-up each, as another thread may clear the cache between two.
+    found = {version: tool for version in versions if (tool := _tools.get(version)) is not None}
     if len(_tools) > _CACHED_TOOLS:
         _tools.clear()
     for missing in batches([version for version in versions if version not in found]):
-        found.update(db.rows(_TOOLS, {"versions": missing}))
-    return found
-
-
-def _tool(version: str, found: Tool | str) -> Tool:
-    if isinstance(found, str):
-        found = _tools[version] = _tools.get(version) or Tool.from_json(found)
+        for version, body in db.rows(_TOOLS, {"versions": missing}):
+            found[version] = _tools[version] = Tool.from_json(body)
     return found

@@ -1,8 +1,7 @@
 """Scans in short queries, since on SQLite nobody can commit while a query runs. All are Core, for speed."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import ColumnElement, Select, bindparam, func
 from sqlalchemy.orm import Mapped
@@ -16,15 +15,6 @@ AnySelect: TypeAlias = "Select[*tuple[Any, ...]]"
 
 SPAN = 5_000
 """The positions that one query of a scan covers."""
-
-
-@dataclass(frozen=True)
-class Fetched(Generic[T]):
-    """Rows that have been read. Decoding them needs no connection, so another process can do it."""
-
-    decode: Callable[[], T]
-    size: int
-    """The bytes that it holds until then."""
 
 
 def batches(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Integer, bindparam, true
@@ -16,7 +15,7 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.store.database import Database, now, packed, unpacked
 from callaudit.store.datasets import abandoned_ids, discard_run, keep_alive, next_id
-from callaudit.store.paging import AnySelect, Fetched, scan
+from callaudit.store.paging import AnySelect, scan
 from callaudit.store.tables import PredictionRow, RunRow
 
 
@@ -140,17 +139,9 @@ def _range(run: Run, positions: range) -> dict[str, int]:
 
 
 def predictions(db: Database, run: Run, positions: range) -> dict[int, Prediction]:
-    return fetch_predictions(db, run, positions).decode()
-
-
-def fetch_predictions(db: Database, run: Run, positions: range) -> Fetched[dict[int, Prediction]]:
-    rows = db.rows(_BODIES, _range(run, positions))
-    return Fetched(partial(_decoded, rows), sum(len(body) for *_, body in rows))
-
-
-def _decoded(rows: Iterable[Any]) -> dict[int, Prediction]:
+    """A run's predictions for a range of turns, by position."""
     found = {}
-    for position, ruling, body in rows:
+    for position, ruling, body in db.rows(_BODIES, _range(run, positions)):
         fields = load_json(unpacked(body))
         if ruling is not None:
             fields["ruling"] = load_json(ruling)
