@@ -19,10 +19,9 @@ from callaudit.store import decisions
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset, is_current
 from callaudit.store.decisions import decided_datasets, recorded_decisions
-from callaudit.store.opening import stored_revision
 from callaudit.store.people import known_people
 from callaudit.store.plans import plan_of
-from callaudit.store.tables import REVISION
+from callaudit.store.tables import REVISION, stored_revision
 
 OTHER_TIERS = "elsewhere"
 """The selection of a turn that was drawn under tiers that this project does not have."""

@@ -9,6 +9,7 @@ from command_line import write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 from small_project import accept, attribute, calls, correct, item, items, label, outputs
+from sqlmodel import delete
 
 import callaudit
 from callaudit.audit.project import Project
@@ -22,7 +23,7 @@ from callaudit.review.repeats import Given, sift
 from callaudit.review.session import ReviewSession
 from callaudit.store import decisions
 from callaudit.store.settings import put_setting
-from callaudit.store.tables import DOUBT
+from callaudit.store.tables import SuspicionRow
 
 UNKNOWN_TOOL = [{"name": "tides.get", "arguments": {}}]
 BERN, ROME = calls(city="Bern"), calls(city="Rome")
@@ -71,7 +72,7 @@ def test_gold_with_a_lint_error_is_not_verified_until_it_is_mended(weather, cli,
     label(cli, tmp_path, accept("a", 0), accept("a", 6))
     if stale_findings:
         with Project(cli.db) as project:
-            project.db.run(DOUBT.delete())
+            project.db.run(delete(SuspicionRow))
             put_setting(project.db, f"lint:{project.dataset().id}", "older")
     assert counts() == [2, 1, 1]
     for state, named in (("verified", "w0"), ("unverified", "w6")):

@@ -10,7 +10,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.plan import Plan
 from callaudit.review.rubric import set_rubric
 from callaudit.store.settings import put_setting
-from callaudit.store.tables import ASSIGNMENT
+from callaudit.store.tables import AssignmentRow
 
 
 @pytest.fixture
@@ -169,7 +169,7 @@ async def test_a_hidden_verdict_shows_nowhere_and_is_never_accepted(hotels):
     with Project(hotels) as project:
         put_setting(project.db, f"plan:{project.dataset().id}", Plan(blind_share=1).model_dump())
         share = {"dataset_id": project.dataset().id, "wanted": 1, "annotators": "\nmei\n"}
-        project.db.insert(ASSIGNMENT, [share | {"position": position} for position in range(3)])
+        project.db.insert(AssignmentRow, [share | {"position": position} for position in range(3)])
     async with reviewing(hotels) as mei:
         for key in ("v", "escape", "m", "u", "a"):
             await mei.press(key)

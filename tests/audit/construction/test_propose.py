@@ -8,10 +8,11 @@ import pytest
 from command_line import write_lines
 from loopback_llm import hang, say
 from scripted_builder import EXAMPLE, Builder, draft, held, import_queries, rating
+from sqlmodel import delete
 from trial_server import TOKEN, calls_made, servers_file
 
 from callaudit.audit.project import Project
-from callaudit.store.tables import LEASE
+from callaudit.store.tables import LeaseRow
 
 
 def only_proposal(db):
@@ -148,7 +149,7 @@ def test_a_killed_job_resumes_with_no_repeated_request_or_call(cli, db, tmp_path
             job.kill()
     unanswered = model.asked.pop()
     with Project(db) as project:
-        project.db.run(LEASE.delete())  # as happens by itself after a few seconds
+        project.db.run(delete(LeaseRow))  # as happens by itself after a few seconds
     assert cli.json(*arguments)["proposals"]["verified"] == 3
     assert unanswered in model.asked
     assert len(model.asked) == len(set(model.asked)) == 9
