@@ -7,19 +7,18 @@ from callaudit.calls.edits import accepts
 from callaudit.calls.gold import GoldCall
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
-from callaudit.judge.lint.dates import day_of, states_day, states_year
-from callaudit.judge.lint.dialogue import Text
-from callaudit.judge.lint.grounding import supplies
 from callaudit.judge.lint.subject import Fault, Subject
+from callaudit.judge.values.finder import Strictness, Text
+from callaudit.judge.values.moments import day_of
 
 
 def check_speech(subject: Subject) -> Iterator[Fault]:
     """A value that was written, is not spoken, and cannot be asked for."""
     if not any(said.speech and said.speech.spoken for said in subject.history):
         return
-    written = Text(said.content for said in subject.history)
+    written = Text(*(said.content for said in subject.history))
     spoken = [(said.speech and said.speech.spoken) or said.content for said in subject.history]
-    heard = Text([*spoken, *subject.gold.clarifications.values()])
+    heard = Text(*spoken, *subject.gold.clarifications.values())
     for slot in subject.slots:
         values = [value for value in slot.values if not isinstance(value, bool)]
         if slot.optional or slot.members or not any(_gives(written, value) for value in values):
@@ -29,8 +28,8 @@ def check_speech(subject: Subject) -> Iterator[Fault]:
 
 
 def _gives(text: Text, value: Any) -> bool:
-    day = day_of(value) if isinstance(value, str) else None
-    return states_day(text, day) and states_year(text, day) if day else supplies(text, value)
+    is_date = isinstance(value, str) and day_of(value)
+    return text.states(value, Strictness.SPOKEN if is_date else Strictness.LOOSE)  # a date needs its year
 
 
 def check_results(subject: Subject) -> Iterator[Fault]:

@@ -12,9 +12,9 @@ from callaudit.calls.schema import ValuePath
 from callaudit.calls.text import printable
 from callaudit.judge.lint.dates import relative_phrase
 from callaudit.judge.lint.descriptions import described
-from callaudit.judge.lint.dialogue import HAN_CHARACTER, Text
 from callaudit.judge.lint.subject import Fault, Slot, Subject, brief
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.finder import Strictness, Text
+from callaudit.judge.values.wording import HAN_CHARACTER
 
 _MOST_COMPARED = 30
 _COMMA = re.compile(", ?|[、，]")
@@ -43,8 +43,8 @@ def _missing_calls(subject: Subject) -> Iterator[Fault]:
         values = list(dict.fromkeys(slot.values[0] for slot in slots))
         if len(values) < 2 or (following := _next_in_list(subject.request.raw, values)) is None:
             continue
-        used = Text([str(subject.gold)])
-        if not used.quotes(folded(str(following))):
+        used = Text(str(subject.gold))
+        if not used.states(str(following), Strictness.VERBATIM):
             last = slots[-1]
             grown = edits.add_call(subject.gold, subject.gold.calls[last.call])
             fix = edits.set_value(grown, len(subject.gold.calls), last.path, following)
@@ -97,7 +97,10 @@ def _overlaps(subject: Subject) -> Iterator[Fault]:
         if one.arguments != other.arguments:
             message = f"calls {first + 1} and {second + 1} accept the same call, so making it twice passes"
             yield Fault("overlapping_calls", message, second)
-        elif not (_REPEATS.search(subject.request.folded) or subject.request.has_number(calls.count(one))):
+        elif not (
+            _REPEATS.search(subject.request.folded)
+            or subject.request.states(calls.count(one), Strictness.EQUIVALENT)
+        ):
             message = f"call {second + 1} repeats call {first + 1}"
             yield Fault("overlapping_calls", message, second, (), edits.remove_call(subject.gold, second))
         return
@@ -140,7 +143,11 @@ def check_unused(subject: Subject, slot: Slot) -> Iterator[Fault]:
             )
         return
     for member in slot.members:
-        named = isinstance(member, str) and len(member) > 3 and subject.request.quotes(member.casefold())
+        named = (
+            isinstance(member, str)
+            and len(member) > 3
+            and subject.request.states(member, Strictness.VERBATIM)
+        )
         if named and not any(member in other.values for other in subject.slots):
             yield Fault(
                 "unused_detail",

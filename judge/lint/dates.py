@@ -3,18 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from functools import lru_cache
 
 from callaudit.calls import edits
-from callaudit.judge.lint.dialogue import Text
 from callaudit.judge.lint.subject import Fault, Slot, Subject
-from callaudit.judge.values.moments import MONTHS, Moment, read_moment
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.finder import Strictness, Text
+from callaudit.judge.values.moments import ISO_DATE, Moment, day_of
 
-_ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:$|[T ]\d)")
-_DATED = re.compile(
-    r"\d{4}[-/.年]\d|\d[-/.]\d\d?[-/.]\d{4}|[a-z]{3}\.? \d\d?(?:\w\w)?,? \d{4}|\d [a-z]{3,9},? \d{4}", re.I
-)
 _RELATIVE = re.compile(
     r"\b(?:today|tonight|tomorrow|yesterday|(?:this|next|last|coming|upcoming|past) (?:\w+ )?"
     r"(?:week(?:end)?|month|year|day|[a-z]{3,6}day)s?|(?:days?|weeks?|months?|years?) (?:ago|from now)"
@@ -28,20 +22,6 @@ _SPAN = re.compile(
 _OFFSET = re.compile(r"\b(?:after|before|since|until|tomorrow|yesterday)\b|[之以][前后]|[明后昨前]天")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _AFTER_NOW = 40
-_LONGEST_DATE = 40
-
-
-@lru_cache(maxsize=1024)
-def day_of(text: str) -> Moment | None:
-    """The full date that a value spells, if it does."""
-    if iso := _ISO.match(text):
-        try:
-            day = date(*map(int, iso.groups()))
-        except ValueError:
-            return None
-        return Moment(day.year, day.month, day.day)
-    moment = read_moment(text) if len(text) <= _LONGEST_DATE and _DATED.search(text) else None
-    return moment if moment and moment.date() else None
 
 
 def relative_phrase(text: Text) -> str | None:
@@ -53,37 +33,23 @@ def names_a_span(text: Text) -> bool:
     return _SPAN.search(text.folded) is not None
 
 
-def states_day(text: Text, moment: Moment) -> bool:
-    """Whether the month and day are there, whatever the year."""
-    for month, day in {(one.month, one.day) for one in moment.readings()}:
-        name = MONTHS[(month or 1) - 1]
-        if (name in text.folded and day in text.numerals) or f"{month:02}-{day:02}" in text.folded:
-            return True
-    return any(_same_day(moment, said) for said in text.moments)
-
-
-def states_year(text: Text, moment: Moment) -> bool:
-    """Also in 20260302, "twenty twenty-six" and 二零二六."""
-    return moment.year in text.numerals or text.spells(str(moment.year))
-
-
 def check_date(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> Iterator[Fault]:
     dialogue = subject.dialogue
     today, meant = _counted_day(subject) or (None, None)
     if meant and [moment.date() for moment in moments] == [today] and _only_date(subject, slot):
         yield _contradiction(subject, slot, meant)
         return
-    if any(isinstance(value, str) and dialogue.quotes(folded(value)) for value in slot.values):
+    if any(isinstance(value, str) and dialogue.states(value, Strictness.VERBATIM) for value in slot.values):
         return
-    stated = [moment for moment in moments if states_day(dialogue, moment)]
-    if any(states_year(dialogue, moment) for moment in stated):
+    stated = [moment for moment in moments if dialogue.states_day(moment)]
+    if any(dialogue.states_year(moment) for moment in stated):
         return
     if stated:
         yield from _year(subject, slot, stated[0])
         return
     said = [moment for moment in dialogue.moments if moment.month]
     phrase = relative_phrase(dialogue)
-    if phrase and not said and not states_year(dialogue, moments[0]):
+    if phrase and not said and not dialogue.states_year(moments[0]):
         yield slot.fault("relative_date", f'rests on "{phrase}", but nothing says what day it is')
     elif meant:
         if all(moment.date() != meant for moment in moments) and _only_date(subject, slot):
@@ -97,7 +63,7 @@ def check_date(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> Itera
         yield _contradiction(
             subject, slot, Moment(year, said[0].month, said[0].day), sure=not said[0].either_order
         )
-    elif states_year(dialogue, moments[0]):
+    elif dialogue.states_year(moments[0]):
         yield slot.fault("inferred_value", "is worked out, not stated")
     else:
         yield slot.fault("ungrounded_date", "is nowhere in the dialogue")
@@ -105,7 +71,7 @@ def check_date(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> Itera
 
 def _year(subject: Subject, slot: Slot, moment: Moment) -> Iterator[Fault]:
     said = subject.dialogue.moments
-    years = {one.year for one in said if one.year and _same_day(moment, one)}
+    years = {one.year for one in said if one.year and moment.same_day(one)}
     if len(years) == 1 and moment.year not in years:
         yield _contradiction(subject, slot, Moment(years.pop(), moment.month, moment.day))
     elif not any(one.year for one in said) and (moment.year or 0) % 100 not in subject.dialogue.numerals - {
@@ -120,9 +86,7 @@ def _counted_day(subject: Subject) -> tuple[date, date] | None:
     now = _NOW.search(text)
     if now is None:
         return None
-    today = next(
-        (m.date() for m in Text([text[now.end() : now.end() + _AFTER_NOW]]).moments if m.date()), None
-    )
+    today = next((m.date() for m in Text(text[now.end() : now.end() + _AFTER_NOW]).moments if m.date()), None)
     asked = [m for m in subject.request.moments if m.days_ahead]
     if today is None or len(asked) != 1 or not date.min.year < today.year < date.max.year:
         return None
@@ -144,7 +108,7 @@ def _other_weekday(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> s
 def _contradiction(subject: Subject, slot: Slot, meant: date | Moment, sure: bool = True) -> Fault:
     written = f"{meant.year:04}-{meant.month:02}-{meant.day:02}"
     value, fix = slot.values[0], None
-    if sure and len(slot.values) == 1 and _ISO.match(value) and day_of(written):
+    if sure and len(slot.values) == 1 and ISO_DATE.match(value) and day_of(written):
         fix = edits.set_value(subject.gold, slot.call, slot.path, written + value[len(written) :])
     return slot.fault("contradicted_value", f"but the dialogue says {written}", fix)
 
@@ -153,11 +117,6 @@ def _only_date(subject: Subject, slot: Slot) -> bool:
     """With a second date in the gold, the one that was said may be that one's."""
     others = (value for other in subject.slots if other is not slot for value in other.values)
     return not any(isinstance(value, str) and day_of(value) for value in others)
-
-
-def _same_day(moment: Moment, said: Moment) -> bool:
-    days = {(one.month, one.day) for one in said.readings()}
-    return any((one.month, one.day) in days or (None, one.day) in days for one in moment.readings())
 
 
 def _within(moment: Moment, said: Moment) -> bool:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from callaudit.calls import edits
 from callaudit.calls.gold import Gold
 from callaudit.calls.schema import value_violations
-from callaudit.judge.lint.dialogue import tokens
 from callaudit.judge.lint.subject import Fault, Slot, Subject, brief
+from callaudit.judge.values.finder import Strictness
 from callaudit.judge.values.moments import read_moment
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.wording import folded, tokens
 
 _QUOTED = re.compile(r"(?<!\w)'([^']{1,60})'(?!\w)|\"([^\"]{1,60})\"|[“‘「]([^”’」]{1,60})[”’」]")
 _EXAMPLES = re.compile(r"such as|e\.g|for example|for instance|\blike\b|例如|比如", re.IGNORECASE)
@@ -119,11 +119,11 @@ def check_default(subject: Subject, slot: Slot) -> Iterator[Fault]:
 def _asked_for(subject: Subject, slot: Slot, default: Any) -> bool:
     """A switch is asked for by its name, and any other value by itself."""
     if type(default) in (int, float):
-        return subject.dialogue.has_number(default)
+        return subject.dialogue.states(default, Strictness.EQUIVALENT)
     text = str(slot.path[-1]) if _spelling(default) in ("true", "false") else str(default)
     if subject.request.has_han and text.isascii():
         return True  # it may have been asked for in words that we cannot match
-    return any(map(subject.dialogue.has_token, tokens(folded(text))))
+    return any(map(subject.dialogue.has_word, tokens(folded(text))))
 
 
 def _is_default(slot: Slot, value: Any) -> bool:

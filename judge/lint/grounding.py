@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from typing import Any
 
 from callaudit.calls import edits
-from callaudit.judge.lint.dates import check_date, day_of, names_a_span
+from callaudit.judge.lint.dates import check_date, names_a_span
 from callaudit.judge.lint.descriptions import described
-from callaudit.judge.lint.dialogue import HAN_CHARACTER, Text, tokens
 from callaudit.judge.lint.subject import Fault, Slot, Subject, brief
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.finder import Strictness, Text, content_words
+from callaudit.judge.values.moments import day_of
+from callaudit.judge.values.wording import HAN, HAN_CHARACTER, folded, shared_start, tokens
 
 _PLACEHOLDER = re.compile(
     r"<[a-z][\w -]*>|\{\{? ?[a-z_]+ ?\}\}?|\[[a-z][a-z _]+\]|x{3,}|\?+|\.{3}|todo|tbd|n/a|unknown|unspecified"
@@ -24,8 +24,17 @@ _NO_VALUE = re.compile(r"dont ?care|unknown|unspecified|(?:my |user'?s? )?curren
 _IDENTIFIER = re.compile(r"#?(?=.*\d)[a-z0-9][a-z0-9_#@.-]*")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?")
 _NAMES_A_KEY = re.compile(r"(?:^|_)(?:id|ids|number|no|code|zip|phone)$|[a-z]Ids?$")
+_SIGNED_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?")
+_DIRECTION = re.compile(
+    r"\b(?:decreas|decelerat|reduc|lower|drop|down|loss|los[et]|losing|less|withdr|debt|deficit|owe|spen[dt]"
+    r"|invest|outflow|subtract|minus|negative|back|ago|earlier|behind|left|fall|fell|declin|slow"
+    r"|opposite|pay|paid|g[ai]ve|donat)"
+    r"|[减降亏少欠退跌负低]|[之以天年]前"
+)
+_SIGNED = re.compile("negative|负", re.IGNORECASE)
+_NAME = re.compile(r"\b[A-Z][a-z]{3,}")
+_SHARED_START = 5
 _WORD = re.compile(r"[A-Za-z0-9]+")
-_FUNCTION_WORDS = frozenset({"a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "the", "to", "的"})
 _PROSE = frozenset({"q", "query", "keyword", "keywords", "prompt", "question", "search_query", "search_term"})
 _SCALES = (100, 1_000, 1_000_000, 1_000_000_000, 60, 3_600, 12, 24, 7, 1_024)
 _SENTENCE = 4
@@ -49,18 +58,10 @@ def check_grounding(subject: Subject, slot: Slot) -> Iterator[Fault]:
     elif days := [day for value in slot.values if isinstance(value, str) and (day := day_of(value))]:
         if subject.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
             yield from check_date(subject, slot, days)
-    elif any(map(subject.dialogue.quotes, texts)):
+    elif any(subject.dialogue.states(text, Strictness.VERBATIM) for text in texts):
         yield from _excerpt(subject, slot, texts[0])
     elif subject.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
         yield from _text(subject, slot, texts)
-
-
-def supplies(text: Text, value: Any) -> bool:
-    """Whether every part of a string or number is in the text, in any spelling that we can read."""
-    if not isinstance(value, str):
-        return text.has_number(value)
-    phrase = folded(value)
-    return text.quotes(phrase) or not _absent(text, phrase) or text.spells(phrase)
 
 
 def _excerpt(subject: Subject, slot: Slot, text: str) -> Iterator[Fault]:
@@ -71,14 +72,6 @@ def _excerpt(subject: Subject, slot: Slot, text: str) -> Iterator[Fault]:
     if not any(f"{mark}{text}" in subject.dialogue.folded for mark in "'\"`"):
         rule = "open_wording" if length >= 2 * _SENTENCE else "free_text"
         yield slot.fault(rule, "could be cut or worded in other ways")
-
-
-def _absent(text: Text, phrase: str) -> list[str]:
-    return [token for token in _content(phrase) if not text.has_token(token)]
-
-
-def _content(phrase: str) -> list[str]:
-    return [token for token in tokens(phrase) if token not in _FUNCTION_WORDS]
 
 
 def _length(phrase: str) -> float:
@@ -97,23 +90,29 @@ def _is_placeholder(subject: Subject, slot: Slot, texts: Sequence[str]) -> bool:
         if _NO_VALUE.fullmatch(text) and slot.required and not subject.conventions.verbatim_values:
             return True
         known = text in folded(slot.description) or text == str(slot.schema.get("default")).casefold()
-        if not known and subject.sees_all(slot.call) and not supplies(subject.dialogue, text):
+        if not known and subject.sees_all(slot.call) and not subject.dialogue.states(text, Strictness.LOOSE):
             return True
     return False
 
 
 def _number(subject: Subject, slot: Slot) -> Iterator[Fault]:
     dialogue = subject.dialogue
-    numbers = [abs(value) for value in slot.values if abs(value) < 1e300]
-    if not numbers or any(map(dialogue.has_number, numbers)) or slot.schema.get("default") in slot.values:
+    numbers = [value for value in slot.values if abs(value) < 1e300]
+    if not numbers or slot.schema.get("default") in slot.values:
+        return
+    if any(dialogue.states(number, Strictness.EQUIVALENT) for number in numbers):
+        return
+    if dialogue.states(-numbers[0], Strictness.EQUIVALENT):
+        yield _other_sign(subject, slot, numbers[0])
         return
     if any(_rescaled(number, said) for number in numbers for said in dialogue.numbers):
         return
+    size = abs(numbers[0])
     # A count, a constant or a coordinate may be common knowledge, or follow from the description.
-    is_key = _NAMES_A_KEY.search(str(slot.path[-1])) and numbers[0] > 9
-    derived = numbers[0] <= 2 or isinstance(numbers[0], float) or dialogue.numbers or slot.members
+    is_key = _NAMES_A_KEY.search(str(slot.path[-1])) and size > 9
+    derived = size <= 2 or isinstance(numbers[0], float) or dialogue.numbers or slot.members
     derived = derived or names_a_span(dialogue)
-    if Text([slot.description]).has_number(numbers[0]) or (derived and not is_key):
+    if Text(slot.description).states(numbers[0], Strictness.EQUIVALENT) or (derived and not is_key):
         yield slot.fault("inferred_value", "is worked out, not stated")
     else:
         yield slot.fault("ungrounded_value", "is nowhere in the dialogue")
@@ -121,20 +120,29 @@ def _number(subject: Subject, slot: Slot) -> Iterator[Fault]:
 
 def _rescaled(number: float, said: float) -> bool:
     """The same amount in another unit: 5% as 0.05, two hours as 120."""
-    low, high = sorted((number, said))
+    low, high = sorted((number, said), key=abs)
     return any(math.isclose(low * scale, high) for scale in _SCALES)
+
+
+def _other_sign(subject: Subject, slot: Slot, number: float) -> Fault:
+    """The dialogue has the number with the other sign. A word such as "loss" may account for that."""
+    if _DIRECTION.search(subject.dialogue.folded) or _SIGNED.search(slot.description):
+        return slot.fault("inferred_value", "is worked out, not stated")
+    return slot.fault("contradicted_value", f"but the dialogue says {-number:.15g}")
 
 
 def _choice(subject: Subject, slot: Slot, texts: Sequence[str]) -> Iterator[Fault]:
     dialogue = subject.dialogue
-    if any(dialogue.has_token(token) for text in texts for token in _content(text)):
+    if any(dialogue.has_word(token) for text in texts for token in content_words(text)):
         return
     if slot.schema.get("default") in slot.values or texts[0] in ("true", "false"):
         return
     taken = {str(value).casefold() for other in subject.slots for value in other.values}
     others = [member for member in slot.members if isinstance(member, str) and len(member) > 1]
     named = [
-        m for m in others if subject.request.quotes(folded(m)) and not any(folded(m) in t for t in taken)
+        m
+        for m in others
+        if subject.request.states(m, Strictness.VERBATIM) and not any(folded(m) in t for t in taken)
     ]
     if len(named) == 1 and not _is_negated(subject.request, folded(named[0])):
         yield slot.fault("contradicted_value", f"but the request says {brief(named[0])}")
@@ -149,13 +157,20 @@ def _is_negated(request: Text, phrase: str) -> bool:
 
 def _text(subject: Subject, slot: Slot, texts: Sequence[str]) -> Iterator[Fault]:
     dialogue, verbatim = subject.dialogue, subject.conventions.verbatim_values
-    text, absent = min(((text, _absent(dialogue, text)) for text in texts), key=lambda pair: len(pair[1]))
+    text, absent = min(
+        ((text, dialogue.missing_words(text)) for text in texts), key=lambda pair: len(pair[1])
+    )
     composed = len(texts) == 1 and _length(text) >= _SENTENCE and not verbatim and not subject.simulated
-    if absent and any(map(dialogue.spells, texts)):
+    if number := _with_other_sign(dialogue, texts):
+        yield _other_sign(subject, slot, number)
+        return
+    if absent and any(dialogue.states(each, Strictness.SPOKEN) for each in texts):
         return
     if absent and len(texts) == 1 and (said := _near_miss(subject, slot.values[0], absent)):
         fix = edits.set_value(subject.gold, slot.call, slot.path, slot.values[0].replace(*said))
         yield slot.fault("contradicted_value", f"but the dialogue says {brief(said[1])}", fix)
+    elif absent and len(texts) == 1 and (name := _similar_name(subject, slot.values[0], absent)):
+        yield slot.fault("contradicted_value", f"but the dialogue says {brief(name)}")
     elif composed and "," not in text and not dialogue.spells(text):
         yield slot.fault("single_wording", "is the gold's own wording, and no other is accepted")
     elif not absent:
@@ -163,10 +178,18 @@ def _text(subject: Subject, slot: Slot, texts: Sequence[str]) -> Iterator[Fault]
             yield slot.fault("free_text", "could be cut or worded in other ways")
     elif _is_invented(subject, slot, text, absent):
         yield slot.fault("ungrounded_value", "is nowhere in the dialogue")
-    elif len(absent) < len(_content(text)):
+    elif len(absent) < len(content_words(text)):
         yield slot.fault(_addition(subject, slot, text), f"has {brief(absent[0])}, which the dialogue lacks")
     elif not _CLOCK.fullmatch(text):
         yield slot.fault("inferred_value", "is worked out, not stated")
+
+
+def _with_other_sign(dialogue: Text, texts: Sequence[str]) -> float | None:
+    """The number that a lone value starts with, such as "-5°C", if the dialogue has only its opposite."""
+    hit = _SIGNED_NUMBER.match(texts[0]) if len(texts) == 1 else None
+    if hit is None or dialogue.states(float(hit[0]), Strictness.EQUIVALENT):
+        return None
+    return float(hit[0]) if dialogue.states(-float(hit[0]), Strictness.EQUIVALENT) else None
 
 
 def _addition(subject: Subject, slot: Slot, text: str) -> str:
@@ -182,11 +205,13 @@ def _is_invented(subject: Subject, slot: Slot, text: str, absent: Sequence[str])
     """Codes, abbreviations, translations and a description's own terms are derived, not invented."""
     if _CLOCK.fullmatch(text) or text in ("true", "false", "yes", "no", "是", "否"):
         return False
-    if Text([slot.description]).quotes(text) and not (_IDENTIFIER.fullmatch(text) and slot.required):
+    if Text(slot.description).states(text, Strictness.VERBATIM) and not (
+        _IDENTIFIER.fullmatch(text) and slot.required
+    ):
         return False
     if _IDENTIFIER.fullmatch(text):
         return len(text) > 2 and any(token.isdecimal() for token in absent)
-    if len(absent) < len(_content(text)) or (text.isascii() and len(text) <= 3):
+    if len(absent) < len(content_words(text)) or (text.isascii() and len(text) <= 3):
         return False
     if "syntax" in subject.item.tags or get_close_matches(
         absent[0], subject.request.tokens[:500], cutoff=0.8
@@ -213,7 +238,7 @@ def _near_miss(subject: Subject, value: str, absent: Sequence[str]) -> tuple[str
         or not (is_code or word.istitle())
     ):
         return None
-    taken = " ".join(str(value) for slot in subject.slots for value in slot.values)
+    taken = _gold_words(subject)
     close = {
         said
         for said in _WORD.findall(" ".join(subject.requests))
@@ -222,3 +247,38 @@ def _near_miss(subject: Subject, value: str, absent: Sequence[str]) -> tuple[str
         and sum(map(str.__ne__, said.lower(), word.lower())) == 1
     }
     return (word, close.pop()) if len(close) == 1 else None
+
+
+def _similar_name(subject: Subject, value: str, absent: Sequence[str]) -> str | None:
+    """A name that the user wrote and no argument has, which resembles this one: Columbus for Columbia."""
+    if len(value) > _LONGEST_COMPARED:
+        return None
+    request = " ".join(subject.requests)
+    if HAN_CHARACTER.match(absent[0]):
+        similar = _similar_chinese(value, absent[0], request) if len(absent) == 1 else set()
+    elif absent[0].title() in value:
+        similar = {said for said in _NAME.findall(request) if _starts_alike(absent[0], said.lower())}
+    else:
+        return None
+    unused = {name for name in similar if name not in _gold_words(subject)}
+    return unused.pop() if len(unused) == 1 else None
+
+
+def _starts_alike(word: str, said: str) -> bool:
+    """Not where a slip of the user's fingers would explain the difference."""
+    shared = shared_start(word, said)
+    ours, theirs = word[shared:], said[shared:]
+    is_typo = ours[1:] in (theirs, theirs[1:]) or ours == theirs[1:] or sorted(ours) == sorted(theirs)
+    return shared >= _SHARED_START and not is_typo
+
+
+def _similar_chinese(value: str, character: str, request: str) -> set[str]:
+    """The same but for one character, as 北京市 is to 南京市. A last one is often an added 市 or 站."""
+    before, _, after = value.partition(character)
+    if len(after) < 2 and not (before and after):
+        return set()
+    return set(re.findall(f"{re.escape(before)}[{HAN}]{re.escape(after)}", request))
+
+
+def _gold_words(subject: Subject) -> str:
+    return " ".join(str(value) for slot in subject.slots for value in slot.values)

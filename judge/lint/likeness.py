@@ -9,8 +9,7 @@ from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.meaning import same_accepted
 from callaudit.calls.text import spelled
 from callaudit.judge.finding import Finding
-from callaudit.judge.lint.dialogue import tokens
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.wording import folded, tokens
 
 _SAME_FINDING, _SAME_VALUE, _SAME_FORM = 3, 2, 1
 

@@ -24,9 +24,8 @@ from callaudit.calls.schema import (
 )
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
-from callaudit.judge.lint.dialogue import tokens
 from callaudit.judge.lint.subject import Fault, Subject, brief
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.wording import folded, tokens
 
 _VARIABLE = re.compile(r"[A-Za-z_$][\w$.]*(?:\(.*\))?")
 _PLAIN_KEYWORDS = frozenset({"type", "description", "default", "title", "enum"})

@@ -10,7 +10,7 @@ from callaudit.calls.item import Conventions, Item
 from callaudit.calls.schema import Schema, ValuePath, place, schema_at
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
-from callaudit.judge.lint.dialogue import Text
+from callaudit.judge.values.finder import Text
 
 STARTING_STATE = "initial_config"
 """The key in `Item.extra` of the state in which simulated backends start."""
@@ -82,7 +82,7 @@ class Subject:
     @cached_property
     def request(self) -> Text:
         """The user's last message."""
-        return Text(self.requests[-1:])
+        return Text(*self.requests[-1:])
 
     @cached_property
     def dialogue(self) -> Text:
@@ -91,7 +91,7 @@ class Subject:
         parts += (str(call) for said in self.history if said.gold_of is None for call in said.calls)
         if self.simulated:
             parts.append(dump_json(self.item.extra[STARTING_STATE]))
-        return self.request if parts == self.requests[-1:] else Text(parts)
+        return self.request if parts == self.requests[-1:] else Text(*parts)
 
     @property
     def simulated(self) -> bool:

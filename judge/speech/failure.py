@@ -8,7 +8,8 @@ from callaudit.calls.speech import FAILURE_MODE, HEARD, SpeechForm
 from callaudit.calls.verdict import Evidence, Verdict
 from callaudit.judge.base import Case
 from callaudit.judge.lint.subject import Subject
-from callaudit.judge.speech.values import SpokenTurn, Utterance
+from callaudit.judge.speech.values import SpokenTurn
+from callaudit.judge.values.finder import Strictness, Text
 from callaudit.judge.values.moments import read_moment
 from callaudit.judge.values.quantities import read_quantity
 
@@ -79,8 +80,9 @@ def _was_withdrawn(value: Any, turn: SpokenTurn) -> bool:
     """A value that was spoken but never written came from a slip or a false start."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return False
-    spoken = Utterance(said.speech.spoken for said in turn.messages if said.speech)
-    return spoken.states(value) and not Utterance(said.content for said in turn.messages).states(value)
+    spoken = Text(*(said.speech.spoken for said in turn.messages if said.speech))
+    written = Text(*(said.content for said in turn.messages))
+    return spoken.states(value, Strictness.SPOKEN) and not written.states(value, Strictness.SPOKEN)
 
 
 def _misheard(path: ValuePath, value: Any) -> str:

@@ -1,30 +1,14 @@
 """Words as they sound: counting a recogniser's errors, and setting versions of a request side by side."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from callaudit.judge.values.numbers import in_digits
+from callaudit.judge.values.numbers import sounded
 from callaudit.judge.values.wording import HAN
 
-_SOUNDED = re.compile(rf"[{HAN}]|\d+|[^\W\d_{HAN}]+")
-_FILLERS = frozenset({"um", "umm", "uh", "uhh", "uhm", "er", "erm", "hmm", "呃", "嗯"})
-# A recogniser writes these as the symbols themselves, which are not words.
-_SYMBOL_NAMES = frozenset(
-    {"dot", "point", "slash", "backslash", "underscore", "dash", "hyphen", "colon", "percent", "dollars"}
-)
-_ACCENT = re.compile("[\u0300-\u036f]")
 _SHOWN = re.compile(rf"[^\w\s]*[{HAN}][^\w\s]*|[^\s{HAN}—]+—*|—+")
-
-
-def sounded(text: str) -> list[str]:
-    """Without case, accents, punctuation, fillers and symbols; numbers in digits; a Han character each."""
-    plain = in_digits(text).replace("'", "")
-    if not plain.isascii():
-        plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", plain)))
-    return [word for word in _SOUNDED.findall(plain) if word not in _FILLERS and word not in _SYMBOL_NAMES]
 
 
 def word_errors(said: str, heard: str) -> tuple[int, int]:

@@ -46,6 +46,11 @@ class Moment:
         if self.either_order:
             yield replace(self, month=self.day, day=self.month)
 
+    def same_day(self, said: "Moment") -> bool:
+        """Whether it may fall on the day that was said, whatever the year. "The 5th" fits any month."""
+        days = {(one.month, one.day) for one in said.readings()}
+        return any((one.month, one.day) in days or (None, one.day) in days for one in self.readings())
+
 
 _Fields = dict[str, Any]
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -96,6 +101,16 @@ _SHORT_FORMS = {
 }  # fmt: skip
 _FILLER = re.compile(r"\b(?:at|on|in|the|of)\b|[\s,.()的]")
 _RANGE = re.compile(r" (?:to|until|till|through|and|-) |[-~/至到]")
+ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:$|[T ]\d)")
+_DATED = re.compile(
+    r"\d{4}[-/.年]\d|\d[-/.]\d\d?[-/.]\d{4}|[a-z]{3}\.? \d\d?(?:\w\w)?,? \d{4}|\d [a-z]{3,9},? \d{4}", re.I
+)
+_LONGEST_DATE = 40
+_ONE_DAY = r"\d\d?(?:st|nd|rd|th)?(?![\d:])"
+_DAY_LIST = rf"{_ONE_DAY}(?:(?: ?[-,&/~] ?|,? (?:to|and|or|until|till|through) )(?:the )?{_ONE_DAY}){{0,9}}"
+_DAYS_AFTER = re.compile(rf" ?(?:the |from |between )?({_DAY_LIST})")
+_DAYS_BEFORE = re.compile(rf"(?<![\d:])({_DAY_LIST}) ?(?:day )?(?:of |in )?$")
+_MONTH_NAME = re.compile(_MONTH)
 
 
 def _calendar(hit: re.Match[str]) -> _Fields:
@@ -166,6 +181,30 @@ _PHRASES: list[tuple[str, Callable[[re.Match[str]], _Fields]]] = [
 def read_moment(text: str) -> Moment | None:
     """The date or time that the whole text spells, if it does."""
     return _whole(_prepared(text)) if len(text) <= _LONGEST else None
+
+
+@lru_cache(maxsize=1024)
+def day_of(text: str) -> Moment | None:
+    """The full date that a value spells, if it does."""
+    if iso := ISO_DATE.match(text):
+        try:
+            day = date(*map(int, iso.groups()))
+        except ValueError:
+            return None
+        return Moment(day.year, day.month, day.day)
+    moment = read_moment(text) if len(text) <= _LONGEST_DATE and _DATED.search(text) else None
+    return moment if moment and moment.date() else None
+
+
+def days_in(text: str) -> set[tuple[int, int]]:
+    """Each month and day that folded text lists beside a month's name: two in "March 3 to 5"."""
+    found = set()
+    for name in _MONTH_NAME.finditer(text):
+        month = MONTHS.index(name["month"][:3]) + 1
+        before = _DAYS_BEFORE.search(text, max(name.start() - _LONGEST, 0), name.start())
+        for listed in filter(None, (before, _DAYS_AFTER.match(text, name.end()))):
+            found |= {(month, int(day)) for day in re.findall(r"\d+", listed[1])}
+    return found
 
 
 def read_range(text: str) -> tuple[Moment, Moment] | None:

@@ -1,10 +1,11 @@
 """Numbers, in digits and in English or Chinese words."""
 
 import re
+import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from callaudit.judge.values.wording import folded, ungrouped
+from callaudit.judge.values.wording import folded, tokens, ungrouped
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?"
 
@@ -41,16 +42,36 @@ _SCALED = re.compile(
     rf"(?<![0-9.])([0-9]{{1,15}}(?:\.[0-9]+)?) ?({_SCALE}|[百千]?[万亿]|[百千](?![克米卡瓦分]))(?![0-9])"
 )
 _NUMBER = re.compile(NUMBER)
+_LATIN_WORD = re.compile("[a-z]+")
 _IN_TEXT = re.compile(r"(?:(?<![a-z0-9])-)?(?:[0-9]+(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)")
+_NUMERAL = re.compile(r"(-[ $€£¥]?)?(\d+(?:\.\d+)?)")
+# A word beside a number that makes it negative. South and west are so in coordinates.
+_MADE_NEGATIVE = re.compile(
+    r"(?:[南西][纬经]|地下|海平面以下) ?(\d+(?:\.\d+)?)"
+    r"|(\d+(?:\.\d+)?)(?: ?°?[sw]\b| ?° ?[sw]\b|°?(?: ?[a-z]+){0,2} (?:below|south|west|bce?)\b)"
+)
+_FILLERS = frozenset({"um", "umm", "uh", "uhh", "uhm", "er", "erm", "hmm", "呃", "嗯"})
+# A recogniser writes these as the symbols themselves, which are not words.
+_SYMBOL_NAMES = frozenset(
+    {"dot", "point", "slash", "backslash", "underscore", "dash", "hyphen", "colon", "percent", "dollars"}
+)
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 @lru_cache(maxsize=64)
 def in_digits(text: str) -> str:
     """Folded text with its number words as digits. Every ordinal ends in "th"."""
     text = ungrouped(folded(text))
-    text = _ENGLISH.sub(_english, _ENGLISH_ORDINAL.sub(_ordinal, text))
-    text = re.sub(r"(?<=\d)(?:st|nd|rd)\b", "th", text)
-    text = re.sub(r"\b(?:minus|negative) (?=\d)", "-", text)
+    # Most texts have no number word, and a set finds that out far sooner than the patterns do.
+    present = set(_LATIN_WORD.findall(text))
+    if not present.isdisjoint(_ORDINALS):
+        text = _ENGLISH_ORDINAL.sub(_ordinal, text)
+    if not (present.isdisjoint(_CARDINALS) and present.isdisjoint(_SCALES)):
+        text = _ENGLISH.sub(_english, text)
+    if not present.isdisjoint(("st", "nd", "rd")):
+        text = re.sub(r"(?<=\d)(?:st|nd|rd)\b", "th", text)
+    if "minus" in present or "negative" in present:
+        text = re.sub(r"\b(?:minus|negative) (?=\d)", "-", text)
     if not text.isascii():
         text = re.sub("(?:负|零下)(?=[0-9零一二两三四五六七八九十])", "-", text)
         text = _CHINESE.sub(_chinese, text)
@@ -68,6 +89,32 @@ def numbers_in(text: str) -> set[Decimal]:
     digits = in_digits(text)
     readings = {ungrouped(folded(text)), digits, _with_decimal_points(digits)}
     return {Decimal(found) for reading in readings for found in _IN_TEXT.findall(reading)}
+
+
+def signed_numerals(text: str) -> set[float]:
+    """The numbers in digits of folded text. One whose dash may be a hyphen or a minus gets both signs."""
+    found = set()
+    for hit in _NUMERAL.finditer(text):
+        number, dash = float(hit[2]), hit[1]
+        if dash:
+            found.add(-number)
+        is_sign = dash == "-" and text[hit.start() - 1 : hit.start()] in " ([=,"
+        if not is_sign:
+            found.add(number)
+    return found
+
+
+def negative_readings(text: str) -> set[float]:
+    """The numbers that words make negative: -5 for "5 degrees below zero", -33.9 for "33.9° S"."""
+    return {-float(hit[1] or hit[2]) for hit in _MADE_NEGATIVE.finditer(in_digits(text))}
+
+
+def sounded(text: str) -> list[str]:
+    """The words as they sound: numbers in digits, and no case, accents, punctuation, fillers or symbols."""
+    bare = in_digits(text).replace("'", "")
+    if not bare.isascii():
+        bare = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", bare)))
+    return [word for word in tokens(bare) if word not in _FILLERS and word not in _SYMBOL_NAMES]
 
 
 def plain(number: Decimal) -> str:

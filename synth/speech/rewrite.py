@@ -13,7 +13,8 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
-from callaudit.judge.speech.values import Utterance, Value, values_in_message
+from callaudit.judge.speech.values import Value, values_in_message
+from callaudit.judge.values.finder import Text
 from callaudit.llm.client import Client
 from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Failure
@@ -54,7 +55,7 @@ class Rewrite:
         changed = change(self.spoken).strip()
         if changed == self.spoken.strip():
             return
-        heard = Utterance([changed])
+        heard = Text(changed)
         if changed and all(value.survives(heard) for value in self.values):
             self.spoken = changed
             self.features.append(feature)

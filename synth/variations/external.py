@@ -5,7 +5,7 @@ from dataclasses import replace
 from callaudit.calls.gold import Accepted
 from callaudit.calls.item import Item
 from callaudit.synth.variations.dialogue import Dialogue, read_dialogue
-from callaudit.synth.variations.mentions import hints_at, is_scalar, pattern, said, states
+from callaudit.synth.variations.mentions import hints_at, is_scalar, mentions, replaced, said, states
 from callaudit.synth.variations.phrases import label_of
 from callaudit.synth.variations.setting import LeftOut, Setting
 from callaudit.synth.variations.writer import Reference, listed, objection_to
@@ -37,9 +37,9 @@ def _by_rule(dialogue: Dialogue, index: int, name: str, setting: Setting) -> tup
         message, note = setting.random.choice(phrases.references).format(label=label), exchange.answer
     else:
         pointer = phrases.in_note.format(label=label)
-        message, count = pattern(value).subn(lambda _: pointer, exchange.answer)
-        if count != 1:
+        if mentions(exchange.answer, value) != 1:
             return None
+        message = replaced(exchange.answer, {said(value).lower(): pointer})
         note = phrases.labelled(label, said(value))
     unsound = hints_at(heard, held) or objection_to(
         message, exchange.answer, _others(dialogue, index, name), {name: held}

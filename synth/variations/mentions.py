@@ -1,13 +1,12 @@
-"""Whether, and where, a text states a value."""
+"""Finding and replacing the values of gold arguments in the text of a message."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from callaudit.calls.gold import Accepted
 from callaudit.calls.text import spelled
-from callaudit.judge.lint.dialogue import Text
-from callaudit.judge.values.wording import folded
+from callaudit.judge.values.finder import Strictness, Text
 
 _SENTENCE = re.compile(r"(?<=[。？！])|(?<=[a-z0-9)'\"]{3}[.?!])\s+(?=[A-Z])")
 
@@ -30,36 +29,40 @@ def alternatives(accepted: Accepted) -> list[Any]:
 
 
 def states(text: str, accepted: Accepted) -> bool:
-    """In any accepted wording, and a number in digits or in words."""
-    readable = Text([text])
-    return any(_holds(readable, value) for value in alternatives(accepted))
-
-
-def _holds(text: Text, value: Any) -> bool:
-    if isinstance(value, list):
-        return bool(value) and all(_holds(text, element) for element in value)
-    if not is_scalar(value):
-        return False
-    return text.quotes(folded(value)) if isinstance(value, str) else text.has_number(value)
+    """In any accepted wording, and a number or date in any notation. A list needs all its elements."""
+    readable = Text(text)
+    return any(
+        values and all(readable.states(value, Strictness.EQUIVALENT) for value in values)
+        for values in map(_elements, alternatives(accepted))
+    )
 
 
 def hints_at(text: str, accepted: Accepted) -> bool:
     """Also in other spacing or punctuation, or by one element of a list."""
-    readable = Text([text])
-    listed = (value if isinstance(value, list) else [value] for value in alternatives(accepted))
+    readable = Text(text)
     return any(
-        _holds(readable, value)
-        or (isinstance(value, str) and len(value) > 4 and readable.spells(folded(value)))
-        for values in listed
+        readable.states(value, Strictness.SPOKEN)
+        for values in map(_elements, alternatives(accepted))
         for value in values
     )
 
 
-def pattern(*values: Any) -> re.Pattern[str]:
-    """Finds the values as they are written, but not inside a longer word, number, date or time."""
-    spellings = "|".join(re.escape(text) for text in sorted(map(said, values), key=len, reverse=True))
-    before = r"(?<![A-Za-z0-9_])(?<![0-9][.,:/-])"
-    return re.compile(rf"{before}(?:{spellings})(?![A-Za-z0-9_]|(?<=[0-9])[.,:/-][0-9])", re.IGNORECASE)
+def _elements(value: Any) -> list[Any]:
+    return (
+        [inner for element in value for inner in _elements(element)] if isinstance(value, list) else [value]
+    )
+
+
+def mentions(text: str, value: Any) -> int:
+    """How often the value stands whole in the text, where it could be replaced."""
+    return len(Text(text).spans([said(value)], Strictness.WHOLE))
+
+
+def replaced(text: str, changes: Mapping[str, str]) -> str:
+    """With each value that stands whole changed. The keys are in lower case."""
+    for start, end in reversed(Text(text).spans(changes, Strictness.WHOLE)):
+        text = text[:start] + changes.get(text[start:end].lower(), text[start:end]) + text[end:]
+    return text
 
 
 def overlaps(value: Any, others: Iterable[Any]) -> bool:

@@ -16,7 +16,7 @@ from callaudit.datasets.common.corrections import same_call
 from callaudit.synth.execution.executor import Executor
 from callaudit.synth.execution.outcome import Execution
 from callaudit.synth.variations.dialogue import TRANSFORMED, draft_of, opening, steps
-from callaudit.synth.variations.mentions import is_scalar, overlaps, pattern, said, states
+from callaudit.synth.variations.mentions import is_scalar, mentions, overlaps, replaced, said, states
 from callaudit.synth.variations.setting import LeftOut, Setting
 from callaudit.synth.variations.tracing import parsed, source_of, value_at
 from callaudit.synth.variations.values import borrowed_value, invented_value
@@ -109,7 +109,7 @@ def _stated(item: Item, turns: Sequence[Turn], history: Sequence[Message]) -> li
                 value = held.example()
                 if tool and is_scalar(value) and not _MOMENT.search(said(value)):
                     uses.setdefault(said(value).lower(), []).append(_Stated(tool, name, held))
-    places = {text: len(pattern(text).findall(request)) for text in uses}
+    places = {text: mentions(request, text) for text in uses}
     spoken = [text for text in uses if places[text]]
     found = []
     for text in spoken:
@@ -198,7 +198,7 @@ class _Replay:
             return old
         if change := self._changes.get(said(old).lower()):
             return _typed_like(old, change.example())
-        if pattern(old).search(self._old_request) and len(said(old)) > 2:
+        if mentions(self._old_request, old) and len(said(old)) > 2:
             return old
         earlier = self._old_results[: len(self._results)]
         if source := source_of(old, name, earlier):
@@ -216,15 +216,11 @@ class _Replay:
         return old if _MOMENT.search(old) else self._swapped(old)
 
     def _swapped(self, text: str) -> str:
-        def new(hit: re.Match[str]) -> str:
-            change = self._changes.get(hit[0].lower())
-            return said(change.example()) if change else hit[0]
-
-        return pattern(*self._changes).sub(new, text)
+        return replaced(text, {old: said(new.example()) for old, new in self._changes.items()})
 
 
 def _is_inside_text(value: str, results: Sequence[Any]) -> bool:
-    return any(isinstance(result, str) and pattern(value).search(result) for result in results)
+    return any(isinstance(result, str) and mentions(result, value) for result in results)
 
 
 def _typed_like(old: Any, new: Any) -> Any:

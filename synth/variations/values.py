@@ -10,7 +10,7 @@ from callaudit.calls.schema import value_violations
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
 from callaudit.judge.lint.checking import check_turn
-from callaudit.judge.lint.dialogue import Text
+from callaudit.judge.values.finder import Text
 from callaudit.synth.variations.mentions import alternatives, is_scalar, overlaps, said, states
 from callaudit.synth.variations.setting import LeftOut, Setting
 from callaudit.synth.variations.writer import Value, excerpt
@@ -79,7 +79,7 @@ def _format_fault(new: Accepted, tool: Tool, name: str) -> str | None:
 
 def _may_mean_the_same(one: str, other: str) -> bool:
     """As "5 June" and "June 5th" do, or "Chang'an Street" and "Changan Street"."""
-    ours, theirs = Text([one]), Text([other])
+    ours, theirs = Text(one), Text(other)
     if "".join(ours.tokens) == "".join(theirs.tokens) or (ours.moments and ours.moments == theirs.moments):
         return True
     fewer, more = sorted((set(ours.tokens), set(theirs.tokens)), key=len)

@@ -15,6 +15,7 @@ from callaudit.judge.base import Case
 from callaudit.judge.failures import failure_details, still_unanswered
 from callaudit.judge.official.common import JudgeLlm, nearest_call
 from callaudit.judge.official.confetti.soft import equal_values, words
+from callaudit.judge.values.finder import Strictness, Text
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
@@ -35,7 +36,7 @@ def validity(case: Case, number: int, llm: JudgeLlm | None) -> tuple[dict[str, f
     history, calls = case.item.history(number), case.predictions[number].calls
     if not any(said.role == "user" for said in history):
         return {}, {}
-    said = cache(lambda: _spaced(transcript(history)))  # most values are settled without it
+    said = cache(lambda: Text(_spaced(transcript(history))))  # most values are settled without it
     values = {f"{n}:{name}": (call, name) for n, call in enumerate(calls) for name in call.arguments}
     rulings = {key: _by_rule(case, number, *value, said) for key, value in values.items()}
     undecided = {key: values[key] for key, ruling in rulings.items() if ruling is None}
@@ -66,7 +67,7 @@ def validity(case: Case, number: int, llm: JudgeLlm | None) -> tuple[dict[str, f
 
 
 def _recorded(
-    earlier: Verdict, undecided: Mapping[str, tuple[Call, str]], supported: int, said: str
+    earlier: Verdict, undecided: Mapping[str, tuple[Call, str]], supported: int, said: Text
 ) -> dict[str, bool]:
     """The LLM's answers in an earlier verdict, by call and parameter."""
     if "values_undecided" in earlier.measures or "values_supported" not in earlier.measures:
@@ -75,13 +76,15 @@ def _recorded(
     asked = [
         key
         for key, (call, name) in undecided.items()
-        if not all(_spaced(str(leaf)) in said for leaf in _leaves(call.arguments[name]))
+        if not all(
+            said.states(_spaced(str(leaf)), Strictness.WHOLE) for leaf in _leaves(call.arguments[name])
+        )
     ]
     agreed = earlier.measures["values_supported"] - supported - (len(undecided) - len(asked))
     return dict.fromkeys(asked, agreed > 0) if agreed in (0, len(asked)) else {}
 
 
-def _by_rule(case: Case, number: int, call: Call, name: str, said: Callable[[], str]) -> bool | None:
+def _by_rule(case: Case, number: int, call: Call, name: str, said: Callable[[], Text]) -> bool | None:
     value, tool = call.arguments[name], case.item.tool(number, call.name)
     golds = [nearest_call(wanted, call) for wanted in case.golds[number].calls if wanted.name == call.name]
     expected = [gold.arguments[name] for gold in golds if name in gold.arguments]
@@ -98,20 +101,22 @@ def _by_rule(case: Case, number: int, call: Call, name: str, said: Callable[[], 
     return True if not expected and _given_for(name, value, said()) else None
 
 
-def _given_for(name: str, value: Any, said: str) -> bool:
+def _given_for(name: str, value: Any, said: Text) -> bool:
     """Whether the dialogue puts the parameter's name beside the value: "3 days", "employee_id": 7."""
-    label = _spaced(name_words(name)).strip()
-    phrases = [_spaced(str(leaf)).strip() for leaf in _leaves(value)]
+    label = _spaced(name_words(name))
+    phrases = [_spaced(str(leaf)) for leaf in _leaves(value)]
     if not label or label in _VAGUE_NAMES or not phrases or not all(phrases):
         return False
     phrase = " ".join(phrases)
-    forms = [f" {label}{link}{phrase} " for link in _LINKS]
-    counts = phrase[0].isdigit() and label.endswith("s")
-    return any(form in said for form in (*forms, *([f" {phrase} {label} "] if counts else [])))
+    forms = [f"{label}{link}{phrase}" for link in _LINKS]
+    if phrase[0].isdigit() and label.endswith("s"):
+        forms.append(f"{phrase} {label}")
+    return any(said.states(form, Strictness.WHOLE) for form in forms)
 
 
 def _spaced(text: str) -> str:
-    return f" {' '.join(words(text.replace('_', ' ')))} "
+    """Without punctuation, so that a key and its value in JSON read as words in a row."""
+    return " ".join(words(text.replace("_", " ")))
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -9,8 +9,8 @@ from callaudit.calls.speech import Recognition, Speech
 from callaudit.calls.tool import Call
 from callaudit.judge.anchored import AnchoredJudge
 from callaudit.judge.base import Case
-from callaudit.judge.speech.values import Utterance
 from callaudit.judge.speech.words import aligned, shown_words, word_errors
+from callaudit.judge.values.finder import Strictness, Text
 
 
 @pytest.mark.parametrize(
@@ -47,8 +47,8 @@ def test_word_errors(said, heard, errors):
     ],
 )
 def test_a_value_survives_in_any_spelling_but_no_other_sound(value, kept, lost):
-    assert Utterance([kept]).states(value)
-    assert not Utterance([lost]).states(value)
+    assert Text(kept).states(value, Strictness.SPOKEN)
+    assert not Text(lost).states(value, Strictness.SPOKEN)
 
 
 def test_words_stand_under_each_other():

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Turn
 from callaudit.calls.tool import Call
-from callaudit.judge.speech.values import Utterance
+from callaudit.judge.values.finder import Strictness, Text
 from callaudit.judge.values.numbers import read_number
 from callaudit.synth.speech import aloud
 from callaudit.synth.speech.features import FEATURES
@@ -51,7 +51,7 @@ def test_no_draw_loses_a_value(number, name):
     text = f"I would like to calculate {number} for {name} in the usual way."
     said = rewritten(text, seed=str(number), count=number, name=name)
     assert said == rewritten(text, seed=str(number), count=number, name=name)
-    assert Utterance([said.spoken]).states(number)
-    assert Utterance([said.spoken]).states(name)
+    assert Text(said.spoken).states(number, Strictness.SPOKEN)
+    assert Text(said.spoken).states(name, Strictness.SPOKEN)
     assert 1 <= len(said.features) <= 6
     assert said.features == [feature for feature in FEATURES if feature in said.features]
