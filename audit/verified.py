@@ -90,7 +90,7 @@ def _linted(
         return {}
     # Slow to load, and stored findings do without them.
     from callaudit.judge.lint.structure import check_structure
-    from callaudit.judge.lint.subject import Subject
+    from callaudit.judge.lint.turn import LintedTurn
 
     firsts = (turn.first for turn in turns_at(project.db, dataset.id, positions).values())
     errors = {}
@@ -98,7 +98,9 @@ def _linted(
         turns = zip(placed.positions, placed.item.turns, strict=True)
         held = [golds.get(position, turn.gold) for position, turn in turns]
         for position in filter(positions.__contains__, placed.positions):
-            faults = check_structure(Subject(placed.item, position - placed.first, held, dataset.conventions))
+            faults = check_structure(
+                LintedTurn(placed.item, position - placed.first, held, dataset.conventions)
+            )
             errors[position] = [fault.message for fault in faults if RULES[fault.rule].severity == "error"]
     return errors
 

@@ -13,7 +13,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, DROP, GOLD, NO_ERROR, NOTE, REDO, SKIP, UNDO
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.dispute import Candidate, Dispute, Matter, matters, remarks
 from callaudit.review.recording import (
     Entry,

@@ -10,7 +10,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD, NO_ERROR, NOTE, Question
 from callaudit.calls.verdict import PARAMETER_SUBTYPES
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.view import Reply
 from callaudit.store.outcomes import DisputeKind
 

@@ -2,8 +2,8 @@
 
 from callaudit.audit.project import Project
 from callaudit.calls.gold import Gold
-from callaudit.judge.finding import Finding
 from callaudit.judge.lint.likeness import Correction
+from callaudit.judge.lint.rules import Finding
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import item_at, items_starting
 from callaudit.store.ranks import suspicions_at

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message
-from callaudit.calls.text import counted, spelled
+from callaudit.calls.text import spelled
+from callaudit.review.mentions import date_note, restates
 from callaudit.tui.kit.ink import Line, ink
 from callaudit.tui.kit.reader import Needle, Passage, Reader
 
@@ -77,7 +78,7 @@ class Dialogue:
         if not re.fullmatch(rf"[\d.]+|\d\d?:\d\d(:\d\d)?|{_DATE}", text):
             return None
         if text not in self._rephrased:
-            self._rephrased[text] = _says(self._words("user"), text)
+            self._rephrased[text] = restates(self._words("user"), text)
         return _PLACES["user"] if self._rephrased[text] else None
 
     def reckoned(self, text: str) -> str | None:
@@ -85,7 +86,7 @@ class Dialogue:
         if not re.fullmatch(_DATE, text):
             return None
         if text not in self._reckoned:
-            self._reckoned[text] = _reckoned(self._words("user"), self._words("system", "user"), text)
+            self._reckoned[text] = date_note(self._words("user"), self._words("system", "user"), text)
         return self._reckoned[text]
 
     def _words(self, *roles: str) -> str:
@@ -110,44 +111,6 @@ def pieces(needle: Needle) -> list[Needle]:
     words = needle.text.split("," if "," in needle.text else None)
     found = [needle._replace(text=word.strip()) for word in words if len(word.strip()) > 2]
     return found[:_MOST_NEEDLES] if len(words) > 1 else []
-
-
-def _says(said: str, value: str) -> bool:
-    from callaudit.judge.values.moments import moments_in, read_moment
-    from callaudit.judge.values.numbers import numbers_in, read_number
-
-    if (number := read_number(value)) is not None:
-        return number in numbers_in(said)
-    wanted = read_moment(value)
-    if wanted is None:
-        return False
-    if wanted.day is None:
-        return wanted.seconds is not None and any(
-            wanted.seconds in (moment.seconds, moment.seconds + 12 * 3600 * moment.either_half)
-            for moment in moments_in(said)
-            if moment.seconds is not None
-        )
-    return any(
-        (one.month, one.day) == (other.month, other.day) and other.year in (None, one.year)
-        for one in wanted.readings()
-        for moment in moments_in(said)
-        for other in moment.readings()
-    )
-
-
-def _reckoned(asked: str, context: str, value: str) -> str | None:
-    from callaudit.judge.lint.dates import day_of, names_a_span, relative_phrase
-    from callaudit.judge.lint.dialogue import Text
-
-    moment, request = day_of(value), Text([asked])
-    day = moment.date() if moment and not moment.either_order else None
-    if day is None or not (relative_phrase(request) or names_a_span(request)):
-        return None
-    stated = {one for said in Text([context]).moments if not said.either_order and (one := said.date())}
-    if len(stated) != 1:
-        return f"is a {day:%A}; the date is not spelled out"
-    days = (day - (anchor := stated.pop())).days
-    return f"is {day:%A}, {counted(abs(days), 'day')} {'before' if days < 0 else 'after'} {anchor}"
 
 
 def _leaves(value: Any) -> Iterator[str]:

@@ -9,8 +9,8 @@ from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project
 from callaudit.audit.ranking.versions import note_current_findings
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.lint.chances import JUDGES_DISAGREE, either, of_rules, of_tool
 from callaudit.judge.lint.dissent import Dissent, dissent, lone_reason, shared_reason
+from callaudit.judge.lint.rules import JUDGES_DISAGREE, either, of_rules, of_tool
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import items_starting
 from callaudit.store.ranks import Suspicion, put_suspicion_scores, put_suspicions, suspicions_between

@@ -1,4 +1,4 @@
-"""Checks of a gold against its schema and its dialogue. No model is asked, and no prediction read."""
+"""Linting one turn: every rule is run on its gold. No model is asked, and no prediction is read."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,20 +6,20 @@ from typing import NamedTuple
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.text import printable
-from callaudit.judge.finding import Finding
-from callaudit.judge.lint.context import check_results, check_speech
-from callaudit.judge.lint.coverage import check_calls, check_unused
+from callaudit.judge.lint.completeness import check_calls, check_results, check_speech, check_unused
 from callaudit.judge.lint.descriptions import check_default, check_format
 from callaudit.judge.lint.grounding import check_grounding
-from callaudit.judge.lint.rules import RULES
+from callaudit.judge.lint.rules import RULES, Finding
 from callaudit.judge.lint.structure import check_structure
-from callaudit.judge.lint.subject import Fault, Subject
+from callaudit.judge.lint.turn import LintedTurn, RuleHit
 
 _MOST_FINDINGS = 20
 """For one turn. Each can carry a whole gold as its fix."""
 
 
-class Examined(NamedTuple):
+class LintResult(NamedTuple):
+    """The findings and hints on one turn."""
+
     findings: list[Finding]
     """Errors first, then the weightier warnings."""
     hints: dict[str, str]
@@ -35,10 +35,10 @@ def check_turn(
 
 def examine(
     item: Item, number: int, conventions: Conventions, golds: Sequence[Gold] | None = None
-) -> Examined:
-    subject = Subject(item, number, golds or [turn.gold for turn in item.turns], conventions)
-    examined = Examined([], {})
-    for fault in sorted(_guarded(_faults(subject)), key=lambda fault: -RULES[fault.rule].weight):
+) -> LintResult:
+    turn = LintedTurn(item, number, golds or [turn.gold for turn in item.turns], conventions)
+    examined = LintResult([], {})
+    for fault in sorted(_guarded(_faults(turn)), key=lambda fault: -RULES[fault.rule].weight):
         severity = RULES[fault.rule].severity
         if severity == "hint":
             examined.hints.setdefault(fault.rule, fault.message)
@@ -47,24 +47,24 @@ def examine(
     return examined
 
 
-def _guarded(faults: Iterator[Fault]) -> Iterator[Fault]:
+def _guarded(faults: Iterator[RuleHit]) -> Iterator[RuleHit]:
     """A fault of our own must neither stop an import nor pass for a clean gold."""
     try:
         yield from faults
     except Exception as error:
-        yield Fault("not_checked", f"lint failed: {type(error).__name__}: {printable(str(error), 200)}")
+        yield RuleHit("not_checked", f"lint failed: {type(error).__name__}: {printable(str(error), 200)}")
 
 
-def _faults(subject: Subject) -> Iterator[Fault]:
-    yield from check_results(subject)
-    if not subject.gold.calls:
+def _faults(turn: LintedTurn) -> Iterator[RuleHit]:
+    yield from check_results(turn)
+    if not turn.gold.calls:
         return
-    errors = list(check_structure(subject))
+    errors = list(check_structure(turn))
     yield from errors
     broken = {(error.call, error.path[:1]) for error in errors if RULES[error.rule].severity == "error"}
-    for slot in subject.slots:
-        if (slot.call, slot.path[:1]) not in broken and not subject.is_carried(slot):
+    for slot in turn.slots:
+        if (slot.call, slot.path[:1]) not in broken and not turn.is_carried(slot):
             for check in (check_grounding, check_format, check_default, check_unused):
-                yield from check(subject, slot)
-    yield from check_calls(subject)
-    yield from check_speech(subject)
+                yield from check(turn, slot)
+    yield from check_calls(turn)
+    yield from check_speech(turn)

@@ -1,11 +1,11 @@
-"""Calendar dates in a gold, set against those of the dialogue."""
+"""Lint rules for a gold's calendar dates, compared with those of the dialogue."""
 
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
 from callaudit.calls import edits
-from callaudit.judge.lint.subject import Fault, Slot, Subject
+from callaudit.judge.lint.turn import LintedTurn, RuleHit, Slot
 from callaudit.judge.values.finder import Strictness, Text
 from callaudit.judge.values.moments import ISO_DATE, Moment, day_of
 
@@ -33,11 +33,11 @@ def names_a_span(text: Text) -> bool:
     return _SPAN.search(text.folded) is not None
 
 
-def check_date(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> Iterator[Fault]:
-    dialogue = subject.dialogue
-    today, meant = _counted_day(subject) or (None, None)
-    if meant and [moment.date() for moment in moments] == [today] and _only_date(subject, slot):
-        yield _contradiction(subject, slot, meant)
+def check_date(turn: LintedTurn, slot: Slot, moments: Sequence[Moment]) -> Iterator[RuleHit]:
+    dialogue = turn.dialogue
+    today, meant = _counted_day(turn) or (None, None)
+    if meant and [moment.date() for moment in moments] == [today] and _only_date(turn, slot):
+        yield _contradiction(turn, slot, meant)
         return
     if any(isinstance(value, str) and dialogue.states(value, Strictness.VERBATIM) for value in slot.values):
         return
@@ -45,23 +45,23 @@ def check_date(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> Itera
     if any(dialogue.states_year(moment) for moment in stated):
         return
     if stated:
-        yield from _year(subject, slot, stated[0])
+        yield from _year(turn, slot, stated[0])
         return
     said = [moment for moment in dialogue.moments if moment.month]
     phrase = relative_phrase(dialogue)
     if phrase and not said and not dialogue.states_year(moments[0]):
         yield slot.fault("relative_date", f'rests on "{phrase}", but nothing says what day it is')
     elif meant:
-        if all(moment.date() != meant for moment in moments) and _only_date(subject, slot):
-            yield _contradiction(subject, slot, meant)
-    elif weekday := _other_weekday(subject, slot, moments):
+        if all(moment.date() != meant for moment in moments) and _only_date(turn, slot):
+            yield _contradiction(turn, slot, meant)
+    elif weekday := _other_weekday(turn, slot, moments):
         yield slot.fault("contradicted_value", f"is no {weekday}, which the request asks for")
     elif phrase or names_a_span(dialogue) or any(_within(moments[0], one) for one in said):
         yield slot.fault("inferred_value", "is worked out, not stated")
-    elif len(said) == 1 and said[0].day and _only_date(subject, slot):
+    elif len(said) == 1 and said[0].day and _only_date(turn, slot):
         year = said[0].year or moments[0].year
         yield _contradiction(
-            subject, slot, Moment(year, said[0].month, said[0].day), sure=not said[0].either_order
+            turn, slot, Moment(year, said[0].month, said[0].day), sure=not said[0].either_order
         )
     elif dialogue.states_year(moments[0]):
         yield slot.fault("inferred_value", "is worked out, not stated")
@@ -69,53 +69,51 @@ def check_date(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> Itera
         yield slot.fault("ungrounded_date", "is nowhere in the dialogue")
 
 
-def _year(subject: Subject, slot: Slot, moment: Moment) -> Iterator[Fault]:
-    said = subject.dialogue.moments
+def _year(turn: LintedTurn, slot: Slot, moment: Moment) -> Iterator[RuleHit]:
+    said = turn.dialogue.moments
     years = {one.year for one in said if one.year and moment.same_day(one)}
     if len(years) == 1 and moment.year not in years:
-        yield _contradiction(subject, slot, Moment(years.pop(), moment.month, moment.day))
-    elif not any(one.year for one in said) and (moment.year or 0) % 100 not in subject.dialogue.numerals - {
+        yield _contradiction(turn, slot, Moment(years.pop(), moment.month, moment.day))
+    elif not any(one.year for one in said) and (moment.year or 0) % 100 not in turn.dialogue.numerals - {
         moment.day
     }:
         yield slot.fault("ungrounded_date", f"has the year {moment.year}, which the dialogue never gives")
 
 
-def _counted_day(subject: Subject) -> tuple[date, date] | None:
+def _counted_day(turn: LintedTurn) -> tuple[date, date] | None:
     """Today, if the dialogue gives it, and the day that the request means by "tomorrow" or the like."""
-    text = subject.dialogue.folded
+    text = turn.dialogue.folded
     now = _NOW.search(text)
     if now is None:
         return None
     today = next((m.date() for m in Text(text[now.end() : now.end() + _AFTER_NOW]).moments if m.date()), None)
-    asked = [m for m in subject.request.moments if m.days_ahead]
+    asked = [m for m in turn.request.moments if m.days_ahead]
     if today is None or len(asked) != 1 or not date.min.year < today.year < date.max.year:
         return None
     return today, today + timedelta(days=asked[0].days_ahead or 0)
 
 
-def _other_weekday(subject: Subject, slot: Slot, moments: Sequence[Moment]) -> str | None:
+def _other_weekday(turn: LintedTurn, slot: Slot, moments: Sequence[Moment]) -> str | None:
     """The one weekday that the request names without a date, if the gold's date falls on another."""
-    named = {said.weekday for said in subject.request.moments if not said.day and said.days_ahead != 0} - {
-        None
-    }
-    if len(named) != 1 or not _only_date(subject, slot) or _OFFSET.search(subject.request.folded):
+    named = {said.weekday for said in turn.request.moments if not said.day and said.days_ahead != 0} - {None}
+    if len(named) != 1 or not _only_date(turn, slot) or _OFFSET.search(turn.request.folded):
         return None
     weekday = named.pop() or 0
     days = (one.date() for moment in moments for one in moment.readings())
     return None if any(day and day.weekday() == weekday for day in days) else _WEEKDAYS[weekday]
 
 
-def _contradiction(subject: Subject, slot: Slot, meant: date | Moment, sure: bool = True) -> Fault:
+def _contradiction(turn: LintedTurn, slot: Slot, meant: date | Moment, sure: bool = True) -> RuleHit:
     written = f"{meant.year:04}-{meant.month:02}-{meant.day:02}"
     value, fix = slot.values[0], None
     if sure and len(slot.values) == 1 and ISO_DATE.match(value) and day_of(written):
-        fix = edits.set_value(subject.gold, slot.call, slot.path, written + value[len(written) :])
+        fix = edits.set_value(turn.gold, slot.call, slot.path, written + value[len(written) :])
     return slot.fault("contradicted_value", f"but the dialogue says {written}", fix)
 
 
-def _only_date(subject: Subject, slot: Slot) -> bool:
+def _only_date(turn: LintedTurn, slot: Slot) -> bool:
     """With a second date in the gold, the one that was said may be that one's."""
-    others = (value for other in subject.slots if other is not slot for value in other.values)
+    others = (value for other in turn.slots if other is not slot for value in other.values)
     return not any(isinstance(value, str) and day_of(value) for value in others)
 
 

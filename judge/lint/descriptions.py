@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from callaudit.calls import edits
 from callaudit.calls.gold import Gold
 from callaudit.calls.schema import value_violations
-from callaudit.judge.lint.subject import Fault, Slot, Subject, brief
+from callaudit.judge.lint.turn import LintedTurn, RuleHit, Slot, brief
 from callaudit.judge.values.finder import Strictness
 from callaudit.judge.values.moments import read_moment
 from callaudit.judge.values.wording import folded, tokens
@@ -27,6 +27,8 @@ _NO_PREFERENCE = frozenset({"", "none", "null", "n/a", "any", "all", "dontcare"}
 
 
 class Described(NamedTuple):
+    """What a parameter's description says about the form of its values."""
+
     date_layouts: tuple[str, ...]
     has_clock: bool
     place_layout: str | None
@@ -48,9 +50,9 @@ def described(description: str) -> Described:
     )
 
 
-def check_format(subject: Subject, slot: Slot) -> Iterator[Fault]:
+def check_format(turn: LintedTurn, slot: Slot) -> Iterator[RuleHit]:
     texts = [value for value in slot.values if isinstance(value, str) and not _is_default(slot, value)]
-    if not texts or slot.members or subject.conventions.verbatim_values:
+    if not texts or slot.members or turn.conventions.verbatim_values:
         return
     standard = _STANDARD_FORMATS.get(str(slot.schema.get("format")))
     wanted = described(standard or slot.description)
@@ -59,7 +61,7 @@ def check_format(subject: Subject, slot: Slot) -> Iterator[Fault]:
             return  # a time that the description allows by itself, or a layout as the value
         if not any(_fits(text, layout, wanted.has_clock) for text in texts for layout in wanted.date_layouts):
             layout = wanted.date_layouts[0]
-            fix = None if wanted.has_clock else _relaid(subject.gold, slot, texts[0], layout)
+            fix = None if wanted.has_clock else _relaid(turn.gold, slot, texts[0], layout)
             yield slot.fault("wrong_format", f"is not written as {layout}, which the tool asks for", fix)
     elif wanted.place_layout and not any(map(_region, texts)) and all(map(_region, wanted.examples)):
         yield slot.fault(
@@ -98,17 +100,17 @@ def _relaid(gold: Gold, slot: Slot, text: str, layout: str) -> Gold | None:
     return edits.set_value(gold, slot.call, slot.path, written.replace("DD", f"{day.day:02}"))
 
 
-def check_default(subject: Subject, slot: Slot) -> Iterator[Fault]:
-    if "default" not in slot.schema or not isinstance(slot.path[-1], str) or subject.simulated:
+def check_default(turn: LintedTurn, slot: Slot) -> Iterator[RuleHit]:
+    if "default" not in slot.schema or not isinstance(slot.path[-1], str) or turn.simulated:
         return
     default = slot.schema["default"]
     listed = any(_is_default(slot, value) for value in slot.values)
     if not slot.optional:
-        if listed and subject.requests and not slot.required and not _asked_for(subject, slot, default):
-            fix = edits.set_optional(subject.gold, slot.call, slot.path, True)
+        if listed and turn.requests and not slot.required and not _asked_for(turn, slot, default):
+            fix = edits.set_optional(turn.gold, slot.call, slot.path, True)
             complaint = "is the default and nobody asked for it, yet it cannot be left out"
             yield slot.fault("default_not_omittable", complaint, fix)
-    elif listed or slot.tool is None or edits.accepted_at(subject.gold, slot.call, slot.path) is None:
+    elif listed or slot.tool is None or edits.accepted_at(turn.gold, slot.call, slot.path) is None:
         return
     elif slot.values and _spelling(slot.values[0]) not in _NO_PREFERENCE:
         yield slot.fault("default_mismatch", f"may be left out, but that means {brief(default)}")
@@ -116,14 +118,14 @@ def check_default(subject: Subject, slot: Slot) -> Iterator[Fault]:
         yield slot.fault("default_refused", f"may be left out, but not given as its default {brief(default)}")
 
 
-def _asked_for(subject: Subject, slot: Slot, default: Any) -> bool:
+def _asked_for(turn: LintedTurn, slot: Slot, default: Any) -> bool:
     """A switch is asked for by its name, and any other value by itself."""
     if type(default) in (int, float):
-        return subject.dialogue.states(default, Strictness.EQUIVALENT)
+        return turn.dialogue.states(default, Strictness.EQUIVALENT)
     text = str(slot.path[-1]) if _spelling(default) in ("true", "false") else str(default)
-    if subject.request.has_han and text.isascii():
+    if turn.request.has_han and text.isascii():
         return True  # it may have been asked for in words that we cannot match
-    return any(map(subject.dialogue.has_word, tokens(folded(text))))
+    return any(map(turn.dialogue.has_word, tokens(folded(text))))
 
 
 def _is_default(slot: Slot, value: Any) -> bool:

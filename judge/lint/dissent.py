@@ -10,8 +10,8 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.schema import place
 from callaudit.calls.text import printable
 from callaudit.calls.verdict import UNFINISHED, Evidence, Verdict
-from callaudit.judge.lint.chances import either
-from callaudit.judge.lint.subject import brief
+from callaudit.judge.lint.rules import either
+from callaudit.judge.lint.turn import brief
 
 _SAME_ANSWER = 0.9
 _SAME_SILENCE = 0.3

@@ -1,4 +1,4 @@
-"""Two turns that ask the same, and expect different answers."""
+"""The lint rule for two turns that ask the same and expect different answers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,11 +7,13 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item
 from callaudit.calls.meaning import meaning
 from callaudit.calls.text import printable
-from callaudit.judge.finding import Finding
-from callaudit.judge.lint.subject import STARTING_STATE
+from callaudit.judge.lint.rules import Finding
+from callaudit.judge.lint.turn import STARTING_STATE
 
 
 class Asked(NamedTuple):
+    """A turn of an item, with the gold that holds for each of the item's turns."""
+
     item: Item
     number: int
     golds: Sequence[Gold]

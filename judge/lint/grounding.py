@@ -1,4 +1,4 @@
-"""Values that the dialogue does not supply, or contradicts."""
+"""Lint rules for values that the dialogue does not supply, or contradicts."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from callaudit.calls import edits
 from callaudit.judge.lint.dates import check_date, names_a_span
 from callaudit.judge.lint.descriptions import described
-from callaudit.judge.lint.subject import Fault, Slot, Subject, brief
+from callaudit.judge.lint.turn import LintedTurn, RuleHit, Slot, brief
 from callaudit.judge.values.finder import Strictness, Text, content_words
 from callaudit.judge.values.moments import day_of
 from callaudit.judge.values.wording import HAN, HAN_CHARACTER, folded, shared_start, tokens
@@ -42,34 +42,34 @@ _SENTENCE = 4
 _LONGEST_COMPARED = 60
 
 
-def check_grounding(subject: Subject, slot: Slot) -> Iterator[Fault]:
+def check_grounding(turn: LintedTurn, slot: Slot) -> Iterator[RuleHit]:
     """One alternative that the dialogue supplies is enough. What may be left out need not be supplied."""
     if slot.optional or not slot.values or isinstance(slot.values[0], bool):
         return
     texts = [folded(value) for value in slot.values if isinstance(value, str)]
     if not texts:
-        if subject.sees_all(slot.call):
-            yield from _number(subject, slot)
+        if turn.sees_all(slot.call):
+            yield from _number(turn, slot)
     elif slot.members:
-        if subject.sees_all(slot.call):
-            yield from _choice(subject, slot, texts)
-    elif subject.requests and _is_placeholder(subject, slot, texts):
+        if turn.sees_all(slot.call):
+            yield from _choice(turn, slot, texts)
+    elif turn.requests and _is_placeholder(turn, slot, texts):
         yield slot.fault("placeholder", "is a stand-in, not a value")
     elif days := [day for value in slot.values if isinstance(value, str) and (day := day_of(value))]:
-        if subject.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
-            yield from check_date(subject, slot, days)
-    elif any(subject.dialogue.states(text, Strictness.VERBATIM) for text in texts):
-        yield from _excerpt(subject, slot, texts[0])
-    elif subject.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
-        yield from _text(subject, slot, texts)
+        if turn.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
+            yield from check_date(turn, slot, days)
+    elif any(turn.dialogue.states(text, Strictness.VERBATIM) for text in texts):
+        yield from _excerpt(turn, slot, texts[0])
+    elif turn.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
+        yield from _text(turn, slot, texts)
 
 
-def _excerpt(subject: Subject, slot: Slot, text: str) -> Iterator[Fault]:
+def _excerpt(turn: LintedTurn, slot: Slot, text: str) -> Iterator[RuleHit]:
     """Words that the user said, but where they begin and end is the gold's choice, unless they are quoted."""
     length = _length(text)
-    if subject.conventions.verbatim_values or (length < _SENTENCE and str(slot.path[-1]) not in _PROSE):
+    if turn.conventions.verbatim_values or (length < _SENTENCE and str(slot.path[-1]) not in _PROSE):
         return
-    if not any(f"{mark}{text}" in subject.dialogue.folded for mark in "'\"`"):
+    if not any(f"{mark}{text}" in turn.dialogue.folded for mark in "'\"`"):
         rule = "open_wording" if length >= 2 * _SENTENCE else "free_text"
         yield slot.fault(rule, "could be cut or worded in other ways")
 
@@ -82,28 +82,28 @@ def _length(phrase: str) -> float:
     )
 
 
-def _is_placeholder(subject: Subject, slot: Slot, texts: Sequence[str]) -> bool:
+def _is_placeholder(turn: LintedTurn, slot: Slot, texts: Sequence[str]) -> bool:
     """Not if the user said it, or the tool gives it a meaning; but a required value cannot be "no value"."""
     for text in texts:
         if len(text) > _LONGEST_COMPARED or not _PLACEHOLDER.fullmatch(text):
             continue
-        if _NO_VALUE.fullmatch(text) and slot.required and not subject.conventions.verbatim_values:
+        if _NO_VALUE.fullmatch(text) and slot.required and not turn.conventions.verbatim_values:
             return True
         known = text in folded(slot.description) or text == str(slot.schema.get("default")).casefold()
-        if not known and subject.sees_all(slot.call) and not subject.dialogue.states(text, Strictness.LOOSE):
+        if not known and turn.sees_all(slot.call) and not turn.dialogue.states(text, Strictness.LOOSE):
             return True
     return False
 
 
-def _number(subject: Subject, slot: Slot) -> Iterator[Fault]:
-    dialogue = subject.dialogue
+def _number(turn: LintedTurn, slot: Slot) -> Iterator[RuleHit]:
+    dialogue = turn.dialogue
     numbers = [value for value in slot.values if abs(value) < 1e300]
     if not numbers or slot.schema.get("default") in slot.values:
         return
     if any(dialogue.states(number, Strictness.EQUIVALENT) for number in numbers):
         return
     if dialogue.states(-numbers[0], Strictness.EQUIVALENT):
-        yield _other_sign(subject, slot, numbers[0])
+        yield _other_sign(turn, slot, numbers[0])
         return
     if any(_rescaled(number, said) for number in numbers for said in dialogue.numbers):
         return
@@ -124,30 +124,42 @@ def _rescaled(number: float, said: float) -> bool:
     return any(math.isclose(low * scale, high) for scale in _SCALES)
 
 
-def _other_sign(subject: Subject, slot: Slot, number: float) -> Fault:
+def _other_sign(turn: LintedTurn, slot: Slot, number: float) -> RuleHit:
     """The dialogue has the number with the other sign. A word such as "loss" may account for that."""
-    if _DIRECTION.search(subject.dialogue.folded) or _SIGNED.search(slot.description):
+    if _DIRECTION.search(turn.dialogue.folded) or _SIGNED.search(slot.description):
         return slot.fault("inferred_value", "is worked out, not stated")
     return slot.fault("contradicted_value", f"but the dialogue says {-number:.15g}")
 
 
-def _choice(subject: Subject, slot: Slot, texts: Sequence[str]) -> Iterator[Fault]:
-    dialogue = subject.dialogue
+def _choice(turn: LintedTurn, slot: Slot, texts: Sequence[str]) -> Iterator[RuleHit]:
+    dialogue = turn.dialogue
     if any(dialogue.has_word(token) for text in texts for token in content_words(text)):
         return
-    if slot.schema.get("default") in slot.values or texts[0] in ("true", "false"):
+    if slot.schema.get("default") in slot.values or texts[0] in ("true", "false") or _shortens(turn, slot):
         return
-    taken = {str(value).casefold() for other in subject.slots for value in other.values}
+    taken = {str(value).casefold() for other in turn.slots for value in other.values}
     others = [member for member in slot.members if isinstance(member, str) and len(member) > 1]
     named = [
         m
         for m in others
-        if subject.request.states(m, Strictness.VERBATIM) and not any(folded(m) in t for t in taken)
+        if turn.request.states(m, Strictness.VERBATIM) and not any(folded(m) in t for t in taken)
     ]
-    if len(named) == 1 and not _is_negated(subject.request, folded(named[0])):
+    if len(named) == 1 and not _is_negated(turn.request, folded(named[0])):
         yield slot.fault("contradicted_value", f"but the request says {brief(named[0])}")
     else:
         yield slot.fault("inferred_value", "is chosen, not stated")
+
+
+def _shortens(turn: LintedTurn, slot: Slot) -> bool:
+    """A code made of a word's first letters, such as desc or EUR. Not a name: India is not Indiana."""
+    return any(
+        isinstance(value, str)
+        and value.isalpha()
+        and 3 <= len(value) <= 4
+        and not value.istitle()
+        and turn.dialogue.has_word_starting(value.lower())
+        for value in slot.values
+    )
 
 
 def _is_negated(request: Text, phrase: str) -> bool:
@@ -155,31 +167,31 @@ def _is_negated(request: Text, phrase: str) -> bool:
     return bool(re.search(r"\b(?:not?|non|but|except|from|than|without|instead)\b|n't|[不别非没从]", before))
 
 
-def _text(subject: Subject, slot: Slot, texts: Sequence[str]) -> Iterator[Fault]:
-    dialogue, verbatim = subject.dialogue, subject.conventions.verbatim_values
+def _text(turn: LintedTurn, slot: Slot, texts: Sequence[str]) -> Iterator[RuleHit]:
+    dialogue, verbatim = turn.dialogue, turn.conventions.verbatim_values
     text, absent = min(
         ((text, dialogue.missing_words(text)) for text in texts), key=lambda pair: len(pair[1])
     )
-    composed = len(texts) == 1 and _length(text) >= _SENTENCE and not verbatim and not subject.simulated
+    composed = len(texts) == 1 and _length(text) >= _SENTENCE and not verbatim and not turn.simulated
     if number := _with_other_sign(dialogue, texts):
-        yield _other_sign(subject, slot, number)
+        yield _other_sign(turn, slot, number)
         return
-    if absent and any(dialogue.states(each, Strictness.SPOKEN) for each in texts):
+    if absent and (_shortens(turn, slot) or any(dialogue.states(one, Strictness.SPOKEN) for one in texts)):
         return
-    if absent and len(texts) == 1 and (said := _near_miss(subject, slot.values[0], absent)):
-        fix = edits.set_value(subject.gold, slot.call, slot.path, slot.values[0].replace(*said))
+    if absent and len(texts) == 1 and (said := _near_miss(turn, slot.values[0], absent)):
+        fix = edits.set_value(turn.gold, slot.call, slot.path, slot.values[0].replace(*said))
         yield slot.fault("contradicted_value", f"but the dialogue says {brief(said[1])}", fix)
-    elif absent and len(texts) == 1 and (name := _similar_name(subject, slot.values[0], absent)):
+    elif absent and len(texts) == 1 and (name := _similar_name(turn, slot.values[0], absent)):
         yield slot.fault("contradicted_value", f"but the dialogue says {brief(name)}")
     elif composed and "," not in text and not dialogue.spells(text):
         yield slot.fault("single_wording", "is the gold's own wording, and no other is accepted")
     elif not absent:
         if not verbatim and _length(text) > 1:
             yield slot.fault("free_text", "could be cut or worded in other ways")
-    elif _is_invented(subject, slot, text, absent):
+    elif _is_invented(turn, slot, text, absent):
         yield slot.fault("ungrounded_value", "is nowhere in the dialogue")
     elif len(absent) < len(content_words(text)):
-        yield slot.fault(_addition(subject, slot, text), f"has {brief(absent[0])}, which the dialogue lacks")
+        yield slot.fault(_addition(turn, slot, text), f"has {brief(absent[0])}, which the dialogue lacks")
     elif not _CLOCK.fullmatch(text):
         yield slot.fault("inferred_value", "is worked out, not stated")
 
@@ -192,16 +204,16 @@ def _with_other_sign(dialogue: Text, texts: Sequence[str]) -> float | None:
     return float(hit[0]) if dialogue.states(-float(hit[0]), Strictness.EQUIVALENT) else None
 
 
-def _addition(subject: Subject, slot: Slot, text: str) -> str:
+def _addition(turn: LintedTurn, slot: Slot, text: str) -> str:
     wanted = described(slot.description)
     if "," in text:
         asked_for = wanted.place_layout or any("," in example for example in wanted.examples)
         return "completed_value" if asked_for else "added_detail"
-    is_composed = _length(text) > 1 and not (subject.conventions.verbatim_values or slot.values[0].istitle())
+    is_composed = _length(text) > 1 and not (turn.conventions.verbatim_values or slot.values[0].istitle())
     return "open_wording" if is_composed and len(slot.values) == 1 else "added_detail"
 
 
-def _is_invented(subject: Subject, slot: Slot, text: str, absent: Sequence[str]) -> bool:
+def _is_invented(turn: LintedTurn, slot: Slot, text: str, absent: Sequence[str]) -> bool:
     """Codes, abbreviations, translations and a description's own terms are derived, not invented."""
     if _CLOCK.fullmatch(text) or text in ("true", "false", "yes", "no", "是", "否"):
         return False
@@ -213,19 +225,17 @@ def _is_invented(subject: Subject, slot: Slot, text: str, absent: Sequence[str])
         return len(text) > 2 and any(token.isdecimal() for token in absent)
     if len(absent) < len(content_words(text)) or (text.isascii() and len(text) <= 3):
         return False
-    if "syntax" in subject.item.tags or get_close_matches(
-        absent[0], subject.request.tokens[:500], cutoff=0.8
-    ):
+    if "syntax" in turn.item.tags or get_close_matches(absent[0], turn.request.tokens[:500], cutoff=0.8):
         return False  # source code, or a word that the user inflected or mistyped
-    translated = bool(HAN_CHARACTER.search(text)) != subject.request.has_han
+    translated = bool(HAN_CHARACTER.search(text)) != turn.request.has_han
     initials = "".join(word[0] for word in text.partition(",")[0].split())
     abbreviated = len(initials) > 1 and any(
-        token.startswith(initials) and len(token) <= 3 for token in subject.dialogue.tokens
+        token.startswith(initials) and len(token) <= 3 for token in turn.dialogue.tokens
     )
     return not (translated or abbreviated or (slot.values[0].isupper() and len(text) <= 5))
 
 
-def _near_miss(subject: Subject, value: str, absent: Sequence[str]) -> tuple[str, str] | None:
+def _near_miss(turn: LintedTurn, value: str, absent: Sequence[str]) -> tuple[str, str] | None:
     """A word of the value, and the one that the user wrote, where they differ by one character."""
     if len(absent) > 1 or len(value) > _LONGEST_COMPARED:
         return None
@@ -238,10 +248,10 @@ def _near_miss(subject: Subject, value: str, absent: Sequence[str]) -> tuple[str
         or not (is_code or word.istitle())
     ):
         return None
-    taken = _gold_words(subject)
+    taken = _gold_words(turn)
     close = {
         said
-        for said in _WORD.findall(" ".join(subject.requests))
+        for said in _WORD.findall(" ".join(turn.requests))
         if len(said) == len(word)
         and said not in taken
         and sum(map(str.__ne__, said.lower(), word.lower())) == 1
@@ -249,18 +259,18 @@ def _near_miss(subject: Subject, value: str, absent: Sequence[str]) -> tuple[str
     return (word, close.pop()) if len(close) == 1 else None
 
 
-def _similar_name(subject: Subject, value: str, absent: Sequence[str]) -> str | None:
+def _similar_name(turn: LintedTurn, value: str, absent: Sequence[str]) -> str | None:
     """A name that the user wrote and no argument has, which resembles this one: Columbus for Columbia."""
     if len(value) > _LONGEST_COMPARED:
         return None
-    request = " ".join(subject.requests)
+    request = " ".join(turn.requests)
     if HAN_CHARACTER.match(absent[0]):
         similar = _similar_chinese(value, absent[0], request) if len(absent) == 1 else set()
     elif absent[0].title() in value:
         similar = {said for said in _NAME.findall(request) if _starts_alike(absent[0], said.lower())}
     else:
         return None
-    unused = {name for name in similar if name not in _gold_words(subject)}
+    unused = {name for name in similar if name not in _gold_words(turn)}
     return unused.pop() if len(unused) == 1 else None
 
 
@@ -280,5 +290,5 @@ def _similar_chinese(value: str, character: str, request: str) -> set[str]:
     return set(re.findall(f"{re.escape(before)}[{HAN}]{re.escape(after)}", request))
 
 
-def _gold_words(subject: Subject) -> str:
-    return " ".join(str(value) for slot in subject.slots for value in slot.values)
+def _gold_words(turn: LintedTurn) -> str:
+    return " ".join(str(value) for slot in turn.slots for value in slot.values)

@@ -1,4 +1,4 @@
-"""What a correction mended, and whether another gold looks as if it needs the same."""
+"""Finding golds that look as if they need the same correction as one that was just made."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,15 @@ from callaudit.calls.edits import accepts
 from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.meaning import same_accepted
 from callaudit.calls.text import spelled
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.judge.values.wording import folded, tokens
 
 _SAME_FINDING, _SAME_VALUE, _SAME_FORM = 3, 2, 1
 
 
 class _Change(NamedTuple):
+    """One argument or call that a correction changed."""
+
     tool: str
     argument: str | None
     """None for the call as a whole."""
@@ -23,6 +25,8 @@ class _Change(NamedTuple):
 
 
 class Correction:
+    """What a correction changed, to compare other golds with."""
+
     def __init__(self, original: Gold, corrected: Gold, findings: Sequence[Finding]) -> None:
         """`findings` are those on the original."""
         self._changes = list(_changes(original, corrected))

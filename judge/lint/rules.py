@@ -1,15 +1,36 @@
-"""The rules, and how much each says against a gold.
+"""Lint's rules, their findings, and the weights by which they add up to a turn's suspicion.
 
 A weight is a rough chance that a gold which trips only this rule needs correcting. Weights are round
-numbers in a few classes, chosen by reasoning and not fitted.
+numbers in a few classes, chosen by reasoning and not fitted. Suspicion orders turns; it is not a
+calibrated probability.
 """
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from callaudit.calls.frozen import Frozen
+from callaudit.calls.gold import Gold
+
 _BROKEN, _LIKELY, _DOUBTFUL, _POSSIBLE, _FAINT = 0.9, 0.5, 0.3, 0.1, 0.05
+JUDGES_DISAGREE = 0.3
+_SHARED_BY_TOOL = 0.3
+_ABOUT_OMISSION = frozenset({"invalid_default", "default_mismatch", "default_refused"})
+
+
+class Finding(Frozen):
+    rule: str
+    severity: Literal["error", "warning"]
+    message: str
+    call: int | None = None
+    path: tuple[str | int, ...] = ()
+    """The argument's name, then keys and indexes inside it."""
+    fix: Gold | None = None
+    """The whole gold with this fault mended, where the mend is evident."""
 
 
 class Rule(NamedTuple):
+    """A lint rule's severity, weight and one-line summary."""
+
     severity: Literal["error", "warning", "hint"]
     """A hint is too weak to report. It only orders the queue."""
     weight: float
@@ -57,3 +78,28 @@ RULES = {
     "completed_value": Rule("hint", _FAINT, "The same, where the description asks for that part"),
     "default_refused": Rule("hint", _FAINT, "An argument may be left out, but not given its default"),
 }
+
+
+def either(chances: Iterable[float]) -> float:
+    """The chance that at least one of several independent doubts is borne out."""
+    sound = 1.0
+    for chance in chances:
+        sound *= 1 - chance
+    return 1 - sound
+
+
+def of_rules(names: Iterable[str], relief: float = 0) -> float:
+    """Each rule counts once: one slip repeated over several calls is still one slip.
+
+    Models that match the gold relieve it of no error, nor of a doubt about what they may have left out.
+    """
+    return either(
+        rule.weight * (1 if rule.severity == "error" or name in _ABOUT_OMISSION else 1 - relief)
+        for name in sorted(set(names))
+        if (rule := RULES.get(name))
+    )
+
+
+def of_tool(others_total: float, others: int) -> float:
+    """A tool that misled the gold's author once has often done so again. Few other turns say little."""
+    return _SHARED_BY_TOOL * max(others_total, 0) / (others + 2)

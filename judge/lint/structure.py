@@ -10,6 +10,7 @@ from callaudit.calls import edits
 from callaudit.calls.errors import choices
 from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
+from callaudit.calls.item import Conventions
 from callaudit.calls.schema import (
     Schema,
     ValuePath,
@@ -24,7 +25,7 @@ from callaudit.calls.schema import (
 )
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
-from callaudit.judge.lint.subject import Fault, Subject, brief
+from callaudit.judge.lint.turn import LintedTurn, RuleHit, brief
 from callaudit.judge.values.wording import folded, tokens
 
 _VARIABLE = re.compile(r"[A-Za-z_$][\w$.]*(?:\(.*\))?")
@@ -37,26 +38,26 @@ _UNREAD = "(arguments)"
 """Where a format keeps a call's arguments that it could not read at all."""
 
 
-def check_structure(subject: Subject) -> Iterator[Fault]:
-    gold = subject.gold
-    offered = [tool.name for tool in subject.item.turns[subject.number].tools]
-    for index, (call, tool) in enumerate(zip(gold.calls, subject.tools, strict=True)):
+def check_structure(turn: LintedTurn) -> Iterator[RuleHit]:
+    gold = turn.gold
+    offered = [tool.name for tool in turn.item.turns[turn.number].tools]
+    for index, (call, tool) in enumerate(zip(gold.calls, turn.tools, strict=True)):
         if _UNREAD in call.arguments:
             held = brief(call.arguments[_UNREAD].example())
-            yield Fault("malformed_gold", f"the arguments of {call.name} cannot be read: {held}", index)
+            yield RuleHit("malformed_gold", f"the arguments of {call.name} cannot be read: {held}", index)
             continue
         yield from _malformed(gold, index, (), call.arguments)
         if tool is not None and tool.parameters:
-            if not _plainly_valid(call, tool):
-                yield from _against_schema(subject, index, tool)
-                yield from _demanded_nulls(subject, index, tool)
+            if not _plainly_valid(call, tool, turn.conventions):
+                yield from _against_schema(turn, index, tool)
+                yield from _demanded_nulls(turn, index, tool)
         elif tool is None and offered:
             meant = _meant(call.name, offered)
             fix = edits.rename_call(gold, index, meant) if meant else None
-            yield Fault("unknown_tool", f"{call.name} is not on offer ({choices(offered)})", index, (), fix)
+            yield RuleHit("unknown_tool", f"{call.name} is not on offer ({choices(offered)})", index, (), fix)
 
 
-def _malformed(gold: Gold, call: int, path: ValuePath, fields: Mapping[str, Accepted]) -> Iterator[Fault]:
+def _malformed(gold: Gold, call: int, path: ValuePath, fields: Mapping[str, Accepted]) -> Iterator[RuleHit]:
     for name, accepted in fields.items():
         if accepted.malformed:
             here, value = (*path, name), accepted.example()
@@ -64,7 +65,7 @@ def _malformed(gold: Gold, call: int, path: ValuePath, fields: Mapping[str, Acce
             message = f"{place(here)} is a bare {brief(value)}, not a list of accepted values"
             fix = edits.set_accepted(gold, call, here, mended)
             reached = edits.accepted_at(gold, call, here) is accepted
-            yield Fault("malformed_gold", message, call, here, fix if reached else None)
+            yield RuleHit("malformed_gold", message, call, here, fix if reached else None)
         for option in accepted.options:
             if option.fields is not None:
                 yield from _malformed(gold, call, (*path, name), option.fields)
@@ -72,7 +73,7 @@ def _malformed(gold: Gold, call: int, path: ValuePath, fields: Mapping[str, Acce
                 yield from _malformed(gold, call, (*path, name, index), element.fields or {})
 
 
-def _plainly_valid(call: GoldCall, tool: Tool) -> bool:
+def _plainly_valid(call: GoldCall, tool: Tool, conventions: Conventions) -> bool:
     """A short cut for the commonest call: scalars of the declared types, with nothing else to check."""
     for name, accepted in call.arguments.items():
         schema = tool.properties.get(name, {})
@@ -81,32 +82,34 @@ def _plainly_valid(call: GoldCall, tool: Tool) -> bool:
             return False
         wanted = _SCALARS.get(json_type(declared) or "")
         for option in accepted.options:
+            if conventions.empty_is_unfilled and option.value == "":
+                continue
             if name in tool.required if option.omit else type(option.value) is not wanted:
                 return False
             if "enum" in schema and not (option.omit or _is_listed_text(option.value, schema["enum"])):
                 return False
-    return all(name in call.arguments for name in tool.required)
+    return conventions.partial_calls or all(name in call.arguments for name in tool.required)
 
 
 def _is_listed_text(value: Any, members: Any) -> bool:
     return isinstance(value, str) and isinstance(members, list) and value in members
 
 
-def _demanded_nulls(subject: Subject, index: int, tool: Tool) -> Iterator[Fault]:
+def _demanded_nulls(turn: LintedTurn, index: int, tool: Tool) -> Iterator[RuleHit]:
     """Elsewhere null means "not given", but BFCL's scorer then refuses a call that leaves it out."""
-    if subject.conventions.official_judge != "bfcl" or subject.simulated:
+    if turn.conventions.official_judge != "bfcl" or turn.simulated:
         return
-    for name, accepted in subject.gold.calls[index].arguments.items():
+    for name, accepted in turn.gold.calls[index].arguments.items():
         allowed = json_types(schema_at(tool, (name,))) if accepted.options == _ONLY_NULL else ()
         if allowed and "null" not in allowed and name not in tool.required:
-            fix = edits.set_optional(subject.gold, index, (name,), True)
+            fix = edits.set_optional(turn.gold, index, (name,), True)
             message = f"{name} must be null, which its type does not allow, and cannot be left out"
-            yield Fault("wrong_type", message, index, (name,), fix)
+            yield RuleHit("wrong_type", message, index, (name,), fix)
 
 
-def _against_schema(subject: Subject, index: int, tool: Tool) -> Iterator[Fault]:
-    violations = gold_violations(subject.gold.calls[index], tool, subject.conventions)
-    if subject.conventions.official_judge != "bfcl":
+def _against_schema(turn: LintedTurn, index: int, tool: Tool) -> Iterator[RuleHit]:
+    violations = gold_violations(turn.gold.calls[index], tool, turn.conventions)
+    if turn.conventions.official_judge != "bfcl":
         # Logs often name a parameter only as required. BFCL's scorer alone refuses it then.
         named = {("unknown_argument", (name,)) for name in tool.required}
         violations = [found for found in violations if (found.kind, found.path) not in named]
@@ -119,16 +122,16 @@ def _against_schema(subject: Subject, index: int, tool: Tool) -> Iterator[Fault]
         examined[found.kind, names] += 1
         if examined[found.kind, names] > _MOST_EXAMINED or len(told) > _MOST_EXAMINED:
             continue
-        rule, remark = _diagnosis(subject, index, tool, found)
+        rule, remark = _diagnosis(turn, index, tool, found)
         key = (rule, names)
         if key in told or (found.kind == "missing_required" and found.path in renames.values()):
             continue
         told.add(key)
-        fix = _fix(subject.gold, index, tool, found, rule, renames.get(found.path))
-        yield Fault(rule, found.message + remark, index, found.path, fix)
+        fix = _fix(turn.gold, index, tool, found, rule, renames.get(found.path))
+        yield RuleHit(rule, found.message + remark, index, found.path, fix)
 
 
-def _diagnosis(subject: Subject, call: int, tool: Tool, found: Violation) -> tuple[str, str]:
+def _diagnosis(turn: LintedTurn, call: int, tool: Tool, found: Violation) -> tuple[str, str]:
     """The rule, and a remark where the schema is as much to blame as the gold."""
     value, schema = found.value, schema_at(tool, found.path)
     if value is None or _valid_respellings(value, tool, found.path):
@@ -137,13 +140,13 @@ def _diagnosis(subject: Subject, call: int, tool: Tool, found: Violation) -> tup
         type_of(one) in json_types(schema) for one in _respellings(value, schema)
     ):
         return found.kind, ""  # the same value in the right type would be refused
-    accepted = edits.accepted_at(subject.gold, call, found.path)
+    accepted = edits.accepted_at(turn.gold, call, found.path)
     if accepted is not None and accepted.optional and spelled(schema.get("default")) == spelled(value):
         return "invalid_default", ", though that is its default"
     if list(_members_like(value, schema)):
         return "impossible_schema", ": its enum and its type contradict each other"
     is_name = found.kind == "wrong_type" and isinstance(value, str) and _VARIABLE.fullmatch(value)
-    if is_name and "syntax" in subject.item.tags_of(subject.number):
+    if is_name and "syntax" in turn.item.tags_of(turn.number):
         return "variable_name", ": only a variable of that name would match"
     return found.kind, ""
 

@@ -1,4 +1,4 @@
-"""Which of the six failure modes a failed spoken turn most looks like. People have the last word."""
+"""Proposing one of the six failure modes for a failed spoken turn. Annotators can correct it."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from callaudit.calls.schema import ValuePath
 from callaudit.calls.speech import FAILURE_MODE, HEARD, SpeechForm
 from callaudit.calls.verdict import Evidence, Verdict
 from callaudit.judge.base import Case
-from callaudit.judge.lint.subject import Subject
+from callaudit.judge.lint.turn import LintedTurn
 from callaudit.judge.speech.values import SpokenTurn
 from callaudit.judge.values.finder import Strictness, Text
 from callaudit.judge.values.moments import read_moment
@@ -40,14 +40,14 @@ def with_failure_mode(verdict: Verdict, case: Case, number: int) -> Verdict:
 
 def _mode(verdict: Verdict, case: Case, number: int) -> str | None:
     prediction = case.predictions[number]
-    hearing = SpeechForm.stated(prediction.extra.get(HEARD)) or SpeechForm(input="spoken")
-    if hearing.input == "written" or prediction.outcome == "unreadable":
+    form = SpeechForm.stated(prediction.extra.get(HEARD)) or SpeechForm(input="spoken")
+    if form.input == "written" or prediction.outcome == "unreadable":
         return None  # speech had no part in it
     turn = SpokenTurn(case.item, number, case.golds)
     if not prediction.calls:
         if not _ASKS.search(_COURTESY.sub("", prediction.text)):
             return "conversational_drift"
-        lost = turn.lost(hearing)  # a question about a value that never arrived was needed
+        lost = turn.lost(form)  # a question about a value that never arrived was needed
         return _misheard(lost[0].path, lost[0].written) if lost else "needless_clarification"
     if case.golds[number].kind == "no_call" or verdict.subtype in ("missing", "missing_call", "order"):
         return "premature_execution"
@@ -56,7 +56,7 @@ def _mode(verdict: Verdict, case: Case, number: int) -> str | None:
         return "intent_blending"
     if _was_withdrawn(_given(case, number, fault), turn):
         return "intent_blending"
-    slots = Subject(case.item, number, case.golds, case.conventions).slots
+    slots = LintedTurn(case.item, number, case.golds, case.conventions).slots
     meant = (s for s in slots if s.call == fault.gold_call and s.path[: len(fault.path)] == fault.path)
     slot = next(meant, None)
     if slot is None or not slot.values or slot.members or verdict.subtype == "temporal":

@@ -7,11 +7,13 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message
 from callaudit.calls.schema import ValuePath, place
 from callaudit.calls.speech import SpeechForm
-from callaudit.judge.lint.subject import Subject, brief
+from callaudit.judge.lint.turn import LintedTurn, brief
 from callaudit.judge.values.finder import Strictness, Text
 
 
-class Value(NamedTuple):
+class SpokenValue(NamedTuple):
+    """A gold value that a written request states."""
+
     call: int
     path: ValuePath
     written: Any
@@ -25,10 +27,10 @@ class Value(NamedTuple):
         return f"{place(self.path)}={brief(self.written)}"
 
 
-def stated_values(item: Item, number: int, golds: Sequence[Gold], written: Text) -> list[Value]:
+def stated_values(item: Item, number: int, golds: Sequence[Gold], written: Text) -> list[SpokenValue]:
     """The values that a turn's gold demands and this text states. Others cannot be lost in speaking it."""
     found = []
-    for slot in Subject(item, number, golds, Conventions()).slots:
+    for slot in LintedTurn(item, number, golds, Conventions()).slots:
         values = [value for value in slot.values if not isinstance(value, bool)]
         # A gold often completes a place: "Boston, MA" for Boston.
         heads = [value.partition(", ")[0] for value in values if isinstance(value, str)]
@@ -36,11 +38,11 @@ def stated_values(item: Item, number: int, golds: Sequence[Gold], written: Text)
             (value for value in (*values, *heads) if written.states(value, Strictness.SPOKEN)), None
         )
         if stated is not None and not slot.optional:
-            found.append(Value(slot.call, slot.path, stated, values))
+            found.append(SpokenValue(slot.call, slot.path, stated, values))
     return found
 
 
-def values_in_message(item: Item, index: int) -> list[Value]:
+def values_in_message(item: Item, index: int) -> list[SpokenValue]:
     """Those of every turn that has this message in its history."""
     golds, written = [turn.gold for turn in item.turns], Text(item.messages[index].content)
     turns = (number for number, turn in enumerate(item.turns) if turn.start <= index < turn.end)
@@ -67,9 +69,9 @@ class SpokenTurn:
         written = Text(*(said.content for said in self.messages))
         self.values = stated_values(item, number, golds, written) if self.messages else []
 
-    def lost(self, hearing: SpeechForm) -> list[Value] | None:
+    def lost(self, form: SpeechForm) -> list[SpokenValue] | None:
         """None if some message has no text in that form."""
-        texts = [hearing.text(said.content, said.speech) for said in self.messages]
+        texts = [form.text(said.content, said.speech) for said in self.messages]
         if None in texts:
             return None
         heard = Text(*filter(None, texts))

@@ -25,7 +25,9 @@ def word_errors(said: str, heard: str) -> tuple[int, int]:
     return above[-1], len(reference)
 
 
-class Cell(NamedTuple):
+class AlignedWord(NamedTuple):
+    """One word of a text, placed under the word of another text that it matches."""
+
     word: str = ""
     differs: bool = False
     """From the pivot. An empty cell differs where a word was left out."""
@@ -35,27 +37,27 @@ def shown_words(text: str) -> list[str]:
     return _SHOWN.findall(text)
 
 
-def aligned(texts: Sequence[str], pivot: int) -> list[list[Cell]]:
+def aligned(texts: Sequence[str], pivot: int) -> list[list[AlignedWord]]:
     """A row of cells for each text, all equally long. Each text is aligned to the one at `pivot`."""
     spine = shown_words(texts[pivot])
     laid = [_against(spine, shown_words(text)) for text in texts]
-    rows: list[list[Cell]] = [[] for _ in texts]
+    rows: list[list[AlignedWord]] = [[] for _ in texts]
     for index in range(len(spine) + 1):
         room = max(len(before[index]) for before, _ in laid)
         for row, (before, under) in zip(rows, laid, strict=True):
-            row += [*before[index], *[Cell()] * (room - len(before[index])), *under[index : index + 1]]
+            row += [*before[index], *[AlignedWord()] * (room - len(before[index])), *under[index : index + 1]]
     return rows
 
 
-def _against(spine: list[str], words: list[str]) -> tuple[list[list[Cell]], list[Cell]]:
+def _against(spine: list[str], words: list[str]) -> tuple[list[list[AlignedWord]], list[AlignedWord]]:
     """The cells that come before each word of the spine, and the one under it."""
-    before: list[list[Cell]] = [[] for _ in range(len(spine) + 1)]
-    under: list[Cell] = []
+    before: list[list[AlignedWord]] = [[] for _ in range(len(spine) + 1)]
+    under: list[AlignedWord] = []
     ours, theirs = [[_squeezed([word]) or word.casefold() for word in each] for each in (spine, words)]
     for change, start, stop, first, last in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
         differs = change != "equal" and _squeezed(spine[start:stop]) != _squeezed(words[first:last])
-        cells = [Cell(word, differs) for word in words[first:last]]
-        under += cells[: stop - start] + [Cell("", differs)] * (stop - start - len(cells))
+        cells = [AlignedWord(word, differs) for word in words[first:last]]
+        under += cells[: stop - start] + [AlignedWord("", differs)] * (stop - start - len(cells))
         before[stop] += cells[stop - start :]
     return before, under
 

@@ -1,1 +1,1 @@
-"""Reading numbers, quantities, dates and times out of English and Chinese text."""
+"""Reading numbers, quantities, dates and times in English and Chinese text, and finding values in it."""

@@ -110,6 +110,9 @@ class Text:
             return True  # such as postgres in PostgreSQL
         return any(is_inflection(word, other) for other in self._words_starting(word[:3]))
 
+    def has_word_starting(self, letters: str) -> bool:
+        return next(self._words_starting(letters), None) is not None
+
     def states_day(self, moment: Moment) -> bool:
         """Whether the month and day are here, whatever the year."""
         days = {(one.month, one.day) for one in moment.readings()}
@@ -136,7 +139,7 @@ class Text:
 
     @cached_property
     def tokens(self) -> list[str]:
-        return tokens(self.folded)
+        return tokens(self.folded.replace("\\n", " "))  # as in JSON that a message quotes
 
     @cached_property
     def has_han(self) -> bool:

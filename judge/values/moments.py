@@ -16,6 +16,8 @@ _LONGEST = 80
 
 @dataclass(frozen=True, slots=True)
 class Moment:
+    """A date, a time of day or both, as far as a text gives them."""
+
     year: int | None = None
     month: int | None = None
     day: int | None = None

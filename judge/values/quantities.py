@@ -8,6 +8,8 @@ from callaudit.judge.values.numbers import NUMBER, in_digits
 
 
 class Quantity(NamedTuple):
+    """An amount with a unit."""
+
     amount: Decimal
     """In the base unit of its dimension."""
     dimension: str

@@ -13,7 +13,7 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
-from callaudit.judge.speech.values import Value, values_in_message
+from callaudit.judge.speech.values import SpokenValue, values_in_message
 from callaudit.judge.values.finder import Text
 from callaudit.llm.client import Client
 from callaudit.llm.prompt import fenced, load_prompts
@@ -44,7 +44,7 @@ class _Spoken(BaseModel):
 @dataclass
 class Rewrite:
     spoken: str
-    values: Sequence[Value]
+    values: Sequence[SpokenValue]
     features: list[str] = field(default_factory=list)
     """Only those that changed the text."""
     vetoed: int = 0
@@ -120,7 +120,7 @@ class Rewriter:
         }
         return [usable[name] for name in in_order(set(list(usable)[:MOST_FEATURES]))]
 
-    def _apply(self, choice: _Choice, tools: str, values: Sequence[Value], text: str) -> str:
+    def _apply(self, choice: _Choice, tools: str, values: Sequence[SpokenValue], text: str) -> str:
         reply = self._ask(
             "apply_feature",
             _Spoken,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.item import Item, Message, Turn
 from callaudit.calls.tool import Tool
-from callaudit.judge.lint.subject import STARTING_STATE
+from callaudit.judge.lint.turn import STARTING_STATE
 from callaudit.synth.variations.setting import LeftOut, Setting
 
 TRANSFORMED = "transformed"

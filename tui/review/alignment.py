@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from callaudit.judge.speech.values import Value
-from callaudit.judge.speech.words import Cell, aligned, sounded
+from callaudit.judge.speech.values import SpokenValue
+from callaudit.judge.speech.words import AlignedWord, aligned
+from callaudit.judge.values.numbers import sounded
 from callaudit.tui.kit.ink import Line, Span, cells, clip, fit, gap, ink, width_of
 
 _MOST_CHARACTERS = 2_500
@@ -15,7 +16,7 @@ _LOST = "✗"
 class Version(NamedTuple):
     label: str
     text: str
-    lost: Sequence[Value] = ()
+    lost: Sequence[SpokenValue] = ()
 
 
 class Alignment:
@@ -67,7 +68,7 @@ def _is_wide(text: str) -> bool:
     return cells(text[-1:]) == 2
 
 
-def _span(cell: Cell, lost: bool, written: bool) -> Span:
+def _span(cell: AlignedWord, lost: bool, written: bool) -> Span:
     if lost:
         return ink(cell.word, "found") if written else ink(_LOST + cell.word, "bad bold")
     if not cell.differs:
@@ -75,7 +76,9 @@ def _span(cell: Cell, lost: bool, written: bool) -> Span:
     return ink(cell.word, "warn differs") if cell.word else ink("·", "muted")
 
 
-def _columns_of(lost: Sequence[Value], written: Sequence[Cell], heard: Sequence[Cell]) -> set[int]:
+def _columns_of(
+    lost: Sequence[SpokenValue], written: Sequence[AlignedWord], heard: Sequence[AlignedWord]
+) -> set[int]:
     """Where the written request has a lost value, and the other version has something else."""
     filled = [at for at, cell in enumerate(written) if cell.word]
     marked: set[int] = set()

@@ -1,7 +1,7 @@
 """One sheet as the screen holds it: the table, the dialogue, and where the reader has got to in them."""
 
 from callaudit.calls.item import Conventions
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.view import Reply, Sheet
 from callaudit.tui.dialogue import Dialogue, needles, pieces
 from callaudit.tui.diff import ABSENT, Side, mark_changes

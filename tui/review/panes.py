@@ -8,7 +8,7 @@ from callaudit.calls.schema import place
 from callaudit.calls.text import counted, spelled
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.session import ReviewSession
 from callaudit.review.view import Reply, Sheet
 from callaudit.tui.describe import description, facts

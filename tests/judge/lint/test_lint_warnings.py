@@ -184,3 +184,28 @@ def test_a_correction_leaves_a_result_stale():
 
     assert after(gold({"city": ["Oslo", "Bergen"]})) == []
     assert after(gold({"city": ["Bergen"]})) == after(Gold(kind="no_call")) == ["stale_result"]
+
+
+@pytest.mark.parametrize(
+    ("said", "value", "rule"),
+    [
+        ("Weather in Columbus", "Columbia", "contradicted_value"),
+        ("Weather in Columbus, OH", "Columbia, OH", "contradicted_value"),
+        ("Weather in Australia", "Austria", "contradicted_value"),
+        ("Weather in Slovenia", "Slovakia", "ungrounded_value"),
+        ("Cool it to 5 degrees", -5, "contradicted_value"),
+        ("Cool it to 5 degrees", "-5", "contradicted_value"),
+        ("Cool it to -5 degrees", 5, "contradicted_value"),
+        ("调到5度", -5, "contradicted_value"),
+        ("查北京的天气", "南京", "ungrounded_value"),
+        ("查北京市的天气", "南京市", "contradicted_value"),
+        ("Cool it to 5 degrees below zero", -5, None),
+        ("调到零下5度", -5, None),
+        ("Lower it by 5 degrees", -5, None),
+        ("Weather in Chicgo", "Chicago", None),
+        ("查北京的天气", "北京市", None),
+    ],
+)
+def test_a_similar_name_or_the_other_sign_does_not_ground_a_value(said, value, rule):
+    offered = tool(value="string" if isinstance(value, str) else "integer")
+    assert rules(lint(said, offered, {"value": [value]})) == ([rule] if rule else [])

@@ -1,4 +1,4 @@
-"""The calls as a whole: too few for the request, the same one twice, or at odds with their neighbours."""
+"""Lint rules for a gold as a whole: missing or repeated calls, unused details, speech and tool results."""
 
 import re
 from collections import defaultdict
@@ -7,13 +7,16 @@ from itertools import combinations
 from typing import Any
 
 from callaudit.calls import edits
+from callaudit.calls.edits import accepts
 from callaudit.calls.gold import Accepted, GoldCall
 from callaudit.calls.schema import ValuePath
 from callaudit.calls.text import printable
+from callaudit.calls.tool import Call
 from callaudit.judge.lint.dates import relative_phrase
 from callaudit.judge.lint.descriptions import described
-from callaudit.judge.lint.subject import Fault, Slot, Subject, brief
+from callaudit.judge.lint.turn import LintedTurn, RuleHit, Slot, brief
 from callaudit.judge.values.finder import Strictness, Text
+from callaudit.judge.values.moments import day_of
 from callaudit.judge.values.wording import HAN_CHARACTER
 
 _MOST_COMPARED = 30
@@ -25,32 +28,32 @@ _WORD = re.compile(r"[a-z]{2,}(?=[.?!]|$)")
 _REPEATS = re.compile(r"\b(?:twice|times|again|another|both|each)\b|[再次遍]")
 
 
-def check_calls(subject: Subject) -> Iterator[Fault]:
-    if len(subject.gold.calls) > 1 and not subject.simulated:
-        yield from _missing_calls(subject)
-        yield from _overlaps(subject)
-    if subject.conventions.cumulative_arguments and subject.number:
-        yield from _forgotten(subject)
+def check_calls(turn: LintedTurn) -> Iterator[RuleHit]:
+    if len(turn.gold.calls) > 1 and not turn.simulated:
+        yield from _missing_calls(turn)
+        yield from _overlaps(turn)
+    if turn.conventions.cumulative_arguments and turn.number:
+        yield from _forgotten(turn)
 
 
-def _missing_calls(subject: Subject) -> Iterator[Fault]:
+def _missing_calls(turn: LintedTurn) -> Iterator[RuleHit]:
     """The gold makes a call for each of the first things in a list, and stops before the list does."""
     by_place: dict[tuple[str, ValuePath], list[Slot]] = defaultdict(list)
-    for slot in subject.slots:
+    for slot in turn.slots:
         if slot.values and len(slot.path) == 1:
-            by_place[subject.gold.calls[slot.call].name, slot.path].append(slot)
+            by_place[turn.gold.calls[slot.call].name, slot.path].append(slot)
     for slots in by_place.values():
         values = list(dict.fromkeys(slot.values[0] for slot in slots))
-        if len(values) < 2 or (following := _next_in_list(subject.request.raw, values)) is None:
+        if len(values) < 2 or (following := _next_in_list(turn.request.raw, values)) is None:
             continue
-        used = Text(str(subject.gold))
+        used = Text(str(turn.gold))
         if not used.states(str(following), Strictness.VERBATIM):
             last = slots[-1]
-            grown = edits.add_call(subject.gold, subject.gold.calls[last.call])
-            fix = edits.set_value(grown, len(subject.gold.calls), last.path, following)
-            name = subject.gold.calls[last.call].name
+            grown = edits.add_call(turn.gold, turn.gold.calls[last.call])
+            fix = edits.set_value(grown, len(turn.gold.calls), last.path, following)
+            name = turn.gold.calls[last.call].name
             message = f"the request also lists {brief(following)}, but no call to {name} has it"
-            yield Fault("missing_call", message, last.call, last.path, fix)
+            yield RuleHit("missing_call", message, last.call, last.path, fix)
 
 
 def _next_in_list(request: str, values: Sequence[Any]) -> Any:
@@ -88,21 +91,21 @@ def _after_list(request: str, members: Sequence[str]) -> str | None:
     return None
 
 
-def _overlaps(subject: Subject) -> Iterator[Fault]:
+def _overlaps(turn: LintedTurn) -> Iterator[RuleHit]:
     """Equal calls are left alone where the request may want a thing done twice."""
-    calls = subject.gold.calls[:_MOST_COMPARED]
+    calls = turn.gold.calls[:_MOST_COMPARED]
     for (first, one), (second, other) in combinations(enumerate(calls), 2):
         if one.name != other.name or other.after or not _share_a_call(one, other):
             continue
         if one.arguments != other.arguments:
             message = f"calls {first + 1} and {second + 1} accept the same call, so making it twice passes"
-            yield Fault("overlapping_calls", message, second)
+            yield RuleHit("overlapping_calls", message, second)
         elif not (
-            _REPEATS.search(subject.request.folded)
-            or subject.request.states(calls.count(one), Strictness.EQUIVALENT)
+            _REPEATS.search(turn.request.folded)
+            or turn.request.states(calls.count(one), Strictness.EQUIVALENT)
         ):
             message = f"call {second + 1} repeats call {first + 1}"
-            yield Fault("overlapping_calls", message, second, (), edits.remove_call(subject.gold, second))
+            yield RuleHit("overlapping_calls", message, second, (), edits.remove_call(turn.gold, second))
         return
 
 
@@ -117,25 +120,25 @@ def _share_a_value(one: Accepted | None, other: Accepted | None) -> bool:
     return any(option in other.options for option in one.options)
 
 
-def _forgotten(subject: Subject) -> Iterator[Fault]:
-    earlier = {call.name: call for call in subject.golds[subject.number - 1].calls}
-    for index, (call, tool) in enumerate(zip(subject.gold.calls, subject.tools, strict=True)):
+def _forgotten(turn: LintedTurn) -> Iterator[RuleHit]:
+    earlier = {call.name: call for call in turn.golds[turn.number - 1].calls}
+    for index, (call, tool) in enumerate(zip(turn.gold.calls, turn.tools, strict=True)):
         before = earlier[call.name].arguments if call.name in earlier else {}
         for name, accepted in before.items():
             declared = tool is None or name in tool.properties
             if name not in call.arguments and declared and accepted.example() not in (None, ""):
                 message = f"{name} was {brief(accepted.example())} in the turn before, and is gone"
-                fix = edits.set_accepted(subject.gold, index, (name,), accepted)
-                yield Fault("forgotten_argument", message, index, (name,), fix)
+                fix = edits.set_accepted(turn.gold, index, (name,), accepted)
+                yield RuleHit("forgotten_argument", message, index, (name,), fix)
 
 
-def check_unused(subject: Subject, slot: Slot) -> Iterator[Fault]:
+def check_unused(turn: LintedTurn, slot: Slot) -> Iterator[RuleHit]:
     """An argument that may be left out, although the request seems to fill it."""
     if not slot.optional or not isinstance(slot.path[-1], str):
         return
     if described(slot.description).date_layouts:
-        if phrase := relative_phrase(subject.request):
-            yield Fault(
+        if phrase := relative_phrase(turn.request):
+            yield RuleHit(
                 "unused_detail",
                 f'{slot.path[-1]} may be left out, but the request says "{printable(phrase)}"',
                 slot.call,
@@ -144,15 +147,56 @@ def check_unused(subject: Subject, slot: Slot) -> Iterator[Fault]:
         return
     for member in slot.members:
         named = (
-            isinstance(member, str)
-            and len(member) > 3
-            and subject.request.states(member, Strictness.VERBATIM)
+            isinstance(member, str) and len(member) > 3 and turn.request.states(member, Strictness.VERBATIM)
         )
-        if named and not any(member in other.values for other in subject.slots):
-            yield Fault(
+        if named and not any(member in other.values for other in turn.slots):
+            yield RuleHit(
                 "unused_detail",
                 f"{slot.path[-1]} cannot be {brief(member)}, which the request says",
                 slot.call,
                 slot.path,
             )
             return
+
+
+def check_speech(turn: LintedTurn) -> Iterator[RuleHit]:
+    """A value that was written, is not spoken, and cannot be asked for."""
+    if not any(said.speech and said.speech.spoken for said in turn.history):
+        return
+    written = Text(*(said.content for said in turn.history))
+    spoken = [(said.speech and said.speech.spoken) or said.content for said in turn.history]
+    heard = Text(*spoken, *turn.gold.clarifications.values())
+    for slot in turn.slots:
+        values = [value for value in slot.values if not isinstance(value, bool)]
+        if slot.optional or slot.members or not any(_gives(written, value) for value in values):
+            continue
+        if not any(_gives(heard, value) for value in values):
+            yield slot.fault("dropped_in_speech", "is in the written request, but not in the spoken one")
+
+
+def _gives(text: Text, value: Any) -> bool:
+    is_date = isinstance(value, str) and day_of(value)
+    return text.states(value, Strictness.SPOKEN if is_date else Strictness.LOOSE)  # a date needs its year
+
+
+def check_results(turn: LintedTurn) -> Iterator[RuleHit]:
+    if turn.gold.kind in ("any_call", "unknown"):
+        return
+    for message in turn.item.messages:
+        answered = message.answers
+        if answered is None or message.gold_of != turn.number:
+            continue
+        if not any(_makes(call, answered) for call in turn.gold.calls):
+            shown = printable(str(answered), 100)
+            yield RuleHit(
+                "stale_result", f"the recorded result answers {shown}, which this gold does not make"
+            )
+
+
+def _makes(expected: GoldCall, call: Call) -> bool:
+    if expected.name != call.name or not call.arguments.keys() <= expected.arguments.keys():
+        return False
+    return all(
+        accepts(accepted, call.arguments[name]) if name in call.arguments else accepted.optional
+        for name, accepted in expected.arguments.items()
+    )

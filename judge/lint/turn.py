@@ -1,4 +1,4 @@
-"""One turn's gold under examination, and the faults found in it."""
+"""What lint's rules read and yield: a turn with its gold, the slots of that gold, and rule hits."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -14,11 +14,14 @@ from callaudit.judge.values.finder import Text
 
 STARTING_STATE = "initial_config"
 """The key in `Item.extra` of the state in which simulated backends start."""
+_INDIRECT = frozenset({"$ref", "allOf", "patternProperties"})
 _MOST_ELEMENTS = 20
 _LONGEST_SHOWN = 48
 
 
-class Fault(NamedTuple):
+class RuleHit(NamedTuple):
+    """A rule that a gold trips, before it has a severity and becomes a finding or a hint."""
+
     rule: str
     message: str
     call: int | None = None
@@ -57,10 +60,19 @@ class Slot(NamedTuple):
             listed = schema_at(self.tool, self.path[:-1]).get("enum")
         return listed if isinstance(listed, list) else ()
 
-    def fault(self, rule: str, complaint: str, fix: Gold | None = None) -> Fault:
+    def fault(self, rule: str, complaint: str, fix: Gold | None = None) -> RuleHit:
         """The complaint follows `name=value`."""
         stated = f"{place(self.path)}={brief(self.values[0])}" if self.values else place(self.path)
-        return Fault(rule, f"{stated} {complaint}", self.call, self.path, fix)
+        return RuleHit(rule, f"{stated} {complaint}", self.call, self.path, fix)
+
+
+def _schema(tool: Tool | None, path: ValuePath) -> Schema:
+    """As `schema_at`, with a short cut for an argument of a plain tool, which nearly every slot is."""
+    if tool is not None and len(path) == 1 and _INDIRECT.isdisjoint(tool.parameters):
+        schema = tool.properties.get(str(path[0]))
+        if schema and _INDIRECT.isdisjoint(schema):
+            return schema
+    return schema_at(tool, path)
 
 
 def brief(value: Any) -> str:
@@ -68,7 +80,9 @@ def brief(value: Any) -> str:
     return printable(text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 1]}…")
 
 
-class Subject:
+class LintedTurn:
+    """One turn as lint reads it: its gold, its tools and its dialogue."""
+
     def __init__(self, item: Item, number: int, golds: Sequence[Gold], conventions: Conventions) -> None:
         self.item = item
         self.number = number
@@ -148,7 +162,7 @@ class Subject:
     ) -> Iterator[Slot]:
         values = [value for value in values if value is not None and value != ""]
         if not any(isinstance(value, list | dict) for value in values):
-            yield Slot(call, path, values, optional, tool, schema_at(tool, path))
+            yield Slot(call, path, values, optional, tool, _schema(tool, path))
         elif len(values) == 1:
             whole = values[0]
             inside = whole.items() if isinstance(whole, dict) else enumerate(whole[:_MOST_ELEMENTS])
