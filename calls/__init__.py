@@ -1,1 +1,1 @@
-"""The vocabulary, as frozen types. No I/O."""
+"""The shared vocabulary, as frozen types, with parsing and equality by meaning. Nothing here does I/O."""

@@ -40,11 +40,11 @@ CONSTRAINTS = frozenset(_KEYWORDS)
 
 
 class PatternTooCostly(Exception):
-    """Nobody knows whether the text matches. The one argument is the pattern."""
+    """Raised when a pattern would take too long to check. The one argument is the pattern."""
 
 
 class Constraints:
-    """Those of one schema. A keyword with a malformed setting says nothing."""
+    """The constraint keywords of one schema. A keyword with a malformed setting is ignored."""
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         kept = {key: schema[key] for key, (types, _) in _KEYWORDS.items() if type(schema.get(key)) in types}
@@ -72,7 +72,7 @@ def is_member(value: Any, members: list[Any]) -> bool:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """A pattern that cannot be read matches everything."""
+    """Whether the pattern is found in the text. A pattern that cannot be read matches everything."""
     compiled = _compiled(pattern)
     if compiled is None:
         return True
@@ -85,6 +85,8 @@ def matches(pattern: str, text: str) -> bool:
 
 @dataclass
 class _Compiled:
+    """A compiled pattern, with the time that one search may take."""
+
     regex: Any
     seconds: float = _SECONDS
 
@@ -102,7 +104,10 @@ def _compiled(pattern: str) -> _Compiled | None:
 
 
 def _unrolled_size(pattern: str) -> int:
-    """Compiling has no timeout, and copies what is repeated: `(a{9999}){9999}` would fill the memory."""
+    """The size of a pattern with its repeats written out.
+
+    Compiling has no timeout, and copies what is repeated: `(a{9999}){9999}` would fill the memory.
+    """
     groups, last = [0], 0
     for token in _PATTERN_TOKEN.finditer(pattern):
         if token[0] == "(":

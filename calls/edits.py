@@ -107,7 +107,7 @@ def add_call(gold: Gold, call: GoldCall) -> Gold:
 
 
 def remove_call(gold: Gold, index: int) -> Gold:
-    """Calls that waited for the removed one now wait for what it waited for."""
+    """Remove a call. Calls that waited for it wait for what it waited for."""
     inherited = gold.calls[index].after
     calls = [
         call.replace(after=tuple(sorted({*call.after, *inherited} - {index})))
@@ -119,7 +119,7 @@ def remove_call(gold: Gold, index: int) -> Gold:
 
 
 def move_call(gold: Gold, index: int, target: int) -> Gold:
-    """A call that is moved ahead of one that it waited for no longer waits for it."""
+    """Move a call. If it goes ahead of one that it waited for, it stops waiting for that one."""
     order = list(range(len(gold.calls)))
     order.insert(max(target, 0), order.pop(index))
     return _reordered(gold, gold.calls, order)

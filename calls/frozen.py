@@ -8,9 +8,14 @@ from typing import Any, Self
 import pydantic_core
 from pydantic import BaseModel, ConfigDict
 
+_STABLE = json.JSONEncoder(separators=(",", ":"))
+_CONTAINERS = (dict, list, tuple)
+
 
 class Frozen(BaseModel):
     # Validators are built on first use, which keeps them off the start-up path.
+    """An immutable, validated value that can be stored as JSON."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, ser_json_inf_nan="constants")
 
     def replace(self, **changes: Any) -> Self:
@@ -60,4 +65,16 @@ def content_digest(value: Any) -> str:
     return digest(_STABLE.encode(value))
 
 
-_STABLE = json.JSONEncoder(separators=(",", ":"))
+def nested_deeper(value: Any, levels: int) -> bool:
+    """Whether objects and arrays are nested more than this many levels deep."""
+    level = [value] if isinstance(value, _CONTAINERS) else []
+    for _ in range(levels):
+        if not level:
+            break
+        level = [
+            child
+            for container in level
+            for child in (container.values() if isinstance(container, dict) else container)
+            if isinstance(child, _CONTAINERS)
+        ]
+    return bool(level)

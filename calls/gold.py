@@ -62,7 +62,7 @@ class Option(Frozen):
 
 
 class Accepted(Frozen):
-    """What one argument, or one key inside it, may be. The source's order is kept, omission included."""
+    """The accepted values of one argument, or of a key inside it, in the source's order."""
 
     options: tuple[Option, ...] = ()
     malformed: bool = False
@@ -108,6 +108,8 @@ class Accepted(Frozen):
 
 
 class GoldCall(Frozen):
+    """One expected call, with the accepted values of each argument."""
+
     name: str
     arguments: dict[str, Accepted] = Field(default_factory=dict)
     after: tuple[int, ...] = ()
@@ -128,6 +130,8 @@ class GoldCall(Frozen):
 
 
 class Gold(Frozen):
+    """The expected answer to a turn: these calls, no call, any call, or not yet known."""
+
     kind: GoldKind = "calls"
     calls: tuple[GoldCall, ...] = ()
     acts: tuple[str, ...] = ()
@@ -159,7 +163,7 @@ class Gold(Frozen):
 
     @cached_property
     def version(self) -> str:
-        """Changes with any edit, even `5` to `5.0`. For equality by meaning see `calls.meaning`."""
+        """A hash that changes with any edit, even `5` to `5.0`. See also `calls.meaning`."""
         calls = [
             [call.name, {name: accepted._exact() for name, accepted in call.arguments.items()}, call.after]
             for call in self.calls

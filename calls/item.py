@@ -1,4 +1,4 @@
-"""Conversations, and the turns in them that people review."""
+"""Items, which are conversations, and the turns in them that people review."""
 
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,6 +13,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 
 class Message(Frozen):
+    """One message of a conversation."""
+
     role: Role
     content: str = ""
     """Always text. A structured tool result is its JSON."""
@@ -50,12 +52,16 @@ class Span(Frozen):
 
 
 class ItemKey(NamedTuple):
+    """What identifies an item within a dataset."""
+
     source: str
     item: str
     occurrence: int = 0
 
 
 class Item(Frozen):
+    """One conversation of a dataset, with the turns to review."""
+
     id: str
     """The source's own id, or the zero-based position in its file."""
     source: str
@@ -95,7 +101,7 @@ class Item(Frozen):
 
 
 class Conventions(Frozen):
-    """How a dataset's gold is to be read, so that nothing else asks which format it came from."""
+    """A dataset's rules for reading its gold, so that nothing else asks which format it came from."""
 
     partial_calls: bool = False
     """A call that lacks required arguments is right, if the dialogue has not given them yet."""

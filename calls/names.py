@@ -14,7 +14,7 @@ def identity(name: str) -> str:
 
 
 class Names:
-    """Gives each person one spelling: the first that it met."""
+    """A register that gives each person one spelling: the first that it met."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._first: dict[str, str] = {}

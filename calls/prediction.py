@@ -1,4 +1,4 @@
-"""What a model answered."""
+"""Predictions: what a model answered."""
 
 from typing import Any, Literal
 
@@ -22,6 +22,8 @@ class Step(Frozen):
 
 
 class Prediction(Frozen):
+    """A model's answer to one turn."""
+
     outcome: Outcome
     """`unreadable` is an attempt to call that cannot be parsed; `failed` is a request that got no answer."""
     calls: tuple[Call, ...] = ()
@@ -37,3 +39,8 @@ class Prediction(Frozen):
     """The verdict that came with the run. One on the whole item stands on its first turn."""
     extra: dict[str, Any] = Field(default_factory=dict)
     """Such as `reasoning`, `state` (the backends after the turn), `acts` and token counts."""
+
+
+def verdict_only(verdict: Verdict | None) -> Prediction:
+    """The prediction of a run that holds a score for the turn, but no output."""
+    return Prediction(outcome="failed", ruling=verdict, extra={"ruling_only": True})

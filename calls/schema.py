@@ -56,6 +56,8 @@ _MOST_CANDIDATES = 64
 
 
 class Violation(NamedTuple):
+    """One way in which a value breaks its schema."""
+
     path: ValuePath
     """The argument's name, then keys and indexes inside it."""
     kind: ViolationKind
@@ -146,7 +148,7 @@ def call_violations(call: Call, tool: Tool, conventions: Conventions = _STRICT) 
 
 
 def gold_violations(call: GoldCall, tool: Tool, conventions: Conventions = _STRICT) -> list[Violation]:
-    """Every alternative is checked, so one path can have several violations."""
+    """What is wrong with a gold call. Every alternative is checked, so a path can have several violations."""
     pattern = Option.model_construct(fields=call.arguments)
     return _SchemaChecker(tool, conventions).violations(pattern, [tool.parameters], ())
 
@@ -192,7 +194,7 @@ def _lists_elements(schema: Schema) -> bool:
 
 
 class _SchemaChecker:
-    """Walks a value, or a gold's pattern (an `Option`), beside its schema.
+    """A checker that walks a value, or a gold's pattern (an `Option`), beside its schema.
 
     The walk is ours because golds have alternatives and tools have dialects. It also remembers each answer:
     jsonschema's own takes exponential time in a recursive union.
@@ -352,7 +354,10 @@ class _SchemaChecker:
                 yield Violation(here, "omittable_required", f"{place(here)} is required but may be left out")
 
     def _unknown(self, name: str, parts: list[Schema], path: ValuePath) -> Violation | None:
-        """Unlike the standard, an object that lists its keys takes no others unless it says so."""
+        """The violation for an undeclared key.
+
+        Unlike the standard, an object that lists its keys takes no others unless it says so.
+        """
         forbidding = [part for part in parts if part.get("additionalProperties") is False]
         if all(subschemas.declared_children(part, name) for part in forbidding):
             if self._literal or any(subschemas.declared_children(part, name) for part in parts):
@@ -375,7 +380,7 @@ class _SchemaChecker:
     def _without_known_keys(
         self, found: Iterable[Violation], parts: list[Schema], path: ValuePath
     ) -> Iterator[Violation]:
-        """A branch need not repeat the keys that are declared around it, or what they hold."""
+        """Drop a branch's complaints about keys that are declared around it."""
         for one in found:
             key = one.path[len(path)] if one.kind == "unknown_argument" and not self._literal else None
             if not (isinstance(key, str) and any(self._admits(key, part) for part in parts)):

@@ -35,6 +35,8 @@ class Effect(Frozen):
 
 
 class Clip(Frozen):
+    """An audio file of one message, in one listening condition."""
+
     path: str
     """As the source wrote it, relative to the dataset."""
     condition: str = CLEAN
@@ -43,12 +45,16 @@ class Clip(Frozen):
 
 
 class Recognition(Frozen):
+    """A speech recogniser's transcript of a clip."""
+
     engine: str
     text: str
     condition: str = CLEAN
 
 
 class Speech(Frozen):
+    """The spoken form of a message: its spoken-style text, clips and transcripts."""
+
     spoken: str = ""
     """The spoken-style rewrite of the message. It is not a recogniser's output."""
     features: tuple[str, ...] = ()
@@ -80,14 +86,14 @@ class SpeechForm(Frozen):
 
     @classmethod
     def stated(cls, value: Any) -> "SpeechForm | None":
-        """From a run's or a prediction's details, which other tools may have written."""
+        """The form in a run's or a prediction's details. None if another tool wrote something else."""
         try:
             return cls.model_validate(value)
         except ValueError:
             return None
 
     def text(self, written: str, speech: Speech | None) -> str | None:
-        """None for a clip, and for a form that this message lacks."""
+        """The message's text in this form. None for a clip, and for a form that the message lacks."""
         if self.input == "written" or speech is None:
             return written
         if self.input == "spoken":

@@ -1,4 +1,4 @@
-"""Finding one's way in a schema: references, `allOf`, unions, and the schemas of keys and elements.
+"""Navigating a JSON Schema: references, `allOf`, unions, and the schemas of keys and elements.
 
 Every walk visits a schema once, so references that loop or fan out cost no more than their text.
 """
@@ -18,7 +18,7 @@ _ONLY_LEADS_ON = frozenset({"$ref", "allOf", "anyOf", "title", "description"})
 
 
 def as_schema(written: Any) -> Schema:
-    """What is malformed allows anything."""
+    """A written schema as an object. One that is malformed allows anything."""
     return written if isinstance(written, dict) else NOTHING if written is False else _ANYTHING
 
 
@@ -37,7 +37,7 @@ def names(written: Any) -> list[str]:
 
 
 def referred(schema: Schema, root: Schema) -> Schema | None:
-    """Where its `$ref` leads. Only a pointer into the tool's own parameters is followed."""
+    """The target of the schema's `$ref`. Only a pointer into the tool's own parameters is followed."""
     reference = schema.get("$ref")
     if not isinstance(reference, str) or reference.partition("/")[0] != "#":
         return None
@@ -64,7 +64,7 @@ def parts(schema: Schema, root: Schema) -> list[Schema]:
 
 
 def merged(schema: Schema, root: Schema) -> Schema:
-    """Its parts as one schema, to read. Where they share a keyword, the outermost speaks."""
+    """The schema's parts as one schema, for reading. Where they share a keyword, the outermost wins."""
     if "$ref" not in schema and "allOf" not in schema:
         return schema
     whole: dict[str, Any] = {}

@@ -10,6 +10,8 @@ from callaudit.calls.text import spelled
 
 
 class Tool(Frozen):
+    """A function that a model may call."""
+
     name: str
     description: str = ""
     parameters: dict[str, Any] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A judge's ruling."""
+"""Verdicts: what a judge decided about a prediction."""
 
 from typing import Any, Literal, Self, get_args
 
@@ -31,13 +31,15 @@ class Evidence(Frozen):
 
 
 class Verdict(Frozen):
+    """A judge's decision on one prediction: pass, fail or unscored, with the cause of a fail."""
+
     status: Status
     attribution: Attribution | None = None
     subtype: str | None = None
     certain: bool = True
     """False where rules cannot know. Such a verdict is a fail until an LLM or a person says otherwise."""
     whole_item: bool = False
-    """The ruling covers all of the item's turns together."""
+    """The verdict covers all of the item's turns together."""
     error_type: str | None = None
     """A benchmark's own name for the failure."""
     reason: str = ""

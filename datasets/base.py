@@ -1,4 +1,4 @@
-"""What a format provides. Built-in formats and those of other packages use the same door."""
+"""The `Format` interface, which built-in formats and those of other packages implement alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,6 +36,18 @@ class ReadContext:
 
 
 @dataclass
+class TrialContext(ReadContext):
+    """A context for trying out the start of a file: it skips bad records, and gives up at `most_bad`."""
+
+    most_bad: int = 0
+
+    def bad_record(self, message: str) -> None:
+        self.skipped.append(message)
+        if len(self.skipped) >= self.most_bad:
+            raise AuditError(message)
+
+
+@dataclass
 class Reading:
     """A dataset being read. Items are streamed, and so are the errors in them."""
 
@@ -50,6 +62,8 @@ class Reading:
 
 
 class Listed(NamedTuple):
+    """An imported item's key and number of turns."""
+
     key: ItemKey
     turns: int
 
@@ -72,6 +86,8 @@ class Catalog(Protocol):
 
 
 class Output(NamedTuple):
+    """One prediction of a run, with the turn that it answers."""
+
     key: ItemKey
     turn: int
     prediction: Prediction

@@ -14,6 +14,7 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.official.complexeval import (
+    NOT_RECORDED,
     QUESTIONS,
     REFUSED_STEP,
     SUCCESS,
@@ -26,25 +27,104 @@ from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
-from callaudit.datasets.common.corrections import beyond_plain_calls, origins, same_call
+from callaudit.datasets.common.corrections import beyond_plain_calls, changed_golds, origins, same_call
 from callaudit.datasets.common.ids import check_surplus, id_of, warn_of_repeats
 from callaudit.datasets.common.sources import json_files, kept_files, relative, reporting_errors
-from callaudit.datasets.common.values import (
-    ToolReader,
-    as_text,
-    call_record,
-    decoded,
-    language_of,
-    named_call,
-)
+from callaudit.datasets.common.tools import ToolReader, call_record, named_call
+from callaudit.datasets.common.values import as_text, decoded, language_of
 from callaudit.datasets.files.records import peek_objects, read_objects
 from callaudit.datasets.files.restyle import restyle
 
 STALE = "stale"
 """Our key on an observation: the results that were recorded for another call than the one now above them."""
-_NOT_RECORDED = {"status": False, "message": "No result was recorded for this call.", "data": None}
 
 CONVENTIONS = Conventions(official_judge="complexeval")
+
+
+class ComplexFuncBenchFormat(Format):
+    """The format of ComplexFuncBench's data and results."""
+
+    name = "complexfuncbench"
+    writable = True
+
+    def holds_dataset(self, path: Path) -> bool:
+        return bool(_data_files(path))
+
+    def holds_run(self, path: Path) -> bool:
+        return bool(_result_files(path))
+
+    def read(self, path: Path, context: ReadContext) -> Reading:
+        root, files = path if path.is_dir() else path.parent, _data_files(path)
+        if not files:
+            raise AuditError(
+                f'{path} holds no ComplexFuncBench data. Expected "conversations" of function calls.'
+            )
+        items = (item for file in files for item in _items(file, relative(file, root), context))
+        return Reading(root, kept_files(path, root, files, context), items, CONVENTIONS, QUESTIONS)
+
+    def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
+        files = _result_files(path)
+        if len(files) > 1:
+            names = choices(relative(file, path) for file in files)
+            raise AuditError(f"{path} holds several runs ({names}). Import each file by itself.")
+        return (
+            _read_results(files[0], catalog, context) if files else super().read_run(path, catalog, context)
+        )
+
+    def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
+        beyond = beyond_plain_calls(gold) or (None if gold.calls else "a step without calls")
+        return beyond and f"ComplexFuncBench cannot hold {beyond}."
+
+    def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
+        changed = changed_golds(item, golds)
+        return [_rewrite_record(text, changed) for text in records]
+
+
+def _items(file: Path, source: str, context: ReadContext) -> Iterator[Item]:
+    read_tools = ToolReader()
+    seen: Counter[str] = Counter()
+    for record in read_objects(file, context):
+        item, name = None, id_of(record)
+        with reporting_errors(record, context):
+            tools = read_tools(record.value.get("functions"))
+            messages, turns = _read_conversation(record.value.get("conversations"), tools)
+            tags = {
+                "category": name.rpartition("-")[0] or "unknown",
+                "language": language_of(messages[0].content),
+                "chain_length": str(len(turns)),
+            }
+            item = Item(
+                id=name,
+                source=source,
+                occurrence=seen[name],
+                messages=messages,
+                turns=turns,
+                tags=tags,
+                spans=(record.span(source),),
+            )
+        if item:
+            seen[name] += 1
+            yield item
+    warn_of_repeats(file, (name for name, count in seen.items() if count > 1), context)
+
+
+def _data_files(path: Path) -> list[Path]:
+    return [file for file in json_files(path) if any(map(_is_data, peek_objects(file)))]
+
+
+def _result_files(path: Path) -> list[Path]:
+    return [file for file in json_files(path) if any("gen_convs" in record for record in peek_objects(file))]
+
+
+def _is_data(record: dict[str, Any]) -> bool:
+    """Whether a record is the benchmark's.
+
+    ShareGPT has `conversations` too, but no list under `function_call`.
+    """
+    messages = record.get("conversations")
+    return isinstance(messages, list) and any(
+        isinstance(message, dict) and isinstance(message.get("function_call"), list) for message in messages
+    )
 
 
 def _read_conversation(listed: Any, tools: tuple[Tool, ...]) -> tuple[tuple[Message, ...], tuple[Turn, ...]]:
@@ -102,7 +182,7 @@ def _move_results(observation: dict[str, Any], old: tuple[Call, ...], new: tuple
     results, recorded_for = _results_of(observation), _recorded_for(observation, old)
     moved, stale = [], []
     for index, (call, origin) in enumerate(zip(new, origins(old, new), strict=True)):
-        moved.append(_NOT_RECORDED if origin is None else results[origin])
+        moved.append(NOT_RECORDED if origin is None else results[origin])
         source = None if origin is None else recorded_for[origin]
         if source is None or not same_call(source, call):
             stale.append({"index": index, "recorded_for": source and call_record(source)})
@@ -149,7 +229,8 @@ def _read_results(file: Path, catalog: Catalog, context: ReadContext) -> Iterato
         if seen[name] > len(found):
             check_surplus(file, found)
             context.left_out.append(name)
-            surplus += [printable(name, 60)] if found else []
+            if found:
+                surplus.append(printable(name, 60))
             continue
         key = found[seen[name] - 1][0].key
         with reporting_errors(record, context):
@@ -160,7 +241,7 @@ def _read_results(file: Path, catalog: Catalog, context: ReadContext) -> Iterato
 
 
 def result_files(pairs: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> dict[str, bytes]:
-    """The outcome and the scores come from the `ruling` of each item's first turn, where there is one."""
+    """A run as a result file. The outcome and the scores come from the verdict on each item's first turn."""
     lines = []
     for item, predictions in pairs:
         if not predictions or any(each.outcome == "failed" for each in predictions.values()):
@@ -224,87 +305,6 @@ def _conversation(item: Item, steps: list[Step]) -> list[dict[str, Any]]:
         if step.replies:
             messages.append({"role": "observation", "content": [decoded(reply) for reply in step.replies]})
     return messages
-
-
-class ComplexFuncBenchFormat(Format):
-    name = "complexfuncbench"
-    writable = True
-
-    def holds_dataset(self, path: Path) -> bool:
-        return bool(_data_files(path))
-
-    def holds_run(self, path: Path) -> bool:
-        return bool(_result_files(path))
-
-    def read(self, path: Path, context: ReadContext) -> Reading:
-        root, files = path if path.is_dir() else path.parent, _data_files(path)
-        if not files:
-            raise AuditError(
-                f'{path} holds no ComplexFuncBench data. Expected "conversations" of function calls.'
-            )
-        items = (item for file in files for item in _items(file, relative(file, root), context))
-        return Reading(root, kept_files(path, root, files, context), items, CONVENTIONS, QUESTIONS)
-
-    def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-        files = _result_files(path)
-        if len(files) > 1:
-            names = choices(relative(file, path) for file in files)
-            raise AuditError(f"{path} holds several runs ({names}). Import each file by itself.")
-        return (
-            _read_results(files[0], catalog, context) if files else super().read_run(path, catalog, context)
-        )
-
-    def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
-        beyond = beyond_plain_calls(gold) or (None if gold.calls else "a step without calls")
-        return beyond and f"ComplexFuncBench cannot hold {beyond}."
-
-    def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
-        changed = {n: gold for n, gold in golds.items() if gold.version != item.turns[n].gold.version}
-        return [_rewrite_record(text, changed) for text in records]
-
-
-def _items(file: Path, source: str, context: ReadContext) -> Iterator[Item]:
-    read_tools = ToolReader()
-    seen: Counter[str] = Counter()
-    for record in read_objects(file, context):
-        item, name = None, id_of(record)
-        with reporting_errors(record, context):
-            tools = read_tools(record.value.get("functions"))
-            messages, turns = _read_conversation(record.value.get("conversations"), tools)
-            tags = {
-                "category": name.rpartition("-")[0] or "unknown",
-                "language": language_of(messages[0].content),
-                "chain_length": str(len(turns)),
-            }
-            item = Item(
-                id=name,
-                source=source,
-                occurrence=seen[name],
-                messages=messages,
-                turns=turns,
-                tags=tags,
-                spans=(record.span(source),),
-            )
-        if item:
-            seen[name] += 1
-            yield item
-    warn_of_repeats(file, (name for name, count in seen.items() if count > 1), context)
-
-
-def _data_files(path: Path) -> list[Path]:
-    return [file for file in json_files(path) if any(map(_is_data, peek_objects(file)))]
-
-
-def _result_files(path: Path) -> list[Path]:
-    return [file for file in json_files(path) if any("gen_convs" in record for record in peek_objects(file))]
-
-
-def _is_data(record: dict[str, Any]) -> bool:
-    """ShareGPT has `conversations` too, but never a list of calls under `function_call`."""
-    messages = record.get("conversations")
-    return isinstance(messages, list) and any(
-        isinstance(message, dict) and isinstance(message.get("function_call"), list) for message in messages
-    )
 
 
 FORMATS: tuple[Format, ...] = (ComplexFuncBenchFormat(),)

@@ -28,6 +28,8 @@ DownloadProgress = Callable[[str, int, int | None], None]
 
 
 class Wheel(NamedTuple):
+    """One pinned release of the `bfcl-eval` package."""
+
     version: str
     sha256: str
 
@@ -110,7 +112,10 @@ def _download_wheel(wheel: Wheel, folder: Path) -> None:
 
 
 def _pip() -> list[str] | None:
-    """Environments made by uv or pipx have no pip, but Python ships one that runs from its wheel."""
+    """The command that runs pip.
+
+    Environments made by uv or pipx have none, but Python ships one as a wheel.
+    """
     if find_spec("pip"):
         return [sys.executable, "-P", "-m", "pip"]
     bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
@@ -134,6 +139,8 @@ def _manual_advice(wheel: Wheel) -> str:
 
 
 class DownloadSite(NamedTuple):
+    """The address of a benchmark's files, at a pinned revision."""
+
     url: str
     files: Mapping[str, str | None]
     """Each file's path below the URL, with its SHA-256 where that is known."""

@@ -12,6 +12,8 @@ _VALUE_KEYS = ("choices", "taxonomy", "rating", "number", "text")
 
 
 class Annotation(NamedTuple):
+    """One annotator's answers to one task."""
+
     where: str
     task: str
     data: dict[str, Any]

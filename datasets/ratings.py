@@ -46,52 +46,10 @@ _SAMPLE = 200
 _NAME_THEM = "--column item=NAME --column rater=NAME --column label=NAME"
 
 
-def label_key(written: str) -> str:
-    """What all spellings of a label share."""
-    return _BETWEEN_WORDS.sub(" ", identity(tidy_label(written)))
-
-
-class LabelSpellings:
-    """Gives each label of a file one spelling: its commonest. Each member of a set `a|b` is a label."""
-
-    def __init__(self, written: Mapping[str, int]) -> None:
-        self._written = written
-        tidied: Counter[str] = Counter()
-        for label, count in written.items():
-            for member in label.split("|"):
-                tidied[tidy_label(member)] += count
-        self._commonest = {label_key(label): label for label, _ in reversed(tidied.most_common())}
-
-    def label(self, written: str) -> str:
-        members = written.split("|")
-        return "|".join(self._commonest.get(label_key(member), tidy_label(member)) for member in members)
-
-    def remarks(self) -> Iterator[str]:
-        """What was joined, and rare labels that may be typos."""
-        counts: Counter[str] = Counter()
-        changed = []
-        for written, count in self._written.items():
-            counts[label := self.label(written)] += count
-            if label != written and not _NUMBER.fullmatch(written):
-                changed.append(f'"{printable(written, 30)}" as "{printable(label, 30)}"')
-        if changed:
-            more = f", and {counted(len(changed) - 5, 'more spelling')}" if len(changed) > 5 else ""
-            yield f"read {', '.join(changed[:5])}{more}."
-        usual = [label for label, count in counts.most_common(20) if count >= 5]
-        rare = (label for label, count in counts.items() if count == 1 and "|" not in label)
-        if len(counts) <= 20 and (typos := [label for label in rare if _resembles(label, usual)]):
-            yield f"{listed(typos)} stood once, and counted as a label of its own. Mend it if it is a slip."
-
-
-def _resembles(label: str, usual: list[str]) -> bool:
-    if usual and all(map(_NUMBER.fullmatch, usual)):
-        return not _NUMBER.fullmatch(label)
-    words = re.findall(r"\w{3,30}", label[:200])
-    return any(get_close_matches(word, usual, n=1, cutoff=0.75) for word in words)
-
-
 @dataclass
 class RatingsFile:
+    """The ratings in one file."""
+
     rows: list[tuple[str, str, str]]
     """(item, rater, label), each pair of item and rater once."""
     dialogues: dict[str, str]
@@ -113,10 +71,8 @@ def read_ratings(path: Path, context: ReadContext) -> RatingsFile:
         table = open_table(path, columns, context)
         first = list(islice(table.rows, _SAMPLE))
         table = table._replace(rows=chain(first, table.rows))
-        found, where = (
-            (_long if _is_long(table, first, columns) else _wide)(table, columns, context),
-            table.where,
-        )
+        read = _long if _is_long(table, first, columns) else _wide
+        found, where = read(table, columns, context), table.where
     names, addresses = Names(), dict[_Address, _Address]()
     person = cache(names.spelling)
     # One object for all of an item's ratings, and for each label, as there may be millions.
@@ -157,6 +113,50 @@ def read_ratings(path: Path, context: ReadContext) -> RatingsFile:
             "those cells blank."
         )
     return RatingsFile(rows, dialogues, spellings.label)
+
+
+def label_key(written: str) -> str:
+    """What all spellings of a label share."""
+    return _BETWEEN_WORDS.sub(" ", identity(tidy_label(written)))
+
+
+class LabelSpellings:
+    """The spellings of a file's labels. Each label gets its commonest; each member of `a|b` is a label."""
+
+    def __init__(self, written: Mapping[str, int]) -> None:
+        self._written = written
+        tidied: Counter[str] = Counter()
+        for label, count in written.items():
+            for member in label.split("|"):
+                tidied[tidy_label(member)] += count
+        self._commonest = {label_key(label): label for label, _ in reversed(tidied.most_common())}
+
+    def label(self, written: str) -> str:
+        members = written.split("|")
+        return "|".join(self._commonest.get(label_key(member), tidy_label(member)) for member in members)
+
+    def remarks(self) -> Iterator[str]:
+        """What was joined, and rare labels that may be typos."""
+        counts: Counter[str] = Counter()
+        changed = []
+        for written, count in self._written.items():
+            counts[label := self.label(written)] += count
+            if label != written and not _NUMBER.fullmatch(written):
+                changed.append(f'"{printable(written, 30)}" as "{printable(label, 30)}"')
+        if changed:
+            more = f", and {counted(len(changed) - 5, 'more spelling')}" if len(changed) > 5 else ""
+            yield f"read {', '.join(changed[:5])}{more}."
+        usual = [label for label, count in counts.most_common(20) if count >= 5]
+        rare = (label for label, count in counts.items() if count == 1 and "|" not in label)
+        if len(counts) <= 20 and (typos := [label for label in rare if _resembles(label, usual)]):
+            yield f"{listed(typos)} stood once, and counted as a label of its own. Mend it if it is a slip."
+
+
+def _resembles(label: str, usual: list[str]) -> bool:
+    if usual and all(map(_NUMBER.fullmatch, usual)):
+        return not _NUMBER.fullmatch(label)
+    words = re.findall(r"\w{3,30}", label[:200])
+    return any(get_close_matches(word, usual, n=1, cutoff=0.75) for word in words)
 
 
 def _items(
@@ -208,7 +208,7 @@ def _one_rater_has_two(placed: Iterable[_Rating], key: Callable[[_Address], obje
 
 
 def _is_long(table: SourceTable, first: list[Row], columns: Columns) -> bool:
-    """A wide table may call one of its raters `judge` or `verdict`."""
+    """Whether a table has a row for each rating. A wide one may call a rater `judge` or `verdict`."""
     found = columns.find(table.names)
     named = found.keys() & {"rater", "label"}
     if _RATERS in columns.chosen or not named:
@@ -247,7 +247,7 @@ def _long(table: SourceTable, columns: Columns, context: ReadContext) -> Iterato
 
 
 def _wide(table: SourceTable, columns: Columns, context: ReadContext) -> Iterator[_Rating]:
-    """A column for each rater. Such a table has to mark its gaps, and R and pandas write NA or NaN."""
+    """The ratings of a table with a column for each rater. R and pandas mark its gaps as NA or NaN."""
     rows = (
         (
             cells

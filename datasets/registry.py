@@ -34,7 +34,7 @@ def format_named(name: str) -> Format:
 
 
 def detect_dataset(path: Path, mapped: bool = False) -> Format:
-    """`mapped` says that the user named columns, which makes any file of records a table."""
+    """The format of a dataset. `mapped` says that the user named columns, which makes any records a table."""
     check_exists(path)
     if mapped and (table := _table_format(path)):
         return table
@@ -79,7 +79,7 @@ def _table_format(path: Path) -> Format | None:
 
 
 def _each_format() -> Iterator[Format]:
-    """A module is loaded only when those before it have not answered."""
+    """The formats, in order of detection. A module is loaded only when those before it have not answered."""
     for name in _BUILT_IN:
         yield from import_module(f"callaudit.datasets.{name}").FORMATS
     yield from _plugins()[0]
@@ -120,7 +120,7 @@ def format_of(paths: Sequence[Path], name: str | None, mapped: bool) -> Format:
 
 
 class MixedFormat(Format):
-    """Writes each item of a dataset back in the format that it was read from."""
+    """The format of a mixed dataset. It writes each item back in the format that it was read from."""
 
     def __init__(self, formats: Sequence[Format]) -> None:
         self._formats = {format_.name: format_ for format_ in formats}
@@ -136,6 +136,8 @@ class MixedFormat(Format):
 
 @dataclass
 class _PathReading:
+    """One of several paths, while it is being read."""
+
     path: Path
     format: Format
     reading: Reading
@@ -146,7 +148,10 @@ class _PathReading:
 
 
 class SeveralPaths(Format):
-    """Reads each path in its own format. Files are named from the nearest folder that holds them all."""
+    """A format that reads several paths as one dataset, each in its own format.
+
+    Files are named from the nearest folder that holds them all.
+    """
 
     def __init__(self, paths: Sequence[Path], name: str | None, mapped: bool) -> None:
         self._formats: dict[Path, Format] = {}
@@ -162,7 +167,7 @@ class SeveralPaths(Format):
             raise self._refused[paths[0]]
 
     def read(self, path: Path, context: ReadContext) -> Reading:
-        """`path` is not used. The format's `name` is known once this returns."""
+        """Read all the paths; `path` is not used. The format's `name` is known once this returns."""
         parts = self._parts = self._readable_parts(context)
         first = parts[0]
         for part in parts:

@@ -1,4 +1,4 @@
-"""What a judge provides."""
+"""The `Judge` interface, with what a judge is given and how its metrics are summed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Case:
     """By turn number. A turn that the run did not answer is absent."""
     conventions: Conventions
     earlier: Mapping[int, Verdict] = field(default_factory=dict)
-    """What this judge ruled with an LLM's help on the same gold and answers, perhaps under other rules.
+    """This judge's LLM-aided verdicts on the same gold and answers, perhaps under other rules.
 
     The judge takes the LLM's answers from them, and nothing else. So changed rules cost no request.
     """
@@ -36,7 +36,7 @@ class Scored(NamedTuple):
 
     key: ItemKey
     turn: int | None
-    """None for a ruling on the whole item."""
+    """None for a verdict on the whole item."""
     tags: Mapping[str, str]
     gold_kind: GoldKind
     verdict: Verdict
@@ -54,7 +54,7 @@ class Figure(NamedTuple):
 
 
 class Tally:
-    """Sums a judge's own metrics, an item at a time, in constant memory."""
+    """A running sum of a judge's own metrics. It takes an item at a time, in constant memory."""
 
     def add(self, item: Sequence[Scored]) -> None:
         """Take one item's verdicts, in turn order."""
@@ -71,6 +71,8 @@ class Tally:
 
 
 class Judge:
+    """A judge, which gives verdicts on a run's predictions. A subclass overrides `rule`."""
+
     name: str
     aids: str = ""
     """Names all that it uses besides its rules, such as a prompt and a model."""

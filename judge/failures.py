@@ -42,6 +42,6 @@ def with_failure(verdict: Verdict, failure: Mapping[str, str]) -> Verdict:
 
 
 def not_checked(error: Exception) -> Verdict:
-    """Our own fault must not count against the model."""
+    """The verdict where the judge itself failed, which must not count against the model."""
     reason = f"not checked: {type(error).__name__}: {printable(str(error), 300)}"
     return Verdict(status="unscored", reason=reason, extra={NOT_CHECKED: True})

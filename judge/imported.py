@@ -14,6 +14,8 @@ _OTHER_GOLD = "The run's verdict was made against another gold: it has been corr
 
 
 class ImportedJudge(Judge):
+    """The judge that repeats the verdicts which came with a run."""
+
     name = "imported"
 
     def rule(self, case: Case) -> dict[int, Verdict]:
@@ -55,7 +57,7 @@ class ImportedJudge(Judge):
 
 
 def _attributed(answer: Verdict, case: Case, number: int) -> Verdict:
-    """A wrong count or a wrong state does not say which call was at fault, so our own rules name it."""
+    """The verdict with an attribution from our own rules, where BFCL's error type names no cause."""
     if answer.status != "fail" or answer.attribution or not answer.error_type:
         return answer
     from callaudit.judge.anchored import AnchoredJudge
@@ -71,7 +73,7 @@ def _attributed(answer: Verdict, case: Case, number: int) -> Verdict:
 
 
 def _if_current(verdict: Verdict, case: Case, turns: Iterable[int]) -> Verdict:
-    """A ruling stands for the gold that it names in `extra["gold"]`, or else for the one imported."""
+    """The verdict, if the gold is still the one it names in `extra["gold"]`, or else the one imported."""
     named = verdict.extra.get("gold")
     for number in turns:
         gold, imported = case.golds[number], case.item.turns[number].gold

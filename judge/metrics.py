@@ -63,7 +63,10 @@ class _VerdictKind(NamedTuple):
 
 
 class SharedTally(Tally):
-    """Counts items that are alike, which is quick and keeps each dialogue's turns together for intervals."""
+    """The sum of the metrics that all judges share.
+
+    It counts items that are alike, which is quick and keeps each dialogue's turns together for intervals.
+    """
 
     def __init__(self) -> None:
         self._recent: Counter[tuple[tuple[str, str | None, str | None, bool, str, bool], ...]] = Counter()
@@ -93,7 +96,7 @@ class SharedTally(Tally):
             self._sum_up()
 
     def count(self, name: str) -> int:
-        """Such as the turns `scored`, `unscored` or `uncertain`."""
+        """One of the totals, such as the turns `scored`, `unscored` or `uncertain`."""
         self._sum_up()
         return self._totals[name]
 

@@ -11,14 +11,14 @@ from callaudit.calls.frozen import digest
 
 @cache
 def rules_version() -> str:
-    """Of all of `judge` and `calls`, which import no other rules, and of the libraries that check schemas."""
+    """A hash of `judge` and `calls`, which import no other rules, and of the libraries that check schemas."""
     folders = (Path(package.__file__ or "").parent for package in (judge, calls))
     return digest(*map(source_version, folders), *map(library_version, ("jsonschema", "regex")))
 
 
 @cache
 def source_version(folder: Path) -> str:
-    """Of the code and prompts in a folder and below it. It is the same wherever they are installed."""
+    """A hash of the code and prompts in a folder and below it. It is the same wherever they are installed."""
     summed = hashlib.blake2b(digest_size=10)
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if name != "__pycache__")

@@ -1,1 +1,1 @@
-"""What a benchmark's result files and its scorer must agree on, since neither imports the other."""
+"""The parts of each benchmark that both its format and its judge need, since neither imports the other."""

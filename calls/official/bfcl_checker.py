@@ -1,7 +1,7 @@
 """The rules of BFCL's checker for one value: converting Java and JavaScript, and matching alternatives.
 
-Text that does not fit stays a string. Splitting ignores quotes and nesting, as it does upstream.
-`calls.parsing.source_value` is careful.
+The conversion is as crude as upstream's: text that does not fit stays a string, and splitting ignores quotes
+and nesting. `calls.parsing.source_value` is the careful one.
 """
 
 import json
@@ -49,6 +49,18 @@ _TYPES = {name: kind for kind, names in _TYPE_NAMES.items() for name in names.sp
 _NORMALISING = str.maketrans("'", '"', " ,./-_*^")
 
 
+class CheckerFailure(NamedTuple):
+    """Why BFCL's checker fails a value: its error type, our subtype, and the place."""
+
+    error_type: str
+    subtype: str
+    path: tuple[str | int, ...] = ()
+
+
+class CannotCheck(Exception):
+    """The official rules give no answer, through no fault of the model's."""
+
+
 def source_arguments(call: Call, tool: Tool | None, syntax: str) -> dict[str, Any]:
     """A call's arguments as BFCL has a model give them: in Java and JavaScript, each is source text."""
     if syntax == "python":
@@ -58,7 +70,10 @@ def source_arguments(call: Call, tool: Tool | None, syntax: str) -> dict[str, An
 
 
 def source_text(value: Any, schema: Mapping[str, Any], syntax: str) -> str:
-    """Text stays as it is: it is a string's content, a variable's name or source already."""
+    """A value as Java or JavaScript source.
+
+    Text stays: it is a string, a variable's name or source already.
+    """
     return value if isinstance(value, str) else _literal(value, schema, syntax)
 
 
@@ -83,6 +98,7 @@ def _literal(value: Any, schema: Mapping[str, Any], syntax: str) -> str:
 
 
 def converted(text: str, syntax: str, declared: str | None, element: str | None = None) -> Any:
+    """The value that the checker makes of source text, for a parameter of the declared type."""
     if len(text) > MAX_SOURCE:
         return text
     if number := _NUMBERS.get((syntax, declared or "")):
@@ -192,16 +208,6 @@ def _javascript_object(text: str) -> Any:
         read = _javascript_array(value, None) if is_array else _javascript_guess(value.strip("'\""))
         entries[key.strip().strip("'\"")] = read
     return entries
-
-
-class CheckerFailure(NamedTuple):
-    error_type: str
-    subtype: str
-    path: tuple[str | int, ...] = ()
-
-
-class CannotCheck(Exception):
-    """The official rules give no answer, through no fault of the model's."""
 
 
 def declared_types(schema: Mapping[str, Any]) -> tuple[type | None, type | None]:

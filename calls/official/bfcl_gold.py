@@ -38,8 +38,22 @@ _BRANCHES = ("anyOf", "oneOf", "allOf")
 _MOST_REFERENCES = 200
 """Written out for one tool, beyond those of its parameters. References can multiply a schema's size."""
 
+BACKEND_MODULES = {
+    "GorillaFileSystem": "gorilla_file_system",
+    "MathAPI": "math_api",
+    "MessageAPI": "message_api",
+    "TicketAPI": "ticket_api",
+    "TradingBot": "trading_bot",
+    "TravelAPI": "travel_booking",
+    "TwitterAPI": "posting_api",
+    "VehicleControlAPI": "vehicle_control",
+}
+"""The module of each simulated backend. Its tool doc has the same name."""
+
 
 class RespelledCall(NamedTuple):
+    """A gold call as it is written for BFCL's checker."""
+
     call: GoldCall
     """Safe for the checker to read, even if it has a fault."""
     fault: str | None
@@ -47,7 +61,7 @@ class RespelledCall(NamedTuple):
 
 
 def alternatives(accepted: Accepted, schema: Schema) -> list[Any]:
-    """The list as it stands, in its own order."""
+    """BFCL's list of alternatives for an argument, in the gold's order."""
     patterns = has_patterns(_first_type(accepted.options), schema)
     listed: list[Any] = []
     for option in accepted.options:
@@ -70,7 +84,10 @@ def list_as_text(value: list[Any]) -> str:
 
 
 def respelled(call: GoldCall, tool: Tool | None, syntax: str, source: Gold) -> RespelledCall:
-    """An argument that is as in `source` keeps its spelling, as long as its first value can pass."""
+    """The call, spelled so that the checker passes its values.
+
+    An argument that is as in `source` keeps its spelling, as long as its first value can pass.
+    """
     arguments, faults = {}, []
     for name, accepted in call.arguments.items():
         schema = tool.properties.get(name, {}) if tool else {}
@@ -220,7 +237,7 @@ def plain_values(options: Sequence[Option]) -> list[Any]:
 def _expanded(option: Option) -> Iterator[Any]:
     if option.fields is not None:
         entries = [
-            [{key: value} for value in plain_values(field.present)] + [{}] * field.optional
+            [{key: value} for value in plain_values(field.present)] + ([{}] if field.optional else [])
             for key, field in option.fields.items()
         ]
         return ({k: v for entry in choice for k, v in entry.items()} for choice in product(*entries))

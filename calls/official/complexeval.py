@@ -47,6 +47,8 @@ _ATTRIBUTIONS: dict[str, tuple[Attribution, str]] = {
     "func_hallucination": ("over_recall", "surplus"),
 }
 
+NOT_RECORDED = {"status": False, "message": "No result was recorded for this call.", "data": None}
+
 
 def spread(steps: Sequence[Step], golds: Sequence[Gold]) -> dict[int, Prediction]:
     """A prediction for every gold step, holding the calls that answer it. `trajectory` is the inverse.
@@ -105,7 +107,7 @@ class StoppingPoint(NamedTuple):
 
 
 def stopping_point(predictions: Mapping[int, Prediction]) -> StoppingPoint | None:
-    """None unless these were made by `spread`, from a run that ended before the model's reply."""
+    """Where a run ended before the model's reply. None if it did not, or `spread` did not make these."""
     if any(PLACES not in each.extra for each in predictions.values()):
         return None
     if any(not step.calls for each in predictions.values() for step in each.steps):
@@ -117,14 +119,14 @@ def stopping_point(predictions: Mapping[int, Prediction]) -> StoppingPoint | Non
 
 
 def errors_in(message: Any) -> list[dict[str, Any]]:
-    """A result's `message` is a sentence, one error, or a list of errors and nulls."""
+    """The errors in a result's `message`, which is a sentence, one error, or a list of errors and nulls."""
     return [
         error for error in (message if isinstance(message, list) else [message]) if isinstance(error, dict)
     ]
 
 
 def result_verdict(message: Any, counts: Mapping[str, Any], scores: Mapping[str, Any] | None) -> Verdict:
-    """The ruling in a result's `message`, `count_dict` and `resp_eval`, which `extra` keeps for export."""
+    """The verdict in a result's `message`, `count_dict` and `resp_eval`, which `extra` keeps for export."""
     measures = {name: float(counts[name]) for name in COUNTS if isinstance(counts.get(name), int | float)}
     answers = {}
     for name, key in SCORES.items():
@@ -155,7 +157,7 @@ def result_verdict(message: Any, counts: Mapping[str, Any], scores: Mapping[str,
 
 
 def likeness(one: Call, other: Call) -> float:
-    """Up to 1 for shared arguments, and 2 more for the same function."""
+    """How alike two calls are: up to 1 for shared arguments, and 2 more for the same function."""
     names = one.arguments.keys() | other.arguments.keys()
     shared = one.arguments.keys() & other.arguments.keys()
     equal = sum(same_value(one.arguments[name], other.arguments[name]) for name in shared)

@@ -1,4 +1,4 @@
-"""HammerBench: the call that its scorers read out of a reply, and their ruling on one snapshot."""
+"""HammerBench: the call that its scorers read out of a reply, and their verdict on one snapshot."""
 
 import json
 import re
@@ -14,6 +14,9 @@ PROMPTED = "hammerbench_prompt"
 
 _JSON_FENCE = re.compile(r"```json(.*?)```", re.DOTALL)
 _UNFILLED = ("", "\\")
+
+WITHHELD = "withheld"
+"""In `Turn.extra`: the call in an irrelevance record, whose tool is not on offer."""
 
 
 def decode_reply(text: str) -> Call | None:
@@ -43,7 +46,7 @@ def reply_text(prediction: Prediction) -> str:
 
 
 def same_names(label: Call, call: Call | None) -> bool:
-    """What a pass by an LLM needs besides: the function and the set of argument names."""
+    """Whether the call has the label's function and argument names, which a pass by an LLM needs too."""
     return call is not None and call.name == label.name and call.arguments.keys() == label.arguments.keys()
 
 
@@ -67,7 +70,7 @@ def apologises(prediction: Prediction) -> bool:
 
 
 def snapshot_verdict(label: Call, prediction: Prediction, *, match: bool) -> Verdict:
-    """A snapshot passes with the right function and matching arguments."""
+    """The verdict on a snapshot, which passes with the right function and matching arguments."""
     call = scored_call(prediction)
     measures = snapshot_measures(label, prediction, match=match)
     pairs = ((0, 0),) if call and prediction.calls and call.name == label.name else ()

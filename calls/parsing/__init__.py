@@ -1,4 +1,4 @@
-"""Calls read from text and written back. Nothing here runs what it reads."""
+"""Reading calls from a model's output or a person's text, and writing them. Nothing read is ever run."""
 
 from callaudit.calls.parsing.call_syntax import parse_call, parse_calls, write_call, write_calls
 from callaudit.calls.parsing.literals import source_value

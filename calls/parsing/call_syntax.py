@@ -104,7 +104,7 @@ def _call_at(text: str, start: int, offered: OfferedTools, syntax: str, depth: i
 
 
 def _with_thousands(parts: list[str], written: str) -> list[str]:
-    """The comma in `amount=1,250` separates no arguments."""
+    """Join the parts that were split at a thousands separator, as in `amount=1,250`."""
     joined: list[list[str]] = []
     for part in parts:
         if joined and _THOUSANDS.fullmatch(part) and _UP_TO_THOUSANDS.search(joined[-1][0]):

@@ -85,67 +85,6 @@ _FILLING = re.compile(r"[\s;{]*+(?:this\.)?(?:put|add|push)\s*+(?=\()")
 _SOURCE_ENTRY = re.compile(rf"({STRING}|[\w$.-]++)\s*+:(.*)", re.DOTALL)
 
 
-def expression_tree(text: str) -> ast.expr:
-    if len(text) > MAX_LENGTH:
-        raise CallSyntaxError(f"the text is longer than {MAX_LENGTH:,} characters")
-    # A stray backslash in a model's string must not become a warning, or under -W error a syntax error.
-    warnings.filterwarnings("ignore", module=_FILENAME)
-    try:
-        return ast.parse(text, _FILENAME, mode="eval").body
-    except SyntaxError as error:
-        raise CallSyntaxError(error.msg) from None
-    except (ValueError, RecursionError, MemoryError):  # the parser reports a full stack as MemoryError
-        raise CallSyntaxError("the expression is too deep, or holds characters that no code can") from None
-
-
-def computed(node: ast.expr) -> Any:
-    """The value of literals joined by operators. Names, calls and outsize results are refused."""
-    try:
-        return _computed(node)
-    except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
-        raise CallSyntaxError(f"the arithmetic fails: {error}") from None
-
-
-def _computed(node: ast.expr | None) -> Any:
-    match node:
-        case ast.Constant(value=value):
-            return _bounded(value)
-        case ast.List(elts=elements):
-            return [_computed(element) for element in elements]
-        case ast.Tuple(elts=elements):
-            return tuple(_computed(element) for element in elements)
-        case ast.Dict(keys=keys, values=values):
-            return {_computed(key): _computed(value) for key, value in zip(keys, values, strict=True)}
-        case ast.UnaryOp(op=op, operand=operand):
-            return _UNARY[type(op)](_computed(operand))
-        case ast.BinOp(left=left, op=op, right=right) if type(op) in _BINARY:
-            operands = _computed(left), _computed(right)
-            _refuse_growth(op, *operands)
-            return _bounded(_BINARY[type(op)](*operands))
-    raise ValueError("it holds more than literals")
-
-
-def _refuse_growth(op: ast.operator, left: Any, right: Any) -> None:
-    sequences = (str, bytes, list, tuple)
-    if isinstance(op, ast.Mod) and isinstance(left, sequences):
-        raise ValueError("strings are not formatted")
-    if isinstance(op, ast.Mult):
-        for repeated, times in ((left, right), (right, left)):
-            if isinstance(repeated, sequences) and len(repr(repeated)) * abs(times) > MAX_REPEATED:
-                raise OverflowError("the result is too long")
-    if isinstance(left, int) and isinstance(right, int):
-        if isinstance(op, ast.Pow) and (left.bit_length() - 1) * right > MAX_BITS and right > 0:
-            raise OverflowError("the power is too large")
-        if isinstance(op, ast.LShift) and right > MAX_BITS:
-            raise OverflowError("the shift is too large")
-
-
-def _bounded(value: Any) -> Any:
-    if isinstance(value, int) and value.bit_length() > MAX_BITS:
-        raise OverflowError("the number is too large")
-    return value
-
-
 class RepeatedKey(CallSyntaxError):
     """An object gives one key two values, of which a JSON reader would keep the last."""
 
@@ -163,7 +102,7 @@ _JSON = json.JSONDecoder(strict=False, object_pairs_hook=_object)  # models leav
 
 
 def read_literal(text: str) -> Any:
-    """What is no literal, such as `2026-10-16`, `1/4` or a variable, is kept as the text that was written."""
+    """The value of a JSON or Python literal. Anything else, such as `2026-10-16` or `1/4`, stays text."""
     text = text.strip()
     if not text:
         raise CallSyntaxError("a value is missing")
@@ -344,3 +283,64 @@ def argument_value(source: str, schema: Mapping[str, Any], syntax: str) -> Any:
     if not _STRING.fullmatch(source):
         return source_value(source, schema, syntax)
     return source_value(_source_string(source), schema, syntax) if schema else _source_string(source)
+
+
+def expression_tree(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise CallSyntaxError(f"the text is longer than {MAX_LENGTH:,} characters")
+    # A stray backslash in a model's string must not become a warning, or under -W error a syntax error.
+    warnings.filterwarnings("ignore", module=_FILENAME)
+    try:
+        return ast.parse(text, _FILENAME, mode="eval").body
+    except SyntaxError as error:
+        raise CallSyntaxError(error.msg) from None
+    except (ValueError, RecursionError, MemoryError):  # the parser reports a full stack as MemoryError
+        raise CallSyntaxError("the expression is too deep, or holds characters that no code can") from None
+
+
+def computed(node: ast.expr) -> Any:
+    """The value of literals joined by operators. Names, calls and outsize results are refused."""
+    try:
+        return _computed(node)
+    except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
+        raise CallSyntaxError(f"the arithmetic fails: {error}") from None
+
+
+def _computed(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Constant(value=value):
+            return _bounded(value)
+        case ast.List(elts=elements):
+            return [_computed(element) for element in elements]
+        case ast.Tuple(elts=elements):
+            return tuple(_computed(element) for element in elements)
+        case ast.Dict(keys=keys, values=values):
+            return {_computed(key): _computed(value) for key, value in zip(keys, values, strict=True)}
+        case ast.UnaryOp(op=op, operand=operand):
+            return _UNARY[type(op)](_computed(operand))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _BINARY:
+            operands = _computed(left), _computed(right)
+            _refuse_growth(op, *operands)
+            return _bounded(_BINARY[type(op)](*operands))
+    raise ValueError("it holds more than literals")
+
+
+def _refuse_growth(op: ast.operator, left: Any, right: Any) -> None:
+    sequences = (str, bytes, list, tuple)
+    if isinstance(op, ast.Mod) and isinstance(left, sequences):
+        raise ValueError("strings are not formatted")
+    if isinstance(op, ast.Mult):
+        for repeated, times in ((left, right), (right, left)):
+            if isinstance(repeated, sequences) and len(repr(repeated)) * abs(times) > MAX_REPEATED:
+                raise OverflowError("the result is too long")
+    if isinstance(left, int) and isinstance(right, int):
+        if isinstance(op, ast.Pow) and (left.bit_length() - 1) * right > MAX_BITS and right > 0:
+            raise OverflowError("the power is too large")
+        if isinstance(op, ast.LShift) and right > MAX_BITS:
+            raise OverflowError("the shift is too large")
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > MAX_BITS:
+        raise OverflowError("the number is too large")
+    return value

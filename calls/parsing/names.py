@@ -69,7 +69,7 @@ class OfferedTools:
 
     @cached_property
     def spellings(self) -> dict[str, Tool | None]:
-        """None where an API would have given two tools the same name."""
+        """The tool for each spelling. None where an API would have given two tools the same name."""
         found: dict[str, Tool | None] = {}
         for name, tool in self._exact.items():
             for spelling in {api_name(name), name.replace(".", "_")}:
@@ -86,7 +86,7 @@ class OfferedTools:
         return self._exact.get(name) or self.spellings.get(name)
 
     def written_as(self, name: str) -> Tool | None:
-        """The same, also under a model's `functions.name` or `name.call`."""
+        """The tool of that name, also under a model's `functions.name` or `name.call`."""
         return self.tool(name) or self.tool(_DECORATION.sub("", name))
 
 
@@ -104,6 +104,8 @@ def restore_names(calls: Iterable[Call], tools: Sequence[Tool]) -> tuple[Call, .
 
 
 class Mention(NamedTuple):
+    """A place where a text names a tool on offer."""
+
     start: int
     """Before any namespace."""
     end: int
@@ -111,7 +113,7 @@ class Mention(NamedTuple):
 
 
 def mentions(text: str, offered: OfferedTools) -> Iterator[Mention]:
-    """In order, and the longer name first."""
+    """The text's mentions of tools, in order, and the longer name first."""
     found = []
     for name, tool in offered.spellings.items():
         start = text.find(name) if name else -1

@@ -76,7 +76,7 @@ def read_steps(raws: Sequence[Any], syntax: str = "python", tools: Sequence[Tool
 
 
 def _shape(raw: Any, reply: ParsedReply) -> Shape:
-    """An API's own objects have none of BFCL's shapes, and the official decoders must not be given them."""
+    """The shape of a raw output. An API's own objects have none that the official decoders can be given."""
     if isinstance(raw, str):
         return reply.shape
     is_native = isinstance(raw, list) and all(
@@ -139,7 +139,7 @@ def _read_object(value: dict[str, Any], reply: ParsedReply) -> None:
 
 
 def _if_keyed(value: dict[str, Any]) -> Call | None:
-    """A tool may be called `message` or `name`, so its call is not mistaken for an envelope."""
+    """The call in `{tool: arguments}`, if any. A tool named `message` must not be taken for an envelope."""
     try:
         return keyed_call(value)
     except CallSyntaxError:

@@ -1,6 +1,6 @@
-"""The special tokens that models put around reasoning and calls, and the state of reading one reply.
+"""The state of reading one reply, and the special tokens that models put around reasoning and calls.
 
-They are matched by their words, since each family spells the same few words in its own way.
+Tokens are matched by their words, since each model family spells the same few words in its own way.
 """
 
 import json
@@ -63,42 +63,14 @@ _KIMI_TAG = re.compile(r"<\|(open|close)\|>([^<]{1,400}+)<\|sep\|>")
 _GEMMA_QUOTE = re.compile(r'<escape>|<\|"\|>')
 
 
-def is_closing(marker: str) -> bool:
-    return bool(_CLOSING.search(marker))
-
-
-def reasoning_end(opening: str, text: str, position: int) -> re.Match[str] | None:
-    """The tag that closes the reasoning which this one opened."""
-    closings = (
-        closing
-        for pattern, closing in _REASONING_PAIRS
-        if pattern.match(opening + text[position : position + 1])
-    )
-    return next(closings).search(text, position)
-
-
-def without_framing(prose: str) -> str:
-    return _FRAMING.sub("", prose).strip()
-
-
-def in_common_spelling(text: str) -> str:
-    """The text with the tags of MiniMax M3 and Kimi K3 as XML, and Gemma's strings as JSON."""
-    if "<" not in text:
-        return text
-    text = text.replace("]<]minimax[>[", "")
-    text = _KIMI_TAG.sub(lambda tag: f"<{'/' * (tag[1] == 'close')}k3:{tag[2]}>", text)
-    before, call, rest = text.partition("call:")
-    pieces = _GEMMA_QUOTE.split(rest)
-    pieces[1::2] = [json.dumps(piece, ensure_ascii=False) for piece in pieces[1::2]]
-    return before + call + "".join(pieces)
-
-
 class IncompleteReply(CallSyntaxError):
     """The reply ends inside its reasoning, so it neither calls nor declines."""
 
 
 @dataclass
 class ParsedReply:
+    """The calls, prose and reasoning that have been read from one reply so far."""
+
     syntax: str
     offered: OfferedTools
     calls: list[Call] = field(default_factory=list)
@@ -136,3 +108,33 @@ class ParsedReply:
 
     def suspect(self, name: str) -> None:
         self.doubt = self.doubt or f"the text looks like an attempt to call {printable(name, 60)}"
+
+
+def is_closing(marker: str) -> bool:
+    return bool(_CLOSING.search(marker))
+
+
+def reasoning_end(opening: str, text: str, position: int) -> re.Match[str] | None:
+    """The tag that closes the reasoning which this one opened."""
+    closings = (
+        closing
+        for pattern, closing in _REASONING_PAIRS
+        if pattern.match(opening + text[position : position + 1])
+    )
+    return next(closings).search(text, position)
+
+
+def without_framing(prose: str) -> str:
+    return _FRAMING.sub("", prose).strip()
+
+
+def in_common_spelling(text: str) -> str:
+    """The text with the tags of MiniMax M3 and Kimi K3 as XML, and Gemma's strings as JSON."""
+    if "<" not in text:
+        return text
+    text = text.replace("]<]minimax[>[", "")
+    text = _KIMI_TAG.sub(lambda tag: f"</k3:{tag[2]}>" if tag[1] == "close" else f"<k3:{tag[2]}>", text)
+    before, call, rest = text.partition("call:")
+    pieces = _GEMMA_QUOTE.split(rest)
+    pieces[1::2] = [json.dumps(piece, ensure_ascii=False) for piece in pieces[1::2]]
+    return before + call + "".join(pieces)

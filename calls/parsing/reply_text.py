@@ -116,7 +116,8 @@ class _ReplyScanner:
                 is_markup = bool(opening["marker"] or (opening["reasoning"] and position > opening.end()))
             elif mention:
                 start, position = mention.start, self._read_mention(mention)
-                start -= text[start - 1 : start] == "<"
+                if text[start - 1 : start] == "<":
+                    start -= 1
             else:
                 break
             if is_markup or len(reply.calls) > found_before:
@@ -248,7 +249,7 @@ class _ReplyScanner:
         return read_following(text, end, reply)
 
     def _read_code(self, start: int, name: str, inside: int) -> int:
-        """`inside` is the position after the opening parenthesis."""
+        """Read a call written as code. `inside` is the position after the opening parenthesis."""
         text, reply = self.text, self.reply
         listed, offered, leads = text[start] == "[", reply.offers(name), self._leads(start)
         keywords, starts_line = bool(_KEYWORD_FIRST.match(text, inside)), self._starts_line(start)
@@ -328,7 +329,7 @@ class _ReplyScanner:
         return end
 
     def _read_object(self, mention: Mention, inside: int) -> int:
-        """An object after a tool's name is how many syntaxes look once their special tokens are dropped."""
+        """Read an object after a tool's name: many syntaxes look so once their special tokens are dropped."""
         text, reply, tool = self.text, self.reply, mention.tool
         try:
             call, end = call_with_object(tool.name, text, inside)

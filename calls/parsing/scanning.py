@@ -3,6 +3,7 @@
 import re
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.frozen import nested_deeper
 
 MAX_DEPTH = 64
 MAX_LENGTH = 1_000_000
@@ -61,8 +62,5 @@ def split_group(text: str, start: int) -> tuple[list[str], int]:
     raise CallSyntaxError(f"the text ends before the closing {expected[-1]}")
 
 
-def nested_too_deep(value: object, room: int = MAX_DEPTH) -> bool:
-    if not isinstance(value, dict | list | tuple):
-        return False
-    inner = value.values() if isinstance(value, dict) else value
-    return room == 0 or any(nested_too_deep(element, room - 1) for element in inner)
+def nested_too_deep(value: object) -> bool:
+    return nested_deeper(value, MAX_DEPTH)

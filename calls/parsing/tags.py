@@ -73,6 +73,8 @@ _NO_INPUT = re.compile(r"(?:None|null|N/A)?[ \t]*+(?:\n|\Z)|Observation|<\|call\
 
 
 class Element(NamedTuple):
+    """One XML element, with its body as text."""
+
     tag: str
     attributes: dict[str, str]
     body: str
@@ -204,7 +206,10 @@ def _fields(elements: list[Element], tool: Tool | None, path: _Path) -> dict[str
 
 
 def _typed(text: str, declared: str | None, tool: Tool | None, path: _Path) -> Any:
-    """The type that the model declares holds, or else the schema's. With neither, JSON is read as JSON."""
+    """The value in an element's text.
+
+    The type that the model declares holds, or else the schema's. With neither, JSON is read as JSON.
+    """
     if declared == "string":
         return text
     text = wrapped[1] if (wrapped := _CDATA.fullmatch(text)) else text.removeprefix("\n").removesuffix("\n")
@@ -259,7 +264,7 @@ def read_element(text: str, position: int, reply: ParsedReply) -> int:
 
 def starts_call(text: str, position: int, reply: ParsedReply) -> bool:
     """Whether code or JSON begins here."""
-    name = position + text.startswith("[", position)
+    name = position + 1 if text.startswith("[", position) else position
     return bool(_NEXT_CALL.match(text, position) or offered_head(text, name, reply.offered))
 
 

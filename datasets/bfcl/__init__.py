@@ -12,6 +12,8 @@ from callaudit.datasets.bfcl.write import cannot_hold, rewrite
 
 
 class BfclFormat(Format):
+    """The format of BFCL's data and runs."""
+
     name = "bfcl"
     writable = True
 

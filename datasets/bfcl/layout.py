@@ -38,7 +38,7 @@ def file_parts(path: Path) -> tuple[str | None, str]:
 
 
 def category_of(item_id: str, path: Path) -> str:
-    """By the id where it names a category, since people rename and join files."""
+    """An item's category: from its id where that names one, since people rename and join files."""
     numbered = _ID.fullmatch(item_id)
     if numbered and _is_known(numbered[1]):
         return numbered[1]
@@ -72,9 +72,15 @@ def implied_category(gold: Gold, tools: int, *, live: bool, simple: str) -> str:
     """The category for this gold and number of tools. `simple` is the non-live one for one of each."""
     if gold.kind == "any_call":
         return "live_relevance"
-    kind = "_".join(["parallel"] * (len(gold.calls) > 1) + ["multiple"] * (tools > 1))
-    kind = kind if gold.calls else "irrelevance"
-    return f"live_{kind or 'simple'}" if live else kind or simple
+    if not gold.calls:
+        kind = "irrelevance"
+    elif len(gold.calls) > 1:
+        kind = "parallel_multiple" if tools > 1 else "parallel"
+    elif tools > 1:
+        kind = "multiple"
+    else:
+        return "live_simple" if live else simple
+    return f"live_{kind}" if live else kind
 
 
 def syntax_of(category: str) -> str | None:
@@ -94,7 +100,7 @@ def group_of(category: str) -> str:
 
 
 def is_passed_over(path: Path) -> bool:
-    """Agentic items are judged on prose, and format sensitivity repeats other items under other prompts."""
+    """Whether a file is left out. Agentic items are judged on prose; format sensitivity repeats others."""
     release, category = file_parts(path)
     return bool(release) and category.startswith(("memory", "web_search", "format_sensitivity"))
 
@@ -116,7 +122,7 @@ def question_files(path: Path) -> Iterator[Path]:
 
 
 def is_acebench(path: Path) -> bool:
-    """Its folders and keys are BFCL's, but its answers mean other things, and its dialogue is one text."""
+    """Whether a file is ACEBench's, which has BFCL's folders and keys but gives them other meanings."""
     return any(
         isinstance(record.get("question"), str) and record.keys() & {"time", "involved_classes"}
         for record in peek_objects(path)
@@ -182,7 +188,7 @@ def is_score_header(record: dict[str, Any]) -> bool:
 
 
 def score_file_beside(results: Path) -> Path | None:
-    """The official tool writes result/MODEL/… and score/MODEL/… side by side."""
+    """The score file of a result file. The official tool writes result/MODEL and score/MODEL side by side."""
     whole = Path(os.path.abspath(results))
     name = re.sub(r"_result(?=\.json)", "_score", whole.name)
     for folder in whole.parents[1:4]:

@@ -19,12 +19,13 @@ from callaudit.datasets.bfcl.layout import (
     syntax_of,
 )
 from callaudit.datasets.bfcl.read import GOLD_FORM, STRINGS, STRINGS_BY_TURN
+from callaudit.datasets.bfcl.records import is_multi_turn, same_answer
+from callaudit.datasets.common.tools import tool_record
 from callaudit.datasets.files.restyle import restyle
 
 
 def is_single_turn(item: Item) -> bool:
-    form = item.extra.get(GOLD_FORM)
-    return form != STRINGS_BY_TURN and len(item.turns) == 1 and "involved_classes" not in item.extra
+    return item.extra.get(GOLD_FORM) != STRINGS_BY_TURN and not is_multi_turn(item)
 
 
 def category_for(item: Item, gold: Gold) -> str:
@@ -35,7 +36,7 @@ def category_for(item: Item, gold: Gold) -> str:
         or not is_single_turn(item)
         or item.extra.get(GOLD_FORM) == STRINGS
         or "unknown" in (gold.kind, turn.gold.kind)
-        or gold.replace(clarifications={}).version == turn.gold.replace(clarifications={}).version
+        or same_answer(gold, turn.gold)
         or gold.kind == implied_gold(category)
     ):
         return category
@@ -90,9 +91,7 @@ def moved_records(old: Item, new: Item, records: Sequence[str]) -> list[str]:
     question.pop("ground_truth", None)
     has_answer = not implied_gold(new.tags["category"])
     if has_answer and (tools := list(checked_tools(old))) != list(old.turns[0].tools):
-        question["function"] = [
-            tool.model_dump(include={"name", "description", "parameters"}) for tool in tools
-        ]
+        question["function"] = list(map(tool_record, tools))
     written = [json.dumps(question) if "\n" in records[0] else restyle(records[0], question)]
     if has_answer:
         written.append(json.dumps({"id": new.id, "ground_truth": json.loads(records[-1])["ground_truth"]}))

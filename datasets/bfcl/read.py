@@ -52,12 +52,53 @@ _BACKEND_KEYS = ("involved_classes", "initial_config", "missed_function")
 _SPEECH_FIELD = re.compile(r'"(?:transcript|audio_path|asr_\w+)"\s*:\s*"')
 
 
+def read_dataset(path: Path, context: ReadContext) -> Reading:
+    files = without_agentic(path, list(layout.question_files(path)) if path.is_dir() else [path], context)
+    if other := next(filter(layout.is_acebench, files), None):
+        raise AuditError(
+            f"{other} has ACEBench's layout, which resembles BFCL's but is not supported. Convert it to JSON "
+            'Lines with "query", "tools" and "gold".'
+        )
+    pairs = [_CategoryFiles(file, layout.answer_file(file), layout.tool_docs(file)) for file in files]
+    kept = [*files, *(pair.answers for pair in pairs if pair.answers)]
+    given = path if path.is_dir() else path.parent
+    root = Path(
+        os.path.commonpath([os.path.abspath(folder) for folder in (given, *(f.parent for f in kept))])
+    )
+    if path.is_dir():
+        kept += layout.side_files(path)
+        warn_of_unused(path, [_relative(file, path) for file in layout.unread_files(path, kept)], context)
+    kept += [doc for pair in pairs if _uses_backends(pair) for doc in pair.docs]
+    names = {_relative(file, root) for file in kept}
+    spoken = any(_SPEECH_FIELD.search(head(file)) for file in files)
+    tool_reader = BfclToolReader(context)
+    return Reading(
+        root=root,
+        files=sorted(name for name in names if not name.startswith("../")),
+        items=(item for pair in pairs for item in _items(pair, root, tool_reader, context)),
+        conventions=Conventions(official_judge="bfcl"),
+        questions=(FAILURE_MODE,) if spoken else (),
+    )
+
+
+def without_agentic(path: Path, files: list[Path], context: ReadContext) -> list[Path]:
+    passed_over = [file for file in files if is_passed_over(file)]
+    if not passed_over:
+        return files
+    names = choices(sorted({file_parts(file)[1] for file in passed_over}))
+    reason = "Agentic and format-sensitivity categories have no gold calls of their own"
+    if len(passed_over) == len(files):
+        raise NothingToAudit(f"{path} holds only {names}. {reason}: give another category.")
+    context.warnings.append(f"Passed over {names}. {reason}.")
+    return [file for file in files if file not in passed_over]
+
+
 class MalformedAnswer(MalformedRecord):
-    """The error lies in the answer, not in the question."""
+    """A malformed record in the answer file, as against the question file."""
 
 
 class _BfclItemBuilder:
-    """Builds the items of one question file, and notes what the user should hear about them."""
+    """A builder of one question file's items, which notes what the user should hear about them."""
 
     def __init__(self, path: Path, source: str, docs: Sequence[Path], tool_reader: BfclToolReader) -> None:
         self._path, self._source, self._docs, self._tool_reader = path, source, docs, tool_reader
@@ -183,50 +224,11 @@ def _first_offered(withheld: Any) -> dict[str, int]:
 
 
 class _CategoryFiles(NamedTuple):
+    """A question file, with its answer file and its backends' tool docs."""
+
     questions: Path
     answers: Path | None
     docs: Sequence[Path]
-
-
-def read_dataset(path: Path, context: ReadContext) -> Reading:
-    files = without_agentic(path, list(layout.question_files(path)) if path.is_dir() else [path], context)
-    if other := next(filter(layout.is_acebench, files), None):
-        raise AuditError(
-            f"{other} has ACEBench's layout, which resembles BFCL's but is not supported. Convert it to JSON "
-            'Lines with "query", "tools" and "gold".'
-        )
-    pairs = [_CategoryFiles(file, layout.answer_file(file), layout.tool_docs(file)) for file in files]
-    kept = [*files, *(pair.answers for pair in pairs if pair.answers)]
-    given = path if path.is_dir() else path.parent
-    root = Path(
-        os.path.commonpath([os.path.abspath(folder) for folder in (given, *(f.parent for f in kept))])
-    )
-    if path.is_dir():
-        kept += layout.side_files(path)
-        warn_of_unused(path, [_relative(file, path) for file in layout.unread_files(path, kept)], context)
-    kept += [doc for pair in pairs if _uses_backends(pair) for doc in pair.docs]
-    names = {_relative(file, root) for file in kept}
-    spoken = any(_SPEECH_FIELD.search(head(file)) for file in files)
-    tool_reader = BfclToolReader(context)
-    return Reading(
-        root=root,
-        files=sorted(name for name in names if not name.startswith("../")),
-        items=(item for pair in pairs for item in _items(pair, root, tool_reader, context)),
-        conventions=Conventions(official_judge="bfcl"),
-        questions=(FAILURE_MODE,) if spoken else (),
-    )
-
-
-def without_agentic(path: Path, files: list[Path], context: ReadContext) -> list[Path]:
-    passed_over = [file for file in files if is_passed_over(file)]
-    if not passed_over:
-        return files
-    names = choices(sorted({file_parts(file)[1] for file in passed_over}))
-    reason = "Agentic and format-sensitivity categories have no gold calls of their own"
-    if len(passed_over) == len(files):
-        raise NothingToAudit(f"{path} holds only {names}. {reason}: give another category.")
-    context.warnings.append(f"Passed over {names}. {reason}.")
-    return [file for file in files if file not in passed_over]
 
 
 def record_id(value: dict[str, Any]) -> str | None:
@@ -248,7 +250,7 @@ def _items(
     seen: Counter[str] = Counter()
     unanswered: list[str] = []
     for question in read_objects(pair.questions, context):
-        item_id = record_id(question.value) or str(question.position)
+        item_id = _id_of(question)
         answer = answers.take(item_id)
         spans = (question.span(source), *([answer.span(answers_source)] if answer else []))
         truth = (answer or question).value.get("ground_truth")

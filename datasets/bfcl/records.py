@@ -15,10 +15,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from callaudit.calls.errors import choices
-from callaudit.calls.gold import Accepted, GoldCall, Option
-from callaudit.calls.item import Message, Role
+from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
+from callaudit.calls.item import Item, Message, Role
 from callaudit.calls.official.bfcl_checker import first_type, has_patterns
-from callaudit.calls.official.bfcl_gold import alternatives, is_mixed, is_objects, list_as_text
+from callaudit.calls.official.bfcl_gold import (
+    alternatives,
+    is_mixed,
+    is_objects,
+    list_as_text,
+)
 from callaudit.calls.parsing import CallSyntaxError, parse_call, write_call
 from callaudit.calls.speech import CLEAN, NOISY, Clip, Recognition, Speech
 from callaudit.calls.text import printable, spelled
@@ -55,7 +60,7 @@ _KANA = re.compile("[\u3040-\u30ff]")
 
 
 class MalformedRecord(Exception):
-    """What is wrong with a record, for a message that already says where it is."""
+    """A record that is not as BFCL writes it. The caller adds its place to the message."""
 
 
 def call_from_native(call: Any, tools: Sequence[Tool]) -> GoldCall:
@@ -99,7 +104,7 @@ def _argument(listed: Any, name: str, key: str, tools: Sequence[Tool]) -> Accept
 
 
 def _accepted(listed: Any, *, plain: bool) -> Accepted:
-    """With `plain`, objects are values and not patterns."""
+    """The accepted values in a list of alternatives. With `plain`, objects are values and not patterns."""
     if not isinstance(listed, list):
         return _malformed(listed)
     if _SHAREABLE.issuperset(map(type, listed)):
@@ -143,7 +148,7 @@ def call_from_string(source: str, signatures: Signatures) -> GoldCall:
 
 
 def calls_in_order(sources: Iterable[str], signatures: Signatures) -> list[GoldCall]:
-    """Each call changes the state that the next one finds, so each comes after the one before."""
+    """The calls of a turn, each after the one before, since each changes the state that the next finds."""
     calls = (call_from_string(source, signatures) for source in sources)
     return [call.replace(after=(index - 1,)) if index else call for index, call in enumerate(calls)]
 
@@ -209,7 +214,7 @@ def _clips(path: str | None, listed: Any) -> tuple[Clip, ...]:
 
 
 def clarifications_of(messages: list[dict[str, Any]]) -> dict[str, str]:
-    """A turn's clarifications stands on its last message."""
+    """A turn's whitelist of clarifications, which stands on its last message."""
     clarifications = (messages[-1].get("clarifications") if messages else None) or {}
     if not isinstance(clarifications, dict):
         raise MalformedRecord('"clarifications" must be an object of topics and their values')
@@ -225,7 +230,7 @@ def set_clarifications(messages: list[dict[str, Any]], clarifications: dict[str,
 
 
 def question_turns(question: Any) -> list[list[dict[str, Any]]]:
-    """The record's own messages, by turn. Earlier releases wrote one flat list, or a bare string."""
+    """The record's own messages, by turn. Early BFCL releases wrote one flat list, or a bare string."""
     if isinstance(question, str):
         return [[{"role": "user", "content": question}]]
     if isinstance(question, list) and question:
@@ -246,7 +251,7 @@ def message_from_native(message: dict[str, Any]) -> Message:
 
 
 def language_of(messages: Iterable[Message]) -> str:
-    """By script alone: `zh`, `en` for text in plain Latin letters, or `other`."""
+    """The user's language, by script alone: `zh`, `en` for plain Latin letters, or `other`."""
     text = "".join(message.content for message in messages if message.role == "user")
     if text.isascii():
         return "en"
@@ -262,3 +267,12 @@ def _text(content: Any) -> str:
             as_text(part.get("text", part) if isinstance(part, dict) else part) for part in content
         )
     return "" if content is None else as_text(content)
+
+
+def is_multi_turn(item: Item) -> bool:
+    return "involved_classes" in item.extra or len(item.turns) > 1
+
+
+def same_answer(one: Gold, other: Gold) -> bool:
+    """Whether two golds have the same answer record. Clarifications stand in the question."""
+    return one.replace(clarifications={}).version == other.replace(clarifications={}).version

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item, ItemKey
 from callaudit.calls.parsing import read_output, read_steps
-from callaudit.calls.prediction import Prediction, Shape, Step
+from callaudit.calls.prediction import Prediction, Shape, Step, verdict_only
 from callaudit.calls.text import counted, printable
 from callaudit.calls.verdict import Attribution, Verdict
 from callaudit.datasets.base import Catalog, Listed, Output, ReadContext
 from callaudit.datasets.bfcl import layout
 from callaudit.datasets.bfcl.layout import category_of, file_parts, is_score_header
 from callaudit.datasets.bfcl.read import listed_ids, record_id, without_agentic
+from callaudit.datasets.bfcl.records import is_multi_turn
 from callaudit.datasets.common.ids import check_surplus
 from callaudit.datasets.common.values import as_text, objects_in
 from callaudit.datasets.files.records import read_objects
@@ -47,6 +48,30 @@ _VOTES_PER_FILE = 15
 _MOST_HELD = 1000
 
 
+def read_run(path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
+    files = without_agentic(path, list(layout.run_files(path)) if path.is_dir() else [path], context)
+    results = _by_category(path, [file for file in files if not layout.is_score_file(file)])
+    scores = _by_category(path, [file for file in files if layout.is_score_file(file)])
+    run = _BfclRunReader(catalog, context, _run_style(list(results.values())))
+    for category, file in results.items():
+        score_file = scores.pop(category, None) or layout.score_file_beside(file)
+        yield from run.results(file, read_scores(score_file, context) if score_file else None)
+    for score_file in scores.values():
+        yield from run.verdicts_alone(read_scores(score_file, context))
+    context.warnings += run.warnings(path)
+
+
+def _by_category(folder: Path, files: list[Path]) -> dict[tuple[str | None, str], Path]:
+    found: dict[tuple[str | None, str], Path] = {}
+    for file in files:
+        if (other := found.setdefault(file_parts(file), file)) != file:
+            raise AuditError(
+                f"{folder} holds more than one run: {other.relative_to(folder)} and "
+                f"{file.relative_to(folder)} cover the same category. Give one model's folder at a time."
+            )
+    return found
+
+
 class RunStyle(NamedTuple):
     """How a model writes its calls. The official tool has one decoder a model, so this holds for a run."""
 
@@ -55,6 +80,8 @@ class RunStyle(NamedTuple):
 
 
 class _LoggedTurn(NamedTuple):
+    """One turn of an inference log: the events of each step, and the backends' state after it."""
+
     steps: list[list[dict[str, Any]]]
     state: dict[str, Any]
 
@@ -62,8 +89,8 @@ class _LoggedTurn(NamedTuple):
 def _predictions(
     line: dict[str, Any], item: Item, turn: int | None, style: RunStyle
 ) -> dict[int, Prediction]:
-    """`turn` is given when the line's id names one turn rather than the item."""
-    if turn is None and ("involved_classes" in item.extra or len(item.turns) > 1):
+    """One result line as predictions, by turn. `turn` is given when the line's id names a turn."""
+    if turn is None and is_multi_turn(item):
         read = dict(enumerate(_multi_turn(line, item)))
     else:
         read = {turn or 0: _single_turn(line, item, turn or 0)}
@@ -170,13 +197,15 @@ def _with_log(prediction: Prediction, logged: _LoggedTurn | None) -> Prediction:
 
 @dataclass
 class ScoreFile:
+    """The verdicts in an official score file, which lists only the failures."""
+
     path: Path
     failures: dict[str, Verdict]
     total: int | None
     """How many items were scored. None if the header is absent or the failures do not add up to it."""
 
     def verdict(self, item: Item, *, passes_implied: bool) -> Verdict | None:
-        whole_item = "involved_classes" in item.extra or len(item.turns) > 1
+        whole_item = is_multi_turn(item)
         failure = self.failures.get(item.id)
         if failure is None:
             return Verdict(status="pass", whole_item=whole_item) if passes_implied else None
@@ -213,34 +242,10 @@ def _failure(line: dict[str, Any]) -> Verdict:
 
 
 def _attribution(error_type: str) -> tuple[Attribution | None, str | None]:
-    """Where the type names no cause, the imported judge finds one from the calls."""
+    """The attribution for an official error type. Where there is none, the imported judge finds one."""
     return next(
         (_ATTRIBUTIONS[part] for part in error_type.split(":") if part in _ATTRIBUTIONS), (None, None)
     )
-
-
-def read_run(path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-    files = without_agentic(path, list(layout.run_files(path)) if path.is_dir() else [path], context)
-    results = _by_category(path, [file for file in files if not layout.is_score_file(file)])
-    scores = _by_category(path, [file for file in files if layout.is_score_file(file)])
-    run = _BfclRunReader(catalog, context, _run_style(list(results.values())))
-    for category, file in results.items():
-        score_file = scores.pop(category, None) or layout.score_file_beside(file)
-        yield from run.results(file, read_scores(score_file, context) if score_file else None)
-    for score_file in scores.values():
-        yield from run.verdicts_alone(read_scores(score_file, context))
-    context.warnings += run.warnings(path)
-
-
-def _by_category(folder: Path, files: list[Path]) -> dict[tuple[str | None, str], Path]:
-    found: dict[tuple[str | None, str], Path] = {}
-    for file in files:
-        if (other := found.setdefault(file_parts(file), file)) != file:
-            raise AuditError(
-                f"{folder} holds more than one run: {other.relative_to(folder)} and "
-                f"{file.relative_to(folder)} cover the same category. Give one model's folder at a time."
-            )
-    return found
 
 
 def _run_style(files: Sequence[Path]) -> RunStyle:
@@ -262,6 +267,8 @@ def _run_style(files: Sequence[Path]) -> RunStyle:
 
 
 class _BfclRunReader:
+    """A reader that joins result and score files to the imported items."""
+
     def __init__(self, catalog: Catalog, context: ReadContext, style: RunStyle) -> None:
         self._catalog, self._context, self._style = catalog, context, style
         self._items = _ItemLookup(catalog)
@@ -304,8 +311,7 @@ class _BfclRunReader:
             if target := self._target(item_id, scores.path):
                 item = self._items.get(target[0].key)
                 verdict = scores.verdict(item, passes_implied=passes_implied)
-                alone = Prediction(outcome="failed", ruling=verdict, extra={"ruling_only": True})
-                yield Output(item.key, target[1] or 0, alone)
+                yield Output(item.key, target[1] or 0, verdict_only(verdict))
 
     def warnings(self, path: Path) -> Iterator[str]:
         if self._repeated:
@@ -320,7 +326,7 @@ class _BfclRunReader:
             )
 
     def _covers(self, scores: ScoreFile, ids: list[str], what: str) -> bool:
-        """A pass is only ever implied, so it is believed only if the file is about exactly these ids."""
+        """Whether the score file is about exactly these ids. Only then is an unlisted item a pass."""
         if scores.total == len(ids) and scores.failures.keys() <= set(ids):
             return True
         cause = (
@@ -367,7 +373,10 @@ def _source_for(path: Path, item_id: str, sources: list[str]) -> str:
 
 
 class _ItemLookup:
-    """Results come in nearly the order of their items, so walk the catalog rather than look each one up."""
+    """A lookup of items by key.
+
+    Results come nearly in order, so it walks the catalog instead of searching.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog

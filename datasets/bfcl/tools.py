@@ -1,14 +1,11 @@
-"""BFCL's tools: those written into a question, and those of the simulated backends.
-
-The tool docs do not say so; this comes from the backends' source in both pinned releases. Look-ups that
-draw a random number or fill a cache, such as `get_flight_cost`, do change something.
-"""
+"""BFCL's tools: those written into a question, and those of the simulated backends."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from callaudit.calls.frozen import dump_json
+from callaudit.calls.official.bfcl_gold import BACKEND_MODULES
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.bfcl.layout import file_parts
@@ -46,25 +43,20 @@ _READ_ONLY = {
     """,
 }
 
-_DOC_OF_BACKEND = {
-    "GorillaFileSystem": "gorilla_file_system",
-    "MathAPI": "math_api",
-    "MessageAPI": "message_api",
-    "TicketAPI": "ticket_api",
-    "TradingBot": "trading_bot",
-    "TravelAPI": "travel_booking",
-    "TwitterAPI": "posting_api",
-    "VehicleControlAPI": "vehicle_control",
-}
 _MOST_REMEMBERED = 5000
 
 
 def is_read_only(backend: str, method: str) -> bool:
+    """Whether a backend's method changes nothing that a later call or the official state check can see.
+
+    The tool docs do not say; the list comes from the backends' source in both pinned releases. Look-ups that
+    draw a random number or fill a cache, such as `get_flight_cost`, do change something.
+    """
     return backend == "MathAPI" or method in _READ_ONLY.get(backend, "").split()
 
 
 class BfclToolReader:
-    """Gives one object for equal tools, so that each is hashed and stored once."""
+    """A reader of BFCL's tools. It gives one object for equal tools, so that each is hashed once."""
 
     def __init__(self, context: ReadContext) -> None:
         self._context = context
@@ -79,8 +71,8 @@ class BfclToolReader:
         return tuple(map(self._tool, described or ()))
 
     def of_backend(self, backend: str, docs: Sequence[Path]) -> tuple[Tool, ...] | None:
-        """None if no doc describes it. A backend of the user's own has a doc named after it."""
-        wanted = _letters(_DOC_OF_BACKEND.get(backend, backend))
+        """A backend's tools, or None if it has no doc. A user's own backend has a doc named after it."""
+        wanted = _letters(BACKEND_MODULES.get(backend, backend))
         path = next((doc for doc in docs if _letters(file_parts(doc)[1]) == wanted), None)
         if path is None:
             return None
@@ -115,11 +107,9 @@ def _tool(described: Any) -> Tool:
     if not isinstance(described, dict) or not isinstance(described.get("name"), str):
         raise MalformedRecord('each tool must be an object with a "name"')
     extra = dict(described)
-    name, description, parameters = (
-        extra.pop("name"),
-        extra.pop("description", ""),
-        extra.pop("parameters", {}),
-    )
+    name = extra.pop("name")
+    description = extra.pop("description", "")
+    parameters = extra.pop("parameters", {})
     if not isinstance(description or "", str) or not isinstance(parameters or {}, dict):
         raise MalformedRecord('a tool\'s "description" must be text, and its "parameters" an object')
     return Tool(name=name, description=description or "", parameters=parameters or {}, extra=extra)

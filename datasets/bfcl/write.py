@@ -23,8 +23,10 @@ from callaudit.datasets.bfcl.records import (
     call_from_string,
     call_to_native,
     call_to_string,
+    is_multi_turn,
     is_unread,
     question_turns,
+    same_answer,
     set_clarifications,
 )
 from callaudit.datasets.bfcl.runs import MEASURES
@@ -47,7 +49,7 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
         return "BFCL has no place for dialog acts."
     if gold.clarifications != turn.gold.clarifications and (turn.extra.get("no_message") or not turn.end):
         return "BFCL keeps the whitelist on the turn's last message, and this turn has none."
-    if _same_answer(gold, turn.gold):
+    if same_answer(gold, turn.gold):
         return None
     form = item.extra.get(GOLD_FORM)
     if moves.is_single_turn(item):
@@ -62,7 +64,10 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
 
 
 def rewrite(item: Item, records: Sequence[str], corrected: Mapping[int, Gold]) -> list[str]:
-    """The answer is in the last record: the answer file's, or the question's if it carries its own."""
+    """The item's records with its corrections.
+
+    The answer is in the last record, which may be the question.
+    """
     values = [json.loads(record) for record in records]
     form = item.extra.get(GOLD_FORM)
     for number, gold in corrected.items():
@@ -72,7 +77,7 @@ def rewrite(item: Item, records: Sequence[str], corrected: Mapping[int, Gold]) -
             set_clarifications(dialogue[number], gold.clarifications)
             if isinstance(values[0]["question"], str):
                 values[0]["question"] = dialogue
-        if _same_answer(gold, turn.gold):
+        if same_answer(gold, turn.gold):
             continue
         answer = values[-1]
         if form == STRINGS_BY_TURN:
@@ -83,10 +88,6 @@ def rewrite(item: Item, records: Sequence[str], corrected: Mapping[int, Gold]) -
             calls = (_respelled(item, call).call for call in gold.calls)
             answer["ground_truth"] = [call_to_native(call, moves.checked_tools(item)) for call in calls]
     return [restyle(record, value) for record, value in zip(records, values, strict=True)]
-
-
-def _same_answer(one: Gold, other: Gold) -> bool:
-    return one.replace(clarifications={}).version == other.replace(clarifications={}).version
 
 
 def _why_not_category(item: Item, gold: Gold, category: str) -> str | None:
@@ -138,7 +139,7 @@ def _same_call(one: GoldCall, other: GoldCall) -> bool:
 
 
 def _strings(gold: Gold, turn: Turn, sources: list[str]) -> list[str]:
-    """A call that did not change keeps its text, positional arguments and all."""
+    """The gold as call strings. A call that did not change keeps its text, positional arguments and all."""
     unused = [(_spelling(call), source) for call, source in zip(turn.gold.calls, sources, strict=True)]
     written = []
     for call in gold.calls:
@@ -154,6 +155,8 @@ def _spelling(call: GoldCall) -> str:
 
 
 class ResultFiles(NamedTuple):
+    """A run as BFCL's result files."""
+
     files: dict[str, bytes]
     """Each file's path within the model's folder, and its content."""
     model: str
@@ -161,7 +164,10 @@ class ResultFiles(NamedTuple):
 
 
 def result_files(run: Iterable[tuple[Item, Mapping[int, Prediction]]]) -> ResultFiles:
-    """Items with no output are left out. A run that writes its calls in several ways is made native."""
+    """A run as result files, without unanswered items.
+
+    A run that mixes ways of writing calls is made native.
+    """
     answered = [(item, made) for item, made in run if 0 in made and not made[0].extra.get("ruling_only")]
     styles = {style for _, made in answered for one in made.values() if (style := _style(one))}
     if styles & {"dotted", "underscored"}:
@@ -216,7 +222,7 @@ def _file_name(item: Item) -> str:
 
 def _line(item: Item, predictions: Mapping[int, Prediction]) -> dict[str, Any]:
     first = predictions[0]
-    if "involved_classes" not in item.extra and len(item.turns) == 1:
+    if not is_multi_turn(item):
         details = {key: first.extra[key] for key in MEASURES if key in first.extra}
         if reasoning := first.extra.get("reasoning"):
             details["reasoning_content"] = reasoning

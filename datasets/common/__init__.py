@@ -1,1 +1,1 @@
-"""What several formats share."""
+"""Helpers that several formats share."""

@@ -11,13 +11,17 @@ WRITTEN_AS = "written_as"
 """The key in `Turn.extra` under which a format notes how its record spells the gold."""
 
 
+def changed_golds(item: Item, golds: Mapping[int, Gold]) -> dict[int, Gold]:
+    """The golds that differ from the item's own."""
+    return {number: gold for number, gold in golds.items() if gold.version != item.turns[number].gold.version}
+
+
 def with_golds(item: Item, golds: Mapping[int, Gold]) -> Item:
     """The item with these turns' golds replaced. Messages that restate one follow it; none moves."""
     turns, messages = list(item.turns), list(item.messages)
-    for number, gold in golds.items():
-        if gold.version != turns[number].gold.version:
-            turns[number] = turns[number].replace(gold=gold)
-            _restate(messages, number, gold)
+    for number, gold in changed_golds(item, golds).items():
+        turns[number] = turns[number].replace(gold=gold)
+        _restate(messages, number, gold)
     return item.replace(turns=tuple(turns), messages=tuple(messages))
 
 

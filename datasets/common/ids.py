@@ -17,6 +17,68 @@ IDS = "ids"
 """The manifest's key: for each such file, the id and occurrence of its items in order."""
 
 
+def id_of(record: Record) -> str:
+    """A record's own id, or else its position in the file."""
+    own = record.value.get("id")
+    return str(record.position if own is None or own == "" else own)
+
+
+def with_occurrences(items: Iterable[Item], path: Path, context: ReadContext) -> Iterator[Item]:
+    """One file's items, told apart where their ids repeat."""
+    seen: Counter[str] = Counter()
+    for item in items:
+        earlier = seen[item.id]
+        seen[item.id] += 1
+        yield item.model_copy(update={"occurrence": earlier}) if earlier else item
+    if repeated := [printable(name, 40) for name, count in seen.items() if count > 1]:
+        context.warnings.append(f"{path} repeats the ids {choices(repeated, 5)}. Every record was kept.")
+
+
+def warn_of_repeats(file: Path, ids: Iterable[str], context: ReadContext) -> None:
+    if repeated := [printable(each, 60) for each in ids]:
+        context.warnings.append(
+            f"{file}: {counted(len(repeated), 'id')} used more than once ({choices(repeated, most=5)}). "
+            "Each record is kept, as an item of its own."
+        )
+
+
+class OutputJoiner:
+    """A joiner of outputs to turns by id, which refuses a second output for a turn."""
+
+    def __init__(self, catalog: Catalog, context: ReadContext) -> None:
+        self._catalog = catalog
+        self._context = context
+        self._taken: set[tuple[ItemKey, int]] = set()
+
+    def join(
+        self, item: str, turn: int | None, source: str | None = None, occurrence: int | None = None
+    ) -> tuple[ItemKey, int] | None:
+        """The turn that an output names, or None if it was not imported. A repeated id is filled in order."""
+        found = [
+            (listed, number)
+            for listed, number in self._catalog.find(item)
+            if source in (None, listed.key.source) and occurrence in (None, listed.key.occurrence)
+        ]
+        name = printable(item, 60)
+        if not found:
+            self._context.left_out.append(item)
+            return None
+        if len(sources := dict.fromkeys(listed.key.source for listed, _ in found)) > 1:
+            raise AuditError(f'The id {name} is in several files ({choices(sources, 4)}). Add "source".')
+        for listed, number in found:
+            if number is None and turn is None and listed.turns > 1:
+                raise AuditError(f'The item {name} has {listed.turns} turns. Add "turn", counting from 0.')
+            number = (turn or 0) if number is None else number
+            if number >= listed.turns:
+                raise AuditError(
+                    f"The item {name} has {counted(listed.turns, 'turn')}, so no turn {turn}. Count from 0."
+                )
+            if (listed.key, number) not in self._taken:
+                self._taken.add((listed.key, number))
+                return listed.key, number
+        raise AuditError(f"This turn of the item {name} already has an output. Keep one of them.")
+
+
 def with_exported_ids(items: Iterator[Item], root: Path, context: ReadContext) -> Iterator[Item]:
     """Items read from an unchanged file of an export, with the ids that they had in its source."""
     listed: dict[str, Iterator[tuple[str, int]]] = {}
@@ -48,7 +110,7 @@ def _manifest_mismatch(file: Path) -> AuditError:
 
 
 def check_surplus(path: Path, found: Sequence[tuple[Listed, int | None]]) -> None:
-    """For an id with more results than items. If an export dropped an earlier one, their order misleads."""
+    """Refuse surplus results for an id of which an export dropped a copy, since their order misleads."""
     if found and found[-1][0].key.occurrence >= len(found):
         raise AuditError(
             f"{path} has more results for {printable(found[0][0].key.item, 80)} than the export has items of "
@@ -68,64 +130,3 @@ def _manifest_ids(file: Path) -> list[tuple[str, int]]:
         except (OSError, ValueError, KeyError, TypeError):
             continue
     return []
-
-
-def with_occurrences(items: Iterable[Item], path: Path, context: ReadContext) -> Iterator[Item]:
-    """One file's items, told apart where their ids repeat."""
-    seen: Counter[str] = Counter()
-    for item in items:
-        earlier = seen[item.id]
-        seen[item.id] += 1
-        yield item.model_copy(update={"occurrence": earlier}) if earlier else item
-    if repeated := [printable(name, 40) for name, count in seen.items() if count > 1]:
-        context.warnings.append(f"{path} repeats the ids {choices(repeated, 5)}. Every record was kept.")
-
-
-class OutputJoiner:
-    """Finds the turn that an output names, and sees that no turn gets two."""
-
-    def __init__(self, catalog: Catalog, context: ReadContext) -> None:
-        self._catalog = catalog
-        self._context = context
-        self._taken: set[tuple[ItemKey, int]] = set()
-
-    def join(
-        self, item: str, turn: int | None, source: str | None = None, occurrence: int | None = None
-    ) -> tuple[ItemKey, int] | None:
-        """None for an item that was not imported. Outputs for a repeated id go to its records in order."""
-        found = [
-            (listed, number)
-            for listed, number in self._catalog.find(item)
-            if source in (None, listed.key.source) and occurrence in (None, listed.key.occurrence)
-        ]
-        name = printable(item, 60)
-        if not found:
-            self._context.left_out.append(item)
-            return None
-        if len(sources := dict.fromkeys(listed.key.source for listed, _ in found)) > 1:
-            raise AuditError(f'The id {name} is in several files ({choices(sources, 4)}). Add "source".')
-        for listed, number in found:
-            if number is None and turn is None and listed.turns > 1:
-                raise AuditError(f'The item {name} has {listed.turns} turns. Add "turn", counting from 0.')
-            number = (turn or 0) if number is None else number
-            if number >= listed.turns:
-                raise AuditError(
-                    f"The item {name} has {counted(listed.turns, 'turn')}, so no turn {turn}. Count from 0."
-                )
-            if (listed.key, number) not in self._taken:
-                self._taken.add((listed.key, number))
-                return listed.key, number
-        raise AuditError(f"This turn of the item {name} already has an output. Keep one of them.")
-
-
-def id_of(record: Record) -> str:
-    own = record.value.get("id")
-    return str(record.position if own is None or own == "" else own)
-
-
-def warn_of_repeats(file: Path, ids: Iterable[str], context: ReadContext) -> None:
-    if repeated := [printable(each, 60) for each in ids]:
-        context.warnings.append(
-            f"{file}: {counted(len(repeated), 'id')} used more than once ({choices(repeated, most=5)}). "
-            "Each record is kept, as an item of its own."
-        )

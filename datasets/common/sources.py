@@ -9,21 +9,14 @@ from callaudit.calls.speech import CLIP_SUFFIXES
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.files.records import Record
-from callaudit.datasets.files.text import data_files, plain_name
-
-_SIDE_FOLDER = "callaudit"
-
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+from callaudit.datasets.files.text import data_files, is_named_json
 
 
 def candidate_files(path: Path) -> list[Path]:
-    """The file itself, or a folder's files without the side files of an earlier export."""
+    """The file itself, or a folder's files apart from audio clips."""
     if not path.is_dir():
         return [path]
-    side = path / _SIDE_FOLDER
-    is_export = (side / "manifest.json").is_file()
-    files = (file for file in data_files(path) if file.suffix.lower() not in CLIP_SUFFIXES)
-    return [file for file in files if not (is_export and file.is_relative_to(side))]
+    return [file for file in data_files(path) if file.suffix.lower() not in CLIP_SUFFIXES]
 
 
 def files_to_read(
@@ -44,11 +37,7 @@ def json_files(path: Path) -> list[Path]:
     """The file itself, whatever its name, or the JSON files under a folder but for our own side files."""
     if not path.is_dir():
         return [path]
-    return [
-        file
-        for file in data_files(path)
-        if plain_name(file).lower().endswith(_JSON_SUFFIXES) and file.parent != path / "callaudit"
-    ]
+    return [file for file in data_files(path) if is_named_json(file) and file.parent != path / "callaudit"]
 
 
 def file_beside(file: Path, name: str) -> Path | None:
@@ -81,7 +70,7 @@ def warn_of_unused(folder: Path, names: Sequence[str], context: ReadContext) -> 
 
 @contextmanager
 def reporting_errors(record: Record, context: ReadContext) -> Iterator[None]:
-    """Report an `AuditError` in the block as this record's fault."""
+    """Report an `AuditError` in the block as a bad record."""
     try:
         yield
     except AuditError as error:

@@ -27,6 +27,8 @@ CONVENTIONS = Conventions(official_judge="confetti")
 
 
 class ConfettiFormat(Format):
+    """The format of CONFETTI's data and results."""
+
     name = "confetti"
     writable = True
 

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Span, Turn
-from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call, Tool
-from callaudit.datasets.common.values import language_of
+from callaudit.datasets.common.values import as_text, language_of
 from callaudit.datasets.confetti.records import (
     ACTS,
     CALLS,
@@ -20,7 +19,7 @@ from callaudit.datasets.confetti.records import (
 
 
 class RecordContent(NamedTuple):
-    """What the record at one of an item's spans content. `Item.extra["records"]` lists these."""
+    """What the record at one of an item's spans holds. `Item.extra["records"]` lists these."""
 
     part: str
     """`call`, `acts` or `question`."""
@@ -30,6 +29,8 @@ class RecordContent(NamedTuple):
 
 
 class ConfettiItemBuilder:
+    """A builder of one conversation's item."""
+
     def __init__(self, conversation: ConfettiConversation, tasks: Sequence[Task]) -> None:
         self.conversation = conversation
         self.calls, self.agent_turns = conversation.listed(CALLS), conversation.listed(ACTS)
@@ -123,7 +124,7 @@ class ConfettiItemBuilder:
         made = 0
         for dialogue in entry.question or ():
             content, kind = dialogue.get("content"), dialogue.get("content_type")
-            text = content if isinstance(content, str) else spelled(content)
+            text = as_text(content)
             if kind == "toolUse":
                 messages.append(self._call_message(made, read_call_string(content), entry.tools, text))
                 made += 1
@@ -166,7 +167,7 @@ class ConfettiItemBuilder:
         )
 
     def _add_history(self, history: list[Message]) -> int:
-        """Where the history starts. It shares the messages of a longer one that begins the same."""
+        """Add a history to the messages and return its start. It shares a longer one that begins the same."""
         for start in self.starts:
             if self.messages[start : start + len(history)] == history:
                 return start

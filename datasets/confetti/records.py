@@ -19,7 +19,8 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.ids import id_of
 from callaudit.datasets.common.sources import json_files, relative, reporting_errors
-from callaudit.datasets.common.values import ToolReader, decoded
+from callaudit.datasets.common.tools import ToolReader
+from callaudit.datasets.common.values import decoded
 from callaudit.datasets.files.records import Record, peek_objects, read_objects
 from callaudit.datasets.files.text import plain_name
 
@@ -33,11 +34,15 @@ _DEEPEST = 2
 
 
 class FileRole(NamedTuple):
+    """Which of the four files this is: its task, and whether it holds answers or questions."""
+
     task: Task
     answers: bool
 
 
 class ConfettiFiles(NamedTuple):
+    """The files of one CONFETTI dataset."""
+
     root: Path
     files: dict[FileRole, Path]
     tasks: tuple[Task, ...]
@@ -165,6 +170,8 @@ class TurnRecords:
 
 @dataclass
 class ConfettiConversation:
+    """The records of one conversation, by task and number."""
+
     id: str
     occurrence: int
     entries: dict[Task, dict[int, TurnRecords]] = field(default_factory=lambda: {CALLS: {}, ACTS: {}})
@@ -174,7 +181,10 @@ class ConfettiConversation:
 
 
 def read_conversations(layout: ConfettiFiles, context: ReadContext) -> list[ConfettiConversation]:
-    """In the order of the first file reviewed. The files order conversations differently, so all is held."""
+    """The conversations, in the order of the first file.
+
+    The files differ in order, so all is held in memory.
+    """
     joiner = _ConversationJoiner(layout.root, context)
     for task in dict.fromkeys((*layout.tasks, CALLS, ACTS)):
         for answers in (True, False):
@@ -185,10 +195,13 @@ def read_conversations(layout: ConfettiFiles, context: ReadContext) -> list[Conf
 
 def leading_calls(content: list[Any]) -> int:
     """How many of `ground_truth_content` are calls: all but the reply, which may be absent."""
-    return len(content) - (bool(content) and read_call_string(content[-1]) is None)
+    has_reply = bool(content) and read_call_string(content[-1]) is None
+    return len(content) - 1 if has_reply else len(content)
 
 
 class _ConversationJoiner:
+    """A collector that groups the records of all the files into conversations."""
+
     def __init__(self, root: Path, context: ReadContext) -> None:
         self.root, self.context, self.read_tools = root, context, ToolReader()
         self.conversations: dict[tuple[str, int], ConfettiConversation] = {}
@@ -251,7 +264,7 @@ class _ConversationJoiner:
 
 
 def question_messages(question: Any) -> Iterator[dict[str, Any]]:
-    """The list is flat, unless someone nested it for a later BFCL harness."""
+    """A question's messages. The list is flat, unless someone nested it for a later BFCL harness."""
     for entry in question if isinstance(question, list) else ():
         if isinstance(entry, list):
             yield from question_messages(entry)

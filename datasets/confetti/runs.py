@@ -39,7 +39,8 @@ def read_results(files: Sequence[Path], catalog: Catalog, context: ReadContext) 
             seen[name] += 1
             if seen[name] > len(found):
                 context.left_out.append(name)
-                surplus += [printable(name, 60)] if found else []
+                if found:
+                    surplus.append(printable(name, 60))
                 continue
             key, turn = found[seen[name] - 1]
             with reporting_errors(record, context):
@@ -79,7 +80,10 @@ def prediction_of(record: dict[str, Any], tools: Sequence[Tool]) -> Prediction:
 
 
 def _as_offered(call: Call, tools: Sequence[Tool]) -> Call:
-    """A prompted model may copy the history's spelling: a dotted name, and every value in a list."""
+    """The call as its tool is declared.
+
+    A prompted model may copy the history's dotted names and wrapped values.
+    """
     if "." not in call.name or any(tool.name == call.name for tool in tools):
         return call
     renamed = call.replace(name=call.name.replace(".", "_"))

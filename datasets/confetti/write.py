@@ -11,8 +11,8 @@ from callaudit.calls.meaning import same_value
 from callaudit.calls.official.confetti import ACTS
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
-from callaudit.datasets.common.corrections import beyond_one_call
-from callaudit.datasets.common.values import in_order_of
+from callaudit.datasets.common.corrections import beyond_one_call, changed_golds
+from callaudit.datasets.common.tools import in_order_of
 from callaudit.datasets.confetti.read import RecordContent
 from callaudit.datasets.confetti.records import (
     call_string,
@@ -54,7 +54,7 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
 
 
 def rewrite(item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> list[str]:
-    changed = {n: gold for n, gold in golds.items() if gold.version != item.turns[n].gold.version}
+    changed = changed_golds(item, golds)
     calls = {}
     for number, gold in changed.items():
         if gold.calls:

@@ -20,6 +20,15 @@ _COLUMNS = ("id", "source", *_NUMBERS, "query", "messages", "tools", "gold", "ta
 _ROWS_PER_GROUP = 1000
 
 
+def convert(name: str, job: ConversionJob) -> Counter[str]:
+    """Write the job's items into its folder. Returns what could not be carried, counted by kind."""
+    if name not in _WRITERS:
+        raise AuditError(f'There is no export format "{printable(name)}". Use one of: {choices(TARGETS)}.')
+    job.folder.mkdir(parents=True, exist_ok=True)
+    _WRITERS[name](job)
+    return Counter({kind: count for kind, count in sorted(job.losses.items()) if count})
+
+
 def _write_own(job: ConversionJob) -> None:
     with job.create(f"{job.stem}.jsonl") as file:
         file.writelines(dataset_lines(_portable(job), job.conventions, job.questions))
@@ -95,12 +104,3 @@ _WRITERS: dict[str, Callable[[ConversionJob], None]] = {
     "parquet": _write_parquet,
 }
 TARGETS = tuple(_WRITERS)
-
-
-def convert(name: str, job: ConversionJob) -> Counter[str]:
-    """Write the job's items into its folder. Returns what could not be carried, counted by kind."""
-    if name not in _WRITERS:
-        raise AuditError(f'There is no export format "{printable(name)}". Use one of: {choices(TARGETS)}.')
-    job.folder.mkdir(parents=True, exist_ok=True)
-    _WRITERS[name](job)
-    return Counter({kind: count for kind, count in sorted(job.losses.items()) if count})

@@ -21,6 +21,7 @@ from callaudit.datasets.bfcl.layout import (
     syntax_of,
 )
 from callaudit.datasets.bfcl.records import call_to_native, set_clarifications, set_speech
+from callaudit.datasets.common.tools import tool_record
 from callaudit.datasets.convert.job import ConversionJob
 from callaudit.datasets.own.records import json_line
 
@@ -107,7 +108,7 @@ def _category(item: Item, turn: Turn) -> str:
 
 
 def _identifier(item: Item, position: int, category: str, taken: set[str]) -> str:
-    """From the item's own BFCL id, or else the turn's position, so that no id depends on other items."""
+    """A turn's id: from the item's own BFCL id, or else its position, so that it depends on no other item."""
     named = numbered_id(item.id)[0]
     if named in SINGLE_TURN and len(item.turns) == 1:
         identifier = item.id if named == category else id_in(category, item.id)
@@ -121,7 +122,10 @@ def _identifier(item: Item, position: int, category: str, taken: set[str]) -> st
 
 
 def _sort(path: Path) -> None:
-    """The official tool sorts results by their numbers, and pairs them with the questions by position."""
+    """Sort a file by id.
+
+    The official tool sorts results by number, and pairs them with questions by position.
+    """
     lines = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(b"".join(sorted(lines, key=lambda line: numbered_id(load_json(line)["id"])[1])))
 
@@ -142,7 +146,7 @@ def _turn(item: Item, turn: Turn, conventions: Conventions) -> tuple[Turn, str |
 
 
 def _without_blanks(call: GoldCall) -> GoldCall:
-    """An unfilled slot becomes one that may be left out."""
+    """The call with each unfilled slot as one that may be left out."""
 
     def filled(accepted: Accepted) -> Accepted:
         return Accepted(options=tuple(Option(omit=True) if o.value == "" else o for o in accepted.options))
@@ -160,7 +164,7 @@ def _lacks_schemas(turn: Turn) -> bool:
 
 
 def _declared(tool: Tool, calls: list[GoldCall]) -> Tool:
-    """An undescribed tool gets the gold's arguments: the checker fails undeclared ones."""
+    """The tool, with the gold's arguments if it describes none: the checker fails undeclared ones."""
     if _is_described(tool):
         return tool
     given = (entry for call in calls if call.name == tool.name for entry in call.arguments.items())
@@ -171,7 +175,7 @@ def _declared(tool: Tool, calls: list[GoldCall]) -> Tool:
 
 
 def _requiring_only(tool: Tool, calls: list[GoldCall]) -> Tool:
-    """Where partial calls are right, the checker must not demand what the gold lacks."""
+    """The tool, requiring only what the gold has. This is for datasets in which partial calls are right."""
     own = [call.arguments for call in calls if call.name == tool.name]
     kept = [name for name in tool.required if all(name in one and not one[name].optional for one in own)]
     return Tool(name=tool.name, description=tool.description, parameters=tool.parameters | {"required": kept})
@@ -185,10 +189,7 @@ def _question(converted: ConvertedTurn, job: ConversionJob) -> dict[str, Any]:
     messages = [_message(message) for message in history]
     if whitelist := source.turns[number].gold.clarifications:
         set_clarifications(messages, whitelist)
-    tools = [
-        {"name": t.name, "description": t.description, "parameters": t.parameters}
-        for t in item.turns[0].tools
-    ]
+    tools = list(map(tool_record, item.turns[0].tools))
     return {"id": item.id, "question": [messages], "function": tools} | origin
 
 

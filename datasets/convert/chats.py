@@ -23,6 +23,8 @@ _CONTEXT_AS_TARGET = "earlier replies that are now targets, as ShareGPT cannot m
 
 
 class _ExampleMessage(NamedTuple):
+    """One message of a training example, with the results of its calls."""
+
     message: Message
     results: tuple[str, ...] = ()
     """One for each call, or none after the last message."""
@@ -30,13 +32,15 @@ class _ExampleMessage(NamedTuple):
 
 
 class _TrainingExample(NamedTuple):
+    """One dialogue to train on."""
+
     id: str
     parts: list[_ExampleMessage]
     tools: tuple[Tool, ...]
 
 
 def _examples(job: ConversionJob) -> Iterator[_TrainingExample]:
-    """One for an item whose history runs through all its golds; otherwise one for each turn."""
+    """The examples: one for an item whose history runs through all its golds, or else one for each turn."""
     for item in job.items_with_only_dialogue():
         kept = [n for n in range(len(item.turns)) if not job.is_left_out(item, n, "unknown", "any_call")]
         for gold in (item.turns[number].gold for number in kept):

@@ -15,6 +15,8 @@ from callaudit.datasets.common.corrections import WRITTEN_AS
 
 @dataclass
 class ConversionJob:
+    """One conversion: the items, the folder to write to, and a count of what cannot be carried over."""
+
     items: Iterable[Item]
     conventions: Conventions
     questions: Sequence[Question]

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from callaudit.calls.errors import AuditError, BadRecordError, choices
 from callaudit.calls.text import printable, spelled
-from callaudit.datasets.base import ReadContext
+from callaudit.datasets.base import ReadContext, TrialContext
 from callaudit.datasets.files.records import read_records
-from callaudit.datasets.files.text import data_files, plain_name, text_chunks
+from callaudit.datasets.files.text import data_files, is_named_json, text_chunks
 
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SEE_FORMATS = "`callaudit import --help` lists the formats."
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive. Unpack it, and give the file or folder inside.",
@@ -54,7 +53,7 @@ def _why_folder(folder: Path, wanted: str) -> str:
     if not files:
         return f"{folder} is an empty folder. Give the file or folder that holds the {wanted}."
     for file in files:
-        if plain_name(file).lower().endswith(_JSON_SUFFIXES):
+        if is_named_json(file):
             return f"{folder} holds no {wanted} in a known format. For example, {why_unknown(file, wanted)}"
     names = choices((printable(file.relative_to(folder).as_posix()) for file in files), most=5)
     return f"{folder} holds no {wanted} in a known format, only {names}. {_SEE_FORMATS}"
@@ -75,7 +74,7 @@ def _why_file(path: Path, wanted: str) -> str:
         return f"{path} is a binary file, not a {wanted}. {_SEE_FORMATS}"
     if start[:20].lower().startswith(("<!doctype html", "<html")):
         return f"{path} is a web page, not a {wanted}. Download the raw file instead."
-    if start[0] in "[{" or plain_name(path).lower().endswith(_JSON_SUFFIXES):
+    if start[0] in "[{" or is_named_json(path):
         return _why_json(path, wanted)
     first_line = printable(start.splitlines()[0], 80)
     return f"{path} is neither JSON nor a table with known columns. It starts: {first_line}. {_SEE_FORMATS}"
@@ -106,20 +105,13 @@ def _why_json(path: Path, wanted: str) -> str:
     return f"{record.where}: {cause}. {_SEE_FORMATS}"
 
 
-class _Trial(ReadContext):
-    def bad_record(self, message: str) -> None:
-        self.skipped.append(message)
-        if len(self.skipped) >= _SAMPLE:
-            raise AuditError(message)
-
-
 @contextmanager
 def checking_layout(read: Callable[[ReadContext], Iterable[object]], context: ReadContext) -> Iterator[None]:
     """Keep the advice to pass --skip-bad only where a trial shows that skipping would leave most records."""
     try:
         yield
     except BadRecordError as error:
-        trial, good = _Trial(skip_bad=True, columns=context.columns), 0
+        trial, good = TrialContext(skip_bad=True, columns=context.columns, most_bad=_SAMPLE), 0
         with suppress(AuditError):
             for _ in islice(read(trial), _SAMPLE):
                 good += 1

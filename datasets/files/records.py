@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from callaudit.calls.errors import AuditError
+from callaudit.calls.frozen import nested_deeper
 from callaudit.calls.item import Span
 from callaudit.calls.text import printable, spelled
-from callaudit.datasets.base import ReadContext
+from callaudit.datasets.base import ReadContext, TrialContext
 from callaudit.datasets.files.encoding import UNDECODED, named_encoding
 from callaudit.datasets.files.text import (
     MAX_NESTING,
     MAX_RECORD_BYTES,
     MEGABYTE,
+    file_identity,
     text_chunks,
     undecodable,
     utf8,
@@ -41,38 +43,9 @@ _COMMON_MISTAKES = {
 }
 
 
-class JsonMember(NamedTuple):
-    key: str | int
-    value: Any
-    start: int
-    """Where its key starts, or in an array its value."""
-    key_end: int
-    value_start: int
-    end: int
-
-
-def after_space(text: str, at: int) -> int:
-    found = _NOT_SPACE.search(text, at)
-    return found.start() if found else len(text)
-
-
-def members(text: str, start: int = 0) -> Iterator[JsonMember]:
-    """The members of the valid container that opens at `start`."""
-    keyed = text[start] == "{"
-    at = after_space(text, start + 1)
-    index = 0
-    while text[at] not in "]}":
-        key, key_end = DECODER.raw_decode(text, at) if keyed else (index, at)
-        value_start = after_space(text, after_space(text, key_end) + 1) if keyed else at
-        value, end = DECODER.raw_decode(text, value_start)
-        yield JsonMember(key, value, at, key_end, value_start, end)
-        index += 1
-        at = after_space(text, end)
-        if text[at] == ",":
-            at = after_space(text, at + 1)
-
-
 class Record(NamedTuple):
+    """One JSON value of a file, with its text and its place."""
+
     value: Any
     text: str
     path: Path
@@ -126,10 +99,9 @@ def inner_records(record: Record, *keys: str | int) -> Iterator[Record]:
 def peek(path: Path, count: int = 3) -> list[Any]:
     """The first readable values, for telling formats apart. They are shared, so leave them unchanged."""
     try:
-        status = path.stat()
+        identity = file_identity(path)
     except OSError:
         return []
-    identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return list(_peek(path, count, (*identity, named_encoding()))) if path.is_file() else []
 
 
@@ -137,18 +109,16 @@ def peek_objects(path: Path, count: int = 3) -> list[dict[str, Any]]:
     return [value for value in peek(path, count) if isinstance(value, dict)]
 
 
-class _Peeking(ReadContext):
-    def bad_record(self, message: str) -> None:
-        self.skipped.append(message)
-        if len(self.skipped) > _PEEK_PAST_BAD:
-            raise AuditError(message)
-
-
 @lru_cache(maxsize=8)
 def _peek(path: Path, count: int, _identity: tuple[object, ...]) -> tuple[Any, ...]:
     values = []
     try:
-        for record in islice(_Scanner(path, text_chunks(path, start_only=True), _Peeking()).records(), count):
+        for record in islice(
+            _Scanner(
+                path, text_chunks(path, start_only=True), TrialContext(most_bad=_PEEK_PAST_BAD + 1)
+            ).records(),
+            count,
+        ):
             values.append(record.value)
     except AuditError:
         pass  # reading the file in earnest reports it
@@ -156,12 +126,14 @@ def _peek(path: Path, count: int, _identity: tuple[object, ...]) -> tuple[Any, .
 
 
 class _BrokenRecord(Exception):
+    """A record that is not valid JSON, with the cause and the line."""
+
     def __init__(self, cause: str, line: int) -> None:
         self.cause, self.line = cause, line
 
 
 class _Scanner:
-    """Walks a window over the text, keeping count of lines and UTF-8 bytes."""
+    """A reader of records that moves a window over the text, counting lines and UTF-8 bytes."""
 
     def __init__(self, path: Path, chunks: Iterator[str], context: ReadContext) -> None:
         self.path, self.chunks, self.context = path, chunks, context
@@ -335,20 +307,39 @@ def _limit_problem(text: str, value: Any) -> str | None:
         return undecodable(damage[0])
     if len(text) > MAX_RECORD_BYTES // 4 and _size(text) > MAX_RECORD_BYTES:
         return _TOO_LARGE
-    if text.count("{") + text.count("[") > MAX_NESTING and nested_too_deep(value):
+    if text.count("{") + text.count("[") > MAX_NESTING and nested_deeper(value, MAX_NESTING):
         return _TOO_DEEP
     return None
 
 
-def nested_too_deep(value: Any) -> bool:
-    level = [value] if type(value) in (dict, list) else []
-    for _ in range(MAX_NESTING):
-        if not level:
-            break
-        level = [
-            child
-            for container in level
-            for child in (container.values() if type(container) is dict else container)
-            if type(child) in (dict, list)
-        ]
-    return bool(level)
+class JsonMember(NamedTuple):
+    """One member of a JSON object or array, with its place in the text."""
+
+    key: str | int
+    value: Any
+    start: int
+    """Where its key starts, or in an array its value."""
+    key_end: int
+    value_start: int
+    end: int
+
+
+def after_space(text: str, at: int) -> int:
+    found = _NOT_SPACE.search(text, at)
+    return found.start() if found else len(text)
+
+
+def members(text: str, start: int = 0) -> Iterator[JsonMember]:
+    """The members of the valid container that opens at `start`."""
+    keyed = text[start] == "{"
+    at = after_space(text, start + 1)
+    index = 0
+    while text[at] not in "]}":
+        key, key_end = DECODER.raw_decode(text, at) if keyed else (index, at)
+        value_start = after_space(text, after_space(text, key_end) + 1) if keyed else at
+        value, end = DECODER.raw_decode(text, value_start)
+        yield JsonMember(key, value, at, key_end, value_start, end)
+        index += 1
+        at = after_space(text, end)
+        if text[at] == ",":
+            at = after_space(text, at + 1)

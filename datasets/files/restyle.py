@@ -36,12 +36,14 @@ def _margin(text: str) -> str | None:
 
 
 def _exact(value: Any) -> str:
-    """Tells apart what `==` does not: 1, 1.0 and true, and the order of keys."""
+    """A text for comparing values. Unlike `==`, it tells apart 1, 1.0 and true, and the order of keys."""
     return json.dumps(value)
 
 
 @dataclass(frozen=True)
 class _StyledWriter:
+    """A JSON writer that copies the spacing, indentation and escapes of an existing text."""
+
     text: str
     comma: str
     colon: str

@@ -14,6 +14,8 @@ _PIECE = 1 << 18
 
 
 class Edit(NamedTuple):
+    """New text for a range of bytes."""
+
     start: int
     end: int
     text: str | None
@@ -88,7 +90,8 @@ def _close_line_gap(before: bytearray, text: ByteSlices, end: int) -> int:
         _trim(before, b"\r\n")  # the file had no final newline, and gains none
     elif not before or before[-1] in b"\r\n":
         following = text[end : end + 2]
-        end += 2 if following == b"\r\n" else following[0] in b"\r\n"
+        if following[0] in b"\r\n":
+            end += 2 if following == b"\r\n" else 1
     return end
 
 

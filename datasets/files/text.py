@@ -45,6 +45,20 @@ def plain_name(path: Path) -> str:
     return path.stem if path.suffix.lower() == ".gz" else path.name
 
 
+def is_named_json(path: Path) -> bool:
+    return plain_name(path).lower().endswith((".json", ".jsonl", ".ndjson"))
+
+
+def file_identity(path: Path) -> tuple[int, ...]:
+    """A cache key that changes whenever the file does."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def unpacks_too_large(size: int, packed_size: int) -> bool:
+    return size > min(MAX_UNPACKED_BYTES, max(MAX_RECORD_BYTES, packed_size * MAX_PACKING_RATIO))
+
+
 def data_files(folder: Path) -> list[Path]:
     """The files under a folder, sorted, without what editors and operating systems leave there."""
     found: list[Path] = []
@@ -65,10 +79,8 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def encoding_of(path: Path, *, start_only: bool = False) -> str:
-    """The codec that a file is read with. A start_only judges by its first piece alone."""
-    status = path.stat()
-    identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return _encoding_of(path, identity, named_encoding(), start_only)
+    """The codec that a file is read with. With `start_only`, it is judged from the file's first piece."""
+    return _encoding_of(path, file_identity(path), named_encoding(), start_only)
 
 
 @lru_cache(maxsize=256)
@@ -86,7 +98,8 @@ def text_chunks(path: Path, context: ReadContext | None = None, *, start_only: b
         with path.open("rb") as file:
             for text in _decoded(_byte_chunks(file, str(path)), codec, str(path)):
                 if to_tell and (warning := _encoding_warning(path, codec, text)):
-                    to_tell.warnings += [] if warning in to_tell.warnings else [warning]
+                    if warning not in to_tell.warnings:
+                        to_tell.warnings.append(warning)
                     to_tell = None
                 yield text
     except OSError as error:
@@ -141,7 +154,7 @@ def _is_system_file(name: str) -> bool:
 
 
 def _is_export_side_folder(folder: Path) -> bool:
-    """The side files of one of our own exports, which are no part of the dataset."""
+    """Whether a folder holds the side files of one of our exports, which are no part of the dataset."""
     return folder.name == "callaudit" and (folder / "manifest.json").is_file()
 
 
@@ -157,7 +170,7 @@ def _byte_chunks(file: BinaryIO, name: str) -> Iterator[bytes]:
         with gzip.GzipFile(fileobj=file, mode="rb") as stream:
             while chunk := stream.read(_CHUNK):
                 size += len(chunk)
-                if size > min(MAX_UNPACKED_BYTES, max(MAX_RECORD_BYTES, file.tell() * MAX_PACKING_RATIO)):
+                if unpacks_too_large(size, file.tell()):
                     raise AuditError(
                         f"{name} unpacks beyond the limit ({MAX_UNPACKED_BYTES // MEGABYTE:,} MB, or "
                         f"{MAX_PACKING_RATIO} times its size). If it is real data, unpack or split it first."

@@ -8,7 +8,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
 from callaudit.datasets.common.sources import file_beside, kept_files
-from callaudit.datasets.common.values import ToolReader
+from callaudit.datasets.common.tools import ToolReader
 from callaudit.datasets.hammerbench.layout import (
     based_ids_file,
     files_by_kind,
@@ -30,6 +30,8 @@ CONVENTIONS = Conventions(
 
 
 class HammerBenchFormat(Format):
+    """The format of HammerBench's data files and logs."""
+
     name = "hammerbench"
     writable = True
 

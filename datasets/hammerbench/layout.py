@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from callaudit.calls.errors import AuditError
+from callaudit.calls.errors import AuditError, BadRecordError
 from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
 from callaudit.datasets.base import ReadContext
@@ -34,6 +34,8 @@ _Key = tuple[str, int]
 
 
 class SnapshotId(NamedTuple):
+    """The parts of a snapshot's id."""
+
     category: str
     conversation: str
     """The id without its turn."""
@@ -63,7 +65,7 @@ def category_of(file: Path) -> str:
 
 
 def language_of_file(file: Path) -> str:
-    """The folder names the language. Otherwise most records do, since English ones may quote Chinese."""
+    """A file's language: from its folder, or else from most records, as English ones may quote Chinese."""
     if named := [folder.name for folder in file.absolute().parents[:2] if folder.name in ("en", "zh")]:
         return named[0]
     sample = [language_of(dump_json(record)) for record in peek_objects(file, _LANGUAGE_SAMPLE)]
@@ -128,13 +130,16 @@ def _is_copy_for_log(file: Path) -> bool:
 
 
 def side_entries(file: Path | None, expected: int, context: ReadContext) -> list[Record]:
-    """Only position joins such a list to its dialogues, so one of another length is not used."""
+    """The entries of a side list.
+
+    Only position joins them to dialogues, so one of another length is unused.
+    """
     if file is None:
         return []
     try:
         found = list(read_records(file, ReadContext()))
     except AuditError as error:
-        cause = str(error).partition(" To go on")[0]
+        cause = error.cause if isinstance(error, BadRecordError) else error
         context.warnings.append(f"{cause} This file is not used.")
         return []
     if len(found) == expected:
@@ -150,23 +155,22 @@ def count_records(file: Path) -> int:
 
 
 class SideFiles:
+    """The lists beside a data file, with one entry for each dialogue: key snapshots and base ids."""
+
     def __init__(self, file: Path, root: Path, context: ReadContext) -> None:
         self.root, self.category = root, category_of(file)
         snapshots, based = key_snapshots_file(file), based_ids_file(file)
         dialogues = count_records(file) if snapshots or based else 0
-        self.snapshots, self.based = (
-            side_entries(snapshots, dialogues, context),
-            side_entries(based, dialogues, context),
-        )
+        self.snapshots = side_entries(snapshots, dialogues, context)
+        self.based = side_entries(based, dialogues, context)
 
     def joined(self, item: Item, position: int) -> Item:
         """The item with what the lists say of it. It owns their entries, which go when it is dropped."""
         if self.snapshots:
             entry = self.snapshots[position]
             chosen = [n for n in entry.value if isinstance(n, int)] if isinstance(entry.value, list) else []
-            if (
-                self.category == "SO_case2"
-            ):  # the override takes a turn of its own, and the next is scored too
+            # In SO_case2 the override takes a turn of its own, and the next is scored too.
+            if self.category == "SO_case2":
                 chosen += [number + 1 for number in chosen]
             turns = tuple(
                 turn.model_copy(update={"tags": turn.tags | {"transformed": "yes" if n in chosen else "no"}})
@@ -185,7 +189,7 @@ class SideFiles:
 
 
 def records_by_conversation(file: Path, context: ReadContext, *, numbered: bool) -> Iterator[list[Record]]:
-    """A first pass finds where each conversation ends, so that only unfinished ones are held."""
+    """The records of each conversation. A first pass finds where each ends, so that few are held."""
     lasts: dict[_Key, int] = {}
     if numbered:
         first_pass = _keyed(read_objects(file, ReadContext(skip_bad=True)))
@@ -201,7 +205,7 @@ def records_by_conversation(file: Path, context: ReadContext, *, numbered: bool)
 
 
 def _keyed(records: Iterable[Record]) -> Iterator[tuple[_Key | None, Record]]:
-    """The second record with some id belongs to the second conversation of that name."""
+    """Each record with its conversation. The second record with an id belongs to the second of that name."""
     seen: Counter[str] = Counter()
     for record in records:
         own = record.value.get("id")

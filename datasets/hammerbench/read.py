@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Turn
+from callaudit.calls.official.hammerbench import WITHHELD
 from callaudit.calls.text import counted
 from callaudit.calls.tool import Call
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.ids import id_of, warn_of_repeats
 from callaudit.datasets.common.sources import file_beside, relative, reporting_errors
-from callaudit.datasets.common.values import ToolReader
+from callaudit.datasets.common.tools import ToolReader
 from callaudit.datasets.files.records import Record, peek_objects
 from callaudit.datasets.hammerbench.layout import (
     SideFiles,
@@ -28,7 +29,6 @@ from callaudit.datasets.hammerbench.layout import (
 )
 from callaudit.datasets.hammerbench.records import (
     PROVENANCE,
-    WITHHELD,
     LogRecord,
     RecordTools,
     Snapshot,
@@ -48,6 +48,8 @@ _SPEAKER = re.compile(r"(?:^|\n)(user|assistant|system):")
 
 
 class _DataRecord(NamedTuple):
+    """One record of a data file, with its messages, the ends of its turns and its tools."""
+
     record: Record
     messages: list[Message]
     ends: list[int]
@@ -61,6 +63,8 @@ class _DataRecord(NamedTuple):
 
 
 class DataFileReader:
+    """A reader of one data file, in the dialogue layout or the snapshot layout."""
+
     def __init__(self, file: Path, root: Path, context: ReadContext, tools: ToolReader) -> None:
         self.file, self.root, self.context, self.tools = file, root, context, tools
         self.source = relative(file, root)
@@ -150,6 +154,8 @@ def _chains(snapshots: list[_DataRecord]) -> list[list[_DataRecord]]:
 
 
 class LabelledLogReader:
+    """A reader of a log as a dataset: its inputs are the dialogues, and its labels the gold."""
+
     def __init__(self, file: Path, root: Path, context: ReadContext, tools: ToolReader) -> None:
         self.file, self.root, self.context, self.tools = file, root, context, tools
         self.source = relative(file, root)

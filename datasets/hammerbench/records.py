@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Message, Turn
+from callaudit.calls.official.hammerbench import WITHHELD
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.ids import id_of
 from callaudit.datasets.common.sources import reporting_errors
-from callaudit.datasets.common.values import ToolReader, decoded, named_call
+from callaudit.datasets.common.tools import ToolReader, named_call
+from callaudit.datasets.common.values import decoded
 from callaudit.datasets.files.records import Record, read_objects
 from callaudit.datasets.files.text import plain_name, read_text
 from callaudit.datasets.hammerbench.layout import (
@@ -30,8 +32,6 @@ from callaudit.datasets.hammerbench.layout import (
 )
 
 REFUSAL = "Sorry, no tool is suitable for your request."
-WITHHELD = "withheld"
-"""In `Turn.extra`: the call in an irrelevance record, whose tool is not on offer."""
 PROVENANCE = "provenance"
 """Our key in a record that is a draft."""
 
@@ -107,7 +107,10 @@ def split_turns(
 
 
 def is_withheld(call: Call, category: str, tools: Sequence[Tool], turns: int) -> bool:
-    """The file's name tells. Under another name, a lone call to a tool that is not on offer does."""
+    """Whether the call's tool was withheld on purpose, which makes the right answer a refusal.
+
+    The file's name says so. Under another name, the sign is a lone call to a tool that is not on offer.
+    """
     if category in TYPES:
         return category.startswith("ir_")
     return turns == 1 and bool(tools) and all(tool.name != call.name for tool in tools)
@@ -123,6 +126,8 @@ def history_text(history: Sequence[Message]) -> str:
 
 
 class Snapshot(NamedTuple):
+    """One turn of a log: the history, the model's reply and the label."""
+
     history: str | None
     reply: Any
     label: Call | str | None = None

@@ -17,6 +17,7 @@ from callaudit.calls.item import ItemKey
 from callaudit.calls.meaning import meaning
 from callaudit.calls.official.hammerbench import (
     PROMPTED,
+    WITHHELD,
     decode_reply,
     same_names,
     scored_call,
@@ -30,7 +31,7 @@ from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import Catalog, Output, ReadContext
 from callaudit.datasets.common.sources import file_beside
 from callaudit.datasets.hammerbench.layout import TYPES, count_records, side_entries
-from callaudit.datasets.hammerbench.records import WITHHELD, LogRecord, history_text, read_log
+from callaudit.datasets.hammerbench.records import LogRecord, history_text, read_log
 
 FLAGS_FILE = "turn_flags_res.json"
 _REPLIES_FILE = "LLM_check_response.json"
@@ -45,7 +46,37 @@ _OWN_PARSERS = ("mistral", "xlam", "toolace")
 """The official scorer reads these models' replies in their own syntax, and knows them by the log's path."""
 
 
+def read_logs(logs: Sequence[Path], catalog: Catalog, context: ReadContext) -> Iterator[Output]:
+    index = _TurnIndex(catalog)
+    joins = {
+        log: index.join([_JoinKey.of(logged) for logged in read_log(log, ReadContext(skip_bad=True))])
+        for log in logs
+    }
+    _settle_overlaps(joins)
+    for log, joined in joins.items():
+        yield from _outputs(log, joined.targets, context)
+        if joined.reworded:
+            context.warnings.append(
+                f"{log}: the history of {counted(joined.reworded, 'result')} is not that of the dataset. "
+                "They were joined by position."
+            )
+
+
+def prediction_of(reply: object, *, prompted: bool) -> Prediction:
+    if reply is None:
+        return Prediction(outcome="failed", text="The log holds no reply.")
+    prediction = read_output(reply)
+    if not prompted or not isinstance(reply, str):
+        return prediction
+    changes: dict[str, object] = {"extra": prediction.extra | {PROMPTED: True}}
+    if not prediction.calls and (call := decode_reply(reply)):
+        changes = {"outcome": "calls", "calls": (call,), "shape": "json_text", "extra": {PROMPTED: True}}
+    return prediction.model_copy(update=changes)
+
+
 class _AuthorsVerdicts:
+    """The verdicts of the authors' LLM judge, which stand in three files beside `MT_res.json`."""
+
     def __init__(self, log: Path, context: ReadContext) -> None:
         flags, replies, offsets = (file_beside(log, name) for name in JUDGE_FILES)
         dialogues = count_records(log) if flags or offsets else 0
@@ -79,6 +110,8 @@ class _AuthorsVerdicts:
 
 
 class _IndexedTurn(NamedTuple):
+    """An imported turn, with what a log's record can be matched on."""
+
     key: ItemKey
     turn: int
     category: str
@@ -93,7 +126,7 @@ class _IndexedTurn(NamedTuple):
 
 
 class _JoinKey(NamedTuple):
-    """What the join needs of an exchange: small enough to hold for a whole log."""
+    """What the join needs of a log's record. It is small enough to hold for a whole log."""
 
     name: str
     category: str
@@ -117,13 +150,17 @@ class _JoinKey(NamedTuple):
 
 
 class _JoinedLog(NamedTuple):
+    """The turns that a log's records answer."""
+
     targets: list[_IndexedTurn | None]
-    """For each exchange, the turn of its last snapshot."""
+    """For each record, the turn of its last snapshot."""
     reworded: int
     """How many were placed by id or position although their history differs."""
 
 
 class _TurnIndex:
+    """The imported turns, by history and by id or position."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.by_history: dict[str, list[_IndexedTurn]] = defaultdict(list)
         self.by_place: dict[int | str, list[_IndexedTurn]] = defaultdict(list)
@@ -203,24 +240,8 @@ def _fingerprint(history: str) -> str:
     return digest(*_SPEAKER.sub("", history).split())
 
 
-def read_logs(logs: Sequence[Path], catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-    index = _TurnIndex(catalog)
-    joins = {
-        log: index.join([_JoinKey.of(logged) for logged in read_log(log, ReadContext(skip_bad=True))])
-        for log in logs
-    }
-    _settle_overlaps(joins)
-    for log, joined in joins.items():
-        yield from _outputs(log, joined.targets, context)
-        if joined.reworded:
-            context.warnings.append(
-                f"{log}: the history of {counted(joined.reworded, 'result')} is not that of the dataset. "
-                "They were joined by position."
-            )
-
-
 def _settle_overlaps(joins: dict[Path, _JoinedLog]) -> None:
-    """Two logs claim a renamed file if their data types share dialogues. The better fit keeps it."""
+    """Give a renamed file to the log that fits it better, where two data types share dialogues."""
     claims = {log: {target for target in joined.targets if target} for log, joined in joins.items()}
     answered: dict[tuple[ItemKey, int], Path] = {}
     for log in sorted(joins, key=lambda log: -len(claims[log])):
@@ -255,15 +276,3 @@ def _outputs(log: Path, targets: Sequence[_IndexedTurn | None], context: ReadCon
                 verdict = judge.verdict(logged, number, snapshot.judged, prediction)
                 prediction = prediction.model_copy(update={"ruling": verdict})
             yield Output(target.key, first + number, prediction)
-
-
-def prediction_of(reply: object, *, prompted: bool) -> Prediction:
-    if reply is None:
-        return Prediction(outcome="failed", text="The log holds no reply.")
-    prediction = read_output(reply)
-    if not prompted or not isinstance(reply, str):
-        return prediction
-    changes: dict[str, object] = {"extra": prediction.extra | {PROMPTED: True}}
-    if not prediction.calls and (call := decode_reply(reply)):
-        changes = {"outcome": "calls", "calls": (call,), "shape": "json_text", "extra": {PROMPTED: True}}
-    return prediction.model_copy(update=changes)

@@ -9,18 +9,18 @@ from typing import Any
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
-from callaudit.calls.official.hammerbench import PROMPTED, reply_text
+from callaudit.calls.official.hammerbench import PROMPTED, WITHHELD, reply_text
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.tool import Tool
-from callaudit.datasets.common.corrections import beyond_one_call
-from callaudit.datasets.common.values import call_record, decoded
+from callaudit.datasets.common.corrections import beyond_one_call, changed_golds
+from callaudit.datasets.common.tools import call_record, tool_record
+from callaudit.datasets.common.values import decoded
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.hammerbench.layout import CALL_ROLE, MULTI_TURN, TYPES, split_id
 from callaudit.datasets.hammerbench.records import (
     JUDGED_LABEL,
     PROVENANCE,
     REFUSAL,
-    WITHHELD,
     history_text,
     is_withheld,
     snapshot_ends,
@@ -56,9 +56,7 @@ def rewrite_record(item: Item, text: str, golds: Mapping[int, Gold]) -> str:
     if not isinstance(record, dict):
         return text
     parts = split_id(record.get("id"))
-    for number, gold in sorted(golds.items()):
-        if gold.version == item.turns[number].gold.version:
-            continue
+    for number, gold in sorted(changed_golds(item, golds).items()):
         if "messages" in record:
             _correct_messages(record, number, gold)
         elif "FC_res" in record:
@@ -142,7 +140,7 @@ def dialogue_path(item: Item) -> str:
 
 
 def dialogue_files(items: Iterable[Item]) -> dict[str, bytes]:
-    """Relative path to content. Items for which `why_not_dialogue` speaks are refused."""
+    """The items as data files, by relative path. An item that `why_not_dialogue` rejects is refused."""
     files: dict[str, list[Any]] = defaultdict(list)
     for item in items:
         files[dialogue_path(item)].append(dialogue_record(item))
@@ -199,7 +197,7 @@ def _reply(prediction: Prediction | None) -> str | None:
 
 
 def _keeps_call(item: Item) -> bool:
-    """Only in an irrelevance file does a reader know that the call is not the target."""
+    """Whether the record keeps its withheld call. Only an irrelevance file marks that call as no target."""
     return item.tags.get("category", "").startswith("ir_ST_")
 
 
@@ -214,9 +212,7 @@ def _refusal(turn: Turn) -> str:
 
 
 def _specs(tools: Iterable[Tool]) -> list[dict[str, Any]]:
-    return [
-        {"name": tool.name, "description": tool.description, "parameters": tool.parameters} for tool in tools
-    ]
+    return list(map(tool_record, tools))
 
 
 def _encoded(records: list[Any]) -> bytes:

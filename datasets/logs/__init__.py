@@ -15,9 +15,10 @@ from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
 from callaudit.datasets.common.ids import with_occurrences
 from callaudit.datasets.common.sources import candidate_files, files_to_read
-from callaudit.datasets.common.values import ToolReader
+from callaudit.datasets.common.tools import ToolReader
 from callaudit.datasets.files import parquet
 from callaudit.datasets.files.records import Record, inner_records, peek, read_records
+from callaudit.datasets.files.text import file_identity
 from callaudit.datasets.logs import inspect_logs, spans, traces
 from callaudit.datasets.logs.conversation import NO_GOLD, LoggedConversation, join_requests, to_item
 from callaudit.datasets.logs.records import dialect_of, read_conversation
@@ -43,12 +44,44 @@ _TRAINING_SETS = (
 _LOGS = ("inspect", "langfuse", "otel")
 
 
+class LogFormat(Format):
+    """The format of a log or training set, named after the first dialect found. Each reads all dialects."""
+
+    def __init__(self, name: str, writable: bool) -> None:
+        self.name = name
+        self.writable = writable
+
+    def holds_dataset(self, path: Path) -> bool:
+        return next(filter(None, map(kind_of, candidate_files(path))), None) == self.name
+
+    def holds_run(self, path: Path) -> bool:
+        return self.holds_dataset(path)
+
+    def read(self, path: Path, context: ReadContext) -> Reading:
+        root, files = files_to_read(path, kind_of, context)
+        return Reading(root, files, _items(path, root, files, context))
+
+    def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
+        root, files = files_to_read(path, kind_of, context)
+        joiner = LogRunJoiner(catalog, context)
+        for _, conversations in _each_file(root, files, context):
+            for conversation in conversations:
+                yield from joiner.outputs(conversation)
+        yield from joiner.finish()
+
+    def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
+        return super().cannot_hold(item, turn, gold) or cannot_hold(item, turn, gold)
+
+    def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
+        return [rewrite(item, records[0], golds)]
+
+
 def kind_of(file: Path) -> str | None:
     try:
-        status = file.stat()
+        identity = file_identity(file)
     except OSError:
         return None
-    return _kind(file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _kind(file, identity)
 
 
 @lru_cache(maxsize=4096)
@@ -89,42 +122,10 @@ def _parquet_kind(file: Path) -> str | None:
 
 
 def _is_dialogue(records: Sequence[Any]) -> bool:
-    """The file is one conversation, with a record for each message."""
+    """Whether the file is one conversation, with a record for each message."""
     roles = [each.get("role") or each.get("from") if isinstance(each, dict) else None for each in records]
     has_opening = any(str(role).lower() in ("user", "human", "system") for role in roles)
     return has_opening and not any(map(dialect_of, records))
-
-
-class LogFormat(Format):
-    """The name says which dialect was found first. Each of these reads them all, so a folder may mix them."""
-
-    def __init__(self, name: str, writable: bool) -> None:
-        self.name = name
-        self.writable = writable
-
-    def holds_dataset(self, path: Path) -> bool:
-        return next(filter(None, map(kind_of, candidate_files(path))), None) == self.name
-
-    def holds_run(self, path: Path) -> bool:
-        return self.holds_dataset(path)
-
-    def read(self, path: Path, context: ReadContext) -> Reading:
-        root, files = files_to_read(path, kind_of, context)
-        return Reading(root, files, _items(path, root, files, context))
-
-    def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-        root, files = files_to_read(path, kind_of, context)
-        joiner = LogRunJoiner(catalog, context)
-        for _, conversations in _each_file(root, files, context):
-            for conversation in conversations:
-                yield from joiner.outputs(conversation)
-        yield from joiner.finish()
-
-    def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
-        return super().cannot_hold(item, turn, gold) or cannot_hold(item, turn, gold)
-
-    def rewrite(self, item: Item, records: Sequence[str], golds: Mapping[int, Gold]) -> Sequence[str]:
-        return [rewrite(item, records[0], golds)]
 
 
 def _items(path: Path, root: Path, files: Sequence[str], context: ReadContext) -> Iterator[Item]:
@@ -194,7 +195,7 @@ def _reviewable(
 def _each_file(
     root: Path, files: Sequence[str], context: ReadContext
 ) -> Iterator[tuple[str, Iterator[LoggedConversation]]]:
-    """Files of traces are read together, since a trace's spans and log records may lie in several."""
+    """Each file's conversations. Files of traces are read together, since a trace may lie in several."""
     read_tools = ToolReader()
     observed: Traces = {}
     opened = {source: _LogFile(root, source, read_tools, context, observed) for source in files}
@@ -226,6 +227,11 @@ def _each_file(
 
 
 class _LogFile:
+    """A reader of one file's conversations.
+
+    It collects spans for later, as a trace may lie in several files.
+    """
+
     def __init__(
         self, root: Path, source: str, read_tools: ToolReader, context: ReadContext, observed: Traces
     ) -> None:

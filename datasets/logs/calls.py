@@ -9,7 +9,7 @@ from callaudit.calls.parsing import read_output
 from callaudit.calls.parsing.objects import ARGUMENT_KEYS, NAME_KEYS
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
-from callaudit.datasets.common.values import decoded
+from callaudit.datasets.common.values import as_text, decoded, first_of, object_under
 
 TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 THOUGHT = re.compile(r"\A\s*(?:<think>.*?</think>|<scratch_pad>.*?</scratch_pad>)\s*", re.DOTALL)
@@ -21,16 +21,11 @@ _LONGEST_LITERAL = 100_000
 
 
 class LoggedCall(NamedTuple):
+    """A call in a log, or an attempt at one that cannot be read."""
+
     call: Call
     unreadable: str | None = None
     """The text of an attempt that could not be read. `call` then holds what little is known."""
-
-
-def first_of(entry: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        if entry.get(key) is not None:
-            return entry[key]
-    return None
 
 
 def decoded_loosely(value: Any) -> Any:
@@ -49,7 +44,7 @@ def decoded_loosely(value: Any) -> Any:
 def read_call(entry: Any) -> LoggedCall:
     entry = decoded_loosely(entry)
     if not isinstance(entry, dict):
-        return LoggedCall(Call(name="?"), entry if isinstance(entry, str) else spelled(entry))
+        return LoggedCall(Call(name="?"), as_text(entry))
     layers = _layers(entry)
     inner = layers[-1]
     name = next((inner[key] for key in NAME_KEYS if isinstance(inner.get(key), str)), "")
@@ -142,7 +137,7 @@ def call_text_key(entry: dict[str, Any]) -> str | None:
 
 
 def _layers(entry: dict[str, Any]) -> list[dict[str, Any]]:
-    wrapped = next((entry[key] for key in _WRAPPERS if isinstance(entry.get(key), dict)), None)
+    wrapped = object_under(entry, _WRAPPERS)
     return [entry] if wrapped is None else [entry, *_layers(wrapped)]
 
 

@@ -28,6 +28,8 @@ _UNIQUE_ID = 12
 
 @dataclass
 class LoggedConversation:
+    """A conversation as a log holds it, before it becomes an item or a run's outputs."""
+
     messages: list[LoggedMessage]
     tools: tuple[Tool, ...] = ()
     id: str | None = None
@@ -49,8 +51,9 @@ class LoggedConversation:
     """Another conversation of the file holds its replies."""
 
     def mark_failed(self, mark: str | None) -> None:
-        for message in self.messages if mark else ():
-            message.failed = message.failed or mark
+        if mark:
+            for message in self.messages:
+                message.failed = message.failed or mark
 
     @property
     def name(self) -> str:
@@ -62,7 +65,7 @@ class LoggedConversation:
 
 
 def _turn_places(messages: Sequence[LoggedMessage]) -> list[int]:
-    """The replies that are turns: calls, and answers to the user. The summary of a result is not one."""
+    """The places of the replies that are turns: calls and answers to the user, but no summary of a result."""
     return [
         index
         for index, reply in enumerate(messages)
@@ -101,7 +104,7 @@ def results_of(messages: Sequence[LoggedMessage]) -> dict[int, tuple[int, int]]:
 
 
 def to_messages(messages: Sequence[LoggedMessage], turn_at: Mapping[int, int]) -> Iterator[Message]:
-    """`turn_at` gives the number of the turn for each reply that is one."""
+    """The messages in our own type. `turn_at` gives the turn's number for each reply that is one."""
     results = results_of(messages)
     for index, message in enumerate(messages):
         reply, number = results.get(index, (index, None))
@@ -116,7 +119,7 @@ def to_messages(messages: Sequence[LoggedMessage], turn_at: Mapping[int, int]) -
 
 
 def to_item(conversation: LoggedConversation, source: str) -> Item | None:
-    """None if there is nothing in it to review."""
+    """The conversation as an item. None if there is nothing in it to review."""
     if conversation.expected:
         conversation = replace(conversation, messages=conversation.expected, style=None)
     dialogue = conversation.messages
@@ -162,7 +165,7 @@ def _turn(conversation: LoggedConversation, place: int) -> Turn:
 
 
 def join_requests(conversations: Iterable[LoggedConversation]) -> Iterator[LoggedConversation]:
-    """Each request repeats the dialogue so far: make one conversation of those that continue each other."""
+    """Make one conversation of the requests that continue each other. Each repeats the dialogue so far."""
     waiting: OrderedDict[int, tuple[LoggedConversation, list[str]]] = OrderedDict()
     ends: dict[str, list[int]] = {}
     repeats = _RepeatedReplies()
@@ -202,7 +205,7 @@ def join_requests(conversations: Iterable[LoggedConversation]) -> Iterator[Logge
 
 
 class _RepeatedReplies:
-    """Keeps a reply from becoming a turn twice where requests overlap but do not continue each other.
+    """A record of the replies seen, so that none becomes a turn twice where requests overlap.
 
     A history may be shortened or handed to another agent, and a log may list its newest request first.
     """

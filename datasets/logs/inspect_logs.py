@@ -11,11 +11,11 @@ from typing import Any
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.finish import reasons_in
+from callaudit.calls.frozen import nested_deeper
 from callaudit.calls.text import printable
 from callaudit.calls.verdict import Verdict
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.values import ToolReader
-from callaudit.datasets.files.records import nested_too_deep
+from callaudit.datasets.common.tools import ToolReader
 from callaudit.datasets.files.text import MAX_NESTING, MAX_RECORD_BYTES, MEGABYTE
 from callaudit.datasets.logs.conversation import LoggedConversation
 from callaudit.datasets.logs.messages import read_messages
@@ -64,13 +64,13 @@ def _sample(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> An
         sample = json.loads(_unpack_zstandard(path, member) if packed else archive.read(member))
     except (ValueError, RuntimeError, EOFError, zlib.error, struct.error, zipfile.BadZipFile) as error:
         raise AuditError(f"The sample is damaged ({error}). Copy the log again.") from None
-    if nested_too_deep(sample):
+    if nested_deeper(sample, MAX_NESTING):
         raise AuditError(f"The sample is nested deeper than the limit of {MAX_NESTING} levels.")
     return sample
 
 
 def _unpack_zstandard(path: Path, member: zipfile.ZipInfo) -> bytes:
-    """`zipfile` reads these only from Python 3.14. Inspect writes a large member as several frames."""
+    """Unpack a member that may have several frames. `zipfile` reads Zstandard only from Python 3.14."""
     import zstandard
 
     with path.open("rb") as file:

@@ -16,12 +16,11 @@ from callaudit.calls.item import Role
 from callaudit.calls.meaning import meaning
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
-from callaudit.datasets.common.values import decoded, objects_in
+from callaudit.datasets.common.values import decoded, first_of, objects_in
 from callaudit.datasets.logs.calls import (
     THOUGHT,
     LoggedCall,
     call_text_key,
-    first_of,
     read_call,
     read_calls,
     tagged_calls,
@@ -64,6 +63,8 @@ _GLAIVE_CALL = "<functioncall>"
 
 @dataclass
 class LoggedMessage:
+    """One message of a log, in a shape that all dialects share."""
+
     role: Role
     text: str = ""
     calls: list[LoggedCall] = field(default_factory=list)
@@ -92,12 +93,12 @@ class LoggedMessage:
 
     @cached_property
     def content_key(self) -> str:
-        """What makes this the same message in another request. Ask only once its calls are all read."""
+        """A text that is equal for this message in another request. It is cached, so read the calls first."""
         return meaning(Gold.of(logged.call for logged in self.calls)) if self.calls else self.text.strip()
 
     @property
     def is_missing(self) -> bool:
-        """The request got no whole reply, so it may have been sent again."""
+        """Whether the request got no whole reply, so that it may have been sent again."""
         return self.finish not in ("finished", "broken_call") and not self.calls
 
 
@@ -131,7 +132,7 @@ def merge_replies(messages: list[LoggedMessage]) -> list[LoggedMessage]:
 
 
 def _with_tool_role(message: Any, earlier: list[LoggedMessage]) -> Any:
-    """LangChain's tracers put a message's name, or the id of the call that it answers, for its role."""
+    """The message with a real role. LangChain's tracers put a name or a call's id in its place."""
     if not isinstance(message, dict) or (role := message.get("role")) in ("user", "assistant"):
         return message
     is_nameless = not role_word(message) and "additional_kwargs" in message
@@ -148,7 +149,7 @@ def _with_tool_role(message: Any, earlier: list[LoggedMessage]) -> Any:
 
 
 def _continues(last: LoggedMessage, message: LoggedMessage) -> bool:
-    """Some APIs list the text and each call of one reply as messages of their own."""
+    """Whether a message is part of the last reply. Some APIs list a reply's text and each call apart."""
     both = last.role == message.role == "assistant" and last.context_only == message.context_only
     return both and message.style == "message" and last.style in (None, "message")
 
@@ -163,7 +164,7 @@ def role_word(message: dict[str, Any]) -> str:
 
 
 def unwrap_message(message: dict[str, Any]) -> dict[str, Any]:
-    """LangChain's serialised messages, OpenTelemetry's events, and choices around a message."""
+    """The message inside LangChain's serialised form, an OpenTelemetry event or a choice."""
     if isinstance(message.get("kwargs"), dict) and isinstance(message.get("id"), list) and message["id"]:
         return {"role": message["id"][-1], **message["kwargs"]}
     if isinstance(event := decoded(message.get("gen_ai.event.content")), dict):
@@ -212,7 +213,7 @@ def _read(message: Any, default_role: Role) -> Iterator[LoggedMessage]:
 
 
 def _is_users_call(message: dict[str, Any]) -> bool:
-    """A simulated user may have tools of their own."""
+    """Whether the call is the user's: a simulated user may have tools of their own."""
     return any(call.get("requestor") == "user" for call in objects_in(message.get("tool_calls")))
 
 

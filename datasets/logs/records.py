@@ -11,15 +11,9 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.finish import reasons_beside
 from callaudit.calls.parsing import read_output
 from callaudit.calls.tool import Call, Tool
-from callaudit.datasets.common.values import ToolReader, decoded, objects_in
-from callaudit.datasets.logs.calls import (
-    THOUGHT,
-    LoggedCall,
-    decoded_loosely,
-    explicit_calls,
-    first_of,
-    read_calls,
-)
+from callaudit.datasets.common.tools import ToolReader
+from callaudit.datasets.common.values import decoded, first_of, objects_in
+from callaudit.datasets.logs.calls import THOUGHT, LoggedCall, decoded_loosely, explicit_calls, read_calls
 from callaudit.datasets.logs.conversation import LoggedConversation
 from callaudit.datasets.logs.messages import (
     LoggedMessage,
@@ -66,66 +60,33 @@ _SPEAKER = re.compile(r"^(SYSTEM|USER|ASSISTANT|TOOL|FUNCTION RESPONSE):[ \t]*",
 _CHATML = re.compile(r"<\|im_start\|>(\w+)\n(.*?)(?:<\|im_end\|>|\Z)", re.DOTALL)
 
 
-def tools_if_any(listed: Any, read_tools: ToolReader) -> tuple[Tool, ...]:
-    """For places that may hold any other JSON."""
-    try:
-        return read_tools(listed)
-    except AuditError:
-        return ()
-
-
-def prompted_tools(messages: Sequence[LoggedMessage], read_tools: ToolReader) -> tuple[Tool, ...]:
-    for prompt in (message.text for message in messages if message.role == "system"):
-        for listed in _lists_in(prompt):
-            entries = listed if isinstance(listed, list) else [listed]
-            described = [e for e in entries if isinstance(e, dict) and e.keys() & {"function", "parameters"}]
-            if tools := tools_if_any(described, read_tools):
-                return tools
-    return ()
-
-
-def _lists_in(prompt: str) -> Iterator[Any]:
-    for body in reversed(_TOOL_TAGS.findall(prompt)):  # the prose before them mentions the tags too
-        body = body.rpartition("<tools>")[2].strip()
-        yield decoded_loosely(body)
-        yield [decoded_loosely(line) for line in body.splitlines()]
-    yield [decoded_loosely(body) for body in _GLAIVE_TOOL.findall(prompt)]
-    if opening := _TOOL_LIST.search(prompt):
-        try:
-            yield JSONDecoder().raw_decode(prompt, opening.start())[0]
-        except ValueError:
-            return
-
-
-def find_written_calls(messages: Sequence[LoggedMessage], tools: Sequence[Tool]) -> None:
-    """Mark the replies whose text is a call or an attempt at one, so that none passes for prose."""
-    names = {tool.name for tool in tools}
-    for reply in messages:
-        if reply.role != "assistant":
-            continue
-        if reply.written and tools and not _JSON_IN_TAGS.search(reply.written):
-            typed = read_output(reply.written, tools=tools).calls  # these tags give no types of their own
-            reply.calls = [LoggedCall(call) for call in typed] or reply.calls
-        elif not reply.calls and reply.text and (calls := _written_calls(reply.text, tools, names)):
-            reply.calls, reply.written, reply.text, reply.style = calls, reply.text, "", "other"
-
-
-def _written_calls(whole: str, tools: Sequence[Tool], names: set[str]) -> list[LoggedCall]:
-    if not _MAY_CALL.search(whole) and not any(name in whole for name in names):
-        return []  # most replies are plain prose, and a log repeats each in every later request
-    read = read_output(whole, tools=tools)
-    text = THOUGHT.sub("", whole).strip()
-    if any(call.name in names for call in read.calls):
-        return [LoggedCall(call) for call in read.calls]
-    # Where no offered tool is named, code and JSON in a reply are calls only if they can be nothing else.
-    if text.startswith(("[", "{")) and (calls := explicit_calls(text)):
-        return calls
-    is_marked = read.shape not in ("call_syntax", "json_text")
-    if read.calls and (is_marked or (read.shape == "call_syntax" and text.startswith("["))):
-        return [LoggedCall(call) for call in read.calls]
-    if read.outcome == "unreadable" and (is_marked or any(name in text for name in names)):
-        return [LoggedCall(Call(name="?"), whole)]
-    return []
+def read_conversation(record: Any, read_tools: ToolReader) -> LoggedConversation:
+    if isinstance(record, list):
+        messages = read_messages(record)
+        return LoggedConversation(messages, prompted_tools(messages, read_tools))
+    if not isinstance(record, dict):
+        raise AuditError('The record is not an object. Write it as {"messages": [...], "tools": [...]}.')
+    conversation = _xlam(record, read_tools) if is_xlam(record) else _chat(record, read_tools)
+    identifier = first_of(
+        record, ("custom_id", "key", "recordId") if conversation.is_exchange else ("id", "custom_id")
+    )
+    if (
+        identifier is None
+        and conversation.is_exchange
+        and not any(s.role == "user" for s in conversation.messages)
+    ):
+        identifier = record.get("id")
+    conversation.id = str(identifier) if isinstance(identifier, str | int) else None
+    conversation.tags = {name: record[name] for name in _TAGS if isinstance(record.get(name), str)}
+    if not is_xlam(record) and (calls := _expected(record)) is not None:
+        asked = list(takewhile(lambda messages: not messages.answered, conversation.messages))
+        if asked and asked[-1].role != "assistant":
+            history = [replace(message, context_only=True) for message in asked]
+            conversation.expected = [*history, LoggedMessage("assistant", calls=calls, is_target=True)]
+    # A request that got an error is no failed episode: the replies before it stand, and it may be sent again.
+    is_error = conversation.is_exchange and conversation.messages[-1].error
+    conversation.mark_failed(failure_mark(record, rewards_only=bool(is_error)))
+    return conversation
 
 
 def request_of(record: dict[str, Any]) -> dict[str, Any]:
@@ -168,35 +129,6 @@ def transcript_of(record: dict[str, Any]) -> list[dict[str, str]]:
                 {"role": role, "content": body.replace("<|endoftext|>", "").strip()} for role, body in spoken
             ]
     return []
-
-
-def read_conversation(record: Any, read_tools: ToolReader) -> LoggedConversation:
-    if isinstance(record, list):
-        messages = read_messages(record)
-        return LoggedConversation(messages, prompted_tools(messages, read_tools))
-    if not isinstance(record, dict):
-        raise AuditError('The record is not an object. Write it as {"messages": [...], "tools": [...]}.')
-    conversation = _xlam(record, read_tools) if is_xlam(record) else _chat(record, read_tools)
-    identifier = first_of(
-        record, ("custom_id", "key", "recordId") if conversation.is_exchange else ("id", "custom_id")
-    )
-    if (
-        identifier is None
-        and conversation.is_exchange
-        and not any(s.role == "user" for s in conversation.messages)
-    ):
-        identifier = record.get("id")
-    conversation.id = str(identifier) if isinstance(identifier, str | int) else None
-    conversation.tags = {name: record[name] for name in _TAGS if isinstance(record.get(name), str)}
-    if not is_xlam(record) and (calls := _expected(record)) is not None:
-        asked = list(takewhile(lambda messages: not messages.answered, conversation.messages))
-        if asked and asked[-1].role != "assistant":
-            history = [replace(message, context_only=True) for message in asked]
-            conversation.expected = [*history, LoggedMessage("assistant", calls=calls, is_target=True)]
-    # A request that got an error is no failed episode: the replies before it stand, and it may be sent again.
-    is_error = conversation.is_exchange and conversation.messages[-1].error
-    conversation.mark_failed(failure_mark(record, rewards_only=bool(is_error)))
-    return conversation
 
 
 def _xlam(record: dict[str, Any], read_tools: ToolReader) -> LoggedConversation:
@@ -323,7 +255,7 @@ def dialect_of(record: Any) -> str | None:
     key = messages_key(request)
     listed = _listed(request[key]) if key else transcript_of(request)
     details = response if isinstance(response, dict) else {}
-    messages = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    messages = objects_in(listed)
     is_answered = any(each.get("role") == "assistant" for each in messages[-1:])
     if request is record and record.keys() & _EXPECTED and not is_answered:
         return None  # a table of test cases
@@ -336,9 +268,9 @@ def dialect_of(record: Any) -> str | None:
     if not any(each.keys() & {"role", "from", "type", "kwargs"} for each in messages):
         is_completion = isinstance(details.get("choices"), list) and "object" in details
         is_batch = "custom_id" in record and record.keys() & {"response", "error"}
-        return (
-            "openai" if is_completion or is_batch else "gemini" if record.keys() == {"key", "error"} else None
-        )
+        if is_completion or is_batch:
+            return "openai"
+        return "gemini" if record.keys() == {"key", "error"} else None
     return _chat_dialect(request, messages) if key else "hermes"
 
 
@@ -357,3 +289,65 @@ def _chat_dialect(request: dict[str, Any], messages: list[dict[str, Any]]) -> st
     return (
         "anthropic" if any(isinstance(tool, dict) and "input_schema" in tool for tool in tools) else "openai"
     )
+
+
+def tools_if_any(listed: Any, read_tools: ToolReader) -> tuple[Tool, ...]:
+    """The tools in a place that may hold any other JSON. Empty if it does."""
+    try:
+        return read_tools(listed)
+    except AuditError:
+        return ()
+
+
+def prompted_tools(messages: Sequence[LoggedMessage], read_tools: ToolReader) -> tuple[Tool, ...]:
+    for prompt in (message.text for message in messages if message.role == "system"):
+        for listed in _lists_in(prompt):
+            entries = listed if isinstance(listed, list) else [listed]
+            described = [e for e in entries if isinstance(e, dict) and e.keys() & {"function", "parameters"}]
+            if tools := tools_if_any(described, read_tools):
+                return tools
+    return ()
+
+
+def _lists_in(prompt: str) -> Iterator[Any]:
+    for body in reversed(_TOOL_TAGS.findall(prompt)):  # the prose before them mentions the tags too
+        body = body.rpartition("<tools>")[2].strip()
+        yield decoded_loosely(body)
+        yield [decoded_loosely(line) for line in body.splitlines()]
+    yield [decoded_loosely(body) for body in _GLAIVE_TOOL.findall(prompt)]
+    if opening := _TOOL_LIST.search(prompt):
+        try:
+            yield JSONDecoder().raw_decode(prompt, opening.start())[0]
+        except ValueError:
+            return
+
+
+def find_written_calls(messages: Sequence[LoggedMessage], tools: Sequence[Tool]) -> None:
+    """Mark the replies whose text is a call or an attempt at one, so that none passes for prose."""
+    names = {tool.name for tool in tools}
+    for reply in messages:
+        if reply.role != "assistant":
+            continue
+        if reply.written and tools and not _JSON_IN_TAGS.search(reply.written):
+            typed = read_output(reply.written, tools=tools).calls  # these tags give no types of their own
+            reply.calls = [LoggedCall(call) for call in typed] or reply.calls
+        elif not reply.calls and reply.text and (calls := _written_calls(reply.text, tools, names)):
+            reply.calls, reply.written, reply.text, reply.style = calls, reply.text, "", "other"
+
+
+def _written_calls(whole: str, tools: Sequence[Tool], names: set[str]) -> list[LoggedCall]:
+    if not _MAY_CALL.search(whole) and not any(name in whole for name in names):
+        return []  # most replies are plain prose, and a log repeats each in every later request
+    read = read_output(whole, tools=tools)
+    text = THOUGHT.sub("", whole).strip()
+    if any(call.name in names for call in read.calls):
+        return [LoggedCall(call) for call in read.calls]
+    # Where no offered tool is named, code and JSON in a reply are calls only if they can be nothing else.
+    if text.startswith(("[", "{")) and (calls := explicit_calls(text)):
+        return calls
+    is_marked = read.shape not in ("call_syntax", "json_text")
+    if read.calls and (is_marked or (read.shape == "call_syntax" and text.startswith("["))):
+        return [LoggedCall(call) for call in read.calls]
+    if read.outcome == "unreadable" and (is_marked or any(name in text for name in names)):
+        return [LoggedCall(Call(name="?"), whole)]
+    return []

@@ -6,8 +6,8 @@ from typing import Any
 
 from callaudit.calls.finish import CHOICES, finish_of, reasons_in, reasons_of, snake_case
 from callaudit.calls.text import printable, spelled
-from callaudit.datasets.common.values import decoded
-from callaudit.datasets.logs.calls import first_of, read_calls
+from callaudit.datasets.common.values import as_text, decoded, first_of
+from callaudit.datasets.logs.calls import read_calls
 from callaudit.datasets.logs.messages import (
     CONTENT_KEYS,
     LoggedMessage,
@@ -43,6 +43,81 @@ _NO_REPLY = "The log holds no reply."
 _CALLING = re.compile(r"(\w+\.)?(tool[-_]calls?|tool_use|function_call)", re.IGNORECASE)
 
 
+def read_reply(response: Any, reasons: Sequence[Any] = (), error: Any = None) -> list[LoggedMessage]:
+    """The messages of a response, the last of which says how it ended.
+
+    `reasons` and `error` are what the logger noted beside it. Without those or a response, there are none.
+    """
+    *outer, body = _layers(response)
+    body = _joined_stream(body)
+    layers = [layer for layer in (body, *reversed(outer)) if isinstance(layer, dict)]
+    error = next(filter(None, map(error_in, layers)), error)
+    reasons = [*reasons, *(reason for layer in layers[1:] for reason in reasons_in(layer)), *reasons_of(body)]
+    messages = merge_replies(_messages(body, bool(error)))
+    if not messages and response is None and not error and finish_of(*reasons) == "finished":
+        return []
+    if not messages or (error and messages[-1].role != "assistant"):
+        messages.append(LoggedMessage("assistant", finish="interrupted", error=_NO_REPLY))
+    if messages[-1].role == "assistant":
+        if is_silent(messages[-1]) and not any(reasons):  # it may have been blocked or cut off
+            messages[-1].finish, messages[-1].error = "interrupted", _NO_REPLY
+        end_reply(messages[-1], reasons, error)
+    return messages
+
+
+def body_of(response: Any) -> Any:
+    return _joined_stream(list(_layers(response))[-1])
+
+
+def _layers(response: Any) -> Iterator[Any]:
+    """A response, and each thing inside it down to the message or the list of choices."""
+    yield response
+    if isinstance(response, dict) and "role" not in response:
+        inner = decoded(first_of(response, ("body", "parsed_body", "response", "message")))
+        if isinstance(inner, dict):
+            yield from _layers(inner)
+        elif response.get("body"):  # a body of text or a list is a stream
+            yield response["body"]
+
+
+def end_reply(reply: LoggedMessage, reasons: Sequence[Any], error: Any = None) -> None:
+    """Note on a reply how it ended."""
+    if (finish := finish_of(*reasons)) != "finished":
+        reply.finish, reply.error = finish, None
+    if error:
+        # A span or a logger often has only the exception's text, with the provider's code inside.
+        if finish_of(*re.findall(r"\w+", spelled(error))) == "broken_call":
+            reply.finish = "broken_call"
+        elif reply.finish == "finished":
+            reply.finish = "interrupted"
+        reply.error = message_of(error)
+    elif reply.finish == "finished" and not reply.calls and any(_CALLING.fullmatch(str(r)) for r in reasons):
+        reply.finish, reply.error = (
+            "interrupted",
+            "The model called a tool, but the log does not hold the call.",
+        )
+
+
+def _messages(response: Any, has_failed: bool) -> list[LoggedMessage]:
+    """The messages of a response. Of several choices, only the first is read."""
+    if isinstance(response, list) and response and all(map(_is_bare_call, response)):
+        return [LoggedMessage("assistant", calls=read_calls(response), style="other")]
+    if isinstance(response, dict) and "role" not in response:
+        for key in CHOICES:
+            if isinstance(response.get(key), list):
+                return _messages(response[key][:1], has_failed)
+        if inner := first_of(response, ("output", "messages")):
+            return _messages(inner, has_failed)
+        messages = read_messages(response, "assistant")
+        has_content = any(key in response for key in (*CONTENT_KEYS, "message", "kwargs"))
+        return messages if not all(map(is_silent, messages)) or (has_content and not has_failed) else []
+    return read_messages(response, "assistant")
+
+
+def _is_bare_call(entry: Any) -> bool:
+    return isinstance(entry, dict) and "role" not in entry and bool(entry.keys() & {"toolName", "function"})
+
+
 def error_in(entry: dict[str, Any]) -> Any:
     """The error of a request that got no reply, as its response or its logger gives it."""
     if error := next((entry[key] for key in _ERRORS if entry.get(key)), None):
@@ -60,7 +135,7 @@ def error_in(entry: dict[str, Any]) -> Any:
 def message_of(error: Any) -> str:
     while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
         error = inner
-    return error if isinstance(error, str) else spelled(error)
+    return as_text(error)
 
 
 def failure_mark(record: Any, rewards_only: bool = False, depth: int = 2) -> str | None:
@@ -156,78 +231,3 @@ def _ending(events: list[Event], holders: Iterable[Event], has_calls: bool) -> E
     reasons = [reason for holder in holders for reason in reasons_in(holder)]
     error = next((event["error"] for event in events if event.get("error")), None)
     return {"finish_reasons": reasons, "error": error or (None if reasons or has_calls else _CUT_SHORT)}
-
-
-def body_of(response: Any) -> Any:
-    return _joined_stream(list(_layers(response))[-1])
-
-
-def _layers(response: Any) -> Iterator[Any]:
-    """A response, and each thing inside it down to the message or the list of choices."""
-    yield response
-    if isinstance(response, dict) and "role" not in response:
-        inner = decoded(first_of(response, ("body", "parsed_body", "response", "message")))
-        if isinstance(inner, dict):
-            yield from _layers(inner)
-        elif response.get("body"):  # a body of text or a list is a stream
-            yield response["body"]
-
-
-def read_reply(response: Any, reasons: Sequence[Any] = (), error: Any = None) -> list[LoggedMessage]:
-    """The messages of a response, the last of which says how it ended.
-
-    `reasons` and `error` are what the logger noted beside it. Without those or a response, there are none.
-    """
-    *outer, body = _layers(response)
-    body = _joined_stream(body)
-    layers = [layer for layer in (body, *reversed(outer)) if isinstance(layer, dict)]
-    error = next(filter(None, map(error_in, layers)), error)
-    reasons = [*reasons, *(reason for layer in layers[1:] for reason in reasons_in(layer)), *reasons_of(body)]
-    messages = merge_replies(_messages(body, bool(error)))
-    if not messages and response is None and not error and finish_of(*reasons) == "finished":
-        return []
-    if not messages or (error and messages[-1].role != "assistant"):
-        messages.append(LoggedMessage("assistant", finish="interrupted", error=_NO_REPLY))
-    if messages[-1].role == "assistant":
-        if is_silent(messages[-1]) and not any(reasons):  # it may have been blocked or cut off
-            messages[-1].finish, messages[-1].error = "interrupted", _NO_REPLY
-        end_reply(messages[-1], reasons, error)
-    return messages
-
-
-def end_reply(reply: LoggedMessage, reasons: Sequence[Any], error: Any = None) -> None:
-    """Note on a reply how it ended."""
-    if (finish := finish_of(*reasons)) != "finished":
-        reply.finish, reply.error = finish, None
-    if error:
-        # A span or a logger often has only the exception's text, with the provider's code inside.
-        if finish_of(*re.findall(r"\w+", spelled(error))) == "broken_call":
-            reply.finish = "broken_call"
-        elif reply.finish == "finished":
-            reply.finish = "interrupted"
-        reply.error = message_of(error)
-    elif reply.finish == "finished" and not reply.calls and any(_CALLING.fullmatch(str(r)) for r in reasons):
-        reply.finish, reply.error = (
-            "interrupted",
-            "The model called a tool, but the log does not hold the call.",
-        )
-
-
-def _messages(response: Any, has_failed: bool) -> list[LoggedMessage]:
-    """Of several choices, the first."""
-    if isinstance(response, list) and response and all(map(_is_bare_call, response)):
-        return [LoggedMessage("assistant", calls=read_calls(response), style="other")]
-    if isinstance(response, dict) and "role" not in response:
-        for key in CHOICES:
-            if isinstance(response.get(key), list):
-                return _messages(response[key][:1], has_failed)
-        if inner := first_of(response, ("output", "messages")):
-            return _messages(inner, has_failed)
-        messages = read_messages(response, "assistant")
-        has_content = any(key in response for key in (*CONTENT_KEYS, "message", "kwargs"))
-        return messages if not all(map(is_silent, messages)) or (has_content and not has_failed) else []
-    return read_messages(response, "assistant")
-
-
-def _is_bare_call(entry: Any) -> bool:
-    return isinstance(entry, dict) and "role" not in entry and bool(entry.keys() & {"toolName", "function"})

@@ -19,6 +19,8 @@ from callaudit.datasets.logs.messages import LoggedMessage
 
 
 class _AskedTurns(NamedTuple):
+    """The turns of an item that follow the same words of the user."""
+
     key: ItemKey
     tools: tuple[Tool, ...]
     turns: dict[int, int]
@@ -35,13 +37,16 @@ def _positions(history: Iterable[tuple[str, str, bool]]) -> list[tuple[str, int]
     for role, text, has_calls in history:
         if role == "user":
             user_hash, replies = digest(user_hash, " ".join(text.split())), 0
-        replies += has_calls or (role == "tool" and has_spoken)
+        if has_calls or (role == "tool" and has_spoken):
+            replies += 1
         has_spoken = role == "assistant" and not has_calls
         found.append((user_hash, replies))
     return found
 
 
 class LogRunJoiner:
+    """A joiner of logged conversations to the imported turns, by the user's words or else by id."""
+
     def __init__(self, catalog: Catalog, context: ReadContext) -> None:
         self._catalog = catalog
         self._context = context
@@ -132,7 +137,7 @@ class LogRunJoiner:
         self._failures.clear()
 
     def _has_other_tools(self, conversation: LoggedConversation, user_hash: str) -> bool:
-        """The dataset asks these words only with other tools, so this may answer an item that it lacks."""
+        """Whether the dataset has these words only with other tools, so that this may be another item."""
         offered, targets = _names(conversation.tools), self._targets.get(user_hash)
         if not (offered and targets):
             return False

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from callaudit.calls.text import spelled
-from callaudit.datasets.common.values import decoded, objects_in
-from callaudit.datasets.logs.calls import first_of
+from callaudit.datasets.common.values import as_object, decoded, first_of, objects_in
 from callaudit.datasets.logs.replies import failure_mark
 
 Fields = dict[str, Any]
@@ -153,9 +152,8 @@ def tracer_of(record: Any) -> str | None:
         return "langfuse"
     if not record.keys() & {*_TRACE_IDS, "context"}:
         return None
-    is_tagged = "tags" in record and (
-        "operationName" in record or "localEndpoint" in record
-    )  # Jaeger, Zipkin
+    # Jaeger and Zipkin call the attributes tags.
+    is_tagged = "tags" in record and ("operationName" in record or "localEndpoint" in record)
     has_columns = any(key.startswith("attributes.") for key in record)
     return (
         "otel"
@@ -188,11 +186,6 @@ def observations(record: Fields) -> Iterator[Observation]:
     elif tracer_of(record):
         trace_id = first_of(record, _TRACE_IDS)
         yield _from_langfuse(record, str(trace_id or record.get("id")), is_trace=not trace_id)
-
-
-def as_object(value: Any) -> Fields:
-    value = decoded(value)
-    return value if isinstance(value, dict) else {}
 
 
 def _time(record: Fields) -> str:
@@ -264,7 +257,7 @@ def _attributes(listed: Any) -> Fields:
 
 
 def _dotted(attributes: Fields, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Phoenix nests `llm.model_name` as `{"llm": {"model_name"}}`."""
+    """The attributes under dotted names. Phoenix nests `llm.model_name` as `{"llm": {"model_name"}}`."""
     for key, value in attributes.items():
         yield prefix + key, value
         if isinstance(value, dict) and "." not in key:

@@ -9,8 +9,9 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.finish import reasons_of
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call, Tool
-from callaudit.datasets.common.values import ToolReader, decoded
-from callaudit.datasets.logs.calls import LoggedCall, decoded_loosely, first_of
+from callaudit.datasets.common.tools import ToolReader
+from callaudit.datasets.common.values import as_object, decoded, first_of
+from callaudit.datasets.logs.calls import LoggedCall, decoded_loosely
 from callaudit.datasets.logs.conversation import (
     LoggedConversation,
     extend_conversation,
@@ -26,7 +27,7 @@ from callaudit.datasets.logs.records import (
     request_of,
     tools_if_any,
 )
-from callaudit.datasets.logs.spans import Fields, Observation, as_object
+from callaudit.datasets.logs.spans import Fields, Observation
 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
@@ -45,7 +46,8 @@ class _SpanTree:
                 self.spans.append(each)
                 continue
             first.kind = each.kind if first.kind == "model" else first.kind
-            first.events += each.events if each.events != first.events else []
+            if each.events != first.events:
+                first.events += each.events
             first.reasons += each.reasons
             for name in (field.name for field in fields(Observation)):
                 setattr(first, name, getattr(first, name) or getattr(each, name))
@@ -111,7 +113,7 @@ def across_traces(requests: Iterable[LoggedConversation]) -> Iterator[LoggedConv
 
 
 def _once(requests: Iterable[LoggedConversation]) -> Iterator[LoggedConversation]:
-    """Two tracers may record one request, each in a trace of its own. The provider's call ids show it."""
+    """The requests without repeats. Two tracers may record one request; the provider's call ids show it."""
     seen: set[tuple[str, ...]] = set()
     for each in requests:
         if ids := [one for message in each.messages for one in provider_ids(message)]:
@@ -130,7 +132,9 @@ def _requests(spans: list[Observation], read_tools: ToolReader) -> Exchanges:
             found.append((span, _exchange(span, span.input, span.output, read_tools)))
             continue
         # Older conventions log an event for each message sent, and one for the reply.
-        sent, count = [] if span.id else sent, len(found)
+        if span.id:
+            sent = []
+        count = len(found)
         for event in span.events:
             name = str(event.get("event.name"))
             if name in _MESSAGE_EVENTS:
@@ -226,7 +230,7 @@ def _parent(observed: Observation, read_tools: ToolReader) -> LoggedConversation
 
 
 def _describes_tool(message: Any) -> bool:
-    """LangChain's tracer lists the tools on offer as messages."""
+    """Whether a message describes a tool. LangChain's tracer lists the tools on offer as messages."""
     if not isinstance(message, dict) or message.get("role") != "tool" or "tool_call_id" in message:
         return False
     content = message.get("content")
@@ -234,7 +238,7 @@ def _describes_tool(message: Any) -> bool:
 
 
 def _continued(requests: Iterable[LoggedConversation]) -> list[LoggedConversation]:
-    """Where the provider keeps the history, a request holds only the results of the last calls."""
+    """Join requests that hold only the last calls' results, as where the provider keeps the history."""
     found: list[LoggedConversation] = []
     for later in requests:
         opening = next((message for message in later.messages if message.role != "system"), None)

@@ -9,7 +9,8 @@ from callaudit.calls.item import Item
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
 from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls, origins
-from callaudit.datasets.common.values import ToolReader, decoded
+from callaudit.datasets.common.tools import ToolReader
+from callaudit.datasets.common.values import decoded
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.logs.calls import THOUGHT, call_tags, call_text_key, decoded_loosely, with_call
 from callaudit.datasets.logs.conversation import results_of

@@ -13,7 +13,7 @@ from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Readin
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.datasets.common.ids import OutputJoiner, with_occurrences
 from callaudit.datasets.common.sources import candidate_files, files_to_read
-from callaudit.datasets.common.values import ToolReader
+from callaudit.datasets.common.tools import ToolReader
 from callaudit.datasets.files.records import peek_objects, read_objects
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.own.records import (
@@ -30,35 +30,9 @@ from callaudit.datasets.own.records import (
 _TABLE_KEYS = frozenset({"prediction", "verdict"})
 
 
-def _is_header(record: dict[str, Any]) -> bool:
-    return MARKER in record and (
-        type(record[MARKER]) is int or record.keys() <= {MARKER, *Header.model_fields}
-    )
-
-
-def _is_item(record: dict[str, Any]) -> bool:
-    if not record.keys() & {"query", "messages"} or record.keys() & _TABLE_KEYS:
-        return False
-    turns, gold = record.get("turns"), record.get("gold")
-    if isinstance(turns, list) and turns and isinstance(turns[0], dict):
-        return "end" in turns[0]
-    if isinstance(gold, list | dict) or gold in ("no_call", "any_call", "unknown"):
-        return True
-    return "query" in record and gold is None and record.keys() <= ITEM_KEYS
-
-
-def _holds_run(file: Path) -> bool:
-    return any(
-        "item" in record and "annotator" not in record and record.keys() & ANSWER_KEYS
-        for record in peek_objects(file)
-    )
-
-
-def _holds_items(file: Path) -> bool:
-    return not _holds_run(file) and any(_is_header(each) or _is_item(each) for each in peek_objects(file))
-
-
 class OwnFormat(Format):
+    """Our own format, for datasets and runs."""
+
     name = "callaudit"
     writable = True
 
@@ -113,6 +87,34 @@ class OwnFormat(Format):
                     record["messages"][index]["content"] = message.content
                 record["messages"][index]["calls"] = [c.model_dump(exclude_none=True) for c in message.calls]
         return [restyle(records[0], record)]
+
+
+def _is_header(record: dict[str, Any]) -> bool:
+    return MARKER in record and (
+        type(record[MARKER]) is int or record.keys() <= {MARKER, *Header.model_fields}
+    )
+
+
+def _is_item(record: dict[str, Any]) -> bool:
+    if not record.keys() & {"query", "messages"} or record.keys() & _TABLE_KEYS:
+        return False
+    turns, gold = record.get("turns"), record.get("gold")
+    if isinstance(turns, list) and turns and isinstance(turns[0], dict):
+        return "end" in turns[0]
+    if isinstance(gold, list | dict) or gold in ("no_call", "any_call", "unknown"):
+        return True
+    return "query" in record and gold is None and record.keys() <= ITEM_KEYS
+
+
+def _holds_run(file: Path) -> bool:
+    return any(
+        "item" in record and "annotator" not in record and record.keys() & ANSWER_KEYS
+        for record in peek_objects(file)
+    )
+
+
+def _holds_items(file: Path) -> bool:
+    return not _holds_run(file) and any(_is_header(each) or _is_item(each) for each in peek_objects(file))
 
 
 def _header(file: Path, read_tools: ToolReader) -> Header | None:

@@ -14,14 +14,15 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.parsing import read_output
 from callaudit.calls.plain import calls_to_plain, gold_from_plain
-from callaudit.calls.prediction import Prediction
+from callaudit.calls.prediction import Prediction, verdict_only
 from callaudit.calls.question import Question
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import ATTRIBUTIONS, Verdict
 from callaudit.datasets.base import Catalog, Output
 from callaudit.datasets.common.ids import OutputJoiner
-from callaudit.datasets.common.values import ToolReader, decoded, tidy_label
+from callaudit.datasets.common.tools import ToolReader
+from callaudit.datasets.common.values import as_keyword, as_text, decoded
 
 VERSION = 1
 MARKER = "callaudit"
@@ -44,6 +45,8 @@ _ESCAPED = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
 
 
 class Header(Frozen):
+    """The optional first line of a file: what holds for all its items."""
+
     conventions: Conventions = Conventions()
     questions: tuple[Question, ...] = ()
     tools: tuple[Tool, ...] = ()
@@ -140,7 +143,7 @@ def _turn_to_record(turn: Turn, usual: Sequence[Tool], shared: Sequence[Tool]) -
 
 
 class ItemReader:
-    """Reads the item records of one file."""
+    """A reader of one file's item records."""
 
     def __init__(self, source: str, header: Header, read_tools: ToolReader) -> None:
         self._source = source
@@ -230,10 +233,12 @@ def _message(message: Any, index: int) -> Message:
 def _tags(tags: Any) -> dict[str, str]:
     if tags is not None and not isinstance(tags, dict):
         raise AuditError('"tags" must be an object such as {"difficulty": "easy"}.')
-    return {name: tag if isinstance(tag, str) else spelled(tag) for name, tag in (tags or {}).items()}
+    return {name: as_text(tag) for name, tag in (tags or {}).items()}
 
 
 class _Address(Frozen):
+    """The fields by which a line of a run names its turn."""
+
     item: str | int
     turn: int | None = Field(default=None, ge=0)
     source: str | None = None
@@ -247,17 +252,13 @@ def verdict_from_value(value: Any) -> Verdict:
             return Verdict.model_validate(value)
         except ValidationError as error:
             raise explained(error, "verdict") from None
-    word = "_".join(tidy_label(str(value)).lower().replace("-", " ").split())
+    word = as_keyword(str(value))
     if word in ATTRIBUTIONS:
         return Verdict.model_validate({"status": "fail", "attribution": word})
     if word not in _STATUSES:
         known = choices(("pass", "fail", "unscored", *ATTRIBUTIONS))
         raise AuditError(f'The verdict "{printable(str(value), 40)}" is unknown. Use one of: {known}.')
     return Verdict.model_validate({"status": _STATUSES[word]})
-
-
-def verdict_only(verdict: Verdict) -> Prediction:
-    return Prediction(outcome="failed", ruling=verdict, extra={"ruling_only": True})
 
 
 def output_to_record(output: Output, with_source: bool) -> dict[str, Any]:
@@ -275,19 +276,19 @@ def output_from_record(record: dict[str, Any], joiner: OutputJoiner, catalog: Ca
         address = _Address(**{key: fields.pop(key) for key in _Address.model_fields if key in fields})
         if not fields.keys() & ANSWER_KEYS:
             raise AuditError('The line has no answer. Give it "calls", or the raw "output".')
-        verdict = fields.pop("verdict", None)
-        answer = None if verdict is None else verdict_from_value(verdict)
+        written = fields.pop("verdict", None)
+        verdict = None if written is None else verdict_from_value(written)
         stated = _stated_prediction(fields) if fields.keys() & {"calls", "outcome"} else None
         place = joiner.join(str(address.item), address.turn, address.source, address.occurrence)
         if place is None:
             return None
-        if stated is None and "output" not in fields and answer:
-            return Output(*place, verdict_only(answer))
+        if stated is None and "output" not in fields and verdict:
+            return Output(*place, verdict_only(verdict))
         if stated is None:
             item, raw = catalog.load(place[0]), fields.pop("output", None)
             stated = read_output(raw, item.tags.get("syntax", "python"), item.turns[place[1]].tools)
             stated = stated.replace(**fields)
-        return Output(*place, stated.model_copy(update={"ruling": answer}))
+        return Output(*place, stated.model_copy(update={"ruling": verdict}))
     except ValidationError as error:
         raise explained(error) from None
 
@@ -309,7 +310,7 @@ def json_line(value: Any) -> str:
 
 
 def item_line(item: Item, shared_tools: Sequence[Tool] = ()) -> str:
-    """`shared_tools` are those of the file's header."""
+    """An item as a line. `shared_tools` are those of the file's header."""
     return json_line(item_to_record(item, shared_tools))
 
 

@@ -13,7 +13,7 @@ from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Readin
 from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls, origins
 from callaudit.datasets.common.ids import with_occurrences
 from callaudit.datasets.common.sources import candidate_files, files_to_read
-from callaudit.datasets.common.values import ToolReader
+from callaudit.datasets.common.tools import ToolReader
 from callaudit.datasets.files import parquet
 from callaudit.datasets.files.encoding import can_encode, is_unicode
 from callaudit.datasets.files.records import peek, peek_objects, read_records
@@ -34,19 +34,9 @@ _OWN_KEYS = frozenset({"name", "arguments", "after", "id"})
 _ANSWERS = frozenset({"prediction", "verdict"})
 
 
-def _found(file: Path, columns: Columns) -> dict[str, int]:
-    try:
-        return columns.find(open_table(file, columns, ReadContext(skip_bad=True)).names)
-    except AuditError:
-        return {}
-
-
-def _describes_tools(file: Path) -> bool:
-    """The `response` of a tool's description is a schema, and no model's reply."""
-    return any({"name", "description", "parameters"} <= record.keys() for record in peek_objects(file))
-
-
 class TableFormat(Format):
+    """The format of a table of one kind, as a dataset or a run."""
+
     def __init__(self, name: str, kind: Kind, writable: bool = False) -> None:
         self.name, self.writable = name, writable
         self._kind = kind
@@ -137,6 +127,18 @@ class TableFormat(Format):
         ]
 
 
+def _found(file: Path, columns: Columns) -> dict[str, int]:
+    try:
+        return columns.find(open_table(file, columns, ReadContext(skip_bad=True)).names)
+    except AuditError:
+        return {}
+
+
+def _describes_tools(file: Path) -> bool:
+    """Whether the records describe tools, whose `response` is a schema and no model's reply."""
+    return any({"name", "description", "parameters"} <= record.keys() for record in peek_objects(file))
+
+
 def _checked(table: SourceTable, columns: Columns, *any_of: str) -> dict[str, int]:
     there = columns.find(table.names).keys() & set(any_of)
     return columns.check(table.names, table.label, *(() if there else any_of[:1]))
@@ -188,6 +190,8 @@ def _is_text(path: Path) -> bool:
 
 
 class QueryListFormat(Format):
+    """The format of a bare list of queries: a text file with one on each line, or a JSON list of strings."""
+
     name = "queries"
 
     def holds_dataset(self, path: Path) -> bool:

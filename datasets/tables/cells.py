@@ -15,7 +15,7 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.corrections import beyond_plain_calls
-from callaudit.datasets.common.values import decoded, tidy_label
+from callaudit.datasets.common.values import as_keyword, as_text, decoded
 from callaudit.datasets.own.records import gold_from_value, gold_to_value
 
 NO_CALL_WORDS = ("no_call", "none", "no_tool", "no_tool_call", "no_calls")
@@ -31,7 +31,7 @@ _WINDOWS_PATH = re.compile(r"""(?<=[^rR]['"])[A-Za-z]:(?:\\[^\\'"]++)*?\\[abfnrt
 
 
 def word_in(cell: Any) -> str | None:
-    return "_".join(tidy_label(cell).lower().replace("-", " ").split()) if isinstance(cell, str) else None
+    return as_keyword(cell) if isinstance(cell, str) else None
 
 
 def names_a_tool(cell: Any) -> bool:
@@ -39,7 +39,7 @@ def names_a_tool(cell: Any) -> bool:
 
 
 def gold_from_cell(cell: Any, arguments: Any = None, tools: tuple[Tool, ...] = ()) -> Gold:
-    """`arguments` is a second cell, for tables that give the tool's name apart."""
+    """The gold in a cell. `arguments` is a second cell, for tables that give the tool's name apart."""
     if (word := word_in(cell)) in _WORDS:
         return gold_from_value(_WORDS[str(word)])
     if names_a_tool(cell):
@@ -141,4 +141,4 @@ def gold_to_cells(gold: Gold, old: str, has_arguments: bool) -> tuple[str, str]:
     except AuditError:
         pass  # a parameter's name is no identifier, or the like
     value = gold_to_value(gold)
-    return (value if isinstance(value, str) else spelled(value)), ""
+    return as_text(value), ""

@@ -26,6 +26,8 @@ _ATTEMPTED_CALL = re.compile(r"\w\(|[{\[]")
 
 
 class ColumnGuess(NamedTuple):
+    """The columns that were chosen for a table."""
+
     columns: Columns
     note: str | None = None
     """What the user should be told of it."""
@@ -86,7 +88,7 @@ def mapping_hint(file: Path) -> str:
 
 
 def without_failed_episodes(table: SourceTable, columns: Columns, context: ReadContext) -> SourceTable:
-    """Where the gold is what a model did, the rows that mark themselves as failed have none."""
+    """The table without the gold of rows marked as failed, where the gold is what a model did."""
     found = columns.find(table.names)
     name = simple_name(table.names[found["gold"]]) if "gold" in found else "gold"
     if _NAMES_GOLD.search(name) or "prediction" in found:
@@ -146,7 +148,7 @@ def _is_words(cells: list[Any]) -> bool:
 
 
 def _is_prose(cells: list[Any]) -> bool:
-    """Sentences, as against tools' names or calls that were mistyped."""
+    """Whether the cells hold sentences, as against tools' names or calls that were mistyped."""
     texts = [text for text in map(text_of, cells) if text]
     sentences = [text for text in texts if not _is_gold(text) and not _ATTEMPTED_CALL.search(text)]
     return _is_words(cells) and len(sentences) * 2 > len(texts)

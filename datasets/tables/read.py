@@ -9,17 +9,18 @@ from pydantic import ValidationError
 from callaudit.calls.errors import AuditError
 from callaudit.calls.finish import finish_of, reasons_beside, with_finish
 from callaudit.calls.item import Item, ItemKey, Message, Span, Turn
-from callaudit.calls.prediction import Prediction
+from callaudit.calls.prediction import Prediction, verdict_only
 from callaudit.calls.text import counted, printable, spelled
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import Catalog, Output, ReadContext
 from callaudit.datasets.common.corrections import WRITTEN_AS
 from callaudit.datasets.common.ids import OutputJoiner
-from callaudit.datasets.common.values import ToolReader, decoded, plain_id
+from callaudit.datasets.common.tools import ToolReader
+from callaudit.datasets.common.values import decoded, plain_id
 from callaudit.datasets.logs.calls import decoded_loosely
 from callaudit.datasets.logs.conversation import to_messages
 from callaudit.datasets.logs.messages import read_messages
-from callaudit.datasets.own.records import explained, verdict_from_value, verdict_only
+from callaudit.datasets.own.records import explained, verdict_from_value
 from callaudit.datasets.tables.cells import TOOL_NAME, gold_from_cell, names_a_tool, prediction_from_cell
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.rows import Row, SourceTable, text_of
@@ -48,6 +49,8 @@ _LONGEST_TAG = 60
 
 
 class _RowFields(NamedTuple):
+    """One row's cells under our names, and its other cells as tags."""
+
     cells: dict[str, Any]
     """By our names."""
     tags: dict[str, str]
@@ -81,7 +84,7 @@ def _fields(row: Row, columns: Columns) -> _RowFields:
 
 
 def read_items(table: SourceTable, source: str, columns: Columns, context: ReadContext) -> Iterator[Item]:
-    """A row is a turn. Neighbouring rows with one id and rising `turn` are one conversation."""
+    """The table's items. A row is a turn; neighbours with one id and rising `turn` are one conversation."""
     read_tools = ToolReader()
     item: Item | None = None
     last: tuple[tuple[str, ...], int | None] = ((), None)
@@ -203,7 +206,7 @@ def _continued(item: Item, later: Item, has_history: bool) -> Item:
 
 
 class TableRunReader:
-    """Rows are joined by id, or else by the words of the query."""
+    """A reader of a table as a run. Rows are joined to turns by id, or else by the words of the query."""
 
     def __init__(self, catalog: Catalog, columns: Columns, context: ReadContext) -> None:
         self._catalog, self._columns, self._context = catalog, columns, context

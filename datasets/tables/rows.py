@@ -17,12 +17,10 @@ from callaudit.datasets.files import parquet
 from callaudit.datasets.files.diagnosis import check_exists
 from callaudit.datasets.files.records import peek_objects, read_objects
 from callaudit.datasets.files.text import (
-    MAX_PACKING_RATIO,
-    MAX_RECORD_BYTES,
-    MAX_UNPACKED_BYTES,
     head,
     plain_name,
     reporting_library_errors,
+    unpacks_too_large,
 )
 from callaudit.datasets.tables import delimited
 from callaudit.datasets.tables.columns import SHEET, Columns
@@ -38,6 +36,8 @@ _DELIMITERS = (",", ";", "\t", "|")
 
 
 class SourceTable(NamedTuple):
+    """An open table: its column names, and a stream of its rows."""
+
     label: str
     names: tuple[str, ...]
     """For JSON, those of the first objects: each row has its own."""
@@ -177,7 +177,7 @@ def read_sheets(path: Path, wanted: str | None) -> dict[str, Iterator[Cells]]:
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         data = path.read_bytes()
         size = sum(member.file_size for member in zipfile.ZipFile(BytesIO(data)).infolist())
-        if size > min(MAX_UNPACKED_BYTES, max(MAX_RECORD_BYTES, len(data) * MAX_PACKING_RATIO)):
+        if unpacks_too_large(size, len(data)):
             raise AuditError(f"{path} unpacks beyond the limit. If it is real data, save it as CSV.")
         book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True)
     found = {

@@ -28,6 +28,8 @@ _MOST_REQUESTS = 4
 
 
 class AnchoredJudge(Judge):
+    """The default judge. It compares a prediction with the gold, and says when it cannot be certain."""
+
     name = "anchored"
 
     def __init__(
@@ -101,9 +103,10 @@ class AnchoredJudge(Judge):
                 verdict, asked = rules.apply(found)
             elif self._client is None:
                 failure = still_unanswered(earlier)
-            elif (requests := requests + 1) > _MOST_REQUESTS:
+            elif requests == _MOST_REQUESTS:
                 break
             else:
+                requests += 1
                 messages = self._argument_prompt.messages(case, number, asked, verdict)
                 check = partial(Answers.objection, questions=len(asked))
                 reply = self._client.ask(messages, Answers, check=check)

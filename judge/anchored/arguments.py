@@ -266,7 +266,7 @@ def _has_no_default(parameter: Parameter) -> bool:
 
 
 def _same_words(gold: Sequence[Any], predicted: Sequence[Any]) -> bool:
-    """Such as ["salt, pepper"] and ["salt", "pepper"]."""
+    """Whether two lists hold the same words, such as ["salt, pepper"] and ["salt", "pepper"]."""
     if not all(isinstance(value, str) for value in (*gold, *predicted)):
         return False
     return sorted(words(" ".join(gold))) == sorted(words(" ".join(predicted)))

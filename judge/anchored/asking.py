@@ -29,6 +29,8 @@ class LlmAnswer(NamedTuple):
     why: str
 
 
+# The reply to the prompt, and its answer to one question. These have no docstrings, because the model is
+# sent their schema, names and docstrings included.
 class Answer(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -87,7 +89,7 @@ def differences(
 
 
 def recorded_answers(verdict: Verdict) -> dict[PairedArgument, LlmAnswer]:
-    """The LLM's rulings that a verdict holds."""
+    """The LLM's answers that a verdict holds."""
     answers = {
         PairedArgument(*row[:3]): LlmAnswer(*row[3:]) for row in verdict.extra.get(_UNUSED_ANSWERS, ())
     }
@@ -100,13 +102,15 @@ def recorded_answers(verdict: Verdict) -> dict[PairedArgument, LlmAnswer]:
 
 
 def unused_answers(answers: Mapping[PairedArgument, LlmAnswer], verdict: Verdict) -> dict[str, Any]:
-    """For `Verdict.extra`: the rulings that its evidence lacks, such as those on calls no longer paired."""
+    """For `Verdict.extra`: the answers that its evidence lacks, such as those on calls no longer paired."""
     shown = recorded_answers(verdict)
     rest = [[*argument, *answer] for argument, answer in sorted(answers.items()) if argument not in shown]
     return {_UNUSED_ANSWERS: rest} if rest else {}
 
 
 class ArgumentPrompt:
+    """The prompt that asks an LLM whether doubtful arguments match the gold."""
+
     def __init__(self, prompts: Path | None) -> None:
         self.prompt = load_prompt(__package__, "arguments", prompts)
 
@@ -151,7 +155,7 @@ def _doubts(verdict: Verdict, argument: PairedArgument) -> list[Evidence]:
 
 
 def _shortened(message: Message) -> Message:
-    """Tool results can run to tens of thousands of characters. What people said is never cut."""
+    """The message with a long tool result cut short. What people said is never cut."""
     if message.role != "tool" or len(message.content) <= _LONGEST_RESULT:
         return message
     return message.replace(content=printable(message.content, _LONGEST_RESULT))

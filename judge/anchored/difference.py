@@ -31,7 +31,7 @@ _LONGEST_SHOWN = 48
 
 
 class Parameter(NamedTuple):
-    """A place in a call."""
+    """A parameter, or a place inside one, with its schema."""
 
     path: ValuePath
     schema: Schema
@@ -47,7 +47,7 @@ class Parameter(NamedTuple):
 
     @property
     def literal(self) -> bool:
-        """A program reads the text, so that letter case and punctuation may matter."""
+        """Whether a program reads the text, so that letter case and punctuation may matter."""
         return bool(_LITERAL.search(self._name_words()))
 
     @property
@@ -79,6 +79,8 @@ def name_words(name: str) -> str:
 
 
 class ValueDifference(NamedTuple):
+    """One difference between a predicted value and the gold."""
+
     message: str
     fault: bool
     certain: bool
@@ -102,10 +104,15 @@ def doubtful(message: str, subtype: str = "value") -> ValueDifference:
 
 def severity(differences: Iterable[ValueDifference]) -> tuple[int, int, int]:
     """The numbers of certain faults, doubts and tolerated differences, so that the closest sorts first."""
-    counts = [0, 0, 0]
+    faults = doubts = harmless = 0
     for difference in differences:
-        counts[2 if not difference.fault else 0 if difference.certain else 1] += 1
-    return counts[0], counts[1], counts[2]
+        if not difference.fault:
+            harmless += 1
+        elif difference.certain:
+            faults += 1
+        else:
+            doubts += 1
+    return faults, doubts, harmless
 
 
 def brief(value: Any) -> str:

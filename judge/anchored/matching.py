@@ -27,6 +27,8 @@ class PairedArgument(NamedTuple):
 
 
 class Matching(NamedTuple):
+    """A pairing of gold calls with predicted calls, and the differences within each pair."""
+
     differences: dict[Pair, list[ValueDifference]]
     """For each (gold index, predicted index), in the gold's order."""
     early: dict[int, int]
@@ -35,7 +37,10 @@ class Matching(NamedTuple):
 
 
 class Matcher:
-    """Finds the best one-to-one matching. Argument comparisons are kept, for matching again with rulings."""
+    """A search for the best one-to-one matching.
+
+    It keeps its comparisons, to match again with an LLM's answers.
+    """
 
     def __init__(
         self,
@@ -74,7 +79,7 @@ class Matcher:
                 self._groups.append((rows, columns))
 
     def match(self, answers: Mapping[PairedArgument, ValueDifference]) -> Matching:
-        """A ruling replaces all that the rules found in its argument."""
+        """The best matching. An LLM's answer replaces all that the rules found in its argument."""
         table = {pair: _with_llm_answers(pair, found, answers) for pair, found in self._compared.items()}
         pairs = sorted(pair for group in self._groups for pair in _best(table, *group))
         early, exhaustive = self._too_early(pairs), self._tries_all
@@ -98,7 +103,10 @@ class Matcher:
     def _ordered(
         self, table: Mapping[Pair, list[ValueDifference]], best: Sequence[Pair]
     ) -> list[Pair] | None:
-        """Where calls repeat, another matching may keep the order without a certain fault of its own."""
+        """Another matching that keeps the order and adds no certain fault.
+
+        One may exist where calls repeat.
+        """
         grades = {pair: _grade(found) for pair, found in table.items()}
         columns_of = {row: columns for rows, columns in self._groups for row in rows}
         for allowed in range(max(1, *(grades[pair] for pair in best)) + 1):
@@ -168,7 +176,7 @@ def _grade(found: Sequence[ValueDifference]) -> int:
 def _best(
     table: Mapping[Pair, list[ValueDifference]], rows: Sequence[int], columns: Sequence[int]
 ) -> list[Pair]:
-    """Fewest wrong calls, then fewest doubtful calls, then fewest faults, then the order as made."""
+    """The best pairs: fewest wrong calls, then fewest doubtful ones, fewest faults, and the order made."""
     if len(rows) == len(columns) == 1:
         return [(rows[0], columns[0])]
     # Each unit outweighs all that the lesser ones can add up to.

@@ -57,6 +57,8 @@ def shares(mix: Mapping[str, float]) -> dict[str, float]:
 
 
 class AnchoredTally(Tally):
+    """The sum of the anchored judge's own rates, by difficulty."""
+
     def __init__(self, mix: Mapping[str, float]) -> None:
         self._mix = mix
         self._counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)

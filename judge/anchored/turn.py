@@ -1,7 +1,4 @@
-"""The anchored judge's rules for one turn: gathering evidence, allowing for doubts, and the verdict.
-
-Rules see calls, not effects, so such faults stay faults but are not certain.
-"""
+"""The anchored judge's rules for one turn: gathering evidence, allowing for doubts, and the verdict."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -56,184 +53,6 @@ _FACTORS = {
 _LONGEST_CAUSE = 200
 
 
-def conclude(evidence: Sequence[Evidence], pairs: Sequence[tuple[int, int]] = ()) -> Verdict:
-    """A verdict is certain only if no answer to its doubts could change the status or the attribution."""
-    for attribution in ATTRIBUTIONS:
-        subtypes = _SUBTYPES[attribution]
-        if faults := [found for found in evidence if found.fault and found.subtype in subtypes]:
-            chief = min(faults, key=lambda found: (not found.certain, subtypes.index(found.subtype)))
-            rest = sorted((e for e in evidence if e is not chief), key=lambda e: (not e.fault, not e.certain))
-            return Verdict(
-                status="fail",
-                attribution=attribution,
-                subtype=chief.subtype,
-                certain=chief.certain,
-                reason=f"{printable(place(chief.path))}: {chief.message}" if chief.path else chief.message,
-                evidence=(chief, *rest),
-                pairs=tuple(pairs),
-            )
-    if unfinished := next((found for found in evidence if found.subtype in UNFINISHED), None):
-        return Verdict(
-            status="fail",
-            attribution="miss_recall",
-            subtype=unfinished.subtype,
-            certain=False,
-            reason=unfinished.message,
-            evidence=tuple(evidence),
-            pairs=tuple(pairs),
-        )
-    return Verdict(status="pass", evidence=tuple(evidence), pairs=tuple(pairs))
-
-
-@lru_cache(maxsize=64)
-def passed_in_order(calls: int) -> Verdict:
-    return Verdict(status="pass", pairs=tuple((index, index) for index in range(calls)))
-
-
-def unscored(reason: str) -> Verdict:
-    return Verdict(status="unscored", reason=reason)
-
-
-def is_on_policy(prediction: Prediction) -> bool:
-    return bool(prediction.steps) or PLACES in prediction.extra
-
-
-def allow_for_stopping(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
-    """The calls that were still to come when a run was stopped are not misses."""
-    stop = stopping_point(case.predictions)
-    if stop is None or number < stop.reached:
-        return list(evidence)
-    absent = ("missing_call", "no_call") if number > stop.asked else ("missing_call",)
-    return [
-        found.replace(message=NOT_ASKED, subtype="not_asked", certain=False)
-        if found.subtype in absent
-        else found
-        for found in evidence
-    ]
-
-
-def allow_for_effects(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
-    if not case.predictions[number].steps:
-        return list(evidence)
-    route = _CallHistory(case, number)
-    allowed = []
-    for found in evidence:
-        if found.fault and found.certain and (excuse := route.excuse(found)):
-            found = found.replace(certain=False, message=f"{found.message}, but {excuse}")
-        allowed.append(found)
-    return allowed
-
-
-class _CallHistory:
-    def __init__(self, case: Case, number: int) -> None:
-        self._item, self._number = case.item, number
-        prediction = case.predictions[number]
-        self._needed = [call.name for call in case.golds[number].calls]
-        self._made = [call.name for call in prediction.calls]
-        self._made_before = {
-            call.name for turn, earlier in case.predictions.items() if turn < number for call in earlier.calls
-        }
-        self._needed_elsewhere = {
-            call.name for turn, gold in enumerate(case.golds) if turn != number for call in gold.calls
-        }
-        replies = [
-            step.replies[index] if index < len(step.replies) else ""
-            for step in prediction.steps
-            for index in range(len(step.calls))
-        ]
-        self._refused = {index for index, reply in enumerate(replies) if _REFUSAL.match(reply)}
-
-    def excuse(self, fault: Evidence) -> str | None:
-        """Why the fault may have done no harm."""
-        if fault.gold_call is None:
-            return None if fault.predicted_call is None else self._for_surplus(fault.predicted_call)
-        name, refused = self._needed[fault.gold_call], fault.predicted_call in self._refused
-        retried = self._made.count(name) > self._needed.count(name)
-        if fault.subtype == "order":
-            return None if refused and not retried else "the order may not change the effect"
-        if self._made and name in self._made_before:
-            return "an earlier turn's call may have done the work"
-        if retried:
-            return "its other calls to this tool may make up for it"
-        if fault.subtype in ("missing", "extra") and not refused:
-            return "the effect may be the same"
-        return None
-
-    def _for_surplus(self, index: int) -> str | None:
-        name = self._made[index]
-        if not self._writes(name):
-            return "it may be a harmless look-up"
-        if not self._needed:
-            return None  # the turn was one to hold back on
-        if any(self._made[refused] == name for refused in self._refused):
-            return "a refused call changes nothing"
-        if name in self._needed:
-            return "repeating it may change nothing"
-        return "another turn needs it" if name in self._needed_elsewhere else None
-
-    def _writes(self, name: str) -> bool:
-        """As the tool declares, or else only if its name plainly says so."""
-        tool = self._item.tool(self._number, name)
-        if tool and tool.read_only is not None:
-            return not tool.read_only
-        words = name_words(name)
-        return bool(_WRITING.search(words)) and not _READING.search(words)
-
-
-def allow_for_restating(
-    case: Case, number: int, pair: tuple[int, int], differences: Sequence[ValueDifference]
-) -> list[ValueDifference]:
-    return [
-        found._replace(message=f"{found.message}, but the user said both", certain=False, askable=True)
-        if found.fault and found.certain and _is_restated(case, number, pair, found)
-        else found
-        for found in differences
-    ]
-
-
-def _is_restated(case: Case, number: int, pair: tuple[int, int], found: ValueDifference) -> bool:
-    given = _number(_value_at(case.predictions[number].calls[pair[1]].arguments, found.path))
-    accepted = accepted_at(case.golds[number], pair[0], found.path) if given else None
-    if not (given and accepted):
-        return False
-    user_text = "\n".join(message.content for message in case.item.history(number) if message.role == "user")
-    wanted = filter(None, (_number(option.value) for option in accepted.present))
-    return any(_says_both(user_text, one, given) for one in wanted)
-
-
-def _says_both(user_text: str, one: Decimal, other: Decimal) -> bool:
-    if one == other or (one < 0) != (other < 0):
-        return False
-    small, large = sorted((abs(one), abs(other)))
-    if not {small, large} <= set(map(abs, numbers_in(user_text))):
-        return False
-    if any(small * factor == large and named.search(user_text) for factor, named in _FACTORS.items()):
-        return True
-    quantities = quantities_in(user_text)
-    amounts = [
-        {(found.dimension, abs(found.amount)) for found in quantities if abs(found.written) == written}
-        for written in (small, large)
-    ]
-    return bool(amounts[0] & amounts[1])  # 1.5 hours, or 90 minutes
-
-
-def _number(value: Any) -> Decimal | None:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return None
-    number = read_number(value) if isinstance(value, str) else Decimal(str(value))
-    return number if number is not None and number.is_finite() else None
-
-
-def _value_at(arguments: Mapping[str, Any], path: ValuePath) -> Any:
-    value: Any = arguments
-    for step in path:
-        try:
-            value = value[step]
-        except (LookupError, TypeError):
-            return None
-    return value
-
-
 def plain_verdict(case: Case, number: int) -> Verdict | None:
     """The verdict, where it needs no matching of calls."""
     gold, prediction = case.golds[number], case.predictions[number]
@@ -267,6 +86,8 @@ def _unreadable(gold: Gold, prediction: Prediction) -> Verdict:
 
 
 class TurnRules:
+    """The rules for a turn whose calls must be matched with the gold's."""
+
     def __init__(self, case: Case, number: int) -> None:
         self._case, self._number = case, number
         self._expected, self._made = case.golds[number].calls, case.predictions[number].calls
@@ -277,7 +98,7 @@ class TurnRules:
     def apply(
         self, answers: Mapping[PairedArgument, ValueDifference]
     ) -> tuple[Verdict, list[PairedArgument]]:
-        """The verdict given those rulings, and the arguments on which a further ruling could change it."""
+        """The verdict given the LLM's answers, and the arguments on which another answer could change it."""
         case, number = self._case, self._number
         matching = self._matcher.match(answers)
         matching = matching._replace(
@@ -345,8 +166,196 @@ def _arguments(matching: Matching) -> Iterator[Evidence]:
 
 
 def _open_arguments(matching: Matching) -> list[PairedArgument]:
-    """Empty if some fault is not a matter of meaning, for then no ruling could bring a pass."""
+    """The arguments to ask an LLM about. Empty if a fault is no matter of meaning, as no pass is possible."""
     faults = [(pair, d) for pair, found in matching.differences.items() for d in found if d.fault]
     if not all(found.askable for _, found in faults):
         return []
     return list(dict.fromkeys(PairedArgument(*pair, str(found.path[0])) for pair, found in faults))
+
+
+def conclude(evidence: Sequence[Evidence], pairs: Sequence[tuple[int, int]] = ()) -> Verdict:
+    """The verdict from the evidence: the first attribution that applies.
+
+    It is certain only if no answer to its doubts could change the status or the attribution.
+    """
+    for attribution in ATTRIBUTIONS:
+        subtypes = _SUBTYPES[attribution]
+        if faults := [found for found in evidence if found.fault and found.subtype in subtypes]:
+            chief = min(faults, key=lambda found: (not found.certain, subtypes.index(found.subtype)))
+            rest = sorted((e for e in evidence if e is not chief), key=lambda e: (not e.fault, not e.certain))
+            return Verdict(
+                status="fail",
+                attribution=attribution,
+                subtype=chief.subtype,
+                certain=chief.certain,
+                reason=f"{printable(place(chief.path))}: {chief.message}" if chief.path else chief.message,
+                evidence=(chief, *rest),
+                pairs=tuple(pairs),
+            )
+    if unfinished := next((found for found in evidence if found.subtype in UNFINISHED), None):
+        return Verdict(
+            status="fail",
+            attribution="miss_recall",
+            subtype=unfinished.subtype,
+            certain=False,
+            reason=unfinished.message,
+            evidence=tuple(evidence),
+            pairs=tuple(pairs),
+        )
+    return Verdict(status="pass", evidence=tuple(evidence), pairs=tuple(pairs))
+
+
+@lru_cache(maxsize=64)
+def passed_in_order(calls: int) -> Verdict:
+    return Verdict(status="pass", pairs=tuple((index, index) for index in range(calls)))
+
+
+def unscored(reason: str) -> Verdict:
+    return Verdict(status="unscored", reason=reason)
+
+
+def is_on_policy(prediction: Prediction) -> bool:
+    return bool(prediction.steps) or PLACES in prediction.extra
+
+
+def allow_for_stopping(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
+    """The evidence, with the calls that were still to come when a run was stopped marked as not asked."""
+    stop = stopping_point(case.predictions)
+    if stop is None or number < stop.reached:
+        return list(evidence)
+    absent = ("missing_call", "no_call") if number > stop.asked else ("missing_call",)
+    return [
+        found.replace(message=NOT_ASKED, subtype="not_asked", certain=False)
+        if found.subtype in absent
+        else found
+        for found in evidence
+    ]
+
+
+def allow_for_effects(evidence: Sequence[Evidence], case: Case, number: int) -> list[Evidence]:
+    """The evidence, with each fault made uncertain that may have done no harm.
+
+    A model that acts on its own history may reach the gold's effect by another route. Rules see only calls.
+    """
+    if not case.predictions[number].steps:
+        return list(evidence)
+    route = _CallHistory(case, number)
+    allowed = []
+    for found in evidence:
+        if found.fault and found.certain and (excuse := route.excuse(found)):
+            found = found.replace(certain=False, message=f"{found.message}, but {excuse}")
+        allowed.append(found)
+    return allowed
+
+
+class _CallHistory:
+    """The calls that a model made and needed across an item, to tell whether a fault may be harmless."""
+
+    def __init__(self, case: Case, number: int) -> None:
+        self._item, self._number = case.item, number
+        prediction = case.predictions[number]
+        self._needed = [call.name for call in case.golds[number].calls]
+        self._made = [call.name for call in prediction.calls]
+        self._made_before = {
+            call.name for turn, earlier in case.predictions.items() if turn < number for call in earlier.calls
+        }
+        self._needed_elsewhere = {
+            call.name for turn, gold in enumerate(case.golds) if turn != number for call in gold.calls
+        }
+        replies = [
+            step.replies[index] if index < len(step.replies) else ""
+            for step in prediction.steps
+            for index in range(len(step.calls))
+        ]
+        self._refused = {index for index, reply in enumerate(replies) if _REFUSAL.match(reply)}
+
+    def excuse(self, fault: Evidence) -> str | None:
+        """Why the fault may have done no harm."""
+        if fault.gold_call is None:
+            return None if fault.predicted_call is None else self._for_surplus(fault.predicted_call)
+        name, refused = self._needed[fault.gold_call], fault.predicted_call in self._refused
+        retried = self._made.count(name) > self._needed.count(name)
+        if fault.subtype == "order":
+            return None if refused and not retried else "the order may not change the effect"
+        if self._made and name in self._made_before:
+            return "an earlier turn's call may have done the work"
+        if retried:
+            return "its other calls to this tool may make up for it"
+        if fault.subtype in ("missing", "extra") and not refused:
+            return "the effect may be the same"
+        return None
+
+    def _for_surplus(self, index: int) -> str | None:
+        name = self._made[index]
+        if not self._writes(name):
+            return "it may be a harmless look-up"
+        if not self._needed:
+            return None  # the turn was one to hold back on
+        if any(self._made[refused] == name for refused in self._refused):
+            return "a refused call changes nothing"
+        if name in self._needed:
+            return "repeating it may change nothing"
+        return "another turn needs it" if name in self._needed_elsewhere else None
+
+    def _writes(self, name: str) -> bool:
+        """As the tool declares, or else only if its name plainly says so."""
+        tool = self._item.tool(self._number, name)
+        if tool and tool.read_only is not None:
+            return not tool.read_only
+        words = name_words(name)
+        return bool(_WRITING.search(words)) and not _READING.search(words)
+
+
+def allow_for_restating(
+    case: Case, number: int, pair: tuple[int, int], differences: Sequence[ValueDifference]
+) -> list[ValueDifference]:
+    """The differences, made uncertain where the user gave one amount in two forms: "0.029, or 2.9%"."""
+    return [
+        found._replace(message=f"{found.message}, but the user said both", certain=False, askable=True)
+        if found.fault and found.certain and _is_restated(case, number, pair, found)
+        else found
+        for found in differences
+    ]
+
+
+def _is_restated(case: Case, number: int, pair: tuple[int, int], found: ValueDifference) -> bool:
+    given = _number(_value_at(case.predictions[number].calls[pair[1]].arguments, found.path))
+    accepted = accepted_at(case.golds[number], pair[0], found.path) if given else None
+    if not (given and accepted):
+        return False
+    user_text = "\n".join(message.content for message in case.item.history(number) if message.role == "user")
+    wanted = filter(None, (_number(option.value) for option in accepted.present))
+    return any(_says_both(user_text, one, given) for one in wanted)
+
+
+def _says_both(user_text: str, one: Decimal, other: Decimal) -> bool:
+    if one == other or (one < 0) != (other < 0):
+        return False
+    small, large = sorted((abs(one), abs(other)))
+    if not {small, large} <= set(map(abs, numbers_in(user_text))):
+        return False
+    if any(small * factor == large and named.search(user_text) for factor, named in _FACTORS.items()):
+        return True
+    quantities = quantities_in(user_text)
+    amounts = [
+        {(found.dimension, abs(found.amount)) for found in quantities if abs(found.written) == written}
+        for written in (small, large)
+    ]
+    return bool(amounts[0] & amounts[1])  # 1.5 hours, or 90 minutes
+
+
+def _number(value: Any) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    number = read_number(value) if isinstance(value, str) else Decimal(str(value))
+    return number if number is not None and number.is_finite() else None
+
+
+def _value_at(arguments: Mapping[str, Any], path: ValuePath) -> Any:
+    value: Any = arguments
+    for step in path:
+        try:
+            value = value[step]
+        except (LookupError, TypeError):
+            return None
+    return value

@@ -61,8 +61,21 @@ _TRUTHS = dict.fromkeys(("true", "yes", "on", "1", "是", "开", "开启"), True
 _FEWEST_ROUNDED_DIGITS = 2
 
 
+def compare_scalars(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
+    """The difference between two unequal values that are not containers."""
+    if isinstance(gold, str) and isinstance(predicted, str):
+        return compare_texts(gold, predicted, parameter)
+    if gold is None or predicted is None:
+        other = predicted if gold is None else gold
+        spelled_null = isinstance(other, str) and folded(other) in ("", "null", "none")
+        return (doubtful if spelled_null else wrong)(contrast(gold, predicted))
+    if isinstance(gold, bool) or isinstance(predicted, bool):
+        return _compare_truths(gold, predicted, parameter)
+    return _compare_numbers(gold, predicted, parameter)
+
+
 def compare_times(gold: str, predicted: str, parameter: Parameter) -> ValueDifference | None:
-    """None unless both texts are moments, or both are ranges."""
+    """The difference between two moments or two ranges. None if the texts are not both that."""
     if expected := moment_of(gold, parameter):
         given = read_moment(predicted)
         return _compare_moments(expected, given) if given else None
@@ -74,7 +87,7 @@ def compare_times(gold: str, predicted: str, parameter: Parameter) -> ValueDiffe
 
 
 def moment_of(text: str, parameter: Parameter) -> Moment | None:
-    """A bare "3rd" or 3号 is a day only where a time is asked for."""
+    """The moment that a text names. A bare "3rd" or 3号 is a day only where a time is asked for."""
     moment = read_moment(text)
     return moment if moment and (parameter.temporal or moment != Moment(day=moment.day)) else None
 
@@ -241,7 +254,10 @@ def _compare_digit_groups(gold: str, predicted: str) -> ValueDifference | None:
 
 
 def _respaced(gold: str, predicted: str) -> bool:
-    """So that "West Lake" is "Westlake". But "1 5" is not "15", nor "A n n" "Ann", nor "ab, cd" "abcd"."""
+    """Whether only spacing differs, as in "West Lake" and "Westlake".
+
+    But "1 5" is not "15", nor "A n n" "Ann", nor "ab, cd" "abcd".
+    """
 
     def pieces(text: str) -> list[str]:
         return [
@@ -253,7 +269,7 @@ def _respaced(gold: str, predicted: str) -> bool:
 
 
 def _marked(gold: str, predicted: str) -> bool:
-    """On a lone word, a ? or ! that only one side has is no sentence punctuation: "n!" is not "n"."""
+    """Whether only one of two lone words has a ? or !, which is then no punctuation: "n!" is not "n"."""
     lone = gold.isascii() and len(gold.split()) == 1
     return lone and any((mark in gold) != (mark in predicted) for mark in "?!")
 
@@ -280,29 +296,17 @@ def _other_numbers(gold: list[str], predicted: list[str]) -> bool:
 
 
 def _loosely(numeral: str) -> Decimal | str:
-    """Without the century, which a date may leave out."""
+    """A numeral's value without the century, which a date may leave out."""
     number = read_number(numeral)
     return numeral if number is None else number - 2000 if 2000 <= number < 2100 else number
 
 
 def _same_ratio(gold: list[str], predicted: list[str]) -> bool:
-    """Such as 1/2 and 2/4."""
+    """Whether both are the same ratio, such as 1/2 and 2/4."""
     if gold[1:-1] not in (["/"], [":"]):
         return False
     top, bottom, other_top, other_bottom = (read_number(term) or 0 for term in (*gold[::2], *predicted[::2]))
     return top * other_bottom == other_top * bottom
-
-
-def compare_scalars(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
-    if isinstance(gold, str) and isinstance(predicted, str):
-        return compare_texts(gold, predicted, parameter)
-    if gold is None or predicted is None:
-        other = predicted if gold is None else gold
-        spelled_null = isinstance(other, str) and folded(other) in ("", "null", "none")
-        return (doubtful if spelled_null else wrong)(contrast(gold, predicted))
-    if isinstance(gold, bool) or isinstance(predicted, bool):
-        return _compare_truths(gold, predicted, parameter)
-    return _compare_numbers(gold, predicted, parameter)
 
 
 def _compare_truths(gold: Any, predicted: Any, parameter: Parameter) -> ValueDifference:
@@ -361,7 +365,10 @@ def _number(value: Any) -> Decimal | None:
 
 
 def _rounds_to(long: Decimal, short: Decimal) -> bool:
-    """Such as 3.14159 and 3.14. A value with under two decimals is taken to be meant as it stands."""
+    """Whether one is the other rounded, as 3.14159 and 3.14.
+
+    Under two decimals, a value is meant as it stands.
+    """
     places = -int(short.as_tuple().exponent)
     precise = places >= 2 and len(short.as_tuple().digits) >= _FEWEST_ROUNDED_DIGITS
     longer = -int(long.as_tuple().exponent) > places

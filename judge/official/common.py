@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
+# The reply on whether two calls mean the same. A docstring would be sent to the model with the schema.
 class Equivalence(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -27,6 +28,8 @@ class Equivalence(BaseModel):
 
 
 class JudgeLlm:
+    """An official judge's LLM, with its prompts."""
+
     def __init__(self, client: Client, package: str | None, names: Sequence[str], own: Path | None) -> None:
         self.client, self.prompts = client, load_prompts(package, names, own)
         self.version = "+".join([*(prompt.version for prompt in self.prompts.values()), client.identity])
@@ -34,7 +37,7 @@ class JudgeLlm:
     def ask(
         self, prompt: str, shape: type[Shape], check: Callable[[Shape], str | None] | None = None, **data: str
     ) -> Shape | Failure:
-        """Each field is fenced off as data, in tags of its own name."""
+        """Send one prompt. Each field is fenced off as data, in tags of its own name."""
         messages = self.prompts[prompt].messages(**{name: fenced(name, text) for name, text in data.items()})
         return self.client.ask(messages, shape, check=check)
 

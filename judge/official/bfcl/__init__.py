@@ -21,6 +21,8 @@ _ONLY_A_SCORE = "The run holds a score for this item but no output. Import its r
 
 
 class BfclJudge(Judge):
+    """The judge that gives BFCL's own verdicts."""
+
     name = "bfcl"
 
     def __init__(self, find_wheel: Callable[[str], Path | None]) -> None:
@@ -36,20 +38,20 @@ class BfclJudge(Judge):
         if needs_backends(case.item):
             return {0: self._rule_conversation(case)} if case.predictions else {}
         verdicts = {}
-        for turn, prediction in case.predictions.items():
+        for number, prediction in case.predictions.items():
             if prediction.extra.get("ruling_only"):
-                verdicts[turn] = Verdict(status="unscored", reason=_ONLY_A_SCORE)
+                verdicts[number] = Verdict(status="unscored", reason=_ONLY_A_SCORE)
                 continue
-            tags = case.item.tags_of(turn)
-            question = SingleTurn(
+            tags = case.item.tags_of(number)
+            turn = SingleTurn(
                 category=tags.get("category", ""),
                 syntax=tags.get("syntax", "python"),
                 release=tags.get("release", _LATEST),
-                tools=case.item.turns[turn].tools,
-                gold=case.golds[turn],
-                source_gold=case.item.turns[turn].gold,
+                tools=case.item.turns[number].tools,
+                gold=case.golds[number],
+                source_gold=case.item.turns[number].gold,
             )
-            verdicts[turn] = rule_reply(question, prediction)
+            verdicts[number] = rule_reply(turn, prediction)
         return verdicts
 
     def tally(self, conventions: Conventions) -> Tally:

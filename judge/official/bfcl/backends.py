@@ -16,6 +16,7 @@ from typing import Any
 
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item
+from callaudit.calls.official.bfcl_gold import BACKEND_MODULES
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
 
@@ -30,98 +31,7 @@ _DEEPEST = 30
 EXECUTION_ERROR = "Error during execution: "
 
 _PACKAGE = "bfcl_eval.eval_checker.multi_turn_eval.func_source_code"
-_MODULES = {
-    "GorillaFileSystem": "gorilla_file_system",
-    "MathAPI": "math_api",
-    "MessageAPI": "message_api",
-    "TicketAPI": "ticket_api",
-    "TradingBot": "trading_bot",
-    "TravelAPI": "travel_booking",
-    "TwitterAPI": "posting_api",
-    "VehicleControlAPI": "vehicle_control",
-}
 _PRECISION_LOCK = threading.Lock()
-
-
-class TooCostly(Exception):
-    pass
-
-
-def refuse_costly(backend: Any, method: str, arguments: Mapping[str, Any]) -> None:
-    for name in ("precision", "decimal_places"):
-        if name in arguments and _size(arguments[name]) > MAX_DIGITS:
-            raise TooCostly(f"{name} is above {MAX_DIGITS:,}")
-    if method == "power" and _power_bits(arguments.get("base"), arguments.get("exponent")) > MAX_POWER_BITS:
-        raise TooCostly("the power is too large")
-    if method == "logarithm" and any(
-        isinstance(value, str) and len(value) > 40 for value in arguments.values()
-    ):
-        raise TooCostly("the number is too long")
-    if method == "multiply":
-        repeated = [value for value in arguments.values() if isinstance(value, str | bytes | list | tuple)]
-        if repeated and len(repr(repeated)) * max(map(_size, arguments.values())) > MAX_POWER_BITS:
-            raise TooCostly("the product is too long")
-    if method in ("find", "du") and _too_many_files(backend.root):
-        raise TooCostly(f"the file system holds more than {MAX_FILES:,} files")
-
-
-def _power_bits(base: Any, exponent: Any) -> int:
-    if isinstance(base, int) and isinstance(exponent, int) and exponent > 0:
-        return (base.bit_length() - 1) * exponent
-    return 0  # floats overflow at once
-
-
-def _size(value: Any) -> float:
-    if isinstance(value, int):
-        return abs(value)
-    try:
-        return abs(float(value))
-    except (TypeError, ValueError):
-        return 0
-
-
-def _too_many_files(directory: Any) -> bool:
-    """Copies share their subdirectories, so a few calls can make a tree that is huge or holds itself."""
-    pending, seen = [directory], 0
-    while pending and seen <= MAX_FILES:
-        entries = getattr(pending.pop(), "contents", {})
-        seen += len(entries)
-        pending += entries.values()
-    return seen > MAX_FILES
-
-
-def public_state(backend: Any) -> dict[str, Any]:
-    return {name: value for name, value in vars(backend).items() if not name.startswith("_")}
-
-
-def snapshot(state: Any) -> Any:
-    """A copy in JSON values. A directory is an object and a file its text. What is endless ends in `…`."""
-    room = _MOST_VALUES
-
-    def plain(value: Any, depth: int) -> Any:
-        nonlocal room
-        room -= 1
-        if room < 0 or depth > _DEEPEST:
-            return "…"
-        value = getattr(value, "contents", getattr(value, "content", value))
-        if isinstance(value, dict):
-            return {str(key): plain(inner, depth + 1) for key, inner in value.items()}
-        if isinstance(value, list | tuple | set):
-            ordered = sorted(value, key=repr) if isinstance(value, set) else value
-            return [plain(inner, depth + 1) for inner in ordered]
-        return value if isinstance(value, str | int | float | None) else str(value)
-
-    return plain(state, 0)
-
-
-def first_difference(given: Any, expected: Any) -> tuple[list[str], Any, Any]:
-    """The path to the first place where two snapshots differ, and what each holds there."""
-    if isinstance(given, dict) and isinstance(expected, dict):
-        for key in expected | given:
-            if given.get(key) != expected.get(key):
-                path, *values = first_difference(given.get(key), expected.get(key))
-                return [key, *path], values[0], values[1]
-    return [], given, expected
 
 
 def needs_backends(item: Item) -> bool:
@@ -196,12 +106,12 @@ class Backends:
         ]
 
     def _started(self, name: str, item: Item, modules: dict[str, ModuleType]) -> Any:
-        if name not in _MODULES:
+        if name not in BACKEND_MODULES:
             raise AuditError(
                 f"{item.id} needs the backend {printable(str(name), 60)}, which is not simulated. "
-                f"These are: {choices(_MODULES)}."
+                f"These are: {choices(BACKEND_MODULES)}."
             )
-        backend = getattr(self._module(f"{_PACKAGE}.{_MODULES[name]}", modules), name)()
+        backend = getattr(self._module(f"{_PACKAGE}.{BACKEND_MODULES[name]}", modules), name)()
         if hasattr(backend, "_load_scenario"):
             category = item.tags.get("category", "")
             try:
@@ -243,7 +153,7 @@ class Backends:
 
 @contextmanager
 def _own_precision() -> Iterator[None]:
-    """MathAPI sets the precision of `decimal` and `mpmath` for the whole process."""
+    """Restore the precision of `decimal` and `mpmath`, which MathAPI sets for the whole process."""
     with _PRECISION_LOCK, decimal.localcontext():
         workdps = getattr(sys.modules.get("mpmath"), "workdps", None)  # loaded only with MathAPI
         with workdps(15) if workdps else nullcontext():
@@ -257,3 +167,84 @@ def _reply_text(result: Any) -> str:
         except (TypeError, ValueError):
             pass
     return str(result)
+
+
+class TooCostly(Exception):
+    """Raised for arguments with which a backend would run for hours or fill the memory."""
+
+
+def refuse_costly(backend: Any, method: str, arguments: Mapping[str, Any]) -> None:
+    for name in ("precision", "decimal_places"):
+        if name in arguments and _size(arguments[name]) > MAX_DIGITS:
+            raise TooCostly(f"{name} is above {MAX_DIGITS:,}")
+    if method == "power" and _power_bits(arguments.get("base"), arguments.get("exponent")) > MAX_POWER_BITS:
+        raise TooCostly("the power is too large")
+    if method == "logarithm" and any(
+        isinstance(value, str) and len(value) > 40 for value in arguments.values()
+    ):
+        raise TooCostly("the number is too long")
+    if method == "multiply":
+        repeated = [value for value in arguments.values() if isinstance(value, str | bytes | list | tuple)]
+        if repeated and len(repr(repeated)) * max(map(_size, arguments.values())) > MAX_POWER_BITS:
+            raise TooCostly("the product is too long")
+    if method in ("find", "du") and _too_many_files(backend.root):
+        raise TooCostly(f"the file system holds more than {MAX_FILES:,} files")
+
+
+def _power_bits(base: Any, exponent: Any) -> int:
+    if isinstance(base, int) and isinstance(exponent, int) and exponent > 0:
+        return (base.bit_length() - 1) * exponent
+    return 0  # floats overflow at once
+
+
+def _size(value: Any) -> float:
+    if isinstance(value, int):
+        return abs(value)
+    try:
+        return abs(float(value))
+    except (TypeError, ValueError):
+        return 0
+
+
+def _too_many_files(directory: Any) -> bool:
+    """Whether a tree is too large to walk. Copies share subdirectories, so it may even hold itself."""
+    pending, seen = [directory], 0
+    while pending and seen <= MAX_FILES:
+        entries = getattr(pending.pop(), "contents", {})
+        seen += len(entries)
+        pending += entries.values()
+    return seen > MAX_FILES
+
+
+def public_state(backend: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(backend).items() if not name.startswith("_")}
+
+
+def snapshot(state: Any) -> Any:
+    """A copy in JSON values. A directory is an object and a file its text. What is endless ends in `…`."""
+    room = _MOST_VALUES
+
+    def plain(value: Any, depth: int) -> Any:
+        nonlocal room
+        room -= 1
+        if room < 0 or depth > _DEEPEST:
+            return "…"
+        value = getattr(value, "contents", getattr(value, "content", value))
+        if isinstance(value, dict):
+            return {str(key): plain(inner, depth + 1) for key, inner in value.items()}
+        if isinstance(value, list | tuple | set):
+            ordered = sorted(value, key=repr) if isinstance(value, set) else value
+            return [plain(inner, depth + 1) for inner in ordered]
+        return value if isinstance(value, str | int | float | None) else str(value)
+
+    return plain(state, 0)
+
+
+def first_difference(given: Any, expected: Any) -> tuple[list[str], Any, Any]:
+    """The path to the first place where two snapshots differ, and what each holds there."""
+    if isinstance(given, dict) and isinstance(expected, dict):
+        for key in expected | given:
+            if given.get(key) != expected.get(key):
+                path, *values = first_difference(given.get(key), expected.get(key))
+                return [key, *path], values[0], values[1]
+    return [], given, expected

@@ -21,11 +21,15 @@ _REMARKS = {
 
 @dataclass(frozen=True)
 class _SummaryScore:
+    """An accuracy, with the categories that it is made of."""
+
     value: float
     categories: tuple[str, ...]
 
 
 class Leaderboard(Tally):
+    """The sum of BFCL's figures: each category's accuracy, and the leaderboard's summaries."""
+
     def __init__(self) -> None:
         self._scored: Counter[str] = Counter()
         self._passed: Counter[str] = Counter()
@@ -109,7 +113,10 @@ class Leaderboard(Tally):
         return _weighted(parts, sum(size for _, size in parts) or 1)
 
     def _figure(self, score: _SummaryScore) -> Figure:
-        """A category that was not run is unknown, where the leaderboard would count it as zero."""
+        """A score as a figure.
+
+        A category that was not run is unknown; the leaderboard would count it as zero.
+        """
         whole = all(map(self._is_whole, score.categories))
         return Figure(score.value if whole else None, sum(self._scored[one] for one in score.categories))
 

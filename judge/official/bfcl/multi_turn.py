@@ -60,7 +60,8 @@ def rule_conversation(case: Case, backends: Backends, release: str) -> Verdict:
         gold_calls = [DecodedCall(call.name, call.arguments) for call in gold.example()]
         gold_replies = [_run(reference, call, "gold") for call in gold_calls]
         if gold.kind == "no_call":
-            acted_too_soon += [turn] if calls else []
+            if calls:
+                acted_too_soon.append(turn)
         elif not calls:
             subtype = "no_call" if prediction.outcome in ("no_call", "failed") else "unreadable"
             reason = f"Turn {turn + 1} needs a call, and the official decoder finds none."
@@ -136,7 +137,10 @@ def _respelled(value: Any) -> Any:
 
 
 def _run(session: BackendSession, call: DecodedCall, side: str) -> str:
-    """Upstream writes the call as code and puts an instance's name before each method's, even in strings."""
+    """Run a call.
+
+    Upstream writes it as code and puts an instance's name before each method's, even in strings.
+    """
 
     def qualified(hit: re.Match[str]) -> str:
         owner = session.owners.get(hit[1])

@@ -40,6 +40,39 @@ FaultOf = Callable[[int, int], CheckerFailure | None]
 """What is wrong with a predicted call, set against a gold call: (gold index, predicted index)."""
 
 
+@dataclass(frozen=True)
+class SingleTurn:
+    """What BFCL's checker needs to know of one turn."""
+
+    category: str
+    syntax: str
+    release: str
+    tools: Sequence[Tool]
+    gold: Gold
+    source_gold: Gold
+
+
+def rule_reply(turn: SingleTurn, prediction: Prediction) -> Verdict:
+    if turn.gold.kind == "unknown":
+        return Verdict(status="unscored", reason="This turn has no gold yet.")
+    official = has_official_shape(prediction)
+    if prediction.outcome == "failed" and not official:
+        return Verdict(
+            status="unscored", reason=f"The request failed. {printable(prediction.text, 200)}".strip()
+        )
+    syntax = turn.syntax if turn.gold.kind == "calls" else "python"
+    try:
+        calls = _calls(turn, prediction, syntax)
+    except Undecodable as error:
+        return _rule_undecodable(turn.gold, prediction, error)
+    if turn.gold.kind != "calls":
+        return _rule_relevance(turn.gold, prediction, calls)
+    try:
+        return _rule_calls(turn, prediction, calls, syntax)
+    except CannotCheck as error:
+        return Verdict(status="unscored", reason=str(error))
+
+
 def call_fault(
     call: DecodedCall, name: str, gold: GoldCall, tool: Tool, syntax: str
 ) -> CheckerFailure | None:
@@ -63,49 +96,18 @@ def call_fault(
     return None
 
 
-@dataclass(frozen=True)
-class SingleTurn:
-    category: str
-    syntax: str
-    release: str
-    tools: Sequence[Tool]
-    gold: Gold
-    source_gold: Gold
-
-
-def rule_reply(question: SingleTurn, prediction: Prediction) -> Verdict:
-    if question.gold.kind == "unknown":
-        return Verdict(status="unscored", reason="This turn has no gold yet.")
-    official = has_official_shape(prediction)
-    if prediction.outcome == "failed" and not official:
-        return Verdict(
-            status="unscored", reason=f"The request failed. {printable(prediction.text, 200)}".strip()
-        )
-    syntax = question.syntax if question.gold.kind == "calls" else "python"
-    try:
-        calls = _calls(question, prediction, syntax)
-    except Undecodable as error:
-        return _rule_undecodable(question.gold, prediction, error)
-    if question.gold.kind != "calls":
-        return _rule_relevance(question.gold, prediction, calls)
-    try:
-        return _rule_calls(question, prediction, calls, syntax)
-    except CannotCheck as error:
-        return Verdict(status="unscored", reason=str(error))
-
-
-def _calls(question: SingleTurn, prediction: Prediction, syntax: str) -> list[DecodedCall]:
+def _calls(turn: SingleTurn, prediction: Prediction, syntax: str) -> list[DecodedCall]:
     if not has_official_shape(prediction):
         if prediction.outcome == "unreadable":
             raise Undecodable(prediction.extra.get("problem", "it is a broken call"))
-        offered = {tool.name: tool for tool in question.tools}
+        offered = {tool.name: tool for tool in turn.tools}
         return [
             DecodedCall(c.name, source_arguments(c, offered.get(c.name), syntax)) for c in prediction.calls
         ]
-    calls = decode(prediction.raw, prediction.shape, syntax, question.release)
+    calls = decode(prediction.raw, prediction.shape, syntax, turn.release)
     if prediction.shape == "native" and not prediction.extra.get("underscored"):
         # Nothing says how this API was given the names, so either spelling is the tool's.
-        return [call._replace(name=(offered_tool(call.name, question.tools) or call).name) for call in calls]
+        return [call._replace(name=(offered_tool(call.name, turn.tools) or call).name) for call in calls]
     return calls
 
 
@@ -119,7 +121,7 @@ def _rule_undecodable(gold: Gold, prediction: Prediction, error: Undecodable) ->
 
 
 def _no_call_verdict(prediction: Prediction, error_type: str, undecoded: str) -> Verdict:
-    """A call was needed, and the official decoder saw none."""
+    """The verdict where a call was needed, and the official decoder saw none."""
     subtype, reason = {
         "no_call": ("no_call", "The model made no call."),
         "failed": ("no_call", "The request failed, which BFCL counts against the model."),
@@ -146,17 +148,15 @@ def _rule_relevance(gold: Gold, prediction: Prediction, calls: list[DecodedCall]
     return Verdict(status="pass", reason=reason, measures={"undecoded_pass": 1.0})
 
 
-def _rule_calls(
-    question: SingleTurn, prediction: Prediction, calls: list[DecodedCall], syntax: str
-) -> Verdict:
-    golds = question.gold.calls
-    checker = _checker(question)
+def _rule_calls(turn: SingleTurn, prediction: Prediction, calls: list[DecodedCall], syntax: str) -> Verdict:
+    golds = turn.gold.calls
+    checker = _checker(turn)
     if not calls:
         return _no_call_verdict(
             prediction, f"{checker}:wrong_count", "The official decoder finds no call in the output."
         )
-    tools = [_tool(question, gold, checker) for gold in golds]
-    golds, tools = _as_exported(question, tools)
+    tools = [_tool(turn, gold, checker) for gold in golds]
+    golds, tools = _as_exported(turn, tools)
     names = [
         tool.name.replace(".", "_") if prediction.extra.get("underscored") else tool.name for tool in tools
     ]
@@ -179,37 +179,37 @@ def _rule_calls(
     return _diagnosed(error_type, golds, names, calls, pairs, fault_of)
 
 
-def _as_exported(question: SingleTurn, tools: list[Tool]) -> tuple[tuple[GoldCall, ...], list[Tool]]:
+def _as_exported(turn: SingleTurn, tools: list[Tool]) -> tuple[tuple[GoldCall, ...], list[Tool]]:
     """The gold's calls and their tools as `export` writes them for the official checker."""
-    gold, source = question.gold, question.source_gold
-    if not _CATEGORY.fullmatch(question.category):  # not BFCL's data
+    gold, source = turn.gold, turn.source_gold
+    if not _CATEGORY.fullmatch(turn.category):  # not BFCL's data
         source = _NO_GOLD
     elif gold is source or source.kind == "unknown" or gold.version == source.version:
         return gold.calls, tools
-    if not source.calls and question.syntax == "python":
+    if not source.calls and turn.syntax == "python":
         tools = list(map(official_tool, tools))
-    written = (respelled(c, tool, question.syntax, source) for c, tool in zip(gold.calls, tools, strict=True))
+    written = (respelled(c, tool, turn.syntax, source) for c, tool in zip(gold.calls, tools, strict=True))
     return tuple(each.call for each in written), tools
 
 
-def _checker(question: SingleTurn) -> str:
-    """The category decides, unless a correction has given the gold more calls than the category can hold."""
-    if "parallel" in question.category or len(question.gold.calls) > 1:
+def _checker(turn: SingleTurn) -> str:
+    """The name of the checker: the category's, unless a correction has added more calls than it can hold."""
+    if "parallel" in turn.category or len(turn.gold.calls) > 1:
         return _PARALLEL
-    return "multiple_function_checker" if "multiple" in question.category else "simple_function_checker"
+    return "multiple_function_checker" if "multiple" in turn.category else "simple_function_checker"
 
 
-def _tool(question: SingleTurn, gold: GoldCall, checker: str) -> Tool:
-    for tool in question.tools:
+def _tool(turn: SingleTurn, gold: GoldCall, checker: str) -> Tool:
+    for tool in turn.tools:
         if tool.name == gold.name:
             return tool
-    if checker == "simple_function_checker" and len(question.tools) == 1:
-        return question.tools[0]  # upstream never reads the gold's name here
+    if checker == "simple_function_checker" and len(turn.tools) == 1:
+        return turn.tools[0]  # upstream never reads the gold's name here
     raise CannotCheck(f"The gold calls {printable(gold.name, 80)}, which is not among the tools on offer.")
 
 
 def _claimed_in_order(golds: int, calls: int, fault_of: FaultOf) -> dict[int, int]:
-    """Each gold call takes the first free call that fits, and never gives it back."""
+    """BFCL's greedy pairing: each gold call takes the first free call that fits, and keeps it."""
     pairs: dict[int, int] = {}
     for gold in range(golds):
         free = (call for call in range(calls) if call not in pairs.values() and not fault_of(gold, call))

@@ -25,6 +25,10 @@ from callaudit.judge.official.complexeval.replay import CallComparer, NotChecked
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
+if TYPE_CHECKING:
+    from callaudit.llm.client import Client
+
+
 _OFFICIAL_ITEMS = 1000
 
 _AIDS = "aids"
@@ -34,42 +38,7 @@ _LONGEST_RESULT = 4_000
 """Of a tool result shown for the LLM match. The correctness score sees results whole."""
 
 
-class ComplexEvalTally(Tally):
-    def __init__(self, *notes: str) -> None:
-        self._notes = notes
-        self._sums: dict[str, float] = defaultdict(float)
-
-    def add(self, item: Sequence[Scored]) -> None:
-        for verdict in (each.verdict for each in item if each.verdict.status != "unscored"):
-            self._sums["items"] += 1
-            self._sums["successes"] += verdict.status == "pass"
-            for name, amount in verdict.measures.items():
-                self._sums[name] += amount
-                self._sums[f"{name}_given"] += 1
-
-    def figures(self) -> dict[str, Figure]:
-        sums = self._sums
-        return {
-            "success_rate": Figure.ratio(sums["successes"], int(sums["items"])),
-            "call_accuracy": Figure.ratio(sums["correct_call_num"], int(sums["total_call_num"])),
-        } | {name: Figure.ratio(sums[name], int(sums[f"{name}_given"])) for name in SCORES}
-
-    def notes(self) -> list[str]:
-        notes = [*self._notes, "completeness and correctness are means from 0 to 2, over the replies scored."]
-        if (items := int(self._sums["items"])) != _OFFICIAL_ITEMS:
-            notes.append(
-                f"success_rate is over the {counted(items, 'item')} scored. The official script divides by "
-                f"{_OFFICIAL_ITEMS:,}, or by a domain's full size, however many there are."
-            )
-        if failures := int(self._sums["scores_failed"]):
-            notes.append(f"The LLM failed to give {counted(failures, 'score')}; those are left out.")
-        return notes
-
-
-if TYPE_CHECKING:
-    from callaudit.llm.client import Client
-
-
+# The reply that scores a final answer. A docstring would be sent to the model with the schema.
 class Score(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -78,6 +47,8 @@ class Score(BaseModel):
 
 
 class ComplexEvalJudge(Judge):
+    """The judge that gives ComplexEval's verdict on a whole item."""
+
     name = "complexeval"
 
     def __init__(
@@ -157,6 +128,40 @@ class ComplexEvalJudge(Judge):
         return CallComparer(held.get("strict"), answers=answers if held else _implied_answers(case, earlier))
 
 
+class ComplexEvalTally(Tally):
+    """The sum of ComplexFuncBench's metrics."""
+
+    def __init__(self, *notes: str) -> None:
+        self._notes = notes
+        self._sums: dict[str, float] = defaultdict(float)
+
+    def add(self, item: Sequence[Scored]) -> None:
+        for verdict in (each.verdict for each in item if each.verdict.status != "unscored"):
+            self._sums["items"] += 1
+            self._sums["successes"] += verdict.status == "pass"
+            for name, amount in verdict.measures.items():
+                self._sums[name] += amount
+                self._sums[f"{name}_given"] += 1
+
+    def figures(self) -> dict[str, Figure]:
+        sums = self._sums
+        return {
+            "success_rate": Figure.ratio(sums["successes"], int(sums["items"])),
+            "call_accuracy": Figure.ratio(sums["correct_call_num"], int(sums["total_call_num"])),
+        } | {name: Figure.ratio(sums[name], int(sums[f"{name}_given"])) for name in SCORES}
+
+    def notes(self) -> list[str]:
+        notes = [*self._notes, "completeness and correctness are means from 0 to 2, over the replies scored."]
+        if (items := int(self._sums["items"])) != _OFFICIAL_ITEMS:
+            notes.append(
+                f"success_rate is over the {counted(items, 'item')} scored. The official script divides by "
+                f"{_OFFICIAL_ITEMS:,}, or by a domain's full size, however many there are."
+            )
+        if failures := int(self._sums["scores_failed"]):
+            notes.append(f"The LLM failed to give {counted(failures, 'score')}; those are left out.")
+        return notes
+
+
 def _replayed(case: Case, comparer: CallComparer) -> tuple[Replay, list[Step]]:
     replay, steps = Replay(case.item, case.golds, comparer), trajectory(case.predictions)
     for step in steps:
@@ -172,7 +177,10 @@ def _asks_llm(earlier: Verdict) -> bool:
 
 
 def _implied_answers(case: Case, earlier: Verdict) -> dict[str, bool]:
-    """For a verdict that lists no answers: some matches and then mismatches, if these rules then give it."""
+    """The LLM's answers behind a stored verdict that lists none.
+
+    They are taken to be some matches and then mismatches, if the rules then give that verdict.
+    """
     calls = sum(len(each.calls) for each in case.predictions.values())
     for matches in range(calls + 1):
         comparer = CallComparer(

@@ -13,7 +13,7 @@ from callaudit.calls.frozen import content_digest, load_json
 from callaudit.calls.gold import Gold, GoldCall
 from callaudit.calls.item import Item
 from callaudit.calls.meaning import same_value
-from callaudit.calls.official.complexeval import SUCCESS, likeness, result_verdict
+from callaudit.calls.official.complexeval import NOT_RECORDED, SUCCESS, likeness, result_verdict
 from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 from callaudit.calls.verdict import Verdict
@@ -47,10 +47,11 @@ FREE_FUNCTIONS = frozenset(
 )
 """Look-ups that a model may skip or repeat."""
 COMPLAINT = spelled({"api_status": True, "content": "This call has a problem. Check it and try again."})
-_NOT_RECORDED = spelled({"status": False, "message": "No result was recorded for this call.", "data": None})
 
 
 class _CallMismatch(NamedTuple):
+    """Why a predicted call is not as good as a gold one."""
+
     error_type: str
     content: str
     argument: str | None = None
@@ -66,7 +67,10 @@ class NotChecked(Exception):
 
 @dataclass
 class CallComparer:
-    """For one item. `doubted` records that a call failed for want of an answer from an LLM or the hook."""
+    """A comparer of one item's calls, by ComplexEval's steps: rules, the response hook, then an LLM.
+
+    `doubted` records that a call failed for want of an answer from an LLM or the hook.
+    """
 
     strict: Strict | None = None
     respond: ResponseHook | None = None
@@ -179,6 +183,8 @@ def _about(name: str, call: Call) -> _CallMismatch:
 
 @dataclass(eq=False)
 class _DueCall:
+    """A gold call that the model may make, with its recorded result."""
+
     gold: GoldCall
     call: Call
     observation: str
@@ -197,7 +203,10 @@ class _DueCall:
 
 
 class Replay:
-    """Call `answer` for each batch until it gives None or the model replies in text, then `verdict`."""
+    """A replay of one item, which answers a model's calls with the recorded results.
+
+    Call `answer` for each batch until it gives None or the model replies in text, then `verdict`.
+    """
 
     def __init__(
         self, item: Item, golds: Sequence[Gold] | None = None, comparer: CallComparer | None = None
@@ -212,10 +221,6 @@ class Replay:
         self._correct = self._batches = 0
         self.ended = False
         self._advance_if_skippable()
-
-    @property
-    def expects_calls(self) -> bool:
-        return bool(self._pool)
 
     def answer(self, calls: Sequence[Call], recorded: Sequence[str] = ()) -> tuple[str, ...] | None:
         """A reply for each call, or None once the run has ended. `recorded` is what a past run was told."""
@@ -287,13 +292,17 @@ class Replay:
                 unused.remove(due)
             if due := due or self._free_call(call):
                 paired[index] = due
-                self._made_free += [due.call] if due.is_free else []
+                if due.is_free:
+                    self._made_free.append(due.call)
         rest = [index for index in range(len(calls)) if index not in paired]
         costs = [[-_similarity(calls[index], due) for due in unused] for index in rest]
         return paired | {rest[row]: unused[column] for row, column in best_pairs(costs)}
 
     def _free_call(self, call: Call) -> _DueCall | None:
-        """The benchmark compares JSON text, and sorts only the prediction's keys."""
+        """The free look-up that a call equals.
+
+        The benchmark compares JSON text, and sorts only the call's keys.
+        """
         text = spelled(dict(sorted(call.arguments.items())))
         free = (due for step in self._steps for due in step if due.is_free and due.call.name == call.name)
         return next((due for due in free if spelled(nearest_call(due.gold, call).arguments) == text), None)
@@ -328,7 +337,7 @@ def _due(item: Item, number: int, gold: Gold) -> list[_DueCall]:
         _DueCall(
             gold=gold.calls[index],
             call=call,
-            observation=own[index].content if index in own else _NOT_RECORDED,
+            observation=own[index].content if index in own else spelled(NOT_RECORDED),
             stale=index not in own or own[index].answers != call,
         )
         for index, call in enumerate(calls)
@@ -336,7 +345,10 @@ def _due(item: Item, number: int, gold: Gold) -> list[_DueCall]:
 
 
 def _without_optional(pool: Sequence[_DueCall]) -> list[_DueCall]:
-    """The benchmark removes from the list that it walks, and so keeps the entry after each one removed."""
+    """The pool without its optional calls.
+
+    The benchmark removes from the list that it walks, and so keeps the entry after each one removed.
+    """
     kept, skip = [], False
     for due in pool:
         optional = due.finds_one_hotel or (due.is_free and due.call.name != _NEEDED_LOOKUP)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from callaudit.calls.item import Conventions
 from callaudit.calls.official.hammerbench import (
+    WITHHELD,
     apologises,
     same_names,
     scored_call,
@@ -25,6 +26,10 @@ from callaudit.judge.failures import failure_details, still_unanswered, with_fai
 from callaudit.judge.official.common import Equivalence, JudgeLlm, nearest_call
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
+
+if TYPE_CHECKING:
+    from callaudit.llm.client import Client
+
 
 THRESHOLD = 0.7
 _HAN = re.compile("([\u4e00-\u9fff])")
@@ -55,53 +60,95 @@ _RATIOS = {
 }
 
 
-def as_strings(arguments: Mapping[str, Any]) -> dict[str, str]:
-    return {name: str(value) for name, value in arguments.items() if value != ""}
+class HammerBenchJudge(Judge):
+    """The judge that gives HammerBench's verdict on each snapshot."""
 
+    name = "hammerbench"
 
-def arguments_match(gold: Mapping[str, Any], predicted: Mapping[str, Any], language: str) -> bool:
-    wanted, given = as_strings(gold), as_strings(predicted)
-    if given.keys() - wanted.keys():
-        return False
-    wanted.pop("kwargs", None)
-    given.pop("kwargs", None)
-    return wanted == given or all(
-        name in given and rouge_l(value, given[name], language) >= THRESHOLD for name, value in wanted.items()
-    )
+    def __init__(self, client: Client | None = None, prompts: Path | None = None) -> None:
+        self._llm = JudgeLlm(client, __package__, ["arguments"], prompts) if client else None
+        self.aids = self._llm.version if self._llm else ""
 
+    def rule(self, case: Case) -> dict[int, Verdict]:
+        return in_dialogue({n: self._snapshot(case, n) for n in case.predictions}, len(case.item.turns))
 
-def rouge_l(gold: str, predicted: str, language: str) -> float:
-    wanted, given = _sentences(gold, language), _sentences(predicted, language)
-    if not wanted or not given or sum(map(len, wanted)) * sum(map(len, given)) > _MOST_CELLS:
-        return 0.0
-    common = {token for one in wanted for other in given for token in _common_subsequence(one, other)}
-    recall = len(common) / len({token for sentence in wanted for token in sentence})
-    precision = len(common) / len({token for sentence in given for token in sentence})
-    return 2 * precision * recall / (precision + recall + 1e-8)
+    def judges_turns_together(self, conventions: Conventions) -> bool:
+        return True  # every verdict says whether the first turn found the right function
 
+    def tally(self, conventions: Conventions) -> Tally:
+        return HammerBenchTally(
+            "Arguments are matched by ROUGE-L unless the run was judged with a model. "
+            "The published tables use an LLM, and are higher."
+        )
 
-def _sentences(text: str, language: str) -> list[list[str]]:
-    text = _HAN.sub(r" \1 ", text.strip("。！ ")) if language == "zh" else text.strip(".?! ").lower()
-    return [sentence.split() or [""] for sentence in text.split(".") if sentence]
+    def _snapshot(self, case: Case, number: int) -> Verdict:
+        gold, prediction = case.golds[number], case.predictions[number]
+        if prediction.outcome == "failed":
+            return Verdict(status="unscored", reason=prediction.text or "The request failed.")
+        call, language = scored_call(prediction), case.item.tags_of(number).get("language", "en")
+        if gold.kind == "no_call":
+            return _declined(prediction, case.item.turns[number].extra.get(WITHHELD), language)
+        if len(gold.calls) != 1:
+            return Verdict(status="unscored", reason="HammerBench's rules need one gold call, or none.")
+        label = nearest_call(gold.calls[0], call)
+        if call is None:
+            return snapshot_verdict(label, prediction, match=False)
+        if self._llm or case.earlier:
+            return self._asked(case, number, label, call, language)
+        return _by_rouge(label, call, prediction, language)
 
-
-def _common_subsequence(gold: list[str], predicted: list[str]) -> list[str]:
-    lengths = [[0] * (len(predicted) + 1)]
-    for token in gold:
-        above, row = lengths[-1], [0]
-        for column, other in enumerate(predicted):
-            row.append(above[column] + 1 if token == other else max(above[column + 1], row[-1]))
-        lengths.append(row)
-    found, down, across = [], len(gold), len(predicted)
-    while down and across:
-        if gold[down - 1] == predicted[across - 1]:
-            found.append(gold[down - 1])
-            down, across = down - 1, across - 1
-        elif lengths[down - 1][across] > lengths[down][across - 1]:
-            down -= 1
+    def _asked(self, case: Case, number: int, label: Call, call: Call, language: str) -> Verdict:
+        prediction, earlier = case.predictions[number], case.earlier.get(number)
+        if not same_names(label, call) or as_strings(label.arguments) == as_strings(call.arguments):
+            return snapshot_verdict(label, prediction, match=same_names(label, call))
+        if earlier and "llm" in earlier.extra:
+            match, why, model = bool(earlier.measures["match"]), earlier.reason, earlier.extra["llm"]
+        elif self._llm is None:
+            return with_failure(_by_rouge(label, call, prediction, language), still_unanswered(earlier))
         else:
-            across -= 1
-    return found
+            answer = self._llm.ask(
+                "arguments",
+                Equivalence,
+                dialogue=transcript(message for message in case.item.history(number) if not message.calls),
+                gold=spelled(label.arguments),
+                predicted=spelled(call.arguments),
+            )
+            if isinstance(answer, Failure):
+                return with_failure(_by_rouge(label, call, prediction, language), failure_details(answer))
+            match, why, model = answer.equivalent, printable(answer.why, 300), self._llm.client.model
+        verdict = snapshot_verdict(label, prediction, match=match)
+        return verdict.replace(reason=why or verdict.reason, extra={"llm": model})
+
+
+def _by_rouge(label: Call, call: Call, prediction: Prediction, language: str) -> Verdict:
+    match = arguments_match(label.arguments, call.arguments, language)
+    verdict = snapshot_verdict(label, prediction, match=match)
+    if not match and same_names(label, call):
+        evidence = tuple(each.replace(certain=False) for each in verdict.evidence)
+        return verdict.replace(certain=False, evidence=evidence)
+    return verdict
+
+
+def _declined(prediction: Prediction, withheld: object, language: str) -> Verdict:
+    call = scored_call(prediction)
+    if isinstance(withheld, dict):
+        label = Call.model_validate(withheld)
+        match = call is not None and arguments_match(label.arguments, call.arguments, language)
+        measures = snapshot_measures(label, prediction, match=match)
+    else:
+        sorry = float(apologises(prediction))
+        measures = {REFUSAL: 1.0, "match": sorry, "rejected": sorry}
+    if measures["rejected"]:
+        return Verdict(status="pass", measures=measures)
+    called = prediction.outcome != "no_call"
+    return Verdict(
+        status="fail",
+        attribution="over_recall",
+        subtype="unreadable" if prediction.outcome == "unreadable" else "surplus" if called else "no_apology",
+        error_type="not_rejected",
+        reason="It calls a tool where it should decline." if called else 'A refusal must contain "sorry".',
+        measures=measures,
+    )
 
 
 def in_dialogue(verdicts: Mapping[int, Verdict], turns: int) -> dict[int, Verdict]:
@@ -123,6 +170,8 @@ def in_dialogue(verdicts: Mapping[int, Verdict], turns: int) -> dict[int, Verdic
 
 
 class HammerBenchTally(Tally):
+    """The sum of HammerBench's two scorers. Given some of a dialogue's snapshots, it scores just those."""
+
     def __init__(self, matched_by: str) -> None:
         self._matched_by = matched_by
         self._sums: dict[str, float] = defaultdict(float)
@@ -212,94 +261,51 @@ class HammerBenchTally(Tally):
             self._sums[name] += amount
 
 
-if TYPE_CHECKING:
-    from callaudit.llm.client import Client
+def as_strings(arguments: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in arguments.items() if value != ""}
 
 
-class HammerBenchJudge(Judge):
-    name = "hammerbench"
-
-    def __init__(self, client: Client | None = None, prompts: Path | None = None) -> None:
-        self._llm = JudgeLlm(client, __package__, ["arguments"], prompts) if client else None
-        self.aids = self._llm.version if self._llm else ""
-
-    def rule(self, case: Case) -> dict[int, Verdict]:
-        return in_dialogue({n: self._snapshot(case, n) for n in case.predictions}, len(case.item.turns))
-
-    def judges_turns_together(self, conventions: Conventions) -> bool:
-        return True  # every verdict says whether the first turn found the right function
-
-    def tally(self, conventions: Conventions) -> Tally:
-        return HammerBenchTally(
-            "Arguments are matched by ROUGE-L unless the run was judged with a model. "
-            "The published tables use an LLM, and are higher."
-        )
-
-    def _snapshot(self, case: Case, number: int) -> Verdict:
-        gold, prediction = case.golds[number], case.predictions[number]
-        if prediction.outcome == "failed":
-            return Verdict(status="unscored", reason=prediction.text or "The request failed.")
-        call, language = scored_call(prediction), case.item.tags_of(number).get("language", "en")
-        if gold.kind == "no_call":
-            return _declined(prediction, case.item.turns[number].extra.get("withheld"), language)
-        if len(gold.calls) != 1:
-            return Verdict(status="unscored", reason="HammerBench's rules need one gold call, or none.")
-        label = nearest_call(gold.calls[0], call)
-        if call is None:
-            return snapshot_verdict(label, prediction, match=False)
-        if self._llm or case.earlier:
-            return self._asked(case, number, label, call, language)
-        return _by_rouge(label, call, prediction, language)
-
-    def _asked(self, case: Case, number: int, label: Call, call: Call, language: str) -> Verdict:
-        prediction, earlier = case.predictions[number], case.earlier.get(number)
-        if not same_names(label, call) or as_strings(label.arguments) == as_strings(call.arguments):
-            return snapshot_verdict(label, prediction, match=same_names(label, call))
-        if earlier and "llm" in earlier.extra:
-            match, why, model = bool(earlier.measures["match"]), earlier.reason, earlier.extra["llm"]
-        elif self._llm is None:
-            return with_failure(_by_rouge(label, call, prediction, language), still_unanswered(earlier))
-        else:
-            answer = self._llm.ask(
-                "arguments",
-                Equivalence,
-                dialogue=transcript(message for message in case.item.history(number) if not message.calls),
-                gold=spelled(label.arguments),
-                predicted=spelled(call.arguments),
-            )
-            if isinstance(answer, Failure):
-                return with_failure(_by_rouge(label, call, prediction, language), failure_details(answer))
-            match, why, model = answer.equivalent, printable(answer.why, 300), self._llm.client.model
-        verdict = snapshot_verdict(label, prediction, match=match)
-        return verdict.replace(reason=why or verdict.reason, extra={"llm": model})
-
-
-def _by_rouge(label: Call, call: Call, prediction: Prediction, language: str) -> Verdict:
-    match = arguments_match(label.arguments, call.arguments, language)
-    verdict = snapshot_verdict(label, prediction, match=match)
-    if not match and same_names(label, call):
-        evidence = tuple(each.replace(certain=False) for each in verdict.evidence)
-        return verdict.replace(certain=False, evidence=evidence)
-    return verdict
-
-
-def _declined(prediction: Prediction, withheld: object, language: str) -> Verdict:
-    call = scored_call(prediction)
-    if isinstance(withheld, dict):
-        label = Call.model_validate(withheld)
-        match = call is not None and arguments_match(label.arguments, call.arguments, language)
-        measures = snapshot_measures(label, prediction, match=match)
-    else:
-        sorry = float(apologises(prediction))
-        measures = {REFUSAL: 1.0, "match": sorry, "rejected": sorry}
-    if measures["rejected"]:
-        return Verdict(status="pass", measures=measures)
-    called = prediction.outcome != "no_call"
-    return Verdict(
-        status="fail",
-        attribution="over_recall",
-        subtype="unreadable" if prediction.outcome == "unreadable" else "surplus" if called else "no_apology",
-        error_type="not_rejected",
-        reason="It calls a tool where it should decline." if called else 'A refusal must contain "sorry".',
-        measures=measures,
+def arguments_match(gold: Mapping[str, Any], predicted: Mapping[str, Any], language: str) -> bool:
+    wanted, given = as_strings(gold), as_strings(predicted)
+    if given.keys() - wanted.keys():
+        return False
+    wanted.pop("kwargs", None)
+    given.pop("kwargs", None)
+    return wanted == given or all(
+        name in given and rouge_l(value, given[name], language) >= THRESHOLD for name, value in wanted.items()
     )
+
+
+def rouge_l(gold: str, predicted: str, language: str) -> float:
+    """ROUGE-L as the `rouge` package computes it, which is not the textbook one."""
+    wanted, given = _sentences(gold, language), _sentences(predicted, language)
+    if not wanted or not given or sum(map(len, wanted)) * sum(map(len, given)) > _MOST_CELLS:
+        return 0.0
+    common = {token for one in wanted for other in given for token in _common_subsequence(one, other)}
+    recall = len(common) / len({token for sentence in wanted for token in sentence})
+    precision = len(common) / len({token for sentence in given for token in sentence})
+    return 2 * precision * recall / (precision + recall + 1e-8)
+
+
+def _sentences(text: str, language: str) -> list[list[str]]:
+    text = _HAN.sub(r" \1 ", text.strip("。！ ")) if language == "zh" else text.strip(".?! ").lower()
+    return [sentence.split() or [""] for sentence in text.split(".") if sentence]
+
+
+def _common_subsequence(gold: list[str], predicted: list[str]) -> list[str]:
+    lengths = [[0] * (len(predicted) + 1)]
+    for token in gold:
+        above, row = lengths[-1], [0]
+        for column, other in enumerate(predicted):
+            row.append(above[column] + 1 if token == other else max(above[column + 1], row[-1]))
+        lengths.append(row)
+    found, down, across = [], len(gold), len(predicted)
+    while down and across:
+        if gold[down - 1] == predicted[across - 1]:
+            found.append(gold[down - 1])
+            down, across = down - 1, across - 1
+        elif lengths[down - 1][across] > lengths[down][across - 1]:
+            down -= 1
+        else:
+            across -= 1
+    return found
