@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
+from callaudit.calls.official.hammerbench import WITHHELD
 from callaudit.calls.tool import Tool
-from callaudit.datasets.hammerbench.records import WITHHELD
 from callaudit.synth.variations.dialogue import TRANSFORMED, Exchange, draft_of, opening, read_dialogue, steps
 from callaudit.synth.variations.donors import Request, likeness
 from callaudit.synth.variations.setting import LeftOut, Setting
