@@ -1,242 +1,161 @@
-"""One adjudicator's sitting: which turn comes next, and what their rulings record."""
+"""An adjudicator's queue: the turns that are disputed, flagged or still waiting for answers."""
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 
-from callaudit.audit.judging.judges import ANCHORED, choose_judge
-from callaudit.audit.judging.verdicts import Verdicts, verdict_label, verdict_on
+from callaudit.audit.audited import Audited
+from callaudit.audit.judging.judges import choose_judge
+from callaudit.audit.judging.verdicts import Verdicts, verdict_on
 from callaudit.audit.project import Project
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import latest_answers, outcomes
 from callaudit.calls.decision import Decision
-from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
-from callaudit.calls.question import ATTRIBUTION, DROP, GOLD, NO_ERROR, NOTE, REDO, SKIP, UNDO
-from callaudit.judge.lint.rules import Finding
-from callaudit.review.dispute import Candidate, Dispute, Matter, matters, remarks
-from callaudit.review.recording import (
-    Entry,
-    Recorder,
-    against,
-    attribution_entry,
-    flag_entry,
-    reversal,
-)
-from callaudit.review.view import Reply
-from callaudit.store.attachments import DRAFT, attach, attachments
+from callaudit.judge.finding import Finding
+from callaudit.review.dispute import DisputeView, open_questions, question_views, remarks
+from callaudit.review.view import RunReply
+from callaudit.store.attachments import DRAFT, attachments
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decisions_on
 from callaudit.store.items import StoredItem, item_at
-from callaudit.store.outcomes import (
-    DISPUTE_KINDS,
-    DisputeKind,
-    dispute_positions,
-    outcomes_between,
-    skipped_by,
-    turn_counts,
-)
+from callaudit.store.outcomes import DISPUTE_KINDS, dispute_positions, outcomes_between, skipped_by, turn_counts
+from callaudit.store.outcomes import DisputeKind as DisputeKind
 from callaudit.store.plans import plan_of, wanted_answers
 from callaudit.store.ranks import Suspicion, suspicions_at
 
 ADJUDICATION = "adjudication"
+"""The selection of every turn that an adjudicator decides."""
 
 
-class Bench:
-    """Use it from one thread at a time. A method that saves returns after the commit, or raises."""
+def adjudicator_draft_name(adjudicator: str) -> str:
+    """One person may have a draft on a turn in each role."""
+    return f"{adjudicator}\nadjudicating"
+
+
+class DisputeQueue:
+    """Serves the disputes of one kind to an adjudicator, with those that they skipped last."""
 
     def __init__(
-        self,
-        project: Project,
-        dataset: Dataset,
-        adjudicator: str,
-        pile: DisputeKind = "disputed",
-        judge: str = ANCHORED,
+        self, project: Project, dataset: Dataset, adjudicator: str, kind: DisputeKind, judge: str
     ) -> None:
         ensure_ranks(project, dataset)
-        self.project = project
-        self.dataset = dataset
-        self._db = project.db
-        self._recorder = Recorder(project, dataset, adjudicator, "adjudicator")
-        self.adjudicator = self._recorder.annotator
-        self._draft_name = f"{self.adjudicator}\nadjudicating"
+        self._project, self._db, self._dataset = project, project.db, dataset
+        self._adjudicator = adjudicator
         self._questions = project.questions(dataset)
         self._verdicts = [
             Verdicts(project, dataset, run, choose_judge(project, run, judge))
             for run in project.runs(dataset)
         ]
-        self.take_up(pile)
+        self.switch_to(kind)
 
-    def take_up(self, pile: DisputeKind) -> None:
-        """Start on a pile, with the turns that were skipped last."""
-        self.pile = pile
-        self._passed: set[int] = set()
-        self._ahead: deque[int] = deque()
-        self._reversing: tuple[str, Sequence[tuple[int, Decision]]] | None = None
-        self._left: set[int] = set()
+    def switch_to(self, kind: DisputeKind) -> None:
+        """Start afresh on the disputes of this kind, skipped ones included."""
+        self.kind = kind
+        self._skipped_now: set[int] = set()
         self._refill()
 
     @property
     def left(self) -> int:
-        """The open turns of the pile, skipped ones included."""
-        return len(self._left)
+        """How many are open, skipped ones included."""
+        return len(self._open)
 
     def counts(self) -> dict[str, int]:
-        """The size of each pile, and how far review has come."""
-        piles: dict[str, int] = {
-            pile: len(dispute_positions(self._db, self.dataset.id, pile)) for pile in DISPUTE_KINDS
+        """The number of disputes of each kind, and how far review has come."""
+        disputes: dict[str, int] = {
+            kind: len(dispute_positions(self._db, self._dataset.id, kind)) for kind in DISPUTE_KINDS
         }
-        return piles | turn_counts(self._db, self.dataset.id)
+        return disputes | turn_counts(self._db, self._dataset.id)
 
-    def next_open(self) -> Dispute | None:
-        """Each turn is read afresh, since a colleague may have settled it or added to the pile."""
-        for _ in range(2):
-            while self._ahead:
-                position = self._ahead[0]
-                if position not in self._passed and self._is_open(found := self.dispute(position)):
-                    return found
-                self._ahead.popleft()
+    def load(self, position: int, selection: str = ADJUDICATION) -> DisputeView:
+        db, dataset_id = self._db, self._dataset.id
+        with db.reading():
+            stored = item_at(db, dataset_id, position)
+            number = position - stored.first
+            on_turn = decisions_on(db, dataset_id, [position]).get(position, [])
+            plan = plan_of(db, dataset_id)
+            wanted = wanted_answers(db, dataset_id, [position]).get(position, 1)
+            settled = outcomes_between(db, dataset_id, stored.positions)
+            golds = Audited(self._project, self._dataset, settled).golds_of(stored)
+            replies = self._replies(stored, number, golds)
+            suspicion = suspicions_at(db, dataset_id, [position]).get(position, Suspicion())
+            attached = attachments(db, dataset_id, position)
+        decided = [made for made in on_turn if made.selection != CHECK]
+        latest = latest_answers(decided)
+        states = outcomes(latest, wanted, bool(plan and plan.majority))
+        runs = [reply.run for reply in replies]
+        questions = question_views(stored.item.turns[number].gold, latest, states, runs, self._questions)
+        written = remarks(decided, latest)
+        still_open = open_questions(questions, written, self.kind)
+        if still_open:
+            self._open.add(position)
+        else:
+            self._open.discard(position)
+        return DisputeView(
+            position=position,
+            item=stored.item,
+            number=number,
+            golds=golds,
+            selection=ADJUDICATION,
+            replies=replies,
+            findings=[Finding.model_validate(finding) for finding in suspicion.findings],
+            draft=attached.get((DRAFT, adjudicator_draft_name(self._adjudicator))),
+            questions=questions,
+            remarks=written,
+            open_questions=still_open,
+            focus=still_open[0] if still_open else 0,
+        )
+
+    def load_next(self, leaving: int | None) -> DisputeView | None:
+        """Each turn is read afresh, since a colleague may have settled it, or added a dispute."""
+        view = self._first_open()
+        if view is None:
             self._refill()
+            view = self._first_open()
+        return view
+
+    def load_reversed(self, position: int, made: Decision) -> DisputeView:
+        """The turn of a decision that has been undone or redone, at that decision's question."""
+        view = self.load(position)
+        self._skipped_now.discard(position)
+        self._ahead.appendleft(position)
+        index = view.index_of(made.question, made.run)
+        return view if index is None else replace(view, focus=index)
+
+    def pass_over(self, position: int) -> None:
+        self._skipped_now.add(position)
+
+    def reopen(self, taken_back: Sequence[tuple[int, Decision]]) -> None:
+        self._skipped_now -= {position for position, _ in taken_back}
+        self._refill()
+
+    def transaction(self, positions: Sequence[int], recount: bool) -> AbstractContextManager[object]:
+        """A write of decisions. There is nothing to count, as loading a turn keeps `left` up to date."""
+        return self._db.writing()
+
+    def _first_open(self) -> DisputeView | None:
+        while self._ahead:
+            if self._ahead[0] not in self._skipped_now:
+                view = self.load(self._ahead[0])
+                if not view.done:
+                    return view
+            self._ahead.popleft()
         return None
 
     def _refill(self) -> None:
-        positions = dispute_positions(self._db, self.dataset.id, self.pile)
-        skipped = skipped_by(self._db, self.dataset.id, self.adjudicator)
-        self._ahead = deque(sorted(positions, key=skipped.__contains__))
-        self._left = set(positions)
+        positions = dispute_positions(self._db, self._dataset.id, self.kind)
+        skipped = skipped_by(self._db, self._dataset.id, self._adjudicator)
+        self._ahead = deque(sorted(positions, key=lambda position: position in skipped))
+        self._open = set(positions)
 
-    def _is_open(self, dispute: Dispute) -> bool:
-        return bool(dispute.open_matters(self.pile))
-
-    def dispute(self, position: int) -> Dispute:
-        db, dataset_id = self._db, self.dataset.id
-        with db.reading():
-            placed = item_at(db, dataset_id, position)
-            number = position - placed.first
-            decided = [
-                d for d in decisions_on(db, dataset_id, [position]).get(position, []) if d.selection != CHECK
-            ]
-            plan, standing = plan_of(db, dataset_id), latest_answers(decided)
-            wanted = wanted_answers(db, dataset_id, [position]).get(position, 1)
-            golds = self._audited_golds(placed)
-            replies = self._replies(placed, number, golds)
-            doubt = suspicions_at(db, dataset_id, [position]).get(position, Suspicion())
-            draft = attachments(db, dataset_id, position).get((DRAFT, self._draft_name))
-        states = outcomes(standing, wanted, bool(plan and plan.majority))
-        found = Dispute(
-            position=position,
-            item=placed.item,
-            number=number,
-            golds=golds,
-            matters=matters(placed.item.turns[number].gold, standing, states, list(replies), self._questions),
-            remarks=remarks(decided, standing),
-            replies=replies,
-            findings=[Finding.model_validate(finding) for finding in doubt.findings],
-            draft=draft,
-        )
-        (self._left.add if self._is_open(found) else self._left.discard)(position)
-        return found
-
-    def _audited_golds(self, placed: StoredItem) -> list[Gold]:
-        golds = [turn.gold for turn in placed.item.turns]
-        for outcome in outcomes_between(self._db, self.dataset.id, placed.positions):
-            if outcome.question == GOLD and outcome.gold is not None:
-                golds[outcome.position - placed.first] = Gold.from_json(outcome.gold)
-        return golds
-
-    def _replies(self, placed: StoredItem, number: int, golds: Sequence[Gold]) -> dict[str, Reply]:
-        replies = {}
+    def _replies(self, stored: StoredItem, number: int, golds: Sequence[Gold]) -> list[RunReply]:
+        replies = []
         for verdicts in self._verdicts:
-            case, run = verdicts.case(placed, golds), verdicts.run.name
-            if (prediction := case.predictions.get(number)) and prediction.outcome != "failed":
-                verdict = verdict_on(verdicts.of_case(placed, case), number)
-                replies[run] = Reply(run, prediction, verdict, verdicts.choice.label, False, None)
+            case = verdicts.case(stored, golds)
+            prediction = case.predictions.get(number)
+            if prediction and prediction.outcome != "failed":
+                verdict = verdict_on(verdicts.of_case(stored, case), number)
+                replies.append(RunReply(verdicts.run.name, prediction, verdict, verdicts.choice.label))
         return replies
-
-    def rule(
-        self,
-        dispute: Dispute,
-        matter: Matter,
-        candidate: Candidate,
-        seconds: float | None = None,
-        confirmed: bool = False,
-    ) -> None:
-        """The candidate is one of the matter's, or else holds the adjudicator's own gold or labels."""
-        entry = self._entry(dispute, matter, candidate, confirmed)
-        with self._db.writing():
-            if matter.question == GOLD:
-                self.keep_draft(dispute, None)
-            self._record(dispute, entry.having(seconds=seconds))
-
-    def _entry(self, dispute: Dispute, matter: Matter, candidate: Candidate, confirmed: bool) -> Entry:
-        position, original = dispute.position, dispute.turn.gold
-        if matter.question == GOLD:
-            if candidate.gold is None:
-                return flag_entry(position, DROP)
-            first = position - dispute.number
-            return self._recorder.gold_entry(first, dispute.item, dispute.number, candidate.gold, confirmed)
-        if matter.question != ATTRIBUTION:
-            return Entry(position, {"question": matter.question, "run": matter.run, "label": candidate.label})
-        if dispute.matters[0].state == "disputed":
-            raise AuditError("An attribution depends on the gold. Settle that first.")
-        if dispute.gold.kind == "no_call" and candidate.label not in (NO_ERROR, "over_recall"):
-            raise AuditError("The gold is no call, so the only error is over recall.")
-        entry = attribution_entry(
-            position, matter.run, candidate.label, candidate.subtype, against(original, dispute.gold)
-        )
-        reply = dispute.replies.get(matter.run)
-        return (
-            entry.having(shown_judge=reply.judge, shown_verdict=verdict_label(reply.verdict))
-            if reply
-            else entry
-        )
-
-    def skip(self, dispute: Dispute, seconds: float | None = None) -> None:
-        """The turn stays open, and comes last in the next sitting."""
-        if self._is_open(dispute):
-            self._record(dispute, Entry(dispute.position, {"question": SKIP, "seconds": seconds}))
-            self._passed.add(dispute.position)
-
-    def note(self, dispute: Dispute, text: str) -> None:
-        self._record(dispute, Entry(dispute.position, {"question": NOTE, "text": text}))
-
-    def undo(self) -> tuple[Dispute, Decision] | None:
-        """Take back the latest ruling that is in force. Returns its turn, and the ruling."""
-        return self._reverse(UNDO, self._recorder.to_undo())
-
-    def redo(self) -> tuple[Dispute, Decision] | None:
-        return self._reverse(REDO, self._recorder.to_redo())
-
-    def _reverse(self, mark: str, batch: Sequence[tuple[int, Decision]]) -> tuple[Dispute, Decision] | None:
-        if self._reversing and self._reversing[0] == mark:  # a second try must not reach one ruling further
-            batch = self._reversing[1]
-        if not batch:
-            return None
-        self._reversing = mark, batch
-        self._recorder.record([entry.having(selection=ADJUDICATION) for entry in reversal(mark, batch)])
-        position, made = batch[0]
-        dispute, self._reversing = self.dispute(position), None
-        self._passed.discard(position)
-        self._ahead.appendleft(position)
-        return dispute, made
-
-    def keep_draft(self, dispute: Dispute, text: str | None) -> None:
-        attach(self._db, self.dataset.id, dispute.position, DRAFT, self._draft_name, text)
-
-    def objections(self, dispute: Dispute, gold: Gold) -> list[str]:
-        """What the adjudicator must confirm before ruling for this gold."""
-        return self._recorder.objections(dispute.item, dispute.number, gold)
-
-    @property
-    def saves(self) -> int:
-        """How many batches this sitting has recorded."""
-        return len(self._recorder.recorded)
-
-    def take_back(self, kept: int) -> None:
-        """Reverse all but the first `kept` saves of this sitting."""
-        self._passed -= {position for position, _ in self._recorder.take_back(kept)}
-        self._refill()
-
-    def _record(self, dispute: Dispute, entry: Entry) -> None:
-        self._reversing = None
-        self._recorder.record([entry.having(selection=ADJUDICATION, shown_gold=dispute.gold.version)])

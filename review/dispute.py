@@ -1,4 +1,4 @@
-"""All that an adjudicator sees of one turn: each question, its possible answers, and who gave which."""
+"""An adjudicator's view of a turn: each question, its possible answers, and who gave which."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +10,9 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD, NO_ERROR, NOTE, Question
 from callaudit.calls.verdict import PARAMETER_SUBTYPES
-from callaudit.judge.lint.rules import Finding
-from callaudit.review.view import Reply
+from callaudit.judge.finding import Finding
+from callaudit.review.actions import AnswerQuestion, Attribute, Decide, Flag, SetGold
+from callaudit.review.view import TurnView
 from callaudit.store.outcomes import DisputeKind
 
 _ATTRIBUTIONS = (
@@ -23,8 +24,8 @@ _ATTRIBUTIONS = (
 
 
 @dataclass
-class Candidate:
-    """One possible ruling."""
+class CandidateAnswer:
+    """One answer that the adjudicator can pick, with the annotators who gave it."""
 
     label: str = ""
     subtype: str = ""
@@ -34,101 +35,119 @@ class Candidate:
 
 
 @dataclass
-class Matter:
-    """One question. That of the gold also decides whether the item stays."""
+class QuestionView:
+    """One question of a turn, with its candidate answers. That of the gold also decides if the item stays."""
 
-    question: str
+    name: str
     run: str
     state: State | None
     """None where nobody has given an answer that applies."""
-    candidates: list[Candidate]
+    candidates: list[CandidateAnswer]
     """For the gold, the source's comes first."""
     asked: Question | None = None
-    ruled_by: str = ""
-    drop: Candidate | None = None
-    aside: list[Decision] = field(default_factory=list)
+    adjudicated_by: str = ""
+    drop: CandidateAnswer | None = None
+    against_other_gold: list[Decision] = field(default_factory=list)
     """Attributions that were made against another gold than the audited one."""
+
+    def pick(self, candidate: CandidateAnswer, seconds: float | None = None, confirmed: bool = False) -> Decide:
+        """The action that settles the question with this answer."""
+        if self.name == ATTRIBUTION:
+            return Attribute(self.run, candidate.label, candidate.subtype, seconds=seconds)
+        if self.name != GOLD:
+            labels = [label for label in candidate.label.split("|") if label]
+            return AnswerQuestion(self.name, labels, self.run, seconds=seconds)
+        if candidate.gold is None:
+            return Flag(DROP, seconds=seconds)
+        return SetGold(candidate.gold, confirmed, seconds=seconds)
 
 
 class Remark(NamedTuple):
+    """Something that a person wrote about the turn, or their flag."""
+
     author: str
     kind: str
     """`note`, `reason`, or a flag's reason."""
     text: str
 
 
-@dataclass(frozen=True)
-class Dispute:
-    position: int
-    item: Item
-    number: int
-    golds: Sequence[Gold]
-    """The audited gold of each turn of the item."""
-    matters: Sequence[Matter]
+@dataclass(frozen=True, kw_only=True)
+class DisputeView(TurnView):
+    """One turn as an adjudicator sees it: with everybody's answers, and with the audited gold as `golds`."""
+
+    questions: Sequence[QuestionView]
     """The gold first, since attributions depend on it."""
     remarks: Sequence[Remark]
-    replies: Mapping[str, Reply]
-    """By run, with verdicts against the audited gold."""
-    findings: Sequence[Finding]
-    draft: str | None
+    open_questions: Sequence[int]
+    """The indexes of the questions that keep the turn in the adjudicator's queue."""
+    focus: int
+    """The index of the question to show first."""
 
     @property
-    def turn(self) -> Turn:
-        return self.item.turns[self.number]
+    def done(self) -> bool:
+        return not self.open_questions
 
-    @property
-    def gold(self) -> Gold:
-        return self.golds[self.number]
+    def index_of(self, question: str, run: str) -> int | None:
+        asked = [(one.name, one.run) for one in self.questions]
+        return asked.index((question, run)) if (question, run) in asked else None
 
-    def open_matters(self, pile: DisputeKind) -> list[int]:
-        """The indexes of the matters that keep the turn on this pile."""
-        gold = self.matters[0]
-        flagged = any(remark.kind not in (NOTE, "reason") for remark in self.remarks)
-        dropped = gold.drop is not None and gold.drop.holds
-
-        def is_open(matter: Matter) -> bool:
-            if matter is gold and pile == "flagged" and flagged and not gold.ruled_by:
-                return True
-            if matter.state is None:
-                return bool(matter.aside) and gold.state in SETTLED and not dropped
-            return matter.state == "disputed" or (pile == "waiting" and matter.state == "waiting")
-
-        return [index for index, matter in enumerate(self.matters) if is_open(matter)]
+    def offers(self, question: str, run: str, label: str) -> bool:
+        """Whether this is a candidate answer to a question of the dataset or of its rubric."""
+        index = self.index_of(question, run)
+        if index is None or question in (GOLD, ATTRIBUTION):
+            return False
+        return any(candidate.label == label for candidate in self.questions[index].candidates)
 
 
-def matters(
+def open_questions(questions: Sequence[QuestionView], written: Sequence[Remark], kind: DisputeKind) -> list[int]:
+    """The indexes of the questions that make the turn a dispute of this kind."""
+    gold = questions[0]
+    flagged = any(remark.kind not in (NOTE, "reason") for remark in written)
+    dropped = gold.drop is not None and gold.drop.holds
+
+    def is_open(question: QuestionView) -> bool:
+        if question is gold and kind == "flagged" and flagged and not gold.adjudicated_by:
+            return True
+        if question.state is None:
+            return bool(question.against_other_gold) and gold.state in SETTLED and not dropped
+        return question.state == "disputed" or (kind == "waiting" and question.state == "waiting")
+
+    return [index for index, question in enumerate(questions) if is_open(question)]
+
+
+def question_views(
     original: Gold,
-    standing: Sequence[LatestAnswer],
+    latest: Sequence[LatestAnswer],
     outcomes: Sequence[Outcome],
     runs: Sequence[str],
     questions: Sequence[Question],
-) -> list[Matter]:
+) -> list[QuestionView]:
     """`runs` are those that answered the turn."""
     settled = {(outcome.question, outcome.run): outcome for outcome in outcomes}
-    found = [_gold_matter(original, [made for made, _ in standing], settled)]
+    found = [_gold_question(original, [made for made, _ in latest], settled)]
     held = settled.get((GOLD, ""))
     audited = held.decision.against if held and held.decision else ORIGINAL
-    given = [(made, current) for made, current in standing if made.role == "annotator"]
+    given = [(made, current) for made, current in latest if made.role == "annotator"]
     attributed = [made.run for made, _ in given if made.question == ATTRIBUTION]
     for run in dict.fromkeys([*runs, *attributed]):
         answers = [one for one in given if (one[0].question, one[0].run) == (ATTRIBUTION, run)]
-        matter = _attribution_matter(
+        view = _attribution_question(
             run, [d for d, _ in answers if d.against == audited], settled.get((ATTRIBUTION, run))
         )
-        matter.aside = [made for made, current in answers if current and made.against != audited]
-        found.append(matter)
+        view.against_other_gold = [made for made, current in answers if current and made.against != audited]
+        found.append(view)
     asked = {question.name: question for question in questions}
     for (name, run), outcome in settled.items():
         if name not in (GOLD, ATTRIBUTION, FLAG):
             votes = [made for made, _ in given if (made.question, made.run) == (name, run)]
-            found.append(_further_matter(asked.get(name), votes, outcome))
+            found.append(_further_question(asked.get(name), votes, outcome))
     return found
 
 
-def remarks(decisions: Sequence[Decision], standing: Sequence[LatestAnswer]) -> list[Remark]:
+def remarks(decisions: Sequence[Decision], latest: Sequence[LatestAnswer]) -> list[Remark]:
     found = [Remark(made.annotator, NOTE, made.text) for made in in_force(decisions) if made.question == NOTE]
     noted = {(remark.author, remark.text) for remark in found}
-    for made, _ in standing:
+    for made, _ in latest:
         text = "" if (made.annotator, made.text) in noted else made.text
         if made.question == FLAG and made.role == "annotator":
             found.insert(0, Remark(made.annotator, made.label, text))
@@ -137,37 +156,37 @@ def remarks(decisions: Sequence[Decision], standing: Sequence[LatestAnswer]) -> 
     return found
 
 
-def _gold_matter(
+def _gold_question(
     original: Gold, answers: Sequence[Decision], settled: Mapping[tuple[str, str], Outcome]
-) -> Matter:
+) -> QuestionView:
     outcome, flag = settled.get((GOLD, "")), settled.get((FLAG, ""))
     dropped = flag is not None and flag.state in SETTLED
     held = None if dropped or outcome is None else outcome.decision
-    by_meaning = {ORIGINAL: Candidate(gold=original)}
+    by_meaning = {ORIGINAL: CandidateAnswer(gold=original)}
     for made in answers:
         if made.question == GOLD and (made.role == "annotator" or made is held):
             # A correction that means the same as the source, such as a mended list, is a choice of its own.
             meant = made.against or ("respelled" if made.gold else ORIGINAL)
-            candidate = by_meaning.setdefault(meant, Candidate(gold=made.gold))
+            candidate = by_meaning.setdefault(meant, CandidateAnswer(gold=made.gold))
             candidate.people += [made.annotator] if made.role == "annotator" else []
             candidate.holds |= made is held
     droppers = [d.annotator for d in answers if (d.question, d.label, d.role) == (FLAG, DROP, "annotator")]
-    rulings = [made for made in answers if made.role == "adjudicator" and made.question in (GOLD, FLAG)]
+    adjudications = [made for made in answers if made.role == "adjudicator" and made.question in (GOLD, FLAG)]
     states = [one.state for one in (flag, outcome) if one is not None]
     state = "disputed" if "disputed" in states else next(iter(states), None)
-    drop = Candidate(DROP, people=droppers, holds=dropped)
-    return Matter(
-        GOLD, "", state, list(by_meaning.values()), None, rulings[-1].annotator if rulings else "", drop
+    drop = CandidateAnswer(DROP, people=droppers, holds=dropped)
+    return QuestionView(
+        GOLD, "", state, list(by_meaning.values()), None, adjudications[-1].annotator if adjudications else "", drop
     )
 
 
-def _attribution_matter(run: str, answers: Sequence[Decision], outcome: Outcome | None) -> Matter:
+def _attribution_question(run: str, answers: Sequence[Decision], outcome: Outcome | None) -> QuestionView:
     """The seven of the review screen, in its order, then any other that somebody gave."""
-    candidates = {kind: Candidate(*kind) for kind in _ATTRIBUTIONS}
+    candidates = {kind: CandidateAnswer(*kind) for kind in _ATTRIBUTIONS}
 
-    def candidate_for(label: str, subtype: str) -> Candidate:
+    def candidate_for(label: str, subtype: str) -> CandidateAnswer:
         kind = (label, subtype if label == "parameter_error" else "")
-        return candidates.setdefault(kind, Candidate(*kind))
+        return candidates.setdefault(kind, CandidateAnswer(*kind))
 
     for made in answers:
         candidate = candidate_for(made.label, made.subtype)
@@ -175,24 +194,24 @@ def _attribution_matter(run: str, answers: Sequence[Decision], outcome: Outcome 
         candidate.people.append(made.annotator)
     if outcome and outcome.decision:
         candidate_for(outcome.decision.label, outcome.subtype).holds = True
-    return Matter(
-        ATTRIBUTION, run, outcome.state if outcome else None, list(candidates.values()), None, _ruler(outcome)
+    return QuestionView(
+        ATTRIBUTION, run, outcome.state if outcome else None, list(candidates.values()), None, _adjudicator(outcome)
     )
 
 
-def _further_matter(question: Question | None, answers: Sequence[Decision], outcome: Outcome) -> Matter:
+def _further_question(question: Question | None, answers: Sequence[Decision], outcome: Outcome) -> QuestionView:
     labels = question.labels if question and question.kind != "multiple" else {}
-    candidates = {label: Candidate(label) for label in labels}
+    candidates = {label: CandidateAnswer(label) for label in labels}
     for made in answers:
-        candidates.setdefault(made.label, Candidate(made.label)).people.append(made.annotator)
+        candidates.setdefault(made.label, CandidateAnswer(made.label)).people.append(made.annotator)
     if outcome.decision:
-        candidates.setdefault(outcome.decision.label, Candidate(outcome.decision.label)).holds = True
-    return Matter(
-        outcome.question, outcome.run, outcome.state, list(candidates.values()), question, _ruler(outcome)
+        candidates.setdefault(outcome.decision.label, CandidateAnswer(outcome.decision.label)).holds = True
+    return QuestionView(
+        outcome.question, outcome.run, outcome.state, list(candidates.values()), question, _adjudicator(outcome)
     )
 
 
-def _ruler(outcome: Outcome | None) -> str:
+def _adjudicator(outcome: Outcome | None) -> str:
     return (
         outcome.decision.annotator if outcome and outcome.decision and outcome.state == "adjudicated" else ""
     )

@@ -17,16 +17,11 @@ from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import GOLD, NOTE
 from callaudit.calls.text import counted
 from callaudit.datasets.base import Listed, ReadContext
-from callaudit.review.recording import (
-    Batch,
-    Entry,
-    answer_entry,
-    attribution_entry,
-    flag_entry,
-    gold_entry,
-    record,
-    vetted,
-)
+from callaudit.review.actions import AddNote, AnswerQuestion, Attribute, Decide, Flag, SetGold
+from callaudit.review.recording import Batch, record
+from callaudit.review.rules import DecisionEntry, UnconfirmedCorrectionError, gold_entry
+from callaudit.review.session import ReviewSession
+from callaudit.review.view import LabelledTurn
 from callaudit.review.repeats import Given, sift
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decisions_on
@@ -158,60 +153,65 @@ class _Answers:
         self._as_new = as_new
         self._project = project
         self._dataset = dataset
-        self._questions = {question.name: question for question in project.questions(dataset)}
+        self._about_predictions = {q.name for q in project.questions(dataset) if q.about == "prediction"}
+        self._session: ReviewSession | None = None
         self._runs: dict[str | None, Run] = {}
         self._answered: dict[tuple[int, int], dict[int, str]] = {}
 
     def add(
         self, position: int, item: Item, number: int, label: Label, line: int = 0, where: str = ""
     ) -> None:
-        original = item.turns[number].gold
         name = checked_name(label.annotator, "an annotator")
         if label.selection not in (None, *RANDOM_SELECTIONS):
             raise AuditError(f'"selection" must be left out, or be one of: {choices(RANDOM_SELECTIONS)}.')
-        entries = list(self._entries(position, original, label))
+        turn = LabelledTurn(
+            position=position,
+            item=item,
+            number=number,
+            golds=[turn.gold for turn in item.turns],
+            selection=label.selection or "labels",
+        )
+        entries = [entry for action in self._actions(turn, label) for entry in self._checked(action, turn, name)]
         if not entries:
             raise AuditError('this label decides nothing. Give "gold", or "run" with "attribution".')
-        try:
-            entries[0] = vetted(self._dataset, item, number, entries[0], label.confirmed)
-        except AuditError:
-            if self._as_new or not self._is_recorded(entries[0], name):
-                raise
         entries[0] = entries[0].having(seconds=label.seconds)
-        seen = {"selection": label.selection or "labels", "shown_gold": original.version}
         person: _Person = (identity(name), "adjudicator" if label.adjudication else "annotator")
         self._given.setdefault(position, {}).setdefault(person, []).extend(
-            Given(line, where, entry.having(**seen), label.note) for entry in entries
+            Given(line, where, entry, label.note) for entry in entries
         )
         self._signed[line] = name
         self._result.labels += 1
 
-    def _is_recorded(self, correction: Entry, name: str) -> bool:
+    def _checked(self, action: Decide, turn: LabelledTurn, name: str) -> list[DecisionEntry]:
+        # A label is checked alike whoever signed it, so one session serves a file with any number of names.
+        self._session = self._session or ReviewSession(self._project, self._dataset, name)
+        try:
+            return self._session.check(action, turn)
+        except UnconfirmedCorrectionError as refusal:
+            if self._as_new or not self._is_recorded(refusal.entry, name):
+                raise
+            return [refusal.entry]
+
+    def _is_recorded(self, correction: DecisionEntry, name: str) -> bool:
         """A correction on record needs no confirming to be passed over."""
         position = correction.position
         made = decisions_on(self._project.db, self._dataset.id, [position]).get(position, ())
         version = correction.fields["gold"].version
         return any(one.gold and (one.person, one.gold.version) == (identity(name), version) for one in made)
 
-    def _entries(self, position: int, original: Gold, label: Label) -> Iterator[Entry]:
+    def _actions(self, turn: LabelledTurn, label: Label) -> Iterator[Decide]:
         if label.gold is not None or label.calls is not None:
-            yield gold_entry(position, original, _gold(label, original)).having(text=label.note or "")
+            yield SetGold(_gold(label, turn.original), label.confirmed, label.note or "")
         if label.attribution is not None:
-            run = self._run(position, label.run)
-            yield attribution_entry(position, run, label.attribution, label.subtype, ORIGINAL)
+            yield Attribute(self._run(turn.position, label.run), label.attribution, label.subtype)
         for name, answer in label.answers.items():
-            if (question := self._questions.get(name)) is None:
-                known = f"It has: {choices(self._questions)}." if self._questions else ""
-                raise AuditError(
-                    f'{self._dataset.name} has no question "{name}". {known} Add it with --rubric.'
-                )
-            run = self._run(position, label.run) if question.about == "prediction" else ""
+            run = self._run(turn.position, label.run) if name in self._about_predictions else None
             listed = [one for one in answer.split("|") if one] if isinstance(answer, str) else answer
-            yield answer_entry(position, question, listed, run)
+            yield AnswerQuestion(name, listed, run)
         if label.flag is not None:
-            yield flag_entry(position, label.flag, label.note or "")
+            yield Flag(label.flag, label.note or "")
         if label.note:
-            yield Entry(position, {"question": NOTE, "text": label.note})
+            yield AddNote(label.note)
 
     def _run(self, position: int, name: str | None) -> str:
         if name not in self._runs:

@@ -1,4 +1,4 @@
-"""Gathering a sheet from the store."""
+"""Loading an annotator's view of a turn from the project."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +9,8 @@ from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
-from callaudit.judge.lint.rules import Finding
-from callaudit.review.view import Reply, Sheet
+from callaudit.judge.finding import Finding
+from callaudit.review.view import RunReply, TurnView
 from callaudit.store.attachments import DRAFT, attachments
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decisions_on
@@ -21,7 +21,9 @@ from callaudit.store.ranks import Suspicion, suspicions_between
 from callaudit.store.runs import Run
 
 
-class Sheets:
+class TurnLoader:
+    """Loads turns as one annotator has them: with their own corrections, and verdicts against those."""
+
     def __init__(
         self,
         project: Project,
@@ -31,52 +33,53 @@ class Sheets:
         judge: str,
         turns: OpenTurns,
     ) -> None:
-        self.plan = plan_of(project.db, dataset.id)
+        self._plan = plan_of(project.db, dataset.id)
         self._db = project.db
         self._dataset = dataset
         self._annotator = annotator
         self._turns = turns
         self._verdicts = [Verdicts(project, dataset, run, choose_judge(project, run, judge)) for run in runs]
-        self._placed: StoredItem | None = None
+        self._item: StoredItem | None = None
 
-    def sheet(self, position: int, selection: str) -> Sheet:
-        if self._placed is None or position not in self._placed.positions:
-            self._placed = item_at(self._db, self._dataset.id, position)
-        placed = self._placed
-        number = position - placed.first
+    def load(self, position: int, selection: str) -> TurnView:
+        """Hidden verdicts are marked, and still there. The session takes them out."""
+        if self._item is None or position not in self._item.positions:
+            self._item = item_at(self._db, self._dataset.id, position)
+        stored = self._item
+        number = position - stored.first
         with self._db.reading():
             mine = {
                 at: [
                     made for made in decided if (made.annotator, made.role) == (self._annotator, "annotator")
                 ]
-                for at, decided in decisions_on(self._db, self._dataset.id, placed.positions).items()
+                for at, decided in decisions_on(self._db, self._dataset.id, stored.positions).items()
             }
-            answers = {at: _standing(made) for at, made in mine.items()}
+            answers = {at: _current_answers(made) for at, made in mine.items()}
             golds = [
                 _own_gold(answers.get(at, {}), turn.gold)
-                for at, turn in zip(placed.positions, placed.item.turns, strict=True)
+                for at, turn in zip(stored.positions, stored.item.turns, strict=True)
             ]
             here = answers.get(position, {})
-            replies = [self._reply(verdicts, placed, number, golds, here) for verdicts in self._verdicts]
-            doubt = suspicions_between(self._db, self._dataset.id, range(position, position + 1)).get(
+            replies = [self._reply(verdicts, stored, number, golds, here) for verdicts in self._verdicts]
+            suspicion = suspicions_between(self._db, self._dataset.id, range(position, position + 1)).get(
                 position, Suspicion()
             )
-            unanswered = self._turns.unanswered(placed.positions)
+            unanswered = self._turns.unanswered(stored.positions)
             attached = attachments(self._db, self._dataset.id, position)
         # Reasons speak of models' answers, which gold-only review and hidden verdicts must not give away.
-        of_runs = doubt.reasons if self._verdicts and not any(r and r.hidden for r in replies) else ()
-        unedited = golds[number] is placed.item.turns[number].gold
-        hints = doubt.hints.values() if selection == "suspect" and unedited else ()
-        return Sheet(
+        of_runs = suspicion.reasons if self._verdicts and not any(r and r.hidden for r in replies) else ()
+        unedited = golds[number] is stored.item.turns[number].gold
+        hints = suspicion.hints.values() if selection == "suspect" and unedited else ()
+        return TurnView(
             position=position,
-            item=placed.item,
+            item=stored.item,
             number=number,
             golds=golds,
-            decided=[at not in unanswered for at in placed.positions],
+            decided=[at not in unanswered for at in stored.positions],
             answers=here,
             notes=[made.text for made in in_force(mine.get(position, ())) if made.question == NOTE],
             replies=[reply for reply in replies if reply is not None],
-            findings=self._findings(placed, number, golds, doubt),
+            findings=self._findings(stored, number, golds, suspicion),
             reasons=(*of_runs, *hints),
             selection=selection,
             attachments={key: value for key, value in attached.items() if key[0] != DRAFT},
@@ -86,41 +89,41 @@ class Sheets:
     def _reply(
         self,
         verdicts: Verdicts,
-        placed: StoredItem,
+        stored: StoredItem,
         number: int,
         golds: Sequence[Gold],
         answers: Mapping[tuple[str, str], Decision],
-    ) -> Reply | None:
-        case = verdicts.case(placed, golds)
+    ) -> RunReply | None:
+        case = verdicts.case(stored, golds)
         if number not in case.predictions:
             return None
         run, prediction = verdicts.run.name, case.predictions[number]
-        verdict = verdict_on(verdicts.of_case(placed, case), number)
+        verdict = verdict_on(verdicts.of_case(stored, case), number)
         answer = answers.get((ATTRIBUTION, run))
-        hidden = answer is None and prediction.outcome != "failed" and self._is_blind(placed, number)
-        return Reply(run, prediction, verdict, verdicts.choice.label, hidden, answer)
+        hidden = answer is None and prediction.outcome != "failed" and self._is_blind(stored, number)
+        return RunReply(run, prediction, verdict, verdicts.choice.label, hidden, answer)
 
-    def _is_blind(self, placed: StoredItem, number: int) -> bool:
-        return self.plan is not None and self.plan.hides_verdict(self._annotator, placed.item.key, number)
+    def _is_blind(self, stored: StoredItem, number: int) -> bool:
+        return self._plan is not None and self._plan.hides_verdict(self._annotator, stored.item.key, number)
 
     def _findings(
-        self, placed: StoredItem, number: int, golds: Sequence[Gold], doubt: Suspicion
+        self, stored: StoredItem, number: int, golds: Sequence[Gold], suspicion: Suspicion
     ) -> list[Finding]:
-        stored = [Finding.model_validate(finding) for finding in doubt.findings]
-        turns = placed.item.turns[: number + 1]
+        linted = [Finding.model_validate(finding) for finding in suspicion.findings]
+        turns = stored.item.turns[: number + 1]
         edited = [
             gold is not turn.gold and gold.version != turn.gold.version
             for turn, gold in zip(turns, golds, strict=False)
         ]
         if not any(edited):
-            return stored
+            return linted
         from callaudit.judge.lint.checking import check_turn  # not on the way to the first frame
 
-        across_items = [found for found in stored if found.rule == "conflicting_duplicate" and not edited[-1]]
-        return [*check_turn(placed.item, number, self._dataset.conventions, golds), *across_items]
+        across_items = [found for found in linted if found.rule == "conflicting_duplicate" and not edited[-1]]
+        return [*check_turn(stored.item, number, self._dataset.conventions, golds), *across_items]
 
 
-def _standing(made: Sequence[Decision]) -> dict[tuple[str, str], Decision]:
+def _current_answers(made: Sequence[Decision]) -> dict[tuple[str, str], Decision]:
     return {
         (decision.question, decision.run): decision for decision, current in latest_answers(made) if current
     }

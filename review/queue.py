@@ -1,24 +1,281 @@
-"""The queue as a list, with why each turn stands where it does."""
+"""An annotator's queue: which turn comes next and how many are left, and the queue as a list."""
 
-from collections.abc import Iterator
-from typing import Any
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, NamedTuple
 
 from callaudit.agreement.ordering import SUSPICIOUS
 from callaudit.audit.project import Project
-from callaudit.review.serving import Task, in_serving_order, open_turns
+from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.calls.decision import Decision
+from callaudit.calls.errors import StorageError
+from callaudit.calls.gold import Gold
+from callaudit.calls.plan import CHECK
+from callaudit.calls.question import ATTRIBUTION, GOLD, REDO, UNDO
+from callaudit.review.loading import TurnLoader
+from callaudit.review.view import TurnView
 from callaudit.store.datasets import Dataset
-from callaudit.store.outcomes import reviewed_among
-from callaudit.store.queue import Order
+from callaudit.store.outcomes import count_reviewed, reviewed_among
+from callaudit.store.plans import plan_of
+from callaudit.store.queue import (
+    CLAIM_SECONDS,
+    OpenTurns,
+    Order,
+    Phase,
+    QueuedTurn,
+    RequiredQuestion,
+    claim,
+    taken_by_others,
+)
 from callaudit.store.ranks import Suspicion, suspicions_at
-from callaudit.store.runs import Run
+from callaudit.store.runs import Run, count_predictions
 from callaudit.store.turns import turns_at
 
-_WITHOUT_DOUBT = {
+Task = Literal["gold", "judge", "both"]
+
+_CLAIMED_AT_ONCE = 8
+"""Under a plan, turns are claimed in groups, so that few keypresses pay for a second commit."""
+_COUNTING_PAUSE = 50
+"""After counting the reviewed turns, wait this many times as long as it took."""
+_WHY_SERVED = {
     "balanced": "drawn at random from the {tier} tier",
     "random": "drawn at random",
     "suspect": "nothing speaks against this gold",
     "source": "next in the source",
 }
+
+
+class ServedTurn(NamedTuple):
+    """A turn that is due, and how it was selected."""
+
+    position: int
+    selection: str
+
+
+def open_turns(
+    project: Project, dataset: Dataset, annotator: str, run: Run | None, task: Task, order: Order
+) -> OpenTurns:
+    ensure_ranks(project, dataset)
+    needs = [] if task == "judge" else [RequiredQuestion(GOLD)]
+    judged = run if task != "gold" else None
+    if judged is not None:
+        needs.append(RequiredQuestion(ATTRIBUTION, judged))
+    for question in project.rubric(dataset):
+        if question.about == "turn" and task != "judge":
+            needs.append(RequiredQuestion(question.name))
+        elif question.about == "prediction" and judged is not None:
+            needs.append(RequiredQuestion(question.name, judged))
+    return OpenTurns(
+        project.db, dataset.id, annotator, needs, order, plan_of(project.db, dataset.id) is not None
+    )
+
+
+def in_serving_order(turns: OpenTurns) -> Iterator[list[QueuedTurn]]:
+    for phase in turns.phases:
+        start = 0
+        while page := turns.page(phase, start, 500):
+            yield page
+            start = page[-1].rank + 1
+
+
+class AnnotatorQueue:
+    """Serves one annotator's open turns, and counts their progress.
+
+    It walks the order once from where it stands, and then again for what was left open on the way.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        dataset: Dataset,
+        annotator: str,
+        runs: Sequence[Run],
+        task: Task,
+        order: Order,
+        judge: str,
+    ) -> None:
+        """The first of `runs` is the one under review, whose attributions keep a turn open."""
+        run = runs[0] if runs else None
+        self._db, self._dataset, self._order = project.db, dataset, order
+        self._turns = open_turns(project, dataset, annotator, run, task, order)
+        self._plan = plan_of(project.db, dataset.id)
+        self._loader = TurnLoader(project, dataset, annotator, runs, judge, self._turns)
+        self._cursors: dict[Phase, int] = dict.fromkeys(self._turns.phases, 0)
+        self._picks: deque[tuple[ServedTurn, bool]] = deque()
+        """The turns that come first, each with whether it does so even if it is done."""
+        self._skipped_now: set[int] = set()
+        self._claimed: deque[int] = deque()
+        self._claimed_at = 0.0
+        self._unloaded: ServedTurn | None = None
+        self._recount()
+        if self._plan is not None:
+            self._total = self._done + self._left()
+        elif task == "judge" and run is not None:
+            self._total = count_predictions(project.db, run, answered=True)
+        else:
+            self._total = dataset.turns
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """The annotator's own queue, or share of a plan: the turns with nothing left to answer, and all."""
+        return self._done, max(self._done, self._total)
+
+    @property
+    def picks_left(self) -> int:
+        return len(self._picks)
+
+    def count_skipped(self) -> int:
+        return self._turns.count("skipped")
+
+    def count_reviewed(self) -> None:
+        """Bring `reviewed`, which is everyone's work as `status` counts it, up to date with colleagues'."""
+        began = time.monotonic()
+        self.reviewed = count_reviewed(self._db, self._dataset.id)
+        self._count_again_at = began + _COUNTING_PAUSE * (time.monotonic() - began)
+
+    def unanswered(self, positions: Sequence[int]) -> list[int]:
+        still_open = self._turns.unanswered(positions)
+        return [position for position in positions if position in still_open]
+
+    def put_first(self, positions: Iterable[int], selection: str, even_if_done: bool) -> None:
+        picks = [(ServedTurn(position, selection), even_if_done) for position in positions]
+        self._picks.extendleft(reversed(picks))
+
+    def drop_picks(self) -> None:
+        self._picks.clear()
+
+    def revisit_skipped(self) -> None:
+        """Turns skipped in this session come back only on request."""
+        self._skipped_now.clear()
+
+    def load(self, position: int, selection: str) -> TurnView:
+        return self._loader.load(position, selection)
+
+    def load_next(self, leaving: int | None) -> TurnView | None:
+        if time.monotonic() > self._count_again_at:
+            self.count_reviewed()
+        # If loading fails, the next try gets the same turn.
+        served = self._unloaded = self._unloaded or self._next(leaving)
+        if self._plan is not None and (served is None or self._done >= self._total):
+            self._total = self._done + self._left()
+        view = self.load(*served) if served else None
+        self._unloaded = None
+        return view
+
+    def load_reversed(self, position: int, made: Decision) -> TurnView:
+        """The turn of a decision that has been undone or redone, selected as it was then."""
+        return self.load(position, "picked" if made.selection == "carried" else made.selection)
+
+    def pass_over(self, position: int) -> None:
+        self._skipped_now.add(position)
+
+    def reopen(self, taken_back: Sequence[tuple[int, Decision]]) -> None:
+        """Serve the turns of these decisions next, as they came, and then start from the head again."""
+        self._cursors = dict.fromkeys(self._turns.phases, 0)
+        decided = {at: made.selection for at, made in taken_back if made.question not in (UNDO, REDO)}
+        for position, selection in reversed(decided.items()):
+            self.put_first([position], selection, even_if_done=True)
+
+    @contextmanager
+    def transaction(self, positions: Sequence[int], recount: bool) -> Iterator[None]:
+        """A write of decisions on these turns. Only they are counted again, unless all must be."""
+        with self._db.writing():
+            done_before, reviewed_before = self._counts_among(positions)
+            yield
+            done, reviewed = self._counts_among(positions)
+        if recount:
+            self._recount()
+        else:
+            self._done += done - done_before
+            self.reviewed += reviewed - reviewed_before
+
+    def _counts_among(self, positions: Sequence[int]) -> tuple[int, int]:
+        done = len(positions) - len(self._turns.unanswered(positions))
+        return done, len(reviewed_among(self._db, self._dataset.id, positions))
+
+    def _recount(self) -> None:
+        self._done = self._turns.count_done()
+        self.count_reviewed()
+
+    def _left(self) -> int:
+        """Under a plan: the turns left in the annotator's share, or once that is done, in anybody's."""
+        left = (self._turns.count("assigned") or self._turns.count("any")) + self.count_skipped()
+        if self._plan is None or not self._plan.checks:
+            return left
+        met = len(self._plan.checks) - len(self._open_checks())
+        return left + max(0, self._plan.checks_due(max(0, self._done - met) + left) - met)
+
+    def _next(self, leaving: int | None) -> ServedTurn | None:
+        while self._picks:
+            served, even_if_done = self._picks.popleft()
+            if served.position != leaving and (even_if_done or self._turns.unanswered([served.position])):
+                return served
+        if self._plan is not None:
+            check = self._check_due(leaving)
+            if check is not None:
+                return ServedTurn(check, CHECK)
+            claimed = self._next_claimed(leaving)
+            if claimed is not None:
+                return ServedTurn(claimed, self._order)
+        # Under a plan, only claimed and skipped turns are left here. Their claimants may have gone home.
+        for phase in self._turns.phases:
+            cursor = self._cursors[phase]
+            found = self._first(phase, cursor, leaving)
+            if found is None and cursor:
+                found = self._first(phase, 0, leaving)
+            if found is not None:
+                self._cursors[phase] = found.rank
+                return ServedTurn(found.position, self._order)
+        return None
+
+    def _open_checks(self) -> list[int]:
+        checks = self._plan.checks if self._plan else ()
+        still_open = self._turns.not_skipped(checks) if checks else set()
+        return [position for position in checks if position in still_open]
+
+    def _check_due(self, leaving: int | None) -> int | None:
+        if self._plan is None or not (waiting := self._open_checks()):
+            return None
+        met = len(self._plan.checks) - len(waiting)
+        due = met < self._plan.checks_due(max(0, self._done - met))
+        return next((position for position in waiting if position != leaving), None) if due else None
+
+    def _next_claimed(self, leaving: int | None) -> int | None:
+        if time.monotonic() - self._claimed_at > CLAIM_SECONDS:
+            self._claimed.clear()
+        while self._claimed and (self._claimed[0] == leaving or not self._turns.is_wanted(self._claimed[0])):
+            self._claimed.popleft()
+        if not self._claimed:
+            with suppress(StorageError):  # a project that cannot be written can still be looked at
+                self._claim_turns(leaving)
+        return self._claimed[0] if self._claimed else None
+
+    def _claim_turns(self, leaving: int | None) -> None:
+        db, dataset_id, annotator = self._turns.db, self._turns.dataset_id, self._turns.annotator
+        for phase in self._turns.phases[:-1]:
+            for start in dict.fromkeys((self._cursors[phase], 0)):
+                # The search can be long, so it runs before the write, which only checks it again.
+                passed = {leaving, *taken_by_others(db, dataset_id, annotator)}
+                page = self._turns.page(phase, start, len(passed) + 4 * _CLAIMED_AT_ONCE)
+                if all(queued.position in passed for queued in page):
+                    continue
+                with db.writing():
+                    passed = {leaving, *taken_by_others(db, dataset_id, annotator)}
+                    free = [queued for queued in page if queued.position not in passed]
+                    # Near the end fewer are claimed, so that nobody holds what an idle colleague could do.
+                    claimed = free[: max(1, min(_CLAIMED_AT_ONCE, len(free) // 4))]
+                    claim(db, dataset_id, annotator, [queued.position for queued in claimed])
+                if claimed:
+                    self._claimed.extend(queued.position for queued in claimed)
+                    self._cursors[phase], self._claimed_at = claimed[0].rank, time.monotonic()
+                    return
+
+    def _first(self, phase: Phase, start: int, leaving: int | None) -> QueuedTurn | None:
+        passed = {leaving, *self._skipped_now} if phase == "skipped" else {leaving}
+        page = self._turns.page(phase, start, len(passed) + 1)
+        return next((queued for queued in page if queued.position not in passed), None)
 
 
 def queue_rows(
@@ -33,27 +290,27 @@ def queue_rows(
     db, name = project.db, "" if annotator is None else project.person(annotator)
     for page in in_serving_order(open_turns(project, dataset, name, run, task, order)):
         positions = [queued.position for queued in page]
-        turns, doubts = turns_at(db, dataset.id, positions), suspicions_at(db, dataset.id, positions)
+        turns, suspicions = turns_at(db, dataset.id, positions), suspicions_at(db, dataset.id, positions)
         closed = reviewed_among(db, dataset.id, positions) if annotator is None else set()
         for queued in page:
             if queued.position in closed:
                 continue
-            doubt = doubts.get(queued.position, Suspicion())
+            suspicion = suspicions.get(queued.position, Suspicion())
             tier = "suspicious" if queued.tier == SUSPICIOUS else "ordinary"
-            reasons = _reasons(doubt, task)
+            reasons = _reasons(suspicion, task)
             why = (
                 "; ".join(reasons)
                 if order == "suspect" and reasons
-                else _WITHOUT_DOUBT[order].format(tier=tier)
+                else _WHY_SERVED[order].format(tier=tier)
             )
-            found = {"why": why, "tier": tier, "suspicion": round(doubt.suspicion, 4), "reasons": reasons}
+            found = {"why": why, "tier": tier, "suspicion": round(suspicion.suspicion, 4), "reasons": reasons}
             yield turns[queued.position].address() | found
 
 
-def _reasons(doubt: Suspicion, task: Task) -> list[str]:
+def _reasons(suspicion: Suspicion, task: Task) -> list[str]:
     """An audit of the gold alone is not told what models answered."""
-    of_runs = () if task == "gold" else doubt.reasons
-    found = [*(finding["message"] for finding in doubt.findings), *of_runs, *doubt.hints.values()]
-    if found or not doubt.suspicion:
+    of_runs = () if task == "gold" else suspicion.reasons
+    found = [*(finding["message"] for finding in suspicion.findings), *of_runs, *suspicion.hints.values()]
+    if found or not suspicion.suspicion:
         return list(dict.fromkeys(found))
-    return ["the runs speak against this gold" if doubt.reasons else "other golds for this tool are in doubt"]
+    return ["the runs speak against this gold" if suspicion.reasons else "other golds for this tool are in doubt"]

@@ -1,4 +1,4 @@
-"""Recording decisions. The review screen, adjudication and labels files all come through here."""
+"""Writing decisions to the project, and finding those that undo and redo reach."""
 
 import uuid
 from collections.abc import Iterable, Sequence
@@ -6,112 +6,23 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from callaudit.audit.project import Project
-from callaudit.audit.verified import breaches
-from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, Decision, Role
-from callaudit.calls.errors import AuditError, StorageError, choices
-from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item
-from callaudit.calls.meaning import is_edit, meaning
-from callaudit.calls.question import ATTRIBUTION, FLAG, FLAG_REASONS, GOLD, NO_ERROR, REDO, UNDO, Question
-from callaudit.calls.text import printable
-from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES
+from callaudit.calls.decision import Decision, Role
+from callaudit.calls.errors import StorageError
+from callaudit.calls.question import REDO, UNDO
+from callaudit.review.rules import DecisionEntry, checked_correction
 from callaudit.store import decisions
 from callaudit.store.database import now
 from callaudit.store.datasets import Dataset, is_current
 from callaudit.store.items import item_at
 from callaudit.store.turns import TurnEntry, turns_at
 
-ATTRIBUTION_LABELS = (NO_ERROR, *ATTRIBUTIONS)
-
-
-class Entry(NamedTuple):
-    """A decision that still lacks its author, time and id."""
-
-    position: int
-    fields: dict[str, Any]
-
-    def having(self, **fields: Any) -> "Entry":
-        return Entry(self.position, self.fields | fields)
-
-
-def against(original: Gold, gold: Gold) -> str:
-    if gold is original:
-        return ORIGINAL
-    meant = meaning(gold)
-    return ORIGINAL if meant == meaning(original) else meant
-
-
-def gold_entry(position: int, original: Gold, gold: Gold) -> Entry:
-    """Says that `gold` is right: an accept if it is the source's, else a correction."""
-    if gold.kind == "unknown":
-        raise AuditError("This turn has no gold to accept yet. Write its calls, or mark it as needing none.")
-    if not is_edit(original, gold):
-        return Entry(position, {"question": GOLD, "label": ACCEPT})
-    return Entry(
-        position, {"question": GOLD, "label": CORRECT, "gold": gold, "against": against(original, gold)}
-    )
-
-
-def objections(dataset: Dataset, item: Item, number: int, gold: Gold) -> list[str]:
-    """Why a correction is recorded only if its author confirms it."""
-    from callaudit.audit.records import cannot_hold  # loads every format, so not before the first frame
-
-    turn = item.turns[number]
-    if not is_edit(turn.gold, gold):
-        return []
-    return [*breaches(dataset, turn, gold), *filter(None, [cannot_hold(dataset, item, number, gold)])]
-
-
-def vetted(dataset: Dataset, item: Item, number: int, entry: Entry, confirmed: bool) -> Entry:
-    """The one rule for corrections: refuse one that raises objections, unless it is confirmed."""
-    if (gold := entry.fields.get("gold")) is None:
-        return entry
-    found = objections(dataset, item, number, gold)
-    if found and not confirmed:
-        raise AuditError(
-            f"{printable(' '.join(found), 400)} Mend the correction, or record it as it is with "
-            '"confirmed": true.'
-        )
-    return entry.having(confirmed=bool(found))
-
-
-def attribution_entry(position: int, run: str, label: str, subtype: str | None, made_against: str) -> Entry:
-    if label not in ATTRIBUTION_LABELS:
-        raise AuditError(f'"{label}" is no attribution. Use one of: {choices(ATTRIBUTION_LABELS)}.')
-    if subtype and label == NO_ERROR:
-        raise AuditError(f'A pass has no subtype, but this one has "{subtype}". Leave the subtype out.')
-    if subtype and label == "parameter_error" and subtype not in PARAMETER_SUBTYPES:
-        raise AuditError(
-            f'"{subtype}" is no kind of parameter error. Use one of: {choices(PARAMETER_SUBTYPES)}.'
-        )
-    fields = {"question": ATTRIBUTION, "run": run, "label": label, "subtype": subtype or ""}
-    return Entry(position, fields | {"against": made_against})
-
-
-def answer_entry(position: int, question: Question, labels: Sequence[str], run: str = "") -> Entry:
-    if unknown := [label for label in labels if label not in question.labels]:
-        raise AuditError(f'"{unknown[0]}" is no answer to {question.name}. Use: {choices(question.labels)}.')
-    if question.kind != "multiple" and len(labels) != 1:
-        raise AuditError(f"{question.name} takes one answer. Use one of: {choices(question.labels)}.")
-    if question.about == "prediction" and not run:
-        raise AuditError(f"{question.name} is asked about a model's answer, so it needs a run.")
-    about = run if question.about == "prediction" else ""
-    return Entry(position, {"question": question.name, "run": about, "label": "|".join(sorted(set(labels)))})
-
-
-def flag_entry(position: int, reason: str, text: str = "") -> Entry:
-    """An empty reason lifts the flag."""
-    if reason and reason not in FLAG_REASONS:
-        raise AuditError(f'"{reason}" is no reason for a flag. Use one of: {choices(FLAG_REASONS)}.')
-    return Entry(position, {"question": FLAG, "label": reason, "text": text})
-
 
 class Batch(NamedTuple):
-    """What one keypress or one label decides. Undo takes it back as a whole."""
+    """The entries of one action or one label. Undo takes them back as a whole."""
 
     annotator: str
     role: Role
-    entries: Sequence[Entry]
+    entries: Sequence[DecisionEntry]
 
 
 def record(project: Project, dataset: Dataset, batches: Sequence[Batch]) -> list[tuple[int, Decision]]:
@@ -134,7 +45,7 @@ def record(project: Project, dataset: Dataset, batches: Sequence[Batch]) -> list
                 turn = turns[entry.position]
                 if "gold" in entry.fields and "confirmed" not in entry.fields:
                     item = item_at(db, dataset.id, entry.position).item
-                    entry = vetted(dataset, item, turn.number, entry, confirmed=False)
+                    entry = checked_correction(dataset, item, turn.number, entry, confirmed=False)
                 made = _decision(dataset, turn, at + len(placed), signed | entry.fields)
                 placed.append((entry.position, made))
         decisions.append(db, dataset.id, placed)
@@ -166,36 +77,21 @@ class Recorder:
         self._project = project
         self._db = project.db
         self._dataset = dataset
-        self._knows_read_only = False
 
-    def record(self, *batches: Sequence[Entry]) -> None:
+    def record(self, *batches: Sequence[DecisionEntry]) -> None:
         signed = [Batch(self.annotator, self.role, entries) for entries in batches]
         placed = record(self._project, self._dataset, signed)
         self.recorded += dict.fromkeys(made.batch for _, made in placed)
 
-    def objections(self, item: Item, number: int, gold: Gold) -> list[str]:
-        """That the format can hold no correction at all is confirmed once in a sitting."""
-        found = objections(self._dataset, item, number, gold)
-        return found[:-1] if self._knows_read_only else found
+    def is_stored(self, batch: str, position: int) -> bool:
+        """Whether a batch with a decision on this turn has reached the project."""
+        stored = decisions.decisions_on(self._db, self._dataset.id, [position]).get(position, ())
+        return any(made.batch == batch for made in stored)
 
-    def gold_entry(self, first: int, item: Item, number: int, gold: Gold, confirmed: bool) -> Entry:
-        """Says that `gold` is right for a turn of the item that starts at `first`."""
-        entry = gold_entry(first + number, item.turns[number].gold, gold)
-        confirmed = confirmed or (self._knows_read_only and not self.objections(item, number, gold))
-        entry = vetted(self._dataset, item, number, entry, confirmed)
-        if entry.fields.get("confirmed"):
-            from callaudit.datasets.registry import format_named
-
-            self._knows_read_only = not format_named(self._dataset.format).writable
-        return entry
-
-    def take_back(self, kept: int) -> list[tuple[int, Decision]]:
-        """Reverse all that it has recorded but for the first `kept` batches. Returns that, oldest first."""
+    def to_take_back(self, kept: int) -> list[tuple[int, Decision]]:
+        """All that it has recorded but for the first `kept` batches, oldest first."""
         ids = set(self.recorded[kept:])
-        taken = list(takewhile(lambda found: found[1].batch in ids, self._latest_first()))
-        marks = dict.fromkeys((position, *_opposite(made)) for position, made in taken)
-        self.record([Entry(position, {"question": mark, "label": batch}) for position, mark, batch in marks])
-        return taken[::-1]
+        return list(takewhile(lambda found: found[1].batch in ids, self._latest_first()))[::-1]
 
     def to_undo(self) -> list[tuple[int, Decision]]:
         """The latest batch that is in force, oldest decision first."""
@@ -230,14 +126,23 @@ class Recorder:
         return ((position, made) for position, made in mine if made.role == self.role)
 
 
+def marks(mark: str | None, made: Sequence[tuple[int, Decision]]) -> list[DecisionEntry]:
+    """The rows that undo or redo these decisions: one for each batch on each turn that it touched.
+
+    Without a `mark`, each gets its opposite, the latest first.
+    """
+    if mark:
+        rows = [(position, mark, one.batch) for position, one in made]
+    else:
+        rows = [(position, *_opposite(one)) for position, one in reversed(made)]
+    return [
+        DecisionEntry(position, {"question": question, "label": batch})
+        for position, question, batch in dict.fromkeys(rows)
+    ]
+
+
 def _opposite(made: Decision) -> tuple[str, str]:
     """The mark that reverses this decision, and the batch that it names."""
     if made.question in (UNDO, REDO):
         return REDO if made.question == UNDO else UNDO, made.label
     return UNDO, made.batch
-
-
-def reversal(mark: str, batch: Sequence[tuple[int, Decision]]) -> list[Entry]:
-    """The undo or redo of a batch: a row on each turn that it touched."""
-    positions = dict.fromkeys(position for position, _ in batch)
-    return [Entry(position, {"question": mark, "label": batch[0][1].batch}) for position in positions]

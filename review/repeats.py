@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import ORIGINAL, Decision
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NOTE
-from callaudit.review.recording import Entry
+from callaudit.review.rules import DecisionEntry
 
 _Fields = Mapping[str, Any]
 _Slot = tuple[str, str, str]
@@ -25,7 +25,7 @@ class Given(NamedTuple):
 
     line: int
     where: str
-    entry: Entry
+    entry: DecisionEntry
     note: str | None
 
 

@@ -1,7 +1,7 @@
-"""All that one annotator may see of one turn. Nothing in it comes from a colleague."""
+"""The view of a turn: plain data with what one person may see of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from callaudit.calls.decision import Decision
@@ -9,48 +9,61 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.lint.rules import Finding
+from callaudit.judge.finding import Finding as Finding
 
 
-class Reply(NamedTuple):
-    """One run's answer to the turn."""
+class RunReply(NamedTuple):
+    """One run's prediction for the turn, with the judge's verdict and the annotator's attribution."""
 
     run: str
     prediction: Prediction
     verdict: Verdict | None
-    """Against the gold that this annotator sees."""
+    """Against the gold in view. None if there is none, or if it is hidden."""
     judge: str
-    hidden: bool
-    """The verdict, with its evidence, must stay off the screen until the annotator has answered."""
-    answer: Decision | None
+    hidden: bool = False
+    """The plan hides the verdict until the annotator has answered."""
+    answer: Decision | None = None
     """The annotator's own attribution."""
 
 
-@dataclass(frozen=True)
-class Sheet:
+class CarryOffer(NamedTuple):
+    """The turns that still repeat what the annotator corrected in an earlier turn of the item."""
+
+    corrected: int
+    """The number of the corrected turn."""
+    golds: Mapping[int, Gold]
+    """Their new golds, by number."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnView:
+    """One turn as one person may see it. An annotator's view holds nothing that comes from a colleague."""
+
     position: int
     item: Item
     number: int
     golds: Sequence[Gold]
     """For each turn of the item: the annotator's own correction, or else the source's gold."""
-    decided: Sequence[bool]
-    """For each turn of the item: whether the annotator has nothing left to answer there."""
-    answers: Mapping[tuple[str, str], Decision]
-    """The annotator's standing answers on this turn, by question and run."""
-    notes: Sequence[str]
-    replies: Sequence[Reply]
-    """The run under review first, if it answered this turn."""
-    findings: Sequence[Finding]
-    """About the gold that is shown."""
-    reasons: Sequence[str]
-    """Why the source's gold is suspected, beyond the findings."""
     selection: str
-    attachments: Mapping[tuple[str, str], Any]
+    """How the turn came up, such as `random` or `picked`."""
+    decided: Sequence[bool] = ()
+    """For each turn of the item: whether the annotator has nothing left to answer there."""
+    answers: Mapping[tuple[str, str], Decision] = field(default_factory=dict)
+    """The annotator's latest answers on this turn, by question and run."""
+    notes: Sequence[str] = ()
+    replies: Sequence[RunReply] = ()
+    """The run under review first, if it answered this turn."""
+    findings: Sequence[Finding] = ()
+    reasons: Sequence[str] = ()
+    """Why the source's gold is suspected, beyond the findings."""
+    attachments: Mapping[tuple[str, str], Any] = field(default_factory=dict)
     """By kind and name."""
-    draft: str | None
+    draft: str | None = None
+    carry_offer: CarryOffer | None = None
 
     @property
     def first(self) -> int:
+        """The position of the item's first turn."""
         return self.position - self.number
 
     @property
@@ -73,5 +86,23 @@ class Sheet:
     def done(self) -> bool:
         return self.decided[self.number]
 
-    def reply(self, run: str) -> Reply | None:
+    def reply(self, run: str) -> RunReply | None:
         return next((reply for reply in self.replies if reply.run == run), None)
+
+
+class LabelledTurn(TurnView):
+    """A turn that a label names. Nobody knows what its author saw, so it holds only the source's gold."""
+
+
+def without_hidden_verdicts(view: TurnView) -> TurnView:
+    """The view as it leaves the session. Evidence and pairing are part of a verdict, and go with it."""
+    return replace(
+        view,
+        replies=[reply._replace(verdict=None, judge="") if reply.hidden else reply for reply in view.replies],
+        answers={key: without_hidden_verdict(answer) for key, answer in view.answers.items()},
+    )
+
+
+def without_hidden_verdict(decision: Decision) -> Decision:
+    """A decision records the verdict that was hidden from its author, who may not have seen it yet."""
+    return decision if decision.hidden_verdict is None else decision.replace(hidden_verdict=None)

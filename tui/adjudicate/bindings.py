@@ -11,10 +11,10 @@ DROP = key("x", "drop", "adjudicate.drop", "Drop the item from the audited set",
 UNDO = key("u", "undo", "adjudicate.undo", "Undo your last ruling, even from an earlier sitting", "undo")
 REDO = key("U,ctrl+r", "redo", "adjudicate.redo", "Redo")
 MARK = key("tab", "mark(1)", "adjudicate.next-answer", "Mark the next gold", "mark")
-PILE_KEYS = {
-    "disputed": key("d", "pile('disputed')", "adjudicate.disputed", "The disputes, skipped ones included"),
-    "flagged": key("f", "pile('flagged')", "adjudicate.flagged", "The flagged turns"),
-    "waiting": key("w", "pile('waiting')", "adjudicate.waiting", "The turns that still wait for answers"),
+KIND_KEYS = {
+    "disputed": key("d", "disputes('disputed')", "adjudicate.disputed", "The disputes, skipped ones included"),
+    "flagged": key("f", "disputes('flagged')", "adjudicate.flagged", "The flagged turns"),
+    "waiting": key("w", "disputes('waiting')", "adjudicate.waiting", "The turns that still wait for answers"),
 }
 RULING_KEYS = grouped(
     "Ruling",
@@ -32,8 +32,8 @@ LOOKING_KEYS = grouped(
     key("up,k", "step(-1)", "adjudicate.up", "Previous row"),
     MARK,
     key("shift+tab", "mark(-1)", "adjudicate.previous-answer", "Mark the previous gold"),
-    key("right,l", "matter(1)", "adjudicate.next-question", "This turn's next question", "question"),
-    key("left,h", "matter(-1)", "adjudicate.previous-question", "This turn's previous question"),
+    key("right,l", "question(1)", "adjudicate.next-question", "This turn's next question", "question"),
+    key("left,h", "question(-1)", "adjudicate.previous-question", "This turn's previous question"),
     key("pageup,K", "page(-1)", "adjudicate.page-up", "Scroll the dialogue up"),
     key("pagedown,J", "page(1)", "adjudicate.page-down", "Scroll the dialogue down"),
     key("z", "fold", "adjudicate.fold", "Unfold or fold long messages"),
@@ -42,4 +42,4 @@ LOOKING_KEYS = grouped(
     key("v", "details", "adjudicate.details", "All answers, notes and outputs in full", "in full"),
     key("t", "tools", "adjudicate.tools", "All tools on offer", "tools"),
 )
-KEYS = [*RULING_KEYS, *LOOKING_KEYS, *grouped("What to settle", *PILE_KEYS.values())]
+KEYS = [*RULING_KEYS, *LOOKING_KEYS, *grouped("What to settle", *KIND_KEYS.values())]

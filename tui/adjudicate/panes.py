@@ -5,55 +5,55 @@ from collections.abc import Iterator, Mapping
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
 from callaudit.calls.schema import place
 from callaudit.calls.text import counted
-from callaudit.review.adjudication import Bench
-from callaudit.review.dispute import Candidate, Dispute, Matter
-from callaudit.tui.adjudicate.bindings import DROP, EDIT, MARK, PICKS, PILE_KEYS, UNDO
+from callaudit.review.session import ReviewSession
+from callaudit.review.dispute import CandidateAnswer, DisputeView, QuestionView
+from callaudit.tui.adjudicate.bindings import DROP, EDIT, MARK, PICKS, KIND_KEYS, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison
-from callaudit.tui.adjudicate.hearing import Hearing, candidate_name, matter_name
+from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
 from callaudit.tui.describe import description, facts
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.ink import Line, flow, gap, ink, joined, spread, styled, wrap
 from callaudit.tui.kit.keys import Keymap, hint
 from callaudit.tui.kit.reader import Passage
-from callaudit.tui.review.panes import DOT, blame_name, ruling
+from callaudit.tui.review.panes import DOT, blame_name, verdict_line
 
 _STATES = {"disputed": "warn", "waiting": "warn", "agreed": "good", "majority": "good"}
 
 
-def header(bench: Bench, state: Line, width: int) -> Line:
-    names = [[ink(bench.adjudicator, "bold"), ink(" adjudicates")], [ink(bench.dataset.name)]]
-    right = [gap(1), *state, gap(2), ink(f"{bench.left:,} {bench.pile}", "bold"), gap(1)]
+def header(session: ReviewSession, state: Line, width: int) -> Line:
+    names = [[ink(session.annotator, "bold"), ink(" adjudicates")], [ink(session.dataset.name)]]
+    right = [gap(1), *state, gap(2), ink(f"{session.disputes.left:,} {session.disputes.kind}", "bold"), gap(1)]
     return styled(spread([ink(" callaudit ", "brand"), gap(1), *joined(names, DOT)], right, width), "bar")
 
 
-def dialogue_box(hearing: Hearing, width: int, height: int) -> Box:
-    dispute, reader = hearing.dispute, hearing.dialogue.reader
-    title = [ink("item " * dispute.item.id.isdigit() + dispute.item.id, "title")]
+def dialogue_box(page: QuestionPage, width: int, height: int) -> Box:
+    dispute, reader = page.dispute, page.dialogue.reader
+    title = [ink(f"item {dispute.item.id}" if dispute.item.id.isdigit() else dispute.item.id, "title")]
     if (turns := len(dispute.item.turns)) > 1:
         title += [DOT, ink(f"turn {dispute.number + 1} of {turns}")]
     lines = reader.lines(width - MARGINS, height) or [[ink("The source gives no dialogue.", "muted")]]
     return Box(title, lines, reader.scroll_note())
 
 
-def boxes(hearing: Hearing, keymap: Keymap, width: int, room: int) -> list[Box]:
+def boxes(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[Box]:
     """The table, the answers unless the table holds them, what people wrote, and the row's schema."""
-    matter, table, inner = hearing.matter, hearing.table, width - MARGINS
+    question, table, inner = page.question, page.table, width - MARGINS
     if isinstance(table, Comparison):
-        headings = [_heading(matter, index, table, keymap) for index in range(table.count)]
+        headings = [_heading(question, index, table, keymap) for index in range(table.count)]
         title = [ink("Which gold is right?", "title")]
         if unseen := table.count - len(table.visible(width)):
             title += [DOT, ink(f"{counted(unseen, 'more answer')}: {keymap.label(MARK)}", "warn bold")]
         found = [table.box(title, headings, width, room)]
-        found[0].aside = _standing(matter)
+        found[0].aside = _state(question)
     else:
         table.gold_heading = (
-            "gold" if hearing.dispute.gold is hearing.dispute.turn.gold else "gold, corrected"
+            "gold" if page.dispute.gold is page.dispute.turn.gold else "gold, corrected"
         )
-        found = [table.box([ink("Calls", "title")], width), _answers_box(hearing, keymap, inner)]
-    notes = [row for lead, note in _notes(hearing, keymap) for row in wrap(note, inner, 3, lead)]
+        found = [table.box([ink("Calls", "title")], width), _answers_box(page, keymap, inner)]
+    notes = [row for lead, note in _notes(page, keymap) for row in wrap(note, inner, 3, lead)]
     found += [Box([ink("Notes", "title")], notes, least=3)] if notes else []
     row = table.row
-    tool = hearing.dispute.item.tool(hearing.dispute.number, row.function)
+    tool = page.dispute.item.tool(page.dispute.number, row.function)
     if not row.function:
         return found
     about = [facts(tool, row.path) if row.path else [], [ink(description(tool, row.path))]]
@@ -67,8 +67,8 @@ def _key(index: int, keymap: Keymap) -> str:
     return keymap.label(PICKS[index]) if index < len(PICKS) else " "
 
 
-def _heading(matter: Matter, index: int, table: Comparison, keymap: Keymap) -> list[Line]:
-    candidate = matter.candidates[index]
+def _heading(question: QuestionView, index: int, table: Comparison, keymap: Keymap) -> list[Line]:
+    candidate = question.candidates[index]
     name = "source" if index == 0 else "corrected"
     line = hint(
         _key(index, keymap),
@@ -78,64 +78,64 @@ def _heading(matter: Matter, index: int, table: Comparison, keymap: Keymap) -> l
     return [[*styled(line, "gold bold"), *_holds(candidate)], _people(candidate) or [ink("nobody", "muted")]]
 
 
-def _people(candidate: Candidate) -> Line:
+def _people(candidate: CandidateAnswer) -> Line:
     return [ink(", ".join(candidate.people), "primary bold")] if candidate.people else []
 
 
-def _holds(candidate: Candidate) -> Line:
+def _holds(candidate: CandidateAnswer) -> Line:
     return [ink(" ✓", "good")] if candidate.holds else []
 
 
-def _standing(matter: Matter) -> Line:
-    if matter.ruled_by and matter.state != "disputed":
-        return [ink(f"✓ ruled by {matter.ruled_by}", "good")]
-    return [ink(matter.state or "no answer yet", _STATES.get(matter.state or "", "muted"))]
+def _state(question: QuestionView) -> Line:
+    if question.adjudicated_by and question.state != "disputed":
+        return [ink(f"✓ ruled by {question.adjudicated_by}", "good")]
+    return [ink(question.state or "no answer yet", _STATES.get(question.state or "", "muted"))]
 
 
-def _answers_box(hearing: Hearing, keymap: Keymap, width: int) -> Box:
+def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> Box:
     """An answer that somebody gave has a line of its own."""
-    matter = hearing.matter
+    question = page.question
     given: list[Line] = []
     others: list[Line] = []
-    for index, candidate in enumerate(matter.candidates):
-        name = candidate_name(matter, candidate)
+    for index, candidate in enumerate(question.candidates):
+        name = candidate_name(question, candidate)
         if candidate.people or candidate.holds:
             line = [*styled(hint(_key(index, keymap), name, f"pick({index})"), "bold"), *_holds(candidate)]
-            meaning = matter.asked.labels.get(candidate.label, "") if matter.asked else ""
+            meaning = question.asked.labels.get(candidate.label, "") if question.asked else ""
             given += wrap([*line, gap(2), *_people(candidate), gap(2), ink(meaning, "muted")], width, 2)
         else:
             brief = candidate.subtype if candidate.label == "parameter_error" and candidate.subtype else name
             others.append(styled(hint(_key(index, keymap), brief, f"pick({index})"), "muted"))
     lines = given + flow(others, width, 2)
     least = len(lines)
-    if matter.question == ATTRIBUTION:
-        title = f"Why did {matter.run} fail, if it did?"
-        if reply := hearing.dispute.replies.get(matter.run):
-            lines += wrap([ink("judge ", "muted"), *ruling(reply.verdict)], width, 1)
-        if matter.aside:
-            said = "; ".join(f"{d.annotator}: {blame_name(d.label, d.subtype)}" for d in matter.aside)
+    if question.name == ATTRIBUTION:
+        title = f"Why did {question.run} fail, if it did?"
+        if reply := page.dispute.reply(question.run):
+            lines += wrap([ink("judge ", "muted"), *verdict_line(reply.verdict)], width, 1)
+        if question.against_other_gold:
+            said = "; ".join(f"{d.annotator}: {blame_name(d.label, d.subtype)}" for d in question.against_other_gold)
             lines += wrap([ink(f"Against another gold, {said}", "muted")], width, 2)
     else:
-        title = (matter.asked.prompt if matter.asked else "") or matter_name(matter)
-    return Box([ink(title, "title")], lines, _standing(matter), edge="primary", least=least + 1)
+        title = (question.asked.prompt if question.asked else "") or question_name(question)
+    return Box([ink(title, "title")], lines, _state(question), edge="primary", least=least + 1)
 
 
-def _notes(hearing: Hearing, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
+def _notes(page: QuestionPage, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
     """Each with its lead, the most pressing first."""
-    dispute, matter = hearing.dispute, hearing.matter
-    if matter.drop and (matter.drop.people or matter.drop.holds):
+    dispute, question = page.dispute, page.question
+    if question.drop and (question.drop.people or question.drop.holds):
         offer = styled(hint(keymap.label(DROP), "drop the item", DROP.action), "bold")
         yield (
             [],
             [
                 *offer,
-                *_holds(matter.drop),
+                *_holds(question.drop),
                 gap(2),
-                *_people(matter.drop),
+                *_people(question.drop),
                 ink("  Any gold keeps it.", "muted"),
             ],
         )
-    if dispute.draft and matter.question == GOLD:
+    if dispute.draft and question.name == GOLD:
         yield (
             [ink("! ", "warn")],
             [ink("You left a draft. ", "warn"), *hint(keymap.label(EDIT), "resumes it", EDIT.action)],
@@ -143,27 +143,27 @@ def _notes(hearing: Hearing, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
     for author, kind, text in dispute.remarks:
         if kind in (NOTE, "reason"):
             yield [ink(f"{author}: ", "primary")], [ink(text)]
-        elif text or not (matter.drop and author in matter.drop.people):
+        elif text or not (question.drop and author in question.drop.people):
             yield [ink(f"{author} ", "primary")], [ink(f"flagged: {kind}", "bad"), gap(1), ink(text)]
-    if matter.question == GOLD:
+    if question.name == GOLD:
         yield from (([ink("! source: ", "warn")], [ink(found.message, "warn")]) for found in dispute.findings)
     elif (
-        (reply := dispute.replies.get(matter.run))
+        (reply := dispute.reply(question.run))
         and reply.prediction.outcome != "calls"
         and reply.prediction.text
     ):
         yield [ink("model ", "model")], [ink(" ".join(reply.prediction.text[:800].split()), "italic")]
 
 
-def details(dispute: Dispute) -> Iterator[Passage]:
-    for matter in dispute.matters:
-        yield Passage(f"{matter_name(matter)}: {_standing(matter)[0].text}", style="title", spaced=True)
-        for index, candidate in enumerate([*matter.candidates, *filter(None, [matter.drop])]):
-            source = ["the source"] if matter.question == GOLD and index == 0 else []
+def details(dispute: DisputeView) -> Iterator[Passage]:
+    for question in dispute.questions:
+        yield Passage(f"{question_name(question)}: {_state(question)[0].text}", style="title", spaced=True)
+        for index, candidate in enumerate([*question.candidates, *filter(None, [question.drop])]):
+            source = ["the source"] if question.name == GOLD and index == 0 else []
             if names := [*source, *candidate.people, *["holds"] * candidate.holds]:
                 yield Passage(", ".join(names), style="primary bold")
-                yield Passage(candidate_name(matter, candidate), [gap(2)])
-        for made in matter.aside:
+                yield Passage(candidate_name(question, candidate), [gap(2)])
+        for made in question.against_other_gold:
             yield Passage(
                 f"{made.annotator}, against another gold: {blame_name(made.label, made.subtype)}",
                 style="muted",
@@ -174,16 +174,16 @@ def details(dispute: Dispute) -> Iterator[Passage]:
         Passage(text, [ink(f"{author} ({kind}) ", "primary")]) for author, kind, text in dispute.remarks
     )
     yield from (Passage(found.message, [ink("! ", "warn")]) for found in dispute.findings)
-    for run, reply in dispute.replies.items():
-        yield Passage(f"{run} answered", style="title", spaced=True)
+    for reply in dispute.replies:
+        yield Passage(f"{reply.run} answered", style="title", spaced=True)
         yield Passage(
             "\n".join(map(str, reply.prediction.calls)) or reply.prediction.text or reply.prediction.outcome
         )
         if reply.verdict:
-            yield Passage(reply.verdict.reason, [*ruling(reply.verdict), gap(2)], "muted")
+            yield Passage(reply.verdict.reason, [*verdict_line(reply.verdict), gap(2)], "muted")
 
 
-def finished_box(bench: Bench, counts: Mapping[str, int], keymap: Keymap, width: int) -> Box:
+def finished_box(session: ReviewSession, counts: Mapping[str, int], keymap: Keymap, width: int) -> Box:
     if not counts["reviewed_turns"] and not counts["waiting"] and not counts["flagged"]:
         summary = "Nobody has reviewed a turn here yet. A dispute takes two people who answer differently."
         steps = {
@@ -205,11 +205,11 @@ def finished_box(bench: Bench, counts: Mapping[str, int], keymap: Keymap, width:
         "waiting": "goes through {} still short of answers, if nobody is left to give them",
     }
     lines: list[Line] = [[], [ink(summary, "bold")], []]
-    for pile, binding in PILE_KEYS.items():
-        if counts[pile]:
+    for kind, binding in KIND_KEYS.items():
+        if counts[kind]:
             lines.append(
                 hint(
-                    keymap.label(binding), offers[pile].format(counted(counts[pile], "turn")), binding.action
+                    keymap.label(binding), offers[kind].format(counted(counts[kind], "turn")), binding.action
                 )
             )
     lines += (
@@ -222,5 +222,5 @@ def finished_box(bench: Bench, counts: Mapping[str, int], keymap: Keymap, width:
         [gap(2), ink(f"{command:<34}", "primary"), ink(meaning, "muted")]
         for command, meaning in steps.items()
     ]
-    title = "Only skipped turns are left" if counts[bench.pile] else f"No {bench.pile} turn is left to settle"
+    title = "Only skipped turns are left" if counts[session.disputes.kind] else f"No {session.disputes.kind} turn is left to settle"
     return Box([ink(title, "title")], [row for line in lines for row in wrap(line, width - MARGINS) or [[]]])

@@ -12,7 +12,7 @@ from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Side, mark_changes
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS, ArgumentEdits
 from callaudit.tui.editor.draft import Draft, Typing
-from callaudit.tui.editor.vetting import confirmation
+from callaudit.tui.editor.confirmation import confirmation
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.boxes import MARGINS, Box, column, shares
 from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
@@ -40,7 +40,7 @@ _SHORT = {"gold.add-value": "also accept", "gold.optional": "may omit", "gold.re
 
 
 @dataclass
-class Commission:
+class EditorOptions:
     """What the editor needs from the screen that opens it."""
 
     grid: Grid
@@ -66,11 +66,11 @@ class CallEditor(ArgumentEdits, Dialog):
         key("escape,q", "close", "editor.close", "Leave, and keep the edits as a draft", "keep as draft"),
     )
 
-    def __init__(self, commission: Commission, gold: Gold | None = None) -> None:
-        self._job = commission
-        self._start = commission.grid.gold
+    def __init__(self, options: EditorOptions, gold: Gold | None = None) -> None:
+        self._options = options
+        self._start = options.grid.gold
         self._earlier: list[Gold] = [] if gold in (None, self._start) else [self._start]
-        self._grid = commission.grid
+        self._grid = options.grid
         self._show(gold or self._start)
 
     @property
@@ -96,7 +96,7 @@ class CallEditor(ArgumentEdits, Dialog):
         self.grid.cursor = min(self.grid.cursor + 1, len(self.grid.rows) - 1)
 
     def keep_typing(self, typing: Typing | None) -> None:
-        self._job.keep(Draft(gold=self.grid.gold, typing=typing) if typing or self._changed else None)
+        self._options.keep(Draft(gold=self.grid.gold, typing=typing) if typing or self._changed else None)
 
     def draw(self, width: int, height: int) -> list[Line]:
         grid, inner = self.grid, width - MARGINS
@@ -153,7 +153,7 @@ class CallEditor(ArgumentEdits, Dialog):
 
     def action_discard(self) -> None:
         self.host.close(self)
-        self._job.keep(None)
+        self._options.keep(None)
 
     def action_undo(self) -> None:
         if not self._earlier:
@@ -162,7 +162,7 @@ class CallEditor(ArgumentEdits, Dialog):
         self.keep_typing(None)
 
     def action_original(self) -> None:
-        self.apply(self._job.original)
+        self.apply(self._options.original)
 
     def action_add_call(self) -> None:
         self.ask_function(None)
@@ -214,8 +214,8 @@ class CallEditor(ArgumentEdits, Dialog):
         def done(acts: list[str]) -> None:
             self.apply(gold.replace(acts=tuple(dict.fromkeys(act.strip() for act in acts if act.strip()))))
 
-        if self._job.acts:
-            labels = dict.fromkeys(gold.acts, "") | dict(self._job.acts)
+        if self._options.acts:
+            labels = dict.fromkeys(gold.acts, "") | dict(self._options.acts)
             self.host.open(Checklist("Dialog acts", labels, gold.acts, done))
         else:
             title = "Dialog acts, separated by commas"
@@ -242,7 +242,7 @@ class CallEditor(ArgumentEdits, Dialog):
         gold = self.grid.gold
 
         def keep(raw: str) -> None:
-            self._job.keep(Draft(gold=gold, raw=raw))
+            self._options.keep(Draft(gold=gold, raw=raw))
 
         edit_raw(self.host, gold, text, self.apply, keep, unless_valid=unless_valid)
 
@@ -267,7 +267,7 @@ class CallEditor(ArgumentEdits, Dialog):
 
     def _save(self) -> None:
         self.host.close(self)
-        self._job.save(self.grid.gold, bool(self._warnings))
+        self._options.save(self.grid.gold, bool(self._warnings))
 
     def _show(self, gold: Gold) -> None:
         old = self._grid
@@ -275,7 +275,7 @@ class CallEditor(ArgumentEdits, Dialog):
         self._grid = Grid(gold, old.tools, old.conventions, sides, with_unset=True)
         self._grid.follow(old)
         mark_changes(self._grid.rows, self._start, gold)
-        self._warnings = self._job.objections(gold) if self._changed else ()
+        self._warnings = self._options.objections(gold) if self._changed else ()
 
     def _legend(self, width: int) -> list[Line]:
         keymap = self.host.shell.keymap

@@ -8,7 +8,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.question import ATTRIBUTION, REDO, UNDO
 from callaudit.calls.schema import place
 from callaudit.calls.text import counted
-from callaudit.review.view import Reply, Sheet
+from callaudit.review.view import RunReply, TurnView
 from callaudit.tui.describe import description, facts, indented, tool_passages
 from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import ABSENT
@@ -16,19 +16,19 @@ from callaudit.tui.kit.ink import fit, gap, ink
 from callaudit.tui.kit.reader import Passage
 from callaudit.tui.kit.viewer import Viewer
 from callaudit.tui.review.page import Page
-from callaudit.tui.review.panes import blame_name, ruling
+from callaudit.tui.review.panes import blame_name, verdict_line
 
 _FOLD_AT = 3_000
 
 
 def dialogue(page: Page, *, at_end: bool) -> Viewer:
-    sheet, marks = page.sheet, page.gold_needles() + page.model_needles()
-    passages = Dialogue(sheet.item, sheet.number, sheet.golds).passages
-    return Viewer(f"Dialogue of {sheet.item.id}", passages, at_end=at_end, marks=marks)
+    view, marks = page.view, page.gold_needles() + page.model_needles()
+    passages = Dialogue(view.item, view.number, view.golds).passages
+    return Viewer(f"Dialogue of {view.item.id}", passages, at_end=at_end, marks=marks)
 
 
 def details(page: Page) -> Viewer:
-    return Viewer(f"Item {page.sheet.item.id} in full", list(_details(page)))
+    return Viewer(f"Item {page.view.item.id} in full", list(_details(page)))
 
 
 def tools(page: Page) -> Viewer:
@@ -40,15 +40,15 @@ def tools(page: Page) -> Viewer:
     return Viewer(f"{counted(len(offered), 'tool')} on offer", passages)
 
 
-def source(sheet: Sheet, records: Sequence[tuple[str, str]]) -> Viewer:
+def source(view: TurnView, records: Sequence[tuple[str, str]]) -> Viewer:
     if not records:
         raise AuditError("This item has no source record.")
     passages = [passage for path, text in records for passage in (_heading(path), Passage(text))]
-    return Viewer(f"Source of {sheet.item.id}", passages)
+    return Viewer(f"Source of {view.item.id}", passages)
 
 
-def history(sheet: Sheet, decisions: Sequence[Decision]) -> Viewer:
-    passages = [_entry("the source", str(sheet.original), "gold"), *_history(decisions)]
+def history(view: TurnView, decisions: Sequence[Decision]) -> Viewer:
+    passages = [_entry("the source", str(view.original), "gold"), *_history(decisions)]
     return Viewer("Your decisions on this turn", passages)
 
 
@@ -61,7 +61,7 @@ def _heading(text: str) -> Passage:
 
 
 def _details(page: Page) -> Iterator[Passage]:
-    sheet, row = page.sheet, page.grid.row
+    view, row = page.view, page.grid.row
     if row.path:
         tool = page.grid.tool(row.function)
         yield _heading(place(row.path))
@@ -73,28 +73,28 @@ def _details(page: Page) -> Iterator[Passage]:
         for side, cell in zip(page.grid.sides, row.cells, strict=True):
             yield _entry(side.name, "omitted" if cell.value is ABSENT else indented(cell.value), "model")
     yield _heading("Gold")
-    yield from (_entry("call", str(call), "gold") for call in sheet.gold.calls or [sheet.gold])
-    if sheet.corrected:
-        yield _entry("in the source", str(sheet.original))
-    yield from (_entry(f"{f.severity}", f"{f.message} ({f.rule})", "warn") for f in sheet.findings)
-    yield from (_entry("suspected", reason, "warn") for reason in sheet.reasons)
-    yield from (_entry("your note", note) for note in sheet.notes)
-    if reference := sheet.turn.extra.get("reply"):
+    yield from (_entry("call", str(call), "gold") for call in view.gold.calls or [view.gold])
+    if view.corrected:
+        yield _entry("in the source", str(view.original))
+    yield from (_entry(f"{f.severity}", f"{f.message} ({f.rule})", "warn") for f in view.findings)
+    yield from (_entry("suspected", reason, "warn") for reason in view.reasons)
+    yield from (_entry("your note", note) for note in view.notes)
+    if reference := view.turn.extra.get("reply"):
         yield _entry("reference reply", str(reference))
-    for reply in sheet.replies:
+    for reply in view.replies:
         yield from _reply(reply)
     yield _heading("Item")
-    known = {"source": sheet.item.source, "served as": sheet.selection} | sheet.item.tags_of(sheet.number)
-    yield from (_entry(name, str(value)) for name, value in (known | sheet.turn.provenance).items())
+    known = {"source": view.item.source, "served as": view.selection} | view.item.tags_of(view.number)
+    yield from (_entry(name, str(value)) for name, value in (known | view.turn.provenance).items())
 
 
-def _reply(reply: Reply) -> Iterator[Passage]:
+def _reply(reply: RunReply) -> Iterator[Passage]:
     prediction = reply.prediction
     yield _heading(reply.run)
     yield from (_entry("call", str(call), "model") for call in prediction.calls)
-    if reply.verdict and not reply.hidden:
+    if reply.verdict:
         yield _entry(
-            reply.judge, "".join(s.text for s in ruling(reply.verdict)) + f"  {reply.verdict.reason}"
+            reply.judge, "".join(s.text for s in verdict_line(reply.verdict)) + f"  {reply.verdict.reason}"
         )
         yield from (_entry("evidence", evidence.message) for evidence in reply.verdict.evidence)
     for number, step in enumerate(prediction.steps, 1):

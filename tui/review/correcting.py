@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.text import counted
-from callaudit.review.view import Sheet
+from callaudit.review.actions import CarryForward, KeepDraft, SetGold
+from callaudit.review.view import TurnView
 from callaudit.tui.editor.arguments import ArgumentEdits
 from callaudit.tui.editor.draft import Draft, Typing
-from callaudit.tui.editor.vetting import confirmation
+from callaudit.tui.editor.confirmation import confirmation
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.dialogs import Choice
 from callaudit.tui.kit.ink import Line, ink
 from callaudit.tui.kit.keys import hint
 from callaudit.tui.review.bindings import CARRY, CORRECTING_KEYS, EDIT
 from callaudit.tui.review.page import Page
-from callaudit.tui.review.panes import ruling
+from callaudit.tui.review.panes import verdict_line
 
 if TYPE_CHECKING:
     from callaudit.tui.review.screen import ReviewScreen
@@ -35,9 +36,7 @@ class Correcting(ArgumentEdits):
     def __init__(self, screen: ReviewScreen) -> None:
         self.host = self._screen = screen
         self._session = screen.session
-        self._earlier: dict[int, list[Gold]] = {}
-        """By position: the golds that were corrected again in this sitting. Later turns may repeat them."""
-        self._set_aside: Draft | None = None
+        self._older_draft: Draft | None = None
 
     @property
     def grid(self) -> Grid:
@@ -45,96 +44,79 @@ class Correcting(ArgumentEdits):
 
     def apply(self, gold: Gold, back: Callable[[], None] | None = None, instead: Gold | None = None) -> None:
         """Save a correction, once the annotator has confirmed any warning about it."""
-        sheet = self._screen.page.sheet
-        if gold.version == sheet.gold.version:
+        view = self._screen.page.view
+        if gold.version == view.gold.version:
             self.keep_typing(None)
             raise AuditError("The gold says that already.")
-        if not (warnings := self._session.objections(sheet, gold)):
+        if not (warnings := self._session.objections(view, gold)):
             self.save(gold)
             return
         others = []
-        cannot_hold = partial(self._session.cannot_hold, sheet)
+        cannot_hold = partial(self._session.cannot_hold, view)
         if instead is not None and cannot_hold(gold) and not cannot_hold(instead):
             others.append(Choice("Replace the gold's value instead", partial(self.apply, instead), key="r"))
         self.host.open(confirmation(warnings, partial(self.save, gold, True), others, back))
 
     def save(self, gold: Gold, confirmed: bool = False) -> None:
-        screen, sheet, reply = self._screen, self._screen.page.sheet, self._screen.page.reply
-        before = "".join(span.text for span in ruling(reply.verdict)) if reply and not reply.hidden else None
+        screen, view, reply = self._screen, self._screen.page.view, self._screen.page.reply
+        before = "".join(span.text for span in verdict_line(reply.verdict)) if reply and not reply.hidden else None
 
         def report() -> None:
             now = screen.page.reply
             said = "Corrected."
             if before and now and not now.hidden:
-                after = "".join(span.text for span in ruling(now.verdict))
+                after = "".join(span.text for span in verdict_line(now.verdict))
                 said += f" Still {after[2:]}." if after == before else f" Was {before[2:]}, now {after[2:]}."
             screen.say(said, "good")
             for extension in screen.extensions:
-                extension.corrected(sheet, gold)
+                extension.corrected(view, gold)
 
-        self._earlier.setdefault(sheet.position, []).append(sheet.gold)
-        self._set_aside = None
-        work = partial(self._session.correct, sheet, gold, screen.seconds(), confirmed=confirmed)
-        screen.save(f"the gold is {gold}", work, partial(screen.reload, report))
+        self._older_draft = None
+        action = SetGold(gold, confirmed, seconds=screen.seconds())
+        screen.save(f"the gold is {gold}", action, partial(screen.reload, report))
 
     def keep_typing(self, typing: Typing | None) -> None:
         """A value that is typed and then given up leaves an older draft as it was."""
         page = self._screen.page
         if typing:
             if page.draft and not page.draft.typing:
-                self._set_aside = page.draft
-            self._keep(Draft(gold=page.sheet.gold, typing=typing))
+                self._older_draft = page.draft
+            self._keep(Draft(gold=page.view.gold, typing=typing))
         elif page.draft and page.draft.typing:
-            self._keep(self._set_aside)
+            self._keep(self._older_draft)
 
-    def warm_up(self, sheet: Sheet) -> None:
+    def warm_up(self, view: TurnView) -> None:
         """Load what the first correction needs, while the annotator reads the first turn."""
         for module in _NEEDED_LATER:
             import_module(f"callaudit.{module}")
-        self._session.cannot_hold(sheet, sheet.original.with_calls(()))
+        self._session.cannot_hold(view, view.original.with_calls(()))
 
     def forget_draft(self) -> None:
-        self._set_aside = None
-
-    def carry_offer(self) -> tuple[Sheet, dict[int, Gold]]:
-        """The nearest correction that this turn or later ones still lack, and their new golds."""
-        sheet = self._screen.page.sheet
-        for number in reversed(range(sheet.number + 1)):
-            original, corrected = sheet.item.turns[number].gold, sheet.golds[number]
-            for old in (*reversed(self._earlier.get(sheet.first + number, [])), original):
-                if corrected is original or old == corrected:
-                    continue
-                golds = [*sheet.golds[:number], old, *sheet.golds[number + 1 :]]
-                source = replace(sheet, position=sheet.first + number, number=number, golds=golds)
-                carried = self._session.carry_forward(source, corrected)
-                if carried := {turn: gold for turn, gold in carried.items() if turn >= sheet.number}:
-                    return source, carried
-        return sheet, {}
+        self._older_draft = None
 
     def notes(self, page: Page) -> Iterator[Line]:
         label = self.host.shell.keymap.label
         if page.draft and not self.host.dialogs:
             yield [ink("! You left a draft. ", "warn"), *hint(label(EDIT), "resumes it", EDIT.action)]
-        if carried := self.carry_offer()[1]:
-            turns = "this turn" if page.sheet.number in carried else ""
-            later = len(carried.keys() - {page.sheet.number})
+        if page.view.carry_offer:
+            carried = page.view.carry_offer.golds
+            turns = "this turn" if page.view.number in carried else ""
+            later = len(carried.keys() - {page.view.number})
             turns = " and ".join(filter(None, (turns, counted(later, "later turn") if later else "")))
             offer = hint(label(CARRY), f"carries your correction into {turns}", CARRY.action)
             yield [ink("! ", "warn"), *offer]
 
     def action_carry(self) -> None:
-        screen = self._screen
-        source, carried = self.carry_offer()
-        if not carried:
-            raise AuditError("No turn from here on repeats what you corrected.")
+        screen, view = self._screen, self._screen.page.view
+        carried = view.carry_offer.golds if view.carry_offer else {}
         report = partial(screen.say, f"Carried into {counted(len(carried), 'turn')}.", "good")
         warnings = [
             f"Turn {number + 1}: {objection}"
             for number, gold in carried.items()
-            for objection in self._session.objections(source, gold, number)
+            for objection in self._session.objections(view, gold, number)
         ]
-        work = partial(self._session.carry, source, carried, bool(warnings))
-        save = partial(screen.save, "carry the correction forward", work, partial(screen.reload, report))
+        action = CarryForward(confirmed=bool(warnings))
+        save = partial(screen.save, "carry the correction forward", action, partial(screen.reload, report))
         if warnings:
             screen.open(confirmation(warnings, save))
         else:
@@ -148,14 +130,14 @@ class Correcting(ArgumentEdits):
         self.apply(finding.fix)
 
     def action_edit(self) -> None:
-        from callaudit.tui.editor.calls import CallEditor, Commission
+        from callaudit.tui.editor.calls import CallEditor, EditorOptions
 
         page = self._screen.page
         acts = next((q.labels for q in self._session.dataset.questions if q.name.endswith("acts")), {})
-        objections = partial(self._session.objections, page.sheet)
-        commission = Commission(page.grid, page.sheet.original, self.save, self._keep, objections, acts)
+        objections = partial(self._session.objections, page.view)
+        options = EditorOptions(page.grid, page.view.original, self.save, self._keep, objections, acts)
         draft = page.draft
-        self.host.open(editor := CallEditor(commission, draft.gold if draft else None))
+        self.host.open(editor := CallEditor(options, draft.gold if draft else None))
         if draft:
             editor.resume(draft)
 
@@ -163,4 +145,4 @@ class Correcting(ArgumentEdits):
         page = self._screen.page
         if draft != page.draft:
             page.draft = draft
-            self.host.later(partial(self._session.keep_draft, page.sheet, draft.to_json() if draft else None))
+            self.host.later(partial(self._session.apply, KeepDraft(draft.to_json() if draft else None)))

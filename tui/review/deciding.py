@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from callaudit.audit.judging.verdicts import verdict_label
 from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG, FLAG_REASONS, GOLD, Question
-from callaudit.review.view import Reply, Sheet
+from callaudit.review.actions import Accept, AddNote, AnswerQuestion, Flag, Redo, Skip, Undo
+from callaudit.review.view import RunReply, TurnView
 from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
 from callaudit.tui.kit.ink import ink
 from callaudit.tui.review.bindings import BLAMES, DECIDING_KEYS
@@ -27,20 +28,18 @@ class Deciding:
         self._session = screen.session
 
     def action_accept(self) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
-        main = sheet.reply(self._session.run.name) if self._session.run else None
-        work = partial(
-            self._session.accept, sheet, screen.seconds(), runs=[r.run for r in screen.shown_replies()]
-        )
+        screen, view = self._screen, self._screen.page.view
+        main = view.reply(self._session.run.name) if self._session.run else None
+        action = Accept(runs=[reply.run for reply in screen.shown_replies()], seconds=screen.seconds())
         if main is None or not _needs_a_choice(main):
-            screen.save("accept", work, self._move_on)
-        elif (GOLD, "") in sheet.answers:
+            screen.save("accept", action, self._move_on)
+        elif (GOLD, "") in view.answers:
             screen.advance()
         else:
             ask = partial(
                 screen.say, "The gold is accepted. No verdict goes with it: choose the attribution.", "warn"
             )
-            screen.save("accept", work, partial(screen.reload, ask))
+            screen.save("accept", action, partial(screen.reload, ask))
 
     def action_blame(self, number: int) -> None:
         screen, page, blame = self._screen, self._screen.page, BLAMES[number]
@@ -52,7 +51,7 @@ class Deciding:
         name = blame_name(blame.attribution, blame.subtype)
 
         def next_run(run: str) -> None:
-            screen.page.grid.side = [other.run for other in screen.page.sheet.replies].index(run)
+            screen.page.grid.side = [other.run for other in screen.page.view.replies].index(run)
             screen.page.mark()
             screen.say(f"{reply.run}: {name}. Now {run}: attribute it, or accept the rest.", "good")
 
@@ -61,48 +60,50 @@ class Deciding:
             self._move_on()
 
         chosen = {reply.run: (blame.attribution, blame.subtype)}
-        work = partial(self._session.accept, page.sheet, screen.seconds(), chosen)
+        action = Accept(chosen, seconds=screen.seconds())
         screen.save(
-            name, work, partial(screen.reload, partial(next_run, waiting.run)) if waiting else moved_on
+            name, action, partial(screen.reload, partial(next_run, waiting.run)) if waiting else moved_on
         )
 
     def action_skip(self) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
-        if sheet.done:
+        screen, view = self._screen, self._screen.page.view
+        if view.done:
             screen.advance()
         else:
-            screen.save("skip", partial(self._session.skip, sheet, screen.seconds()), screen.advance)
+            screen.save("skip", Skip(seconds=screen.seconds()), screen.advance)
 
     def action_undo(self) -> None:
-        self._reverse("undo", self._session.undo, "Undone")
+        self._reverse("undo", Undo(), "Undone")
 
     def action_redo(self) -> None:
-        self._reverse("redo", self._session.redo, "Redone")
+        self._reverse("redo", Redo(), "Redone")
 
     def action_flag(self) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
+        screen, view = self._screen, self._screen.page.view
 
         def flag(reason: str) -> None:
-            work = partial(self._session.flag, sheet, reason, seconds=screen.seconds())
-            screen.save(f"flag: {reason or 'lifted'}", work, screen.advance if reason else screen.reload)
+            action = Flag(reason, seconds=screen.seconds())
+            screen.save(f"flag: {reason or 'lifted'}", action, screen.advance if reason else screen.reload)
 
         choices = [Choice(reason, partial(flag, reason), meaning) for reason, meaning in FLAG_REASONS.items()]
-        if (held := sheet.answers.get((FLAG, ""))) and held.label:
+        if (held := view.answers.get((FLAG, ""))) and held.label:
             choices.append(Choice("lift the flag", partial(flag, ""), key="0"))
         screen.open(Menu("Flag this turn, and move on", choices))
 
     def action_note(self) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
+        screen = self._screen
+        if screen.finished:
+            raise AuditError("Nothing is left to decide here.")
 
         def note(text: str) -> None:
             if text.strip():
-                screen.save(f"note: {text}", partial(self._session.note, sheet, text.strip()), screen.reload)
+                screen.save(f"note: {text}", AddNote(text.strip()), screen.reload)
 
         screen.open(Prompt("Note", note))
 
     def action_questions(self) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
-        questions = asked(sheet, self._session)
+        screen, view = self._screen, self._screen.page.view
+        questions = asked(view, self._session)
         if not questions:
             raise AuditError("This turn has no further questions. Add some with --rubric FILE.")
         if len(questions) == 1:
@@ -112,7 +113,7 @@ class Deciding:
             Choice(
                 q.prompt or q.name,
                 partial(self._ask, q, None),
-                ", ".join(answer_to(q, sheet, self._session) or ()),
+                ", ".join(answer_to(q, view, self._session) or ()),
             )
             for q in questions
         ]
@@ -126,21 +127,21 @@ class Deciding:
             self._screen.advance()
 
     def _ask_or_advance(self) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
-        for question in asked(sheet, self._session):
-            if question.name in screen.required and answer_to(question, sheet, self._session) is None:
+        screen, view = self._screen, self._screen.page.view
+        for question in asked(view, self._session):
+            if question.name in screen.required and answer_to(question, view, self._session) is None:
                 screen.gate.close()  # nobody answers a question that they have not seen
                 self._ask(question, self._ask_or_advance)
                 return
         screen.advance()
 
     def _ask(self, question: Question, then: Callable[[], None] | None) -> None:
-        screen, sheet = self._screen, self._screen.page.sheet
-        held = answer_to(question, sheet, self._session) or []
+        screen, view = self._screen, self._screen.page.view
+        held = answer_to(question, view, self._session) or []
 
         def answer(labels: list[str]) -> None:
-            work = partial(self._session.answer, sheet, question, labels, screen.seconds())
-            screen.save(f"{question.name}: {', '.join(labels)}", work, partial(screen.reload, then))
+            action = AnswerQuestion(question.name, labels, seconds=screen.seconds())
+            screen.save(f"{question.name}: {', '.join(labels)}", action, partial(screen.reload, then))
 
         if question.kind == "multiple":
             screen.open(Checklist(question.prompt or question.name, question.labels, held, answer))
@@ -154,23 +155,22 @@ class Deciding:
         cursor = next((index for index, label in enumerate(question.labels) if label in held), None)
         screen.open(Menu(question.name, choices, [[ink(question.prompt)]] if question.prompt else [], cursor))
 
-    def _reverse(self, verb: str, work: Callable[[], Sheet | None], done: str) -> None:
+    def _reverse(self, verb: str, action: Undo | Redo, done: str) -> None:
         screen = self._screen
 
-        def show(sheet: Sheet | None) -> None:
-            if sheet is None:
-                screen.state = []
-                raise AuditError(f"There is nothing to {verb}.")
-            screen.show(sheet)
+        def reversed_turn() -> TurnView | None:
+            self._session.apply(action)
+            return self._session.view()
+
+        def show(view: TurnView | None) -> None:
+            screen.show(view)
             screen.say(done, "good")
 
-        screen.save_for(verb, work, show, retries_itself=False)
+        screen.save_for(verb, reversed_turn, show, retries_itself=False)
 
 
-def _needs_a_choice(reply: Reply) -> bool:
+def _needs_a_choice(reply: RunReply) -> bool:
     """Whether accepting would leave the attribution open."""
     if reply.answer is not None or reply.prediction.outcome == "failed":
         return False
-    return (
-        reply.hidden or reply.verdict is None or reply.verdict.whole_item or not verdict_label(reply.verdict)
-    )
+    return reply.verdict is None or reply.verdict.whole_item or not verdict_label(reply.verdict)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from callaudit.calls.gold import Gold
-from callaudit.review.view import Sheet
+from callaudit.review.view import TurnView
 from callaudit.tui.kit.boxes import Box
 from callaudit.tui.kit.ink import Line
 
@@ -42,8 +42,8 @@ class Extension:
         """Short remarks for the verdict's box."""
         return ()
 
-    def corrected(self, sheet: Sheet, gold: Gold) -> None:
-        """The annotator has saved this gold in place of the sheet's."""
+    def corrected(self, view: TurnView, gold: Gold) -> None:
+        """The annotator has saved this gold in place of the view's."""
 
     def offered(self, binding: Binding, page: Page) -> bool:
         """Whether the footer should mention one of its keys on this turn."""

@@ -48,10 +48,10 @@ def _heights(boxes: Sequence[Box], rows: int, slack: int) -> list[int]:
 
 
 def _dialogue(page: Page, width: int, height: int) -> Box:
-    reader, sheet = page.dialogue.reader, page.sheet
+    reader, view = page.dialogue.reader, page.view
     lines = reader.lines(width - MARGINS, height) or [[ink("The source gives no dialogue.", "muted")]]
-    tags = sheet.item.tags_of(sheet.number)
+    tags = view.item.tags_of(view.number)
     named = [
-        [ink(tags[tag], "muted")] for tag in _SHOWN_TAGS if tag in tags and tags[tag] not in sheet.item.id
+        [ink(tags[tag], "muted")] for tag in _SHOWN_TAGS if tag in tags and tags[tag] not in view.item.id
     ]
-    return Box(turn_title(sheet), lines, reader.scroll_note() or joined(named, DOT))
+    return Box(turn_title(view), lines, reader.scroll_note() or joined(named, DOT))

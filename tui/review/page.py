@@ -1,8 +1,7 @@
-"""One sheet as the screen holds it: the table, the dialogue, and where the reader has got to in them."""
+"""One view as the screen holds it: the table, the dialogue, and where the reader has got to in them."""
 
 from callaudit.calls.item import Conventions
-from callaudit.judge.lint.rules import Finding
-from callaudit.review.view import Reply, Sheet
+from callaudit.review.view import Finding, RunReply, TurnView
 from callaudit.tui.dialogue import Dialogue, needles, pieces
 from callaudit.tui.diff import ABSENT, Side, mark_changes
 from callaudit.tui.editor.draft import Draft
@@ -11,27 +10,27 @@ from callaudit.tui.kit.reader import Needle
 
 
 class Page:
-    def __init__(self, sheet: Sheet, conventions: Conventions, before: "Page | None" = None) -> None:
+    def __init__(self, view: TurnView, conventions: Conventions, before: "Page | None" = None) -> None:
         """`before` is the same turn as it was before a decision. Its cursor and scrolling are kept."""
-        self.sheet = sheet
-        sides = [Side(r.run, r.prediction, None if r.hidden else r.verdict) for r in sheet.replies]
-        self.grid = Grid(sheet.gold, sheet.turn.tools, conventions, sides)
+        self.view = view
+        sides = [Side(r.run, r.prediction, r.verdict) for r in view.replies]
+        self.grid = Grid(view.gold, view.turn.tools, conventions, sides)
         self.dialogue: Dialogue = (
-            before.dialogue if before else Dialogue(sheet.item, sheet.number, sheet.golds)
+            before.dialogue if before else Dialogue(view.item, view.number, view.golds)
         )
-        self.draft = _draft(sheet.draft)
+        self.draft = _draft(view.draft)
         values = [
-            o.example() for call in sheet.gold.calls for a in call.arguments.values() for o in a.present
+            o.example() for call in view.gold.calls for a in call.arguments.values() for o in a.present
         ]
         self._echoes = [needle._replace(excerpted=False) for needle in needles(values, "gold")]
         """The gold's other values are tinted, so that what it missed stands out as plain."""
         self.changes: list[str] = []
         """What differs from the source's gold if this one is corrected, else from the previous turn's."""
-        if sheet.corrected:
+        if view.corrected:
             self.grid.gold_heading = "gold, corrected"
-            self.changes = mark_changes(self.grid.rows, sheet.original, sheet.gold)
-        elif conventions.cumulative_arguments and sheet.number:
-            self.changes = mark_changes(self.grid.rows, sheet.golds[sheet.number - 1], sheet.gold)
+            self.changes = mark_changes(self.grid.rows, view.original, view.gold)
+        elif conventions.cumulative_arguments and view.number:
+            self.changes = mark_changes(self.grid.rows, view.golds[view.number - 1], view.gold)
         if before:
             self.grid.follow(before.grid)
         elif not any(row.differs for row in self.grid.rows):
@@ -39,14 +38,14 @@ class Page:
         self.mark()
 
     @property
-    def reply(self) -> Reply | None:
+    def reply(self) -> RunReply | None:
         """That of the chosen run."""
-        return self.sheet.replies[self.grid.side] if self.sheet.replies else None
+        return self.view.replies[self.grid.side] if self.view.replies else None
 
     def fixable(self) -> Finding | None:
         """The finding on the cursor's row if it offers a fix, or else the first that does."""
         row = self.grid.row
-        offers = [finding for finding in self.sheet.findings if finding.fix is not None]
+        offers = [finding for finding in self.view.findings if finding.fix is not None]
         return min(offers, key=lambda f: (f.call, f.path) != (row.call, row.path), default=None)
 
     def gold_needles(self) -> list[Needle]:
@@ -73,7 +72,7 @@ class Page:
                 self.dialogue.reader.reveal(found[0].passage, found[0].offset)
 
     def _start_at_what_is_new(self) -> None:
-        if not any(self.grid.go_to(finding.call, finding.path) for finding in self.sheet.findings):
+        if not any(self.grid.go_to(finding.call, finding.path) for finding in self.view.findings):
             changed = (index for index, row in enumerate(self.grid.rows) if row.change and row.path)
             self.grid.cursor = next(changed, self.grid.cursor)
 

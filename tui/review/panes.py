@@ -8,9 +8,8 @@ from callaudit.calls.schema import place
 from callaudit.calls.text import counted, spelled
 from callaudit.calls.tool import Tool
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.lint.rules import Finding
 from callaudit.review.session import ReviewSession
-from callaudit.review.view import Reply, Sheet
+from callaudit.review.view import Finding, RunReply, TurnView
 from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Mark
 from callaudit.tui.kit.boxes import MARGINS, Box
@@ -29,7 +28,7 @@ def header(session: ReviewSession, state: Line, width: int) -> Line:
     length = 8 if width < 100 else 20
     filled = length * done // max(total, 1)
     bar = [ink("━" * filled, "good"), ink("─" * (length - filled), "muted")]
-    counts = [ink(f"{session.reviewed:,}/{session.dataset.turns:,}", "bold"), ink(" reviewed", "muted")]
+    counts = [ink(f"{session.queue.reviewed:,}/{session.dataset.turns:,}", "bold"), ink(" reviewed", "muted")]
     if _own_queue_differs(session):
         counts += [DOT, ink("your queue ", "muted"), ink(f"{done:,}/{total:,}", "bold")]
         bar = bar if width >= 100 else []
@@ -42,46 +41,46 @@ def header(session: ReviewSession, state: Line, width: int) -> Line:
 
 def progress_in_words(session: ReviewSession) -> str:
     turns = counted(session.dataset.turns, "turn")
-    reviewed = f"{session.reviewed:,} of {turns} of {session.dataset.name} reviewed."
+    reviewed = f"{session.queue.reviewed:,} of {turns} of {session.dataset.name} reviewed."
     done, total = session.progress
     own = f" In the queue of {session.annotator}, {done:,} of {total:,} finished."
     return reviewed + own * _own_queue_differs(session)
 
 
 def _own_queue_differs(session: ReviewSession) -> bool:
-    return session.progress != (session.reviewed, session.dataset.turns)
+    return session.progress != (session.queue.reviewed, session.dataset.turns)
 
 
-def turn_title(sheet: Sheet) -> Line:
-    title, turns = [ink(sheet.item.id, "title")], len(sheet.item.turns)
-    if sheet.item.id.isdigit():
+def turn_title(view: TurnView) -> Line:
+    title, turns = [ink(view.item.id, "title")], len(view.item.turns)
+    if view.item.id.isdigit():
         title.insert(0, ink("item ", "title"))
     if turns > 1:
-        title += [DOT, ink(f"turn {sheet.number + 1} of {turns}")]
+        title += [DOT, ink(f"turn {view.number + 1} of {turns}")]
     if 1 < turns <= _MOST_TURN_MARKS:
         title.append(gap(1))
-        for number, done in enumerate(sheet.decided):
-            mark = ("◆", "primary") if number == sheet.number else ("●", "good") if done else ("○", "muted")
-            title.append(ink(*mark, f"turn({number - sheet.number})"))
-    if sheet.turn.record_id and sheet.turn.record_id != sheet.item.id:
-        title += [DOT, ink(sheet.turn.record_id, "muted")]
+        for number, done in enumerate(view.decided):
+            mark = ("◆", "primary") if number == view.number else ("●", "good") if done else ("○", "muted")
+            title.append(ink(*mark, f"turn({number - view.number})"))
+    if view.turn.record_id and view.turn.record_id != view.item.id:
+        title += [DOT, ink(view.turn.record_id, "muted")]
     return title
 
 
 def calls_box(page: Page, keymap: Keymap, width: int) -> Box:
-    grid, sheet = page.grid, page.sheet
+    grid, view = page.grid, page.view
     if not grid.remarks:
-        for finding in sheet.findings:
+        for finding in view.findings:
             grid.remarks.setdefault((finding.call, finding.path), []).append(_finding(finding, keymap))
-    findings = [ink(f"! {counted(len(sheet.findings), 'finding')}", "warn")] if sheet.findings else []
+    findings = [ink(f"! {counted(len(view.findings), 'finding')}", "warn")] if view.findings else []
     box = grid.box(joined([[ink("Calls", "title")], findings], DOT), width)
-    if (GOLD, "") in sheet.answers:
-        box.aside = [ink("✓ you corrected this" if sheet.corrected else "✓ you accepted this", "good")]
-    elif origin := sheet.turn.provenance.get("origin"):
+    if (GOLD, "") in view.answers:
+        box.aside = [ink("✓ you corrected this" if view.corrected else "✓ you accepted this", "good")]
+    elif origin := view.turn.provenance.get("origin"):
         box.aside = [ink(f"draft gold: {origin}", "warn")]
     else:
         box.aside = [ink(f"{counted(len(grid.tools), 'tool')} on offer", "muted", "tools")]
-    if (check := sheet.turn.provenance.get("check")) and (GOLD, "") not in sheet.answers:
+    if (check := view.turn.provenance.get("check")) and (GOLD, "") not in view.answers:
         asking = wrap([ink(str(check), "warn")], width - MARGINS, 3, [ink("? check ", "warn bold")])
         box.lines[:0] = asking
         box.pinned += len(asking)
@@ -93,16 +92,16 @@ def calls_box(page: Page, keymap: Keymap, width: int) -> Box:
 def verdict_box(
     page: Page, session: ReviewSession, keymap: Keymap, offers: Sequence[Line], width: int
 ) -> Box:
-    sheet, inner = page.sheet, width - MARGINS
-    replies = [sheet.replies[column] for column in page.grid.visible_sides(width)]
-    lines = [row for reply in replies for row in wrap(_ruling(reply, page), inner, 1 if replies[1:] else 2)]
+    view, inner = page.view, width - MARGINS
+    replies = [view.replies[column] for column in page.grid.visible_sides(width)]
+    lines = [row for reply in replies for row in wrap(_reply_line(reply, page), inner, 1 if replies[1:] else 2)]
     if page.reply and page.reply.prediction.outcome != "failed":
         lines += _blame_keys(page.reply, keymap, inner)
     least = len(lines)
     for lead, note in [*(([], offer) for offer in offers), *_notes(page, session, keymap)]:
         lines += wrap(note, inner, 3, lead)
     aside = [ink(page.reply.judge, "muted")] if page.reply and not page.reply.hidden else []
-    if unseen := len(sheet.replies) - len(replies):
+    if unseen := len(view.replies) - len(replies):
         aside = joined(
             [hint(keymap.label(NEXT_RUN), counted(unseen, "more run"), NEXT_RUN.action), aside], DOT
         )
@@ -177,7 +176,7 @@ def blame_name(attribution: str, subtype: str | None) -> str:
     return " · ".join(part.replace("_", " ") for part in (attribution, subtype) if part)
 
 
-def ruling(verdict: Verdict | None) -> Line:
+def verdict_line(verdict: Verdict | None) -> Line:
     if verdict is None:
         return [ink("no verdict", "muted")]
     if verdict.status == "fail":
@@ -188,41 +187,41 @@ def ruling(verdict: Verdict | None) -> Line:
     return line + ([ink(" (the whole item)", "muted")] if verdict.whole_item else [])
 
 
-def answer_to(question: Question, sheet: Sheet, session: ReviewSession) -> list[str] | None:
+def answer_to(question: Question, view: TurnView, session: ReviewSession) -> list[str] | None:
     run = session.run.name if session.run and question.about == "prediction" else ""
-    answer = sheet.answers.get((question.name, run))
+    answer = view.answers.get((question.name, run))
     return None if answer is None else [label for label in answer.label.split("|") if label]
 
 
-def asked(sheet: Sheet, session: ReviewSession) -> list[Question]:
+def asked(view: TurnView, session: ReviewSession) -> list[Question]:
     """A question about a prediction needs one."""
-    reply = sheet.reply(session.run.name) if session.run else None
+    reply = view.reply(session.run.name) if session.run else None
     answered = reply is not None and reply.prediction.outcome != "failed"
     return [question for question in session.questions if question.about == "turn" or answered]
 
 
-def _ruling(reply: Reply, page: Page) -> Line:
+def _reply_line(reply: RunReply, page: Page) -> Line:
     line: Line = []
-    if page.sheet.replies[1:]:
+    if page.view.replies[1:]:
         line += [ink("▸ " if reply is page.reply else "  ", "primary"), ink(reply.run[:24], "model"), gap(2)]
     if reply.answer:
         line += [ink(f"you: {blame_name(reply.answer.label, reply.answer.subtype)}", "primary bold"), gap(2)]
     if reply.hidden:
         return [*line, ink("Hidden until you answer: why did the model fail, if it did?", "warn")]
-    line += ruling(reply.verdict)
-    column = page.sheet.replies.index(reply)
+    line += verdict_line(reply.verdict)
+    column = page.view.replies.index(reply)
     on_rows = [evidence.message for row in page.grid.rows for evidence in row.cells[column].evidence]
     if reply.verdict and not any(message in reply.verdict.reason for message in on_rows):
         line += [gap(2), ink(reply.verdict.reason[:600], "muted")]
     return line
 
 
-def _blame_keys(reply: Reply, keymap: Keymap, width: int) -> list[Line]:
+def _blame_keys(reply: RunReply, keymap: Keymap, width: int) -> list[Line]:
     """The one in force is bracketed."""
     held: tuple[str | None, str | None] = (None, None)
     if reply.answer:
         held = (reply.answer.label, reply.answer.subtype)
-    elif reply.verdict and not reply.hidden:
+    elif reply.verdict:
         held = (verdict_label(reply.verdict), reply.verdict.subtype)
     parts = []
     for blame, binding in zip(BLAMES, BLAME_KEYS, strict=True):
@@ -241,42 +240,41 @@ def _finding(finding: Finding, keymap: Keymap) -> Line:
 
 def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
     """Each note with its lead, the most pressing first."""
-    sheet = page.sheet
-    for question in asked(sheet, session):
-        yield [ink(keymap.label(QUESTIONS), "key", "questions"), gap(1)], _question(question, sheet, session)
+    view = page.view
+    for question in asked(view, session):
+        yield [ink(keymap.label(QUESTIONS), "key", "questions"), gap(1)], _question(question, view, session)
     on_rows = {(row.call, row.path) for row in page.grid.rows}
-    yield from (([], _finding(f, keymap)) for f in sheet.findings if (f.call, f.path) not in on_rows)
+    yield from (([], _finding(f, keymap)) for f in view.findings if (f.call, f.path) not in on_rows)
     on_screen = [
         evidence.message for row in page.grid.rows for cell in row.cells for evidence in cell.evidence
     ]
-    for reason in () if sheet.corrected else sheet.reasons:  # they are about the source's gold
+    for reason in () if view.corrected else view.reasons:  # they are about the source's gold
         if not any(reason.endswith(message) for message in on_screen):
             yield [ink("! ", "warn")], [ink(reason, "warn")]
-    since = "by your correction:" if sheet.corrected else "since last turn:"
+    since = "by your correction:" if view.corrected else "since last turn:"
     yield from (([ink(f"{since} ", "muted")], [ink(change, "primary")]) for change in page.changes)
-    if (flag := sheet.answers.get((FLAG, ""))) and flag.label:
+    if (flag := view.answers.get((FLAG, ""))) and flag.label:
         yield [ink("flagged ", "bad")], [ink(f"{flag.label} {flag.text}")]
-    yield from (([ink("note ", "muted")], [ink(note)]) for note in sheet.notes)
+    yield from (([ink("note ", "muted")], [ink(note)]) for note in view.notes)
     if page.reply and (prediction := page.reply.prediction).outcome != "calls":
         said = prediction.text or ("" if prediction.outcome == "no_call" else spelled(prediction.raw))
         if said.strip():
             yield [ink("model ", "model")], [ink(" ".join(said[:800].split()), "italic")]
-    if reference := sheet.turn.extra.get("reply"):
+    if reference := view.turn.extra.get("reply"):
         yield [ink("reference reply ", "gold")], [ink(str(reference)[:800], "italic")]
-    if how := _SELECTIONS.get(sheet.selection):
-        more = f", with {session.picked_left:,} more to come" if session.picked_left else ""
+    if how := _SELECTIONS.get(view.selection):
+        more = f", with {session.queue.picks_left:,} more to come" if session.queue.picks_left else ""
         yield [], [ink(f"This turn is {how}{more}.", "muted")]
 
 
-def _question(question: Question, sheet: Sheet, session: ReviewSession) -> Line:
+def _question(question: Question, view: TurnView, session: ReviewSession) -> Line:
     line = [ink(f"{question.prompt or question.name} ")]
-    if (labels := answer_to(question, sheet, session)) is not None:
+    if (labels := answer_to(question, view, session)) is not None:
         return [*line, ink(", ".join(labels) or "none of them", "primary bold")]
-    reply = sheet.reply(session.run.name) if session.run else None
+    reply = view.reply(session.run.name) if session.run else None
     if (
         reply
         and reply.verdict
-        and not reply.hidden
         and (proposed := reply.verdict.answers.get(question.name))
     ):
         return [*line, ink(proposed, "bold"), ink(", says the judge", "muted")]

@@ -11,8 +11,9 @@ from textual.binding import Binding
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import same_gold
-from callaudit.review.view import Sheet
-from callaudit.tui.editor.vetting import confirmation
+from callaudit.review.actions import SetGold
+from callaudit.review.view import TurnView
+from callaudit.tui.editor.confirmation import confirmation
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.dialogs import HOTKEYS, Choice, Menu
 from callaudit.tui.kit.ink import Line, ink, wrap
@@ -21,7 +22,6 @@ from callaudit.tui.kit.viewer import Viewer
 from callaudit.tui.review.extensions import Extension
 from callaudit.tui.review.page import Page
 from callaudit.tui.review.screen import ReviewScreen
-from callaudit.tui.review.trying import SessionWithServers
 
 if TYPE_CHECKING:
     from callaudit.synth.execution.outcome import Execution
@@ -41,29 +41,29 @@ class Proposals(Extension):
 
     def __init__(self, screen: ReviewScreen) -> None:
         super().__init__(screen)
-        self._executor = screen.session.executor if isinstance(screen.session, SessionWithServers) else None
-        self._read: tuple[Sheet, list[Proposal], list[Answer]] | None = None
+        self._executor = screen.executor
+        self._read: tuple[TurnView, list[Proposal], list[Answer]] | None = None
         self._tried: dict[tuple[int, str], Sequence[Execution] | None] = {}
         """By position and gold. None while it runs."""
 
     def offered(self, binding: Binding, page: Page) -> bool:
         if binding.id == _TRY.id:
-            return self._executor is not None and bool(page.sheet.gold.calls)
-        proposals, answers = self._proposed(page.sheet)
+            return self._executor is not None and bool(page.view.gold.calls)
+        proposals, answers = self._proposed(page.view)
         if binding.id == _TRACES.id:
-            return bool(proposals or self._tried.get(_subject(page.sheet)))
-        return bool(answers) and not same_gold(_as_gold(page.sheet, answers[0]), page.sheet.gold)
+            return bool(proposals or self._tried.get(_subject(page.view)))
+        return bool(answers) and not same_gold(_as_gold(page.view, answers[0]), page.view.gold)
 
     def notes(self, page: Page) -> Iterator[Line]:
         """The footer seldom has room for this key."""
-        if self._executor and page.sheet.gold.calls and _subject(page.sheet) not in self._tried:
+        if self._executor and page.view.gold.calls and _subject(page.view) not in self._tried:
             pressed = ink(self.screen.shell.keymap.label(_TRY), "key", _TRY.action)
             yield [pressed, ink(f" runs the gold on {', '.join(self._executor.servers)}", "muted")]
 
     def box(self, page: Page, width: int) -> Box | None:
-        sheet, room = page.sheet, width - MARGINS
-        proposals, answers = self._proposed(sheet)
-        lines = list(self._trial_lines(sheet, room))
+        view, room = page.view, width - MARGINS
+        proposals, answers = self._proposed(view)
+        lines = list(self._trial_lines(view, room))
         if not proposals:
             return Box([ink("Gold, run", "title")], lines) if lines else None
         from callaudit.tui.review.traces import summary_lines
@@ -75,12 +75,12 @@ class Proposals(Extension):
             for binding, meaning in (*hints, (_TRACES, "traces"))
             for span in (ink(f" {label(binding)}", "key", binding.action), ink(f" {meaning} ", "muted"))
         ]
-        lines += summary_lines(proposals, answers, sheet.gold, room)
+        lines += summary_lines(proposals, answers, view.gold, room)
         title = [ink("Proposals", "title"), ink(" · model-labelled", "muted")]
         return Box(title, lines, aside, least=min(len(lines), 3))
 
     def action_adopt(self) -> None:
-        self._adopt(self._answers()[0], move_on=self.screen.page.sheet.gold.kind == "unknown")
+        self._adopt(self._answers()[0], move_on=self.screen.page.view.gold.kind == "unknown")
 
     def action_choose_proposal(self) -> None:
         from callaudit.tui.review.traces import backing
@@ -94,19 +94,19 @@ class Proposals(Extension):
     def action_traces(self) -> None:
         from callaudit.tui.review.traces import trace_passages
 
-        sheet = self.screen.page.sheet
-        tried = self._tried.get(_subject(sheet)) or ()
-        if not (passages := trace_passages(self._proposed(sheet)[0], tried, sheet.turn.provenance)):
+        view = self.screen.page.view
+        tried = self._tried.get(_subject(view)) or ()
+        if not (passages := trace_passages(self._proposed(view)[0], tried, view.turn.provenance)):
             raise AuditError("This turn has no proposal. `callaudit propose` makes some.")
         self.screen.open(Viewer("Traces", passages))
 
     def action_try_gold(self) -> None:
-        sheet = self.screen.page.sheet
+        view = self.screen.page.view
         if self._executor is None:
             raise AuditError("No server is set. Start the review with --mcp FILE, and allow some tools.")
-        if not sheet.gold.calls:
+        if not view.gold.calls:
             raise AuditError("This gold has no call to run.")
-        subject = _subject(sheet)
+        subject = _subject(view)
         if self._tried.get(subject, ()) is None:
             raise AuditError("It is still running.")
 
@@ -116,10 +116,10 @@ class Proposals(Extension):
                 self.screen.say(str(outcome), "bad")
 
         self._tried[subject] = None
-        self.screen.background(partial(self._executor.run, sheet.gold.example()), ended)
+        self.screen.background(partial(self._executor.run, view.gold.example()), ended)
 
-    def _trial_lines(self, sheet: Sheet, room: int) -> Iterator[Line]:
-        tried = self._tried.get(_subject(sheet), ())
+    def _trial_lines(self, view: TurnView, room: int) -> Iterator[Line]:
+        tried = self._tried.get(_subject(view), ())
         if tried is None:
             yield [ink("Running the gold…", "muted")]
         for done in tried or ():
@@ -127,49 +127,42 @@ class Proposals(Extension):
             said = " ".join(done.text[:_SHOWN_RESULT].split())
             yield from wrap([mark, ink(f"{done.call.name}: ", "bold"), ink(said)], room, 2)
 
-    def _proposed(self, sheet: Sheet) -> tuple[list[Proposal], list[Answer]]:
-        if not sheet.attachments:
+    def _proposed(self, view: TurnView) -> tuple[list[Proposal], list[Answer]]:
+        if not view.attachments:
             return [], []
-        if self._read is None or self._read[0] is not sheet:
+        if self._read is None or self._read[0] is not view:
             from callaudit.synth.proposing.attached import proposals_in
             from callaudit.synth.proposing.proposal import answers
 
-            proposals = proposals_in(sheet.attachments)
-            self._read = (sheet, proposals, answers(proposals))
+            proposals = proposals_in(view.attachments)
+            self._read = (view, proposals, answers(proposals))
         return self._read[1:]
 
     def _answers(self) -> list[Answer]:
-        if not (answers := self._proposed(self.screen.page.sheet)[1]):
+        if not (answers := self._proposed(self.screen.page.view)[1]):
             raise AuditError("This turn has no proposal to adopt. `callaudit propose` makes some.")
         return answers
 
     def _adopt(self, answer: Answer, move_on: bool = False) -> None:
         from callaudit.tui.review.traces import origin
 
-        screen, sheet = self.screen, self.screen.page.sheet
-        gold, cannot_hold = _as_gold(sheet, answer), partial(screen.session.cannot_hold, sheet)
+        screen, view = self.screen, self.screen.page.view
+        gold, cannot_hold = _as_gold(view, answer), partial(screen.session.cannot_hold, view)
         if cannot_hold(gold):  # few formats can say which call waits for which
             gold = gold.with_calls(call.replace(after=()) for call in gold.calls)
-        if same_gold(gold, sheet.gold):
+        if same_gold(gold, view.gold):
             raise AuditError("The gold says that already.")
         warnings = [] if answer.backers else ["This proposal did not pass its checks."]
-        warnings += screen.session.objections(sheet, gold)
+        warnings += screen.session.objections(view, gold)
 
         def adopted() -> None:
             screen.say(f"Adopted: {', '.join(call.name for call in gold.calls) or gold}.", "good")
-            if move_on and screen.page.sheet.done:
+            if move_on and screen.page.view.done:
                 screen.advance()
 
         def save() -> None:
-            work = partial(
-                screen.session.correct,
-                sheet,
-                gold,
-                screen.seconds(),
-                reason=origin(answer),
-                confirmed=bool(warnings),
-            )
-            screen.save(f"the gold is {gold}", work, partial(screen.reload, adopted))
+            action = SetGold(gold, bool(warnings), origin(answer), seconds=screen.seconds())
+            screen.save(f"the gold is {gold}", action, partial(screen.reload, adopted))
 
         if warnings:
             screen.open(confirmation(warnings, save))
@@ -177,10 +170,10 @@ class Proposals(Extension):
             save()
 
 
-def _as_gold(sheet: Sheet, answer: Answer) -> Gold:
+def _as_gold(view: TurnView, answer: Answer) -> Gold:
     """Dialog acts and the like stay as they are."""
-    return sheet.gold.with_calls(answer.gold.calls)
+    return view.gold.with_calls(answer.gold.calls)
 
 
-def _subject(sheet: Sheet) -> tuple[int, str]:
-    return sheet.position, sheet.gold.version
+def _subject(view: TurnView) -> tuple[int, str]:
+    return view.position, view.gold.version

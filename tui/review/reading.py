@@ -71,13 +71,13 @@ class Reading:
     def action_record(self) -> None:
         from callaudit.tui.review.closeups import source
 
-        screen, sheet = self._screen, self._screen.page.sheet
+        screen, view = self._screen, self._screen.page.view
         screen.later(
-            partial(screen.session.source_records, sheet), lambda found: screen.open(source(sheet, found))
+            partial(screen.session.source_records, view), lambda found: screen.open(source(view, found))
         )
 
     def action_history(self) -> None:
         from callaudit.tui.review.closeups import history
 
-        screen, sheet = self._screen, self._screen.page.sheet
-        screen.later(partial(screen.session.history, sheet), lambda made: screen.open(history(sheet, made)))
+        screen, view = self._screen, self._screen.page.view
+        screen.later(partial(screen.session.history, view), lambda made: screen.open(history(view, made)))

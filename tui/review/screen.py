@@ -9,8 +9,9 @@ from textual.binding import Binding, BindingType
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG_REASONS
+from callaudit.review.actions import Action, GoTo, Next, TakeBack
 from callaudit.review.session import ReviewSession
-from callaudit.review.view import Reply, Sheet
+from callaudit.review.view import RunReply, TurnView
 from callaudit.tui.diff import MARKS
 from callaudit.tui.kit.boxes import framed
 from callaudit.tui.kit.ink import Line, ink
@@ -22,11 +23,12 @@ from callaudit.tui.review.deciding import Deciding
 from callaudit.tui.review.extensions import extension_classes
 from callaudit.tui.review.page import Page
 from callaudit.tui.review.reading import Reading
-from callaudit.tui.review.unsaved import Unloaded, Unsaved, insist
-from callaudit.tui.review.whereabouts import whereabouts
+from callaudit.tui.review.unsaved import Unloaded, Unsaved, with_retries
+from callaudit.tui.review.value_sources import value_sources
 
 if TYPE_CHECKING:
     from callaudit.llm.settings import ModelSettings
+    from callaudit.synth.execution.executor import Executor
 
 _Result = TypeVar("_Result")
 _PAUSE_SECONDS = 1.5
@@ -44,10 +46,12 @@ class ReviewScreen(CanvasScreen):
     )
     OPENING = frozenset({"review.edit", "app.browser"})
 
-    def __init__(self, session: ReviewSession, model: "ModelSettings | None" = None) -> None:
+    def __init__(self, session: ReviewSession, model: "ModelSettings | None" = None, executor: "Executor | None" = None) -> None:
         super().__init__()
         self.session = session
         self.model = model
+        self.executor = executor
+        """Runs the gold on the servers of --mcp, if any were given."""
         self.required = {question.name for question in session.project.rubric(session.dataset)}
         """The questions that keep a turn open."""
         self.state: Line = []
@@ -56,12 +60,11 @@ class ReviewScreen(CanvasScreen):
         self.extensions = [extension(self) for extension in extension_classes()]
         self._actors = [Deciding(self), self.correcting, Reading(self), *self.extensions]
         self._page: Page | None = None
-        self._served: Sheet | None = None
         self._skipped = 0
         self._under_way = False
         """Tracing a value may load the readers of dates and numbers. The first frame goes without."""
         self._since = time.monotonic()
-        self._serve(self._next_open(None))
+        self.show(self._moved(Next(leave=False)))
 
     @property
     def page(self) -> Page:
@@ -69,18 +72,22 @@ class ReviewScreen(CanvasScreen):
             raise AuditError("Nothing is left to decide here.")
         return self._page
 
+    @property
+    def finished(self) -> bool:
+        return self._page is None
+
     def seconds(self) -> float:
         """The time spent since the turn was shown, or since its last decision."""
         return round(time.monotonic() - self._since, 3)
 
-    def shown_replies(self) -> list[Reply]:
+    def shown_replies(self) -> list[RunReply]:
         width = self.app.size.width
         columns = self.page.grid.visible_sides(width - self.dock(width))
-        return [self.page.sheet.replies[column] for column in columns]
+        return [self.page.view.replies[column] for column in columns]
 
-    def save(self, decision: str, work: Callable[[], None], then: Callable[[], None]) -> None:
+    def save(self, decision: str, action: Action, then: Callable[[], None]) -> None:
         """Commit, say "saved", and only then go on. If it fails, `decision` stays on screen to be retried."""
-        self.save_for(decision, work, lambda _: then())
+        self.save_for(decision, partial(self.session.apply, action), lambda _: then())
 
     def save_for(
         self,
@@ -96,62 +103,61 @@ class ReviewScreen(CanvasScreen):
             then(result)
 
         self.state = []
-        insist(self, work, done, partial(Unsaved, decision), by_itself=retries_itself)
+        with_retries(self, work, done, partial(Unsaved, decision), by_itself=retries_itself)
 
     def saves(self) -> int:
         return self.session.saves
 
     def take_back(self, kept: int) -> None:
-        work = partial(self.session.take_back, kept)
-        self.save("take back what the held key decided", work, partial(self._serve_next, None))
+        self.save("take back what the held key decided", TakeBack(kept), partial(self.advance, leave=False))
 
-    def advance(self) -> None:
-        self._serve_next(self._page.sheet.position if self._page else None)
+    def advance(self, *, leave: bool = True) -> None:
+        with_retries(self, partial(self._moved, Next(leave)), self.show, Unloaded)
 
     def reload(self, then: Callable[[], None] | None = None) -> None:
         """Show the same turn as the project now has it."""
 
-        def refreshed(sheet: Sheet) -> None:
-            self._page = Page(sheet, self.session.dataset.conventions, self._page)
+        def refreshed(view: TurnView | None) -> None:
+            self._page = Page(view, self.session.dataset.conventions, self._page) if view else None
             if then:
                 then()
 
-        insist(self, partial(self.session.reload, self.page.sheet), refreshed, Unloaded)
+        with_retries(self, self.session.view, refreshed, Unloaded)
 
-    def show(self, sheet: Sheet | None) -> None:
+    def show(self, view: TurnView | None) -> None:
         self.gate.close()
         self.correcting.forget_draft()
-        self._page = Page(sheet, self.session.dataset.conventions) if sheet else None
+        self._page = Page(view, self.session.dataset.conventions) if view else None
         self._since = time.monotonic()
 
     def review(self, positions: Iterable[int], selection: str = "search") -> None:
         """Serve these turns now, and then go on with the queue."""
         self.gate.close()
         self.later(partial(self.session.serve_next, positions, selection))
-        self._serve_next(None)
+        self.advance(leave=False)
 
     def action_turn(self, step: int) -> None:
-        sheet = self.page.sheet
-        if not 0 <= sheet.number + step < len(sheet.item.turns):
+        view = self.page.view
+        if not 0 <= view.number + step < len(view.item.turns):
             raise AuditError(f"This is the conversation's {'last' if step > 0 else 'first'} turn.")
-        self.later(partial(self._sheet_at, sheet.position + step), self.show)
+        self.later(partial(self._moved, GoTo(view.position + step)), self.show)
 
     def action_item(self, step: int) -> None:
         if self._page is None:
             position = 0 if step > 0 else self.session.dataset.turns - 1
         else:
-            sheet = self._page.sheet
-            position = sheet.first + (len(sheet.item.turns) if step > 0 else -1)
+            view = self._page.view
+            position = view.first + (len(view.item.turns) if step > 0 else -1)
         if not 0 <= position < self.session.dataset.turns:
             raise AuditError(f"This is the dataset's {'last' if step > 0 else 'first'} item.")
-        self.later(lambda: self._sheet_at(self.session.sheet(position).first), self.show)
+        self.later(partial(self._moved, GoTo(position, item_start=True)), self.show)
 
     def action_queue(self) -> None:
         self.later(self.session.back_to_queue)
-        self._serve_next(None)
+        self.advance(leave=False)
 
     def action_skipped(self) -> None:
-        self.later(self.session.revisit_skipped)
+        self.later(self.session.queue.revisit_skipped)
         if self._page is None:
             self.advance()
         else:
@@ -168,7 +174,7 @@ class ReviewScreen(CanvasScreen):
     def _warm_up_in_a_pause(self) -> None:
         """Not between quick keys, which a thread that imports would slow."""
         if self._page and self.seconds() >= _PAUSE_SECONDS:
-            self.background(partial(self.correcting.warm_up, self._page.sheet), lambda _: None)
+            self.background(partial(self.correcting.warm_up, self._page.view), lambda _: None)
         else:
             self.set_timer(_PAUSE_SECONDS / 2, self._warm_up_in_a_pause)
 
@@ -195,7 +201,7 @@ class ReviewScreen(CanvasScreen):
             panes.verdict_box(page, self.session, keymap, offers, room),
             *(extension.box(page, room) for extension in self.extensions),
         ]
-        sources = whereabouts(page) if self._under_way else []
+        sources = value_sources(page) if self._under_way else []
         filled = [
             *(box for box in boxes if box and box.lines),
             panes.focus_box(page, sources, room, brief=not left),
@@ -223,7 +229,7 @@ class ReviewScreen(CanvasScreen):
                 for binding in bindings
                 if binding.id == "review.undo" or str(binding.id).startswith("app.")
             ]
-        runs = len(page.sheet.replies)
+        runs = len(page.view.replies)
         idle = {"gold.take"} if not runs else set()
         idle |= {"review.next-run"} if runs < 2 else set()
         idle |= {str(b.id) for e in self.extensions for b in e.BINDINGS if not e.offered(b, page)}
@@ -236,21 +242,9 @@ class ReviewScreen(CanvasScreen):
         questions = {f"{q.name}: {q.prompt}".removesuffix(": "): q.labels for q in self.session.questions}
         return {"Marks": MARKS, "Flags": FLAG_REASONS} | questions
 
-    def _serve_next(self, leaving: int | None) -> None:
-        insist(self, partial(self._next_open, leaving), self._serve, Unloaded)
-
-    def _next_open(self, leaving: int | None) -> Sheet | None:
-        sheet = self.session.next_open(leaving)
-        if sheet is None:
-            self._skipped = self.session.skipped()
-        return sheet
-
-    def _serve(self, sheet: Sheet | None) -> None:
-        self._served = sheet
-        self.show(sheet)
-
-    def _sheet_at(self, position: int) -> Sheet:
-        """Looking at its neighbours does not make the turn that the queue served a hand-picked one."""
-        if self._served and self._served.position == position:
-            return self.session.reload(self._served)
-        return self.session.sheet(position)
+    def _moved(self, action: Next | GoTo) -> TurnView | None:
+        self.session.apply(action)
+        view = self.session.view()
+        if view is None:
+            self._skipped = self.session.queue.count_skipped()
+        return view

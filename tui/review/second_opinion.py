@@ -6,12 +6,12 @@ from textual.binding import Binding
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.verdict import Verdict
-from callaudit.review.view import Sheet
+from callaudit.review.view import TurnView
 from callaudit.tui.kit.ink import Line, gap, ink
 from callaudit.tui.kit.keys import grouped, key
 from callaudit.tui.review.extensions import Extension
 from callaudit.tui.review.page import Page
-from callaudit.tui.review.panes import ruling
+from callaudit.tui.review.panes import verdict_line
 from callaudit.tui.review.screen import ReviewScreen
 
 
@@ -29,28 +29,28 @@ class SecondOpinion(Extension):
     def offered(self, binding: Binding, page: Page) -> bool:
         reply = page.reply
         return bool(
-            self.screen.model and reply and reply.verdict and not (reply.hidden or reply.verdict.certain)
+            self.screen.model and reply and reply.verdict and not reply.verdict.certain
         )
 
     def notes(self, page: Page) -> Iterator[Line]:
-        if page.reply and (said := self._said.get(_subject(page.sheet, page.reply.run))):
+        if page.reply and (said := self._said.get(_subject(page.view, page.reply.run))):
             yield [ink("LLM ", "model"), *said]
 
     def action_ask_judge(self) -> None:
-        screen, sheet, reply = self.screen, self.screen.page.sheet, self.screen.page.reply
+        screen, view, reply = self.screen, self.screen.page.view, self.screen.page.reply
         model, session = screen.model, screen.session
         if model is None:
             raise AuditError("No LLM is set. Start the review with --model, such as --model openai/gpt-4o.")
         if reply is None or reply.hidden:
             raise AuditError("No verdict is shown here, so there is none to ask about.")
-        if (subject := _subject(sheet, reply.run)) in self._waiting:
+        if (subject := _subject(view, reply.run)) in self._waiting:
             return
         run = next(run for run in session.runs if run.name == reply.run)
 
         def ask() -> Verdict:
             from callaudit.audit.judging.with_llm import ask_judge
 
-            return ask_judge(session.project, session.dataset, run, sheet.position, model, sheet.golds)
+            return ask_judge(session.project, session.dataset, run, view.position, model, view.golds)
 
         def heard(outcome: Verdict | AuditError) -> None:
             self._waiting.discard(subject)
@@ -58,12 +58,12 @@ class SecondOpinion(Extension):
                 self._said[subject] = [ink(f"✗ {outcome}", "bad")]
             else:
                 why = outcome.reason or "; ".join(evidence.message for evidence in outcome.evidence)
-                self._said[subject] = [*ruling(outcome), gap(2), ink(why, "muted")]
+                self._said[subject] = [*verdict_line(outcome), gap(2), ink(why, "muted")]
 
         self._waiting.add(subject)
         self._said[subject] = [ink(f"asking {model.model}…", "muted")]
         screen.background(ask, heard)
 
 
-def _subject(sheet: Sheet, run: str) -> tuple[int, str, str]:
-    return sheet.position, run, sheet.gold.version
+def _subject(view: TurnView, run: str) -> tuple[int, str, str]:
+    return view.position, run, view.gold.version

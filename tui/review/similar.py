@@ -6,7 +6,7 @@ from functools import partial
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.text import counted
-from callaudit.review.view import Sheet
+from callaudit.review.view import TurnView
 from callaudit.tui.kit.ink import Line, ink
 from callaudit.tui.kit.keys import grouped, hint, key
 from callaudit.tui.review.extensions import Extension
@@ -25,20 +25,20 @@ class SimilarTurns(Extension):
         self._offered_on: list[int] = []
         """The corrected turn, and the next: a quick annotator has left before the search ends."""
 
-    def corrected(self, sheet: Sheet, gold: Gold) -> None:
-        offered_on = self._offered_on = [sheet.position]
+    def corrected(self, view: TurnView, gold: Gold) -> None:
+        offered_on = self._offered_on = [view.position]
         self._found = []
 
         def found(outcome: list[int] | AuditError) -> None:
             if offered_on is self._offered_on and not isinstance(outcome, AuditError):
                 self._found = outcome
 
-        self.screen.background(partial(self.screen.session.similar, sheet, gold), found)
+        self.screen.background(partial(self.screen.session.similar, view, gold), found)
 
     def notes(self, page: Page) -> Iterator[Line]:
-        if len(self._offered_on) == 1 and page.sheet.position not in self._offered_on:
-            self._offered_on.append(page.sheet.position)
-        if self._found and page.sheet.position in self._offered_on:
+        if len(self._offered_on) == 1 and page.view.position not in self._offered_on:
+            self._offered_on.append(page.view.position)
+        if self._found and page.view.position in self._offered_on:
             meaning = f"brings up {counted(len(self._found), 'turn')} like the one you corrected"
             yield [ink("! ", "warn"), *hint(self.screen.shell.keymap.label(_SERVE), meaning, _SERVE.action)]
 

@@ -56,4 +56,4 @@ class Listening(Extension):
 
 
 def _is_spoken(page: Page) -> bool:
-    return any(said.speech for said in page.sheet.item.history(page.sheet.number))
+    return any(said.speech for said in page.view.item.history(page.view.number))

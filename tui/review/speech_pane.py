@@ -11,7 +11,7 @@ from callaudit.calls.item import Message
 from callaudit.calls.speech import Clip, Speech, SpeechForm
 from callaudit.calls.text import counted, spelled
 from callaudit.judge.speech.values import SpokenTurn
-from callaudit.review.view import Sheet
+from callaudit.review.view import TurnView
 from callaudit.synth.speech.containers import Waveform, playable, waveform
 from callaudit.tui.kit.boxes import MARGINS, Box, framed
 from callaudit.tui.kit.ink import Line, clip, gap, ink, joined, width_of, wrap
@@ -28,16 +28,16 @@ _SPOKEN = SpeechForm(input="spoken")
 _MOST_LOSSES = 3
 
 
-class _View:
+class _Condition:
     """One turn in one condition. It is worked out once, as the pane is asked for at every key."""
 
-    def __init__(self, sheet: Sheet, wanted: str) -> None:
-        self.turn = SpokenTurn(sheet.item, sheet.number, sheet.golds)
+    def __init__(self, view: TurnView, wanted: str) -> None:
+        self.turn = SpokenTurn(view.item, view.number, view.golds)
         self.speech = self.turn.messages[-1].speech or Speech()
         self.conditions = self.speech.conditions
         self.condition = wanted if wanted in self.conditions else next(iter(self.conditions), "")
         self.clip = self.speech.clip(self.condition)
-        self.whitelist = sheet.gold.clarifications
+        self.whitelist = view.gold.clarifications
         self.lost = cache(lambda hearing: self.turn.lost(hearing) or [])
         self.blocks = cache(lambda width: self._latest.blocks(width))
 
@@ -92,13 +92,13 @@ class SpeechPane:
         run = page.reply.run if page.reply else ""
         if page is self._page and run == self._run:
             return
-        if self._page is None or (page.sheet.position, run) != (self._page.sheet.position, self._run):
+        if self._page is None or (page.view.position, run) != (self._page.view.position, self._run):
             self.stop()
             self._waveforms.clear()
             hearing = self._heard.get(run)
             self._wanted = (hearing.condition if hearing else "") or self._wanted
         self._page, self._run = page, run
-        self._view = _View(page.sheet, self._wanted)
+        self._view = _Condition(page.view, self._wanted)
 
     def box(self, width: int) -> Box:
         view, inner = self._view, width - MARGINS
@@ -145,7 +145,7 @@ class SpeechPane:
         ]
 
     def _waveform(self, of: Clip) -> Waveform | AuditError | None:
-        name = (self._screen.page.sheet.item.source, of.path)
+        name = (self._screen.page.view.item.source, of.path)
         if name not in self._waveforms:
             self._waveforms[name] = None
             read = self._reader(of)
@@ -156,7 +156,7 @@ class SpeechPane:
         return self._waveforms[name]
 
     def _reader(self, of: Clip) -> Callable[[], bytes]:
-        session, source = self._screen.session, self._screen.page.sheet.item.source
+        session, source = self._screen.session, self._screen.page.view.item.source
 
         def read() -> bytes:
             if (found := stored_clip(session.project, session.dataset, source, of)) is None:
@@ -195,7 +195,7 @@ class SpeechPane:
             raise AuditError("This message has no other condition.")
         self.stop()
         self._wanted = conditions[(conditions.index(self._view.condition) + 1) % len(conditions)]
-        self._view = _View(self._screen.page.sheet, self._wanted)
+        self._view = _Condition(self._screen.page.view, self._wanted)
 
     def show_all(self) -> None:
         self._screen.open(Transcripts(self._view))
@@ -220,7 +220,7 @@ class Transcripts(Dialog):
         key("escape,q,W", "close", "transcripts.close", "Go back", "back"),
     )
 
-    def __init__(self, view: _View) -> None:
+    def __init__(self, view: _Condition) -> None:
         self._view = view
         self._lines = cache(lambda width: list(self._laid_out(width)))
         self._top = 0

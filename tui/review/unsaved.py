@@ -15,7 +15,7 @@ RETRY_SECONDS = 3
 _Result = TypeVar("_Result")
 
 
-class Stalled(Menu):
+class RetryDialog(Menu):
     """It goes only when the work is done or given up."""
 
     BINDINGS = Menu.BINDINGS[:-1]
@@ -42,7 +42,7 @@ class Stalled(Menu):
             super().unbound(event)
 
 
-class Unsaved(Stalled):
+class Unsaved(RetryDialog):
     def __init__(
         self, decision: str, cause: str, retry: Callable[[], None], leave: Callable[[], None]
     ) -> None:
@@ -54,17 +54,17 @@ class Unsaved(Stalled):
         super().__init__("Could not save", cause, about, retry, others)
 
 
-class Unloaded(Stalled):
+class Unloaded(RetryDialog):
     def __init__(self, cause: str, retry: Callable[[], None], leave: Callable[[], None]) -> None:
         about = [ink("All that you have decided is stored.", "good")]
         super().__init__("Could not load the turn", cause, about, retry, [Choice("Quit", leave, key="q")])
 
 
-def insist(
+def with_retries(
     host: CanvasScreen,
     work: Callable[[], _Result],
     done: Callable[[_Result], None],
-    stalled: Callable[[str, Callable[[], None], Callable[[], None]], Stalled],
+    stalled: Callable[[str, Callable[[], None], Callable[[], None]], RetryDialog],
     *,
     by_itself: bool = True,
 ) -> None:

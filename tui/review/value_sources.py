@@ -11,7 +11,7 @@ from callaudit.tui.review.page import Page
 _NOWHERE = ink("occurs nowhere", "warn")
 
 
-def whereabouts(page: Page) -> list[Line]:
+def value_sources(page: Page) -> list[Line]:
     row = page.grid.row
     schema = schema_at(page.grid.tool(row.function), row.path)
     default = [needle.text for needle in needles([schema.get("default")], "")]

@@ -2,7 +2,7 @@
 
 from callaudit.calls.item import Conventions
 from callaudit.calls.question import ATTRIBUTION, GOLD
-from callaudit.review.dispute import Candidate, Dispute, Matter
+from callaudit.review.dispute import CandidateAnswer, DisputeView, QuestionView
 from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.dialogue import Dialogue, needles
 from callaudit.tui.diff import ABSENT, Side
@@ -10,16 +10,18 @@ from callaudit.tui.grid import Grid
 from callaudit.tui.review.panes import blame_name
 
 
-class Hearing:
-    def __init__(self, dispute: Dispute, index: int, conventions: Conventions) -> None:
+class QuestionPage:
+    """The table and the dialogue for one question, and where the reader has got to in them."""
+
+    def __init__(self, dispute: DisputeView, index: int, conventions: Conventions) -> None:
         self.dispute, self.index = dispute, index
-        self.matter = matter = dispute.matters[index]
+        self.question = question = dispute.questions[index]
         self.dialogue = Dialogue(dispute.item, dispute.number, dispute.golds)
         self.table: Comparison | Grid
-        if matter.question == GOLD:
-            self.table = Comparison([candidate.gold for candidate in matter.candidates if candidate.gold])
+        if question.name == GOLD:
+            self.table = Comparison([candidate.gold for candidate in question.candidates if candidate.gold])
         else:
-            reply = dispute.replies.get(matter.run)
+            reply = dispute.reply(question.run)
             sides = [Side(reply.run, reply.prediction, reply.verdict)] if reply else []
             self.table = Grid(dispute.gold, dispute.turn.tools, conventions, sides)
         self.highlight()
@@ -38,13 +40,13 @@ class Hearing:
             self.dialogue.reader.reveal(found[0].passage, found[0].offset)
 
 
-def matter_name(matter: Matter) -> str:
-    return f"{matter.question} · {matter.run}" if matter.run else matter.question
+def question_name(question: QuestionView) -> str:
+    return f"{question.name} · {question.run}" if question.run else question.name
 
 
-def candidate_name(matter: Matter, candidate: Candidate) -> str:
-    if matter.question == GOLD:
+def candidate_name(question: QuestionView, candidate: CandidateAnswer) -> str:
+    if question.name == GOLD:
         return str(candidate.gold) if candidate.gold else "drop the item"
-    if matter.question == ATTRIBUTION:
+    if question.name == ATTRIBUTION:
         return blame_name(candidate.label, candidate.subtype)
     return candidate.label.replace("|", ", ") or "none of them"

@@ -1,0 +1,124 @@
+"""The actions that a person can apply to a review session. Each is about the turn in view."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from callaudit.calls.gold import Gold
+
+
+@dataclass(frozen=True)
+class Decide:
+    """The base of the actions that record a decision."""
+
+    seconds: float | None = field(default=None, kw_only=True)
+    """The time that the person spent on it."""
+
+
+@dataclass(frozen=True)
+class Accept(Decide):
+    """Accept the gold as shown, and the shown attribution of the run under review. For annotators."""
+
+    chosen: Mapping[str, tuple[str, str | None]] = field(default_factory=dict)
+    """By run: an attribution and its subtype, to record in place of the one that is shown."""
+    runs: Sequence[str] = ()
+    """Further runs that are on screen, whose shown attributions are accepted too."""
+
+
+@dataclass(frozen=True)
+class SetGold(Decide):
+    """Say that this gold is right. It is a correction unless it is the source's."""
+
+    gold: Gold
+    confirmed: bool = False
+    """The person has read the session's objections to it, and wants it all the same."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class CarryForward(Decide):
+    """Record the corrections of the view's `carry_offer`."""
+
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Attribute(Decide):
+    """Say why a run's prediction failed, or that it did not. It says nothing about the gold."""
+
+    run: str
+    label: str
+    subtype: str | None = None
+
+
+@dataclass(frozen=True)
+class AnswerQuestion(Decide):
+    """Answer a question of the dataset or of its rubric."""
+
+    question: str
+    labels: Sequence[str]
+    run: str | None = None
+    """For a question about a prediction. By default it is the run under review."""
+
+
+@dataclass(frozen=True)
+class Flag(Decide):
+    """Flag the turn, or with an empty reason lift the flag. An adjudicator drops an item with `drop`."""
+
+    reason: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class AddNote(Decide):
+    """Add a note to the turn."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Skip(Decide):
+    """Leave the turn open, and put it last in later sessions. A turn that is done records nothing."""
+
+
+@dataclass(frozen=True)
+class Undo:
+    """Reverse the latest action that is in force, even from an earlier session, and go to its turn."""
+
+
+@dataclass(frozen=True)
+class Redo:
+    """Restore the action that was undone last, and go to its turn."""
+
+
+@dataclass(frozen=True)
+class TakeBack:
+    """Reverse all but the first `kept` of the session's `saves`. Their turns go back into the queue."""
+
+    kept: int
+
+
+@dataclass(frozen=True)
+class KeepDraft:
+    """Keep an unfinished edit, which comes back as the view's `draft`. None discards it."""
+
+    text: str | None
+
+
+@dataclass(frozen=True)
+class Next:
+    """Go to the next open turn of the queue."""
+
+    leave: bool = True
+    """Pass over the turn in view although it is open. An open dispute is only left by `Skip`."""
+
+
+@dataclass(frozen=True)
+class GoTo:
+    """Go to a turn of the person's own choice, which estimates count as a pick."""
+
+    position: int
+    item_start: bool = False
+    """Go to the first turn of that position's item instead."""
+
+
+Action = Decide | Undo | Redo | TakeBack | KeepDraft | Next | GoTo

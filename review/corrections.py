@@ -1,0 +1,102 @@
+"""Where else a correction applies: the later turns of its dialogue, and turns with the same fault."""
+
+from collections.abc import Mapping, Sequence
+
+from callaudit.audit.project import Project
+from callaudit.calls.gold import Accepted, Gold, GoldCall
+from callaudit.calls.meaning import same_accepted
+from callaudit.judge.finding import Finding
+from callaudit.review.view import CarryOffer, TurnView
+from callaudit.store.datasets import Dataset
+from callaudit.store.items import StoredItem, item_at, items_starting
+from callaudit.store.ranks import suspicions_at
+from callaudit.store.turns import turns_calling
+
+_MOST_SIMILAR = 20
+_REACH = 25_000
+_CANDIDATES = 100
+"""On each side of the turn, so that the search takes the same time in a project of any size."""
+
+
+def carry_offer(view: TurnView, replaced: Mapping[int, Sequence[Gold]]) -> CarryOffer | None:
+    """The nearest correction that this turn or later ones still lack, where arguments are cumulative.
+
+    `replaced` holds, by position, the golds that were corrected again. Later turns may repeat those.
+    """
+    golds, number = view.golds, view.number
+    for source in reversed(range(number + 1)):
+        original, corrected = view.item.turns[source].gold, golds[source]
+        if corrected is original:
+            continue
+        for old in (*reversed(replaced.get(view.first + source, ())), original):
+            if old == corrected:
+                continue
+            carried = carried_forward([*golds[:source], old, *golds[source + 1 :]], source, corrected)
+            ahead = {turn: gold for turn, gold in carried.items() if turn >= number}
+            if ahead:
+                return CarryOffer(source, ahead)
+    return None
+
+
+def carried_forward(golds: Sequence[Gold], number: int, corrected: Gold) -> dict[int, Gold]:
+    """The later golds that repeat what was corrected. A slot is followed until the dialogue changes it."""
+    before = golds[number]
+    if len(before.calls) != 1 or len(corrected.calls) != 1:
+        return {}
+    old, new = before.calls[0], corrected.calls[0]
+    slots = [name for name in old.arguments | new.arguments if not _same(old, new, name)]
+    carried = {}
+    for later in range(number + 1, len(golds)):
+        if [call.name for call in golds[later].calls] != [old.name]:
+            break
+        call = golds[later].calls[0]
+        slots = [name for name in slots if _same(old, call, name)]
+        arguments: dict[str, Accepted] = dict(call.arguments)
+        for name in slots:
+            if name in new.arguments:
+                arguments[name] = new.arguments[name]
+            else:
+                del arguments[name]
+        if slots or new.name != old.name:
+            carried[later] = golds[later].with_calls([call.replace(name=new.name, arguments=arguments)])
+    return carried
+
+
+def _same(one: GoldCall, other: GoldCall, name: str) -> bool:
+    first, second = one.arguments.get(name), other.arguments.get(name)
+    return first is second if first is None or second is None else same_accepted(first, second)
+
+
+def similar_turns(
+    project: Project, dataset: Dataset, position: int, original: Gold, corrected: Gold
+) -> list[int]:
+    """The positions of other items' turns with the same tool, argument and fault, the surest first.
+
+    Only the source's gold is read, so nothing is given away of what colleagues decided.
+    """
+    from callaudit.judge.lint.likeness import Correction  # not on the way to the first frame
+
+    db = project.db
+    own = item_at(db, dataset.id, position).positions
+    stored = suspicions_at(db, dataset.id, [position])
+    findings = stored[position].findings if stored else ()
+    correction = Correction(original, corrected, [Finding.model_validate(found) for found in findings])
+    numbers: dict[int, int] = {}
+    for tool in correction.tools:
+        most = max(1, _CANDIDATES // len(correction.tools))
+        numbers.update(turns_calling(db, dataset.id, tool, range(own.stop, own.stop + _REACH), most))
+        numbers.update(
+            turns_calling(db, dataset.id, tool, range(own.start - _REACH, own.start), most, backwards=True)
+        )
+    suspicions = suspicions_at(db, dataset.id, list(numbers))
+    ranked = []
+    for placed in items_starting(db, dataset.id, (at - number for at, number in numbers.items())):
+        for at in filter(numbers.__contains__, placed.positions):
+            theirs = (
+                [Finding.model_validate(found | {"fix": None}) for found in suspicions[at].findings]
+                if at in suspicions
+                else []
+            )
+            if likeness := correction.likeness(placed.item.turns[numbers[at]].gold, theirs):
+                ranked.append((-likeness, abs(at - position), at))
+    return [at for _, _, at in sorted(ranked)[:_MOST_SIMILAR]]

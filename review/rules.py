@@ -1,0 +1,282 @@
+"""The rules of review: what each action records, and when it is refused. Nothing here writes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from callaudit.audit.judging.verdicts import verdict_label
+from callaudit.audit.verified import breaches
+from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL
+from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item
+from callaudit.calls.meaning import is_edit, meaning
+from callaudit.calls.question import ATTRIBUTION, FLAG, FLAG_REASONS, GOLD, NO_ERROR, NOTE, SKIP, Question
+from callaudit.calls.text import counted, printable
+from callaudit.calls.verdict import ATTRIBUTIONS, PARAMETER_SUBTYPES
+from callaudit.review.actions import (
+    Accept,
+    AddNote,
+    AnswerQuestion,
+    Attribute,
+    CarryForward,
+    Decide,
+    Flag,
+    SetGold,
+    Skip,
+)
+from callaudit.review.dispute import DisputeView
+from callaudit.review.queue import Task
+from callaudit.review.view import LabelledTurn, RunReply, TurnView
+from callaudit.store.datasets import Dataset
+
+ATTRIBUTION_LABELS = (NO_ERROR, *ATTRIBUTIONS)
+
+
+class DecisionEntry(NamedTuple):
+    """A decision that still lacks its author, time and id."""
+
+    position: int
+    fields: dict[str, Any]
+
+    def having(self, **fields: Any) -> "DecisionEntry":
+        return DecisionEntry(self.position, self.fields | fields)
+
+
+class UnconfirmedCorrectionError(AuditError):
+    """A correction that raises objections, and that its author has not confirmed."""
+
+    def __init__(self, objections: Sequence[str], entry: DecisionEntry) -> None:
+        super().__init__(
+            f"{printable(' '.join(objections), 400)} Mend the correction, or record it as it is with "
+            '"confirmed": true.'
+        )
+        self.entry = entry
+
+
+class ReviewRules:
+    """Turns an action on a turn into the entries to record, or raises an error that says why not."""
+
+    def __init__(self, dataset: Dataset, task: Task, questions: Sequence[Question]) -> None:
+        self._dataset = dataset
+        self._task = task
+        self._questions = {question.name: question for question in questions}
+        self._knows_read_only = False
+
+    def entries(self, action: Decide, turn: TurnView, run: str | None) -> list[DecisionEntry]:
+        """`turn` still has its hidden verdicts, which the entries record. `run` is the one under review."""
+        if isinstance(action, CarryForward):
+            return self._carried(turn, action.confirmed)  # nobody looked at those turns
+        entries = [entry.having(**_seen(turn)) for entry in self._on_turn(action, turn, run)]
+        if entries:  # the time stands on one entry alone, so that it can be summed
+            entries[0] = entries[0].having(seconds=action.seconds)
+        return entries
+
+    def objections(self, item: Item, number: int, gold: Gold) -> list[str]:
+        """What the person must confirm before this correction is recorded."""
+        found = objections(self._dataset, item, number, gold)
+        return found[:-1] if self._knows_read_only else found
+
+    def note_saved(self, entries: Sequence[DecisionEntry]) -> None:
+        """The warning that a format cannot be written back stops after the first confirmed correction."""
+        if any(entry.fields.get("confirmed") for entry in entries):
+            from callaudit.datasets.registry import format_named
+
+            self._knows_read_only = not format_named(self._dataset.format).writable
+
+    def _on_turn(self, action: Decide, turn: TurnView, run: str | None) -> list[DecisionEntry]:
+        match action:
+            case Accept() if not isinstance(turn, DisputeView):
+                return self._accepted(action, turn, run)
+            case SetGold(gold, confirmed, reason):
+                return [self._gold(turn, turn.number, gold, confirmed, text=reason, **_seen(turn))]
+            case Attribute():
+                return [_attribution(turn, action.run, action.label, action.subtype)]
+            case AnswerQuestion():
+                return [self._answer(action, turn, run)]
+            case Flag(reason, text):
+                return [flag_entry(turn.position, reason, text)]
+            case AddNote(text):
+                return [DecisionEntry(turn.position, {"question": NOTE, "text": text})]
+            case Skip():
+                return [] if turn.done else [DecisionEntry(turn.position, {"question": SKIP})]
+        raise AuditError("An adjudicator answers one question at a time. Pick one of its answers.")
+
+    def _gold(self, turn: TurnView, number: int, gold: Gold, confirmed: bool, **fields: str) -> DecisionEntry:
+        entry = gold_entry(turn.first + number, turn.item.turns[number].gold, gold).having(**fields)
+        if self._knows_read_only and not self.objections(turn.item, number, gold):
+            confirmed = True
+        return checked_correction(self._dataset, turn.item, number, entry, confirmed)
+
+    def _carried(self, turn: TurnView, confirmed: bool) -> list[DecisionEntry]:
+        if turn.carry_offer is None:
+            raise AuditError("No turn from here on repeats what you corrected.")
+        corrected, golds = turn.carry_offer
+        return [
+            self._gold(turn, number, gold, confirmed,
+                selection="carried", text=f"Carried forward by {counted(number - corrected, 'turn')}."
+            )
+            for number, gold in golds.items()
+        ]
+
+    def _accepted(self, action: Accept, turn: TurnView, run: str | None) -> list[DecisionEntry]:
+        entries = []
+        if self._task != "judge" and not turn.corrected:  # a correction is on record already
+            entries.append(_gold_as_shown(turn))
+        for reply in turn.replies:
+            if reply.run in (run, *action.runs, *action.chosen):
+                entries += self._accepted_reply(turn, reply, action.chosen.get(reply.run))
+        if not entries and self._task == "judge":
+            raise AuditError("No verdict is shown here. Choose the attribution yourself, or skip.")
+        return entries or [_gold_as_shown(turn)]
+
+    def _accepted_reply(
+        self, turn: TurnView, reply: RunReply, chosen: tuple[str, str | None] | None
+    ) -> list[DecisionEntry]:
+        """The attribution that is chosen, or else the annotator's earlier one, or else the shown verdict's."""
+        if chosen:
+            _check_attribution(turn, reply, chosen[0])
+        elif reply.prediction.outcome == "failed":
+            return []
+        judged = verdict_label(reply.verdict)
+        shown = None if reply.hidden else reply.verdict
+        earlier = (reply.answer.label, reply.answer.subtype) if reply.answer else None
+        choice = chosen or earlier
+        if choice is None:
+            if judged is None or shown is None or shown.whole_item:
+                return []
+            choice = (judged, None if judged == NO_ERROR else shown.subtype)
+        entries = []
+        if choice != earlier or self._task == "judge":
+            entry = attribution_entry(turn.position, reply.run, *choice, against(turn.original, turn.gold))
+            entries.append(_with_verdict(entry, reply, judged))
+        if shown is not None and choice[0] == judged:
+            # Agreeing with a verdict accepts the judge's answers to the further questions too.
+            for question in self._questions.values():
+                proposed = shown.answers.get(question.name)
+                asked = self._task == "both" or question.about == "prediction"
+                if asked and proposed in question.labels and (question.name, reply.run) not in turn.answers:
+                    entry = answer_entry(turn.position, question, [str(proposed)], reply.run)
+                    entries.append(_with_verdict(entry, reply, proposed))
+        return entries
+
+    def _answer(self, action: AnswerQuestion, turn: TurnView, run: str | None) -> DecisionEntry:
+        name, label = action.question, "|".join(action.labels)
+        if isinstance(turn, DisputeView) and turn.offers(name, action.run or "", label):
+            # An answer that an annotator gave can be upheld even if the question has changed since.
+            return DecisionEntry(turn.position, {"question": name, "run": action.run or "", "label": label})
+        question = self._questions.get(name)
+        if question is None:
+            known = f"It has: {choices(self._questions)}." if self._questions else ""
+            raise AuditError(f'{self._dataset.name} has no question "{name}". {known} Add it with --rubric.')
+        reply = turn.reply(action.run or run or "") if question.about == "prediction" else None
+        entry = answer_entry(turn.position, question, action.labels, reply.run if reply else action.run or "")
+        if reply and reply.verdict and name in reply.verdict.answers and not isinstance(turn, DisputeView):
+            return _with_verdict(entry, reply, reply.verdict.answers[name])
+        return entry
+
+
+def _seen(turn: TurnView) -> dict[str, str]:
+    return {"selection": turn.selection, "shown_gold": turn.gold.version}
+
+
+def _gold_as_shown(turn: TurnView) -> DecisionEntry:
+    entry = gold_entry(turn.position, turn.original, turn.gold)
+    return entry.having(confirmed=turn.answers[GOLD, ""].confirmed) if turn.corrected else entry
+
+
+def _attribution(turn: TurnView, run: str, label: str, subtype: str | None) -> DecisionEntry:
+    reply = turn.reply(run)
+    if not isinstance(turn, LabelledTurn):  # its gold may stand on any other line of the file
+        _check_attribution(turn, reply, label)
+    entry = attribution_entry(turn.position, run, label, subtype, against(turn.original, turn.gold))
+    return _with_verdict(entry, reply, verdict_label(reply.verdict)) if reply else entry
+
+
+def _check_attribution(turn: TurnView, reply: RunReply | None, label: str) -> None:
+    adjudicating = isinstance(turn, DisputeView)
+    if reply is None and not adjudicating:
+        raise AuditError("No model's answer is shown here, so there is nothing to attribute.")
+    if reply and reply.prediction.outcome == "failed":
+        raise AuditError("This request failed, so there is no answer to attribute.")
+    if isinstance(turn, DisputeView) and turn.questions[0].state == "disputed":
+        raise AuditError("An attribution depends on the gold. Settle that first.")
+    if turn.gold.kind == "no_call" and label not in (NO_ERROR, "over_recall"):
+        advice = "" if adjudicating else " Correct the gold first."
+        raise AuditError(f"The gold is no call, so the only error is over recall.{advice}")
+
+
+def _with_verdict(entry: DecisionEntry, reply: RunReply, judged: str | None) -> DecisionEntry:
+    """Add what the judge answered to the same question, and whether the person could see it."""
+    if reply.hidden:
+        return entry.having(shown_judge=reply.judge, hidden_verdict=judged)
+    return entry.having(shown_judge=reply.judge, shown_verdict=judged)
+
+
+def against(original: Gold, gold: Gold) -> str:
+    """The `Decision.against` of an answer that takes `gold` to be right."""
+    if gold is original:
+        return ORIGINAL
+    meant = meaning(gold)
+    return ORIGINAL if meant == meaning(original) else meant
+
+
+def gold_entry(position: int, original: Gold, gold: Gold) -> DecisionEntry:
+    """Says that `gold` is right: an accept if it is the source's, else a correction."""
+    if gold.kind == "unknown":
+        raise AuditError("This turn has no gold to accept yet. Write its calls, or mark it as needing none.")
+    if not is_edit(original, gold):
+        return DecisionEntry(position, {"question": GOLD, "label": ACCEPT})
+    return DecisionEntry(
+        position, {"question": GOLD, "label": CORRECT, "gold": gold, "against": against(original, gold)}
+    )
+
+
+def objections(dataset: Dataset, item: Item, number: int, gold: Gold) -> list[str]:
+    """Why a correction is recorded only if its author confirms it."""
+    from callaudit.audit.records import cannot_hold  # loads every format, so not before the first frame
+
+    turn = item.turns[number]
+    if not is_edit(turn.gold, gold):
+        return []
+    return [*breaches(dataset, turn, gold), *filter(None, [cannot_hold(dataset, item, number, gold)])]
+
+
+def checked_correction(dataset: Dataset, item: Item, number: int, entry: DecisionEntry, confirmed: bool) -> DecisionEntry:
+    """The one rule for corrections: refuse one that raises objections, unless it is confirmed."""
+    if (gold := entry.fields.get("gold")) is None:
+        return entry
+    found = objections(dataset, item, number, gold)
+    if found and not confirmed:
+        raise UnconfirmedCorrectionError(found, entry)
+    return entry.having(confirmed=bool(found))
+
+
+def attribution_entry(position: int, run: str, label: str, subtype: str | None, made_against: str) -> DecisionEntry:
+    if label not in ATTRIBUTION_LABELS:
+        raise AuditError(f'"{label}" is no attribution. Use one of: {choices(ATTRIBUTION_LABELS)}.')
+    if subtype and label == NO_ERROR:
+        raise AuditError(f'A pass has no subtype, but this one has "{subtype}". Leave the subtype out.')
+    if subtype and label == "parameter_error" and subtype not in PARAMETER_SUBTYPES:
+        raise AuditError(
+            f'"{subtype}" is no kind of parameter error. Use one of: {choices(PARAMETER_SUBTYPES)}.'
+        )
+    fields = {"question": ATTRIBUTION, "run": run, "label": label, "subtype": subtype or ""}
+    return DecisionEntry(position, fields | {"against": made_against})
+
+
+def answer_entry(position: int, question: Question, labels: Sequence[str], run: str = "") -> DecisionEntry:
+    if unknown := [label for label in labels if label not in question.labels]:
+        raise AuditError(f'"{unknown[0]}" is no answer to {question.name}. Use: {choices(question.labels)}.')
+    if question.kind != "multiple" and len(labels) != 1:
+        raise AuditError(f"{question.name} takes one answer. Use one of: {choices(question.labels)}.")
+    if question.about == "prediction" and not run:
+        raise AuditError(f"{question.name} is asked about a model's answer, so it needs a run.")
+    about = run if question.about == "prediction" else ""
+    return DecisionEntry(position, {"question": question.name, "run": about, "label": "|".join(sorted(set(labels)))})
+
+
+def flag_entry(position: int, reason: str, text: str = "") -> DecisionEntry:
+    """An empty reason lifts the flag."""
+    if reason and reason not in FLAG_REASONS:
+        raise AuditError(f'"{reason}" is no reason for a flag. Use one of: {choices(FLAG_REASONS)}.')
+    return DecisionEntry(position, {"question": FLAG, "label": reason, "text": text})
