@@ -1,8 +1,8 @@
 """An adjudicator's queue: the turns that are disputed, flagged or still waiting for answers."""
 
 from collections import deque
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from callaudit.audit.audited import Audited
@@ -21,7 +21,13 @@ from callaudit.store.attachments import DRAFT, attachments
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decisions_on
 from callaudit.store.items import StoredItem, item_at
-from callaudit.store.outcomes import DISPUTE_KINDS, dispute_positions, outcomes_between, skipped_by, turn_counts
+from callaudit.store.outcomes import (
+    DISPUTE_KINDS,
+    dispute_positions,
+    outcomes_between,
+    skipped_by,
+    turn_counts,
+)
 from callaudit.store.outcomes import DisputeKind as DisputeKind
 from callaudit.store.plans import plan_of, wanted_answers
 from callaudit.store.ranks import Suspicion, suspicions_at
@@ -131,9 +137,11 @@ class DisputeQueue:
         self._skipped_now -= {position for position, _ in taken_back}
         self._refill()
 
-    def transaction(self, positions: Sequence[int], recount: bool) -> AbstractContextManager[object]:
+    @contextmanager
+    def transaction(self, positions: Sequence[int], recount: bool) -> Iterator[None]:
         """A write of decisions. There is nothing to count, as loading a turn keeps `left` up to date."""
-        return self._db.writing()
+        with self._db.writing():
+            yield
 
     def _first_open(self) -> DisputeView | None:
         while self._ahead:

@@ -8,7 +8,7 @@ from callaudit.calls.meaning import same_accepted
 from callaudit.judge.finding import Finding
 from callaudit.review.view import CarryOffer, TurnView
 from callaudit.store.datasets import Dataset
-from callaudit.store.items import StoredItem, item_at, items_starting
+from callaudit.store.items import item_at, items_starting
 from callaudit.store.ranks import suspicions_at
 from callaudit.store.turns import turns_calling
 

@@ -7,10 +7,8 @@ from typing import NamedTuple
 from callaudit.calls.consensus import SETTLED, LatestAnswer, Outcome, State, in_force
 from callaudit.calls.decision import ORIGINAL, Decision
 from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item, Turn
 from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD, NO_ERROR, NOTE, Question
 from callaudit.calls.verdict import PARAMETER_SUBTYPES
-from callaudit.judge.finding import Finding
 from callaudit.review.actions import AnswerQuestion, Attribute, Decide, Flag, SetGold
 from callaudit.review.view import TurnView
 from callaudit.store.outcomes import DisputeKind
@@ -50,7 +48,9 @@ class QuestionView:
     against_other_gold: list[Decision] = field(default_factory=list)
     """Attributions that were made against another gold than the audited one."""
 
-    def pick(self, candidate: CandidateAnswer, seconds: float | None = None, confirmed: bool = False) -> Decide:
+    def pick(
+        self, candidate: CandidateAnswer, seconds: float | None = None, confirmed: bool = False
+    ) -> Decide:
         """The action that settles the question with this answer."""
         if self.name == ATTRIBUTION:
             return Attribute(self.run, candidate.label, candidate.subtype, seconds=seconds)
@@ -99,7 +99,9 @@ class DisputeView(TurnView):
         return any(candidate.label == label for candidate in self.questions[index].candidates)
 
 
-def open_questions(questions: Sequence[QuestionView], written: Sequence[Remark], kind: DisputeKind) -> list[int]:
+def open_questions(
+    questions: Sequence[QuestionView], written: Sequence[Remark], kind: DisputeKind
+) -> list[int]:
     """The indexes of the questions that make the turn a dispute of this kind."""
     gold = questions[0]
     flagged = any(remark.kind not in (NOTE, "reason") for remark in written)
@@ -176,7 +178,13 @@ def _gold_question(
     state = "disputed" if "disputed" in states else next(iter(states), None)
     drop = CandidateAnswer(DROP, people=droppers, holds=dropped)
     return QuestionView(
-        GOLD, "", state, list(by_meaning.values()), None, adjudications[-1].annotator if adjudications else "", drop
+        GOLD,
+        "",
+        state,
+        list(by_meaning.values()),
+        None,
+        adjudications[-1].annotator if adjudications else "",
+        drop,
     )
 
 
@@ -195,11 +203,18 @@ def _attribution_question(run: str, answers: Sequence[Decision], outcome: Outcom
     if outcome and outcome.decision:
         candidate_for(outcome.decision.label, outcome.subtype).holds = True
     return QuestionView(
-        ATTRIBUTION, run, outcome.state if outcome else None, list(candidates.values()), None, _adjudicator(outcome)
+        ATTRIBUTION,
+        run,
+        outcome.state if outcome else None,
+        list(candidates.values()),
+        None,
+        _adjudicator(outcome),
     )
 
 
-def _further_question(question: Question | None, answers: Sequence[Decision], outcome: Outcome) -> QuestionView:
+def _further_question(
+    question: Question | None, answers: Sequence[Decision], outcome: Outcome
+) -> QuestionView:
     labels = question.labels if question and question.kind != "multiple" else {}
     candidates = {label: CandidateAnswer(label) for label in labels}
     for made in answers:
@@ -207,7 +222,12 @@ def _further_question(question: Question | None, answers: Sequence[Decision], ou
     if outcome.decision:
         candidates.setdefault(outcome.decision.label, CandidateAnswer(outcome.decision.label)).holds = True
     return QuestionView(
-        outcome.question, outcome.run, outcome.state, list(candidates.values()), question, _adjudicator(outcome)
+        outcome.question,
+        outcome.run,
+        outcome.state,
+        list(candidates.values()),
+        question,
+        _adjudicator(outcome),
     )
 
 

@@ -14,15 +14,15 @@ from callaudit.calls.item import Item
 from callaudit.calls.label import Label
 from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
-from callaudit.calls.question import GOLD, NOTE
+from callaudit.calls.question import GOLD
 from callaudit.calls.text import counted
 from callaudit.datasets.base import Listed, ReadContext
 from callaudit.review.actions import AddNote, AnswerQuestion, Attribute, Decide, Flag, SetGold
 from callaudit.review.recording import Batch, record
-from callaudit.review.rules import DecisionEntry, UnconfirmedCorrectionError, gold_entry
+from callaudit.review.repeats import Given, sift
+from callaudit.review.rules import DecisionEntry, UnconfirmedCorrectionError
 from callaudit.review.session import ReviewSession
 from callaudit.review.view import LabelledTurn
-from callaudit.review.repeats import Given, sift
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decisions_on
 from callaudit.store.items import item_at, items_starting
@@ -171,7 +171,9 @@ class _Answers:
             golds=[turn.gold for turn in item.turns],
             selection=label.selection or "labels",
         )
-        entries = [entry for action in self._actions(turn, label) for entry in self._checked(action, turn, name)]
+        entries = [
+            entry for action in self._actions(turn, label) for entry in self._checked(action, turn, name)
+        ]
         if not entries:
             raise AuditError('this label decides nothing. Give "gold", or "run" with "attribution".')
         entries[0] = entries[0].having(seconds=label.seconds)

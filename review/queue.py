@@ -1,7 +1,7 @@
 """An annotator's queue: which turn comes next and how many are left, and the queue as a list."""
 
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
@@ -11,7 +11,6 @@ from callaudit.audit.project import Project
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import StorageError
-from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
 from callaudit.calls.question import ATTRIBUTION, GOLD, REDO, UNDO
 from callaudit.review.loading import TurnLoader
@@ -299,9 +298,7 @@ def queue_rows(
             tier = "suspicious" if queued.tier == SUSPICIOUS else "ordinary"
             reasons = _reasons(suspicion, task)
             why = (
-                "; ".join(reasons)
-                if order == "suspect" and reasons
-                else _WHY_SERVED[order].format(tier=tier)
+                "; ".join(reasons) if order == "suspect" and reasons else _WHY_SERVED[order].format(tier=tier)
             )
             found = {"why": why, "tier": tier, "suspicion": round(suspicion.suspicion, 4), "reasons": reasons}
             yield turns[queued.position].address() | found
@@ -313,4 +310,6 @@ def _reasons(suspicion: Suspicion, task: Task) -> list[str]:
     found = [*(finding["message"] for finding in suspicion.findings), *of_runs, *suspicion.hints.values()]
     if found or not suspicion.suspicion:
         return list(dict.fromkeys(found))
-    return ["the runs speak against this gold" if suspicion.reasons else "other golds for this tool are in doubt"]
+    return [
+        "the runs speak against this gold" if suspicion.reasons else "other golds for this tool are in doubt"
+    ]

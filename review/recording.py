@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from callaudit.audit.project import Project
+from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import StorageError
 from callaudit.calls.question import REDO, UNDO
@@ -28,6 +29,7 @@ class Batch(NamedTuple):
 def record(project: Project, dataset: Dataset, batches: Sequence[Batch]) -> list[tuple[int, Decision]]:
     """Store new decisions, with times that keep their order. Durable on return, unless in a transaction."""
     db = project.db
+    ensure_tiers(project, dataset)  # estimates weight a decision by its turn's tier
     with db.writing():
         if not is_current(db, dataset.id):
             raise StorageError(f"{dataset.name} has been updated meanwhile. Quit, and open it again.")

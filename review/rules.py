@@ -112,8 +112,13 @@ class ReviewRules:
             raise AuditError("No turn from here on repeats what you corrected.")
         corrected, golds = turn.carry_offer
         return [
-            self._gold(turn, number, gold, confirmed,
-                selection="carried", text=f"Carried forward by {counted(number - corrected, 'turn')}."
+            self._gold(
+                turn,
+                number,
+                gold,
+                confirmed,
+                selection="carried",
+                text=f"Carried forward by {counted(number - corrected, 'turn')}.",
             )
             for number, gold in golds.items()
         ]
@@ -132,7 +137,7 @@ class ReviewRules:
     def _accepted_reply(
         self, turn: TurnView, reply: RunReply, chosen: tuple[str, str | None] | None
     ) -> list[DecisionEntry]:
-        """The attribution that is chosen, or else the annotator's earlier one, or else the shown verdict's."""
+        """The chosen attribution, or else the annotator's earlier one, or else the shown verdict's."""
         if chosen:
             _check_attribution(turn, reply, chosen[0])
         elif reply.prediction.outcome == "failed":
@@ -140,16 +145,17 @@ class ReviewRules:
         judged = verdict_label(reply.verdict)
         shown = None if reply.hidden else reply.verdict
         earlier = (reply.answer.label, reply.answer.subtype) if reply.answer else None
-        choice = chosen or earlier
+        choice: tuple[str, str | None] | None = chosen or earlier
         if choice is None:
             if judged is None or shown is None or shown.whole_item:
                 return []
             choice = (judged, None if judged == NO_ERROR else shown.subtype)
+        label, subtype = choice
         entries = []
         if choice != earlier or self._task == "judge":
-            entry = attribution_entry(turn.position, reply.run, *choice, against(turn.original, turn.gold))
+            entry = attribution_entry(turn.position, reply.run, label, subtype, against(turn.original, turn.gold))
             entries.append(_with_verdict(entry, reply, judged))
-        if shown is not None and choice[0] == judged:
+        if shown is not None and label == judged:
             # Agreeing with a verdict accepts the judge's answers to the further questions too.
             for question in self._questions.values():
                 proposed = shown.answers.get(question.name)
@@ -241,7 +247,9 @@ def objections(dataset: Dataset, item: Item, number: int, gold: Gold) -> list[st
     return [*breaches(dataset, turn, gold), *filter(None, [cannot_hold(dataset, item, number, gold)])]
 
 
-def checked_correction(dataset: Dataset, item: Item, number: int, entry: DecisionEntry, confirmed: bool) -> DecisionEntry:
+def checked_correction(
+    dataset: Dataset, item: Item, number: int, entry: DecisionEntry, confirmed: bool
+) -> DecisionEntry:
     """The one rule for corrections: refuse one that raises objections, unless it is confirmed."""
     if (gold := entry.fields.get("gold")) is None:
         return entry
@@ -251,7 +259,9 @@ def checked_correction(dataset: Dataset, item: Item, number: int, entry: Decisio
     return entry.having(confirmed=bool(found))
 
 
-def attribution_entry(position: int, run: str, label: str, subtype: str | None, made_against: str) -> DecisionEntry:
+def attribution_entry(
+    position: int, run: str, label: str, subtype: str | None, made_against: str
+) -> DecisionEntry:
     if label not in ATTRIBUTION_LABELS:
         raise AuditError(f'"{label}" is no attribution. Use one of: {choices(ATTRIBUTION_LABELS)}.')
     if subtype and label == NO_ERROR:
@@ -272,7 +282,9 @@ def answer_entry(position: int, question: Question, labels: Sequence[str], run: 
     if question.about == "prediction" and not run:
         raise AuditError(f"{question.name} is asked about a model's answer, so it needs a run.")
     about = run if question.about == "prediction" else ""
-    return DecisionEntry(position, {"question": question.name, "run": about, "label": "|".join(sorted(set(labels)))})
+    return DecisionEntry(
+        position, {"question": question.name, "run": about, "label": "|".join(sorted(set(labels)))}
+    )
 
 
 def flag_entry(position: int, reason: str, text: str = "") -> DecisionEntry:

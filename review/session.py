@@ -249,7 +249,9 @@ class ReviewSession:
         if attempt is None or attempt.entries != entries:
             attempt = _Attempt(action, entries)
         # An adjudicator's flag drops the item, which settles its gold too.
-        settles_gold = isinstance(action, SetGold) or (isinstance(action, Flag) and self.role == "adjudicator")
+        settles_gold = isinstance(action, SetGold) or (
+            isinstance(action, Flag) and self.role == "adjudicator"
+        )
         self._commit(attempt, ends_draft_at=turn.position if settles_gold else None)
         self._rules.note_saved(entries)
         if isinstance(action, SetGold):
@@ -272,6 +274,7 @@ class ReviewSession:
         self._unfinished = None
 
     def _reversal(self, action: Undo | Redo | TakeBack) -> _Attempt:
+        mark: str | None
         match action:
             case Undo():
                 mark, made = UNDO, self._recorder.to_undo()

@@ -13,7 +13,7 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.plan import Assignment, Plan
 from callaudit.calls.text import counted
-from callaudit.review.serving import open_turns
+from callaudit.review.queue import open_turns
 from callaudit.review.team.merge import opened, unmerged
 from callaudit.store import decisions
 from callaudit.store.attachments import DRAFT

@@ -12,7 +12,9 @@ UNDO = key("u", "undo", "adjudicate.undo", "Undo your last ruling, even from an 
 REDO = key("U,ctrl+r", "redo", "adjudicate.redo", "Redo")
 MARK = key("tab", "mark(1)", "adjudicate.next-answer", "Mark the next gold", "mark")
 KIND_KEYS = {
-    "disputed": key("d", "disputes('disputed')", "adjudicate.disputed", "The disputes, skipped ones included"),
+    "disputed": key(
+        "d", "disputes('disputed')", "adjudicate.disputed", "The disputes, skipped ones included"
+    ),
     "flagged": key("f", "disputes('flagged')", "adjudicate.flagged", "The flagged turns"),
     "waiting": key("w", "disputes('waiting')", "adjudicate.waiting", "The turns that still wait for answers"),
 }

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
 from callaudit.calls.schema import place
 from callaudit.calls.text import counted
-from callaudit.review.session import ReviewSession
 from callaudit.review.dispute import CandidateAnswer, DisputeView, QuestionView
-from callaudit.tui.adjudicate.bindings import DROP, EDIT, MARK, PICKS, KIND_KEYS, UNDO
+from callaudit.review.session import ReviewSession
+from callaudit.tui.adjudicate.bindings import DROP, EDIT, KIND_KEYS, MARK, PICKS, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
 from callaudit.tui.describe import description, facts
@@ -22,7 +22,13 @@ _STATES = {"disputed": "warn", "waiting": "warn", "agreed": "good", "majority": 
 
 def header(session: ReviewSession, state: Line, width: int) -> Line:
     names = [[ink(session.annotator, "bold"), ink(" adjudicates")], [ink(session.dataset.name)]]
-    right = [gap(1), *state, gap(2), ink(f"{session.disputes.left:,} {session.disputes.kind}", "bold"), gap(1)]
+    right = [
+        gap(1),
+        *state,
+        gap(2),
+        ink(f"{session.disputes.left:,} {session.disputes.kind}", "bold"),
+        gap(1),
+    ]
     return styled(spread([ink(" callaudit ", "brand"), gap(1), *joined(names, DOT)], right, width), "bar")
 
 
@@ -46,9 +52,7 @@ def boxes(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[Box
         found = [table.box(title, headings, width, room)]
         found[0].aside = _state(question)
     else:
-        table.gold_heading = (
-            "gold" if page.dispute.gold is page.dispute.turn.gold else "gold, corrected"
-        )
+        table.gold_heading = "gold" if page.dispute.gold is page.dispute.turn.gold else "gold, corrected"
         found = [table.box([ink("Calls", "title")], width), _answers_box(page, keymap, inner)]
     notes = [row for lead, note in _notes(page, keymap) for row in wrap(note, inner, 3, lead)]
     found += [Box([ink("Notes", "title")], notes, least=3)] if notes else []
@@ -113,7 +117,9 @@ def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> Box:
         if reply := page.dispute.reply(question.run):
             lines += wrap([ink("judge ", "muted"), *verdict_line(reply.verdict)], width, 1)
         if question.against_other_gold:
-            said = "; ".join(f"{d.annotator}: {blame_name(d.label, d.subtype)}" for d in question.against_other_gold)
+            said = "; ".join(
+                f"{d.annotator}: {blame_name(d.label, d.subtype)}" for d in question.against_other_gold
+            )
             lines += wrap([ink(f"Against another gold, {said}", "muted")], width, 2)
     else:
         title = (question.asked.prompt if question.asked else "") or question_name(question)
@@ -222,5 +228,9 @@ def finished_box(session: ReviewSession, counts: Mapping[str, int], keymap: Keym
         [gap(2), ink(f"{command:<34}", "primary"), ink(meaning, "muted")]
         for command, meaning in steps.items()
     ]
-    title = "Only skipped turns are left" if counts[session.disputes.kind] else f"No {session.disputes.kind} turn is left to settle"
+    title = (
+        "Only skipped turns are left"
+        if counts[session.disputes.kind]
+        else f"No {session.disputes.kind} turn is left to settle"
+    )
     return Box([ink(title, "title")], [row for line in lines for row in wrap(line, width - MARGINS) or [[]]])

@@ -5,26 +5,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import FLAG_REASONS, GOLD
 from callaudit.review.actions import Action, AddNote, KeepDraft, Next, Redo, Skip, TakeBack, Undo
 from callaudit.review.adjudication import DisputeKind
+from callaudit.review.dispute import CandidateAnswer, DisputeView
 from callaudit.review.session import ReviewSession
-from callaudit.review.dispute import CandidateAnswer, DisputeView, QuestionView
 from callaudit.tui.adjudicate import panes
-from callaudit.tui.adjudicate.bindings import DROP, KEYS, LOOKING_KEYS, MARK, KIND_KEYS, REDO, UNDO
+from callaudit.tui.adjudicate.bindings import DROP, KEYS, KIND_KEYS, LOOKING_KEYS, MARK, REDO, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison
-from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
 from callaudit.tui.adjudicate.looking import Looking
+from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
 from callaudit.tui.diff import Side
-from callaudit.tui.editor.draft import Draft
 from callaudit.tui.editor.confirmation import confirmation
+from callaudit.tui.editor.draft import Draft
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.boxes import MARGINS, column, framed, shares
 from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
@@ -106,7 +105,9 @@ class AdjudicationScreen(CanvasScreen):
             self._edit_gold(question.candidates[table.marked].gold or self.page.dispute.gold)
         elif question.asked and question.asked.kind == "multiple":
             ticked = {label for candidate in question.candidates for label in candidate.label.split("|")}
-            self.open(Checklist(question_name(question), question.asked.labels, sorted(ticked), self._rule_labels))
+            self.open(
+                Checklist(question_name(question), question.asked.labels, sorted(ticked), self._rule_labels)
+            )
         else:
             choices = [
                 Choice(candidate_name(question, one), partial(self._rule, one), ", ".join(one.people))
@@ -125,7 +126,9 @@ class AdjudicationScreen(CanvasScreen):
 
         def note(text: str) -> None:
             if text.strip():
-                self._save(f"note: {text}", AddNote(text.strip()), partial(self.later, self._view, show_again))
+                self._save(
+                    f"note: {text}", AddNote(text.strip()), partial(self.later, self._view, show_again)
+                )
 
         self.open(Prompt("Note", note))
 

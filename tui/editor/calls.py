@@ -11,8 +11,8 @@ from callaudit.calls.schema import place
 from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Side, mark_changes
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS, ArgumentEdits
-from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.editor.confirmation import confirmation
+from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.boxes import MARGINS, Box, column, shares
 from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt

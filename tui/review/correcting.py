@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,8 +13,8 @@ from callaudit.calls.text import counted
 from callaudit.review.actions import CarryForward, KeepDraft, SetGold
 from callaudit.review.view import TurnView
 from callaudit.tui.editor.arguments import ArgumentEdits
-from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.editor.confirmation import confirmation
+from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.grid import Grid
 from callaudit.tui.kit.dialogs import Choice
 from callaudit.tui.kit.ink import Line, ink
@@ -59,7 +58,9 @@ class Correcting(ArgumentEdits):
 
     def save(self, gold: Gold, confirmed: bool = False) -> None:
         screen, view, reply = self._screen, self._screen.page.view, self._screen.page.reply
-        before = "".join(span.text for span in verdict_line(reply.verdict)) if reply and not reply.hidden else None
+        before = (
+            "".join(span.text for span in verdict_line(reply.verdict)) if reply and not reply.hidden else None
+        )
 
         def report() -> None:
             now = screen.page.reply

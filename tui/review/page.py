@@ -15,13 +15,9 @@ class Page:
         self.view = view
         sides = [Side(r.run, r.prediction, r.verdict) for r in view.replies]
         self.grid = Grid(view.gold, view.turn.tools, conventions, sides)
-        self.dialogue: Dialogue = (
-            before.dialogue if before else Dialogue(view.item, view.number, view.golds)
-        )
+        self.dialogue: Dialogue = before.dialogue if before else Dialogue(view.item, view.number, view.golds)
         self.draft = _draft(view.draft)
-        values = [
-            o.example() for call in view.gold.calls for a in call.arguments.values() for o in a.present
-        ]
+        values = [o.example() for call in view.gold.calls for a in call.arguments.values() for o in a.present]
         self._echoes = [needle._replace(excerpted=False) for needle in needles(values, "gold")]
         """The gold's other values are tinted, so that what it missed stands out as plain."""
         self.changes: list[str] = []

@@ -94,7 +94,9 @@ def verdict_box(
 ) -> Box:
     view, inner = page.view, width - MARGINS
     replies = [view.replies[column] for column in page.grid.visible_sides(width)]
-    lines = [row for reply in replies for row in wrap(_reply_line(reply, page), inner, 1 if replies[1:] else 2)]
+    lines = [
+        row for reply in replies for row in wrap(_reply_line(reply, page), inner, 1 if replies[1:] else 2)
+    ]
     if page.reply and page.reply.prediction.outcome != "failed":
         lines += _blame_keys(page.reply, keymap, inner)
     least = len(lines)
@@ -272,10 +274,6 @@ def _question(question: Question, view: TurnView, session: ReviewSession) -> Lin
     if (labels := answer_to(question, view, session)) is not None:
         return [*line, ink(", ".join(labels) or "none of them", "primary bold")]
     reply = view.reply(session.run.name) if session.run else None
-    if (
-        reply
-        and reply.verdict
-        and (proposed := reply.verdict.answers.get(question.name))
-    ):
+    if reply and reply.verdict and (proposed := reply.verdict.answers.get(question.name)):
         return [*line, ink(proposed, "bold"), ink(", says the judge", "muted")]
     return [*line, ink("not answered", "muted")]

@@ -46,7 +46,9 @@ class ReviewScreen(CanvasScreen):
     )
     OPENING = frozenset({"review.edit", "app.browser"})
 
-    def __init__(self, session: ReviewSession, model: "ModelSettings | None" = None, executor: "Executor | None" = None) -> None:
+    def __init__(
+        self, session: ReviewSession, model: "ModelSettings | None" = None, executor: "Executor | None" = None
+    ) -> None:
         super().__init__()
         self.session = session
         self.model = model

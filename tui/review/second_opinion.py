@@ -28,9 +28,7 @@ class SecondOpinion(Extension):
 
     def offered(self, binding: Binding, page: Page) -> bool:
         reply = page.reply
-        return bool(
-            self.screen.model and reply and reply.verdict and not reply.verdict.certain
-        )
+        return bool(self.screen.model and reply and reply.verdict and not reply.verdict.certain)
 
     def notes(self, page: Page) -> Iterator[Line]:
         if page.reply and (said := self._said.get(_subject(page.view, page.reply.run))):
