@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from callaudit.audit.importing.catalog import StoredCatalog
-from callaudit.audit.project import Project, checked_name
+from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, RANDOM_SELECTIONS, Decision, Role
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
@@ -53,6 +54,7 @@ def import_labels(
     labels: Iterable[tuple[str, Label]],
     context: ReadContext | None = None,
     as_new: bool = False,
+    progress: Progress = no_progress,
 ) -> LabelsImported:
     """Each label comes with the place that an error should name. `as_new` records outdated answers again."""
     context = context or ReadContext()
@@ -71,7 +73,7 @@ def import_labels(
                 answers.add(first + number, item, number, label, line, where)
             except AuditError as error:
                 context.bad_record(f"{where}: {error}")
-    result = answers.record()
+    result = answers.record(progress)
     if answers.contradicting:
         contradicting = counted(answers.contradicting, "answer")
         context.warnings.append(
@@ -231,8 +233,10 @@ class _Answers:
             )
         return run.name
 
-    def record(self) -> LabelsImported:
+    def record(self, progress: Progress = no_progress) -> LabelsImported:
         """In the file's order, but rulings last, since they rest on what the annotators settled."""
+        if self._given:
+            ensure_tiers(self._project, self._dataset, progress)
         with self._project.db.writing():
             spelling = known_people(self._project.db).spelling
             names = {line: spelling(name) for line, name in sorted(self._signed.items())}

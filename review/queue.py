@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from callaudit.agreement.ordering import SUSPICIOUS
 from callaudit.audit.project import Project
-from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.audit.ranking.orders import ensure_ranks, ensure_tiers
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import StorageError
 from callaudit.calls.plan import CHECK
@@ -54,9 +54,19 @@ class ServedTurn(NamedTuple):
 
 
 def open_turns(
-    project: Project, dataset: Dataset, annotator: str, run: Run | None, task: Task, order: Order
+    project: Project,
+    dataset: Dataset,
+    annotator: str,
+    run: Run | None,
+    task: Task,
+    order: Order,
+    rerank: bool = True,
 ) -> OpenTurns:
-    ensure_ranks(project, dataset)
+    """The turns that an annotator has yet to finish. `rerank` can take seconds if a run has new answers."""
+    if rerank:
+        ensure_ranks(project, dataset)
+    else:
+        ensure_tiers(project, dataset)
     needs = [] if task == "judge" else [RequiredQuestion(GOLD)]
     judged = run if task != "gold" else None
     if judged is not None:
@@ -98,7 +108,7 @@ class AnnotatorQueue:
         """The first of `runs` is the one under review, whose attributions keep a turn open."""
         run = runs[0] if runs else None
         self._db, self._dataset, self._order = project.db, dataset, order
-        self._turns = open_turns(project, dataset, annotator, run, task, order)
+        self._turns = open_turns(project, dataset, annotator, run, task, order, rerank=False)
         self._plan = plan_of(project.db, dataset.id)
         self._loader = TurnLoader(project, dataset, annotator, runs, judge, self._turns)
         self._cursors: dict[Phase, int] = dict.fromkeys(self._turns.phases, 0)

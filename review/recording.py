@@ -27,9 +27,11 @@ class Batch(NamedTuple):
 
 
 def record(project: Project, dataset: Dataset, batches: Sequence[Batch]) -> list[tuple[int, Decision]]:
-    """Store new decisions, with times that keep their order. Durable on return, unless in a transaction."""
+    """Store new decisions, with times that keep their order. Durable on return, unless in a transaction.
+
+    Call `ensure_tiers` first, as estimates weight a decision by the tier that its turn had.
+    """
     db = project.db
-    ensure_tiers(project, dataset)  # estimates weight a decision by its turn's tier
     with db.writing():
         if not is_current(db, dataset.id):
             raise StorageError(f"{dataset.name} has been updated meanwhile. Quit, and open it again.")
@@ -81,6 +83,8 @@ class Recorder:
         self._dataset = dataset
 
     def record(self, *batches: Sequence[DecisionEntry]) -> None:
+        if not self.recorded:
+            ensure_tiers(self._project, self._dataset)
         signed = [Batch(self.annotator, self.role, entries) for entries in batches]
         placed = record(self._project, self._dataset, signed)
         self.recorded += dict.fromkeys(made.batch for _, made in placed)

@@ -153,7 +153,9 @@ class ReviewRules:
         label, subtype = choice
         entries = []
         if choice != earlier or self._task == "judge":
-            entry = attribution_entry(turn.position, reply.run, label, subtype, against(turn.original, turn.gold))
+            entry = attribution_entry(
+                turn.position, reply.run, label, subtype, against(turn.original, turn.gold)
+            )
             entries.append(_with_verdict(entry, reply, judged))
         if shown is not None and label == judged:
             # Agreeing with a verdict accepts the judge's answers to the further questions too.

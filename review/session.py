@@ -7,6 +7,7 @@ from functools import cached_property
 
 from callaudit.audit.judging.judges import ANCHORED
 from callaudit.audit.project import Project
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
@@ -109,6 +110,7 @@ class ReviewSession:
     @cached_property
     def queue(self) -> AnnotatorQueue:
         """The annotator's open turns, and their progress."""
+        ensure_ranks(self.project, self.dataset)
         return self._annotator_queue()
 
     def _annotator_queue(self) -> AnnotatorQueue:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from callaudit.audit.importing.matching import place
-from callaudit.audit.project import Project
+from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.calls.question import Question
@@ -52,7 +53,9 @@ class _Delivery:
     questions: Sequence[Question]
 
 
-def merge(project: Project, files: Sequence[str], only: Dataset | None = None) -> list[Merged]:
+def merge(
+    project: Project, files: Sequence[str], only: Dataset | None = None, progress: Progress = no_progress
+) -> list[Merged]:
     """All the files, or none. With `only`, just the decisions that belong to this dataset."""
     results, deliveries = [], list[_Delivery]()
     for file in files:
@@ -61,7 +64,7 @@ def merge(project: Project, files: Sequence[str], only: Dataset | None = None) -
             if ours is not None and theirs is not None and ours.samefile(theirs):
                 raise AuditError(f"{file} is the project itself. {_WHAT_MERGES}")
             results.append(Merged(other.label if theirs is None else file))
-            deliveries += _read(project, other, only, results[-1])
+            deliveries += _read(project, other, only, results[-1], progress)
     with project.db.writing():
         for delivery in deliveries:
             _deliver(project, delivery)
@@ -107,7 +110,9 @@ def unmerged(project: Project, other: Project) -> int:
     return len(ids) - len(recorded_decisions(project.db, ids))
 
 
-def _read(project: Project, other: Project, only: Dataset | None, result: Merged) -> Iterator[_Delivery]:
+def _read(
+    project: Project, other: Project, only: Dataset | None, result: Merged, progress: Progress
+) -> Iterator[_Delivery]:
     candidates = [only] if only else project.datasets()
     decided = [dataset for dataset in other.datasets() if dataset.name in decided_datasets(other.db)]
     if not decided:
@@ -115,6 +120,7 @@ def _read(project: Project, other: Project, only: Dataset | None, result: Merged
     pairs = [(theirs, counterpart(project, candidates, other, theirs)) for theirs in decided]
     for theirs, ours in pairs:
         if ours is not None:
+            ensure_tiers(project, ours, progress)
             yield _translated(project, ours, other, theirs, result)
         elif only and any(found for _, found in pairs):
             result.warnings.append(f'{result.file}: the decisions on "{theirs.name}" were left out.')

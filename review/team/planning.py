@@ -10,7 +10,7 @@ from callaudit.audit.figures.totals import grouping
 from callaudit.audit.plans.assignment import answered_by, seat, wanted_for
 from callaudit.audit.plans.known_answers import known_answer_turns
 from callaudit.audit.project import Project, checked_name
-from callaudit.audit.ranking.orders import redraw_tiers
+from callaudit.audit.ranking.orders import ensure_ranks, redraw_tiers
 from callaudit.calls.decision import RANDOM_SELECTIONS
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.plan import Assignment, Plan
@@ -64,6 +64,7 @@ class Changes:
 def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[str]:
     """All or nothing. Returns what the planner should be told."""
     db, notes = project.db, list[str]()
+    ensure_ranks(project, dataset)
     with db.writing():
         if not is_current(db, dataset.id):
             raise AuditError(f"{dataset.name} has been updated meanwhile. Run this again.")

@@ -4,12 +4,17 @@ from small_project import calls, set_up
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.plain import gold_from_plain
-from callaudit.review.carry import carried_forward
+from callaudit.review.corrections import carried_forward
 from callaudit.review.session import ReviewSession
 
 
 def gold(**arguments):
     return gold_from_plain(calls(**arguments))
+
+
+def refuses(session, action):
+    with pytest.raises(AuditError, match="There is nothing to"):
+        session.apply(action)
 
 
 @pytest.fixture
@@ -27,7 +32,7 @@ def test_every_turn_is_served_once_in_the_order_listed(sit, cli, order):
     session, served = sit(order=order), []
     while sheet := session.next_open():
         served.append(sheet.item.id)
-        session.accept(sheet, 1.5)
+        session.apply(Accept(seconds=1.5))
     assert served == listed and len(set(served)) == 6
     assert session.progress == sit().progress == (6, 6)
     assert sit("b").progress == (0, 6)
@@ -62,12 +67,13 @@ def test_undo_and_redo_hold_across_restarts(sit):
     assert sit().redo().position == 1
     assert sit().undo().position == 1
     assert [sit().redo().position for _ in range(2)] == [1, 2]
-    assert sit().redo() is None
+    refuses(sit(), Redo())
     sit().undo()
     session.accept(session.sheet(4))
-    assert sit().redo() is None
+    refuses(sit(), Redo())
     assert [sit().undo().position for _ in range(3)] == [4, 1, 0]
-    assert sit().undo() is None and sit("b").undo() is None
+    refuses(sit(), Undo())
+    refuses(sit("b"), Undo())
 
 
 def test_skipped_turns_come_last_and_only_in_a_later_sitting(sit):

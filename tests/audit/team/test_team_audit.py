@@ -25,12 +25,11 @@ def simulated(name, planted, slips):
     def answer(session, sheet):
         number = int(sheet.item.id[1:])
         if number in planted.wrong_gold and number not in missed:
-            session.correct(sheet, forecast(number + 1))
-            sheet = session.reload(sheet)
+            session.apply(SetGold(forecast(number + 1)))
         truth = planted.truth["m"][number]
         slip = LABELS[(LABELS.index(truth) + 1 + int(draw.random() * 3)) % 4]
         label = slip if number in misattributed else truth
-        session.accept(sheet, 5.0, {"m": (label, "value" if label == "parameter_error" else None)})
+        session.apply(Accept({"m": (label, "value" if label == "parameter_error" else None)}, seconds=5.0))
 
     return answer
 

@@ -77,7 +77,7 @@ def test_people_in_lockstep_do_not_answer_the_same_turns(forty, plan):
     with ExitStack() as stack:
         sessions = [stack.enter_context(session_of(forty.db, name)) for name in ("mei", "ana", "zoe")]
         while served := [(session, sheet) for session in sessions if (sheet := session.next_open())]:
-            for session, sheet in served:
+            for session, _ in served:
                 session.accept(sheet)
             given += len(served)
         assert all(done == total for done, total in (session.progress for session in sessions))

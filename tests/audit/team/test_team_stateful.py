@@ -4,11 +4,13 @@ import itertools
 import os
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+import pytest
 from command_line import write_lines
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -20,8 +22,8 @@ from callaudit.audit.audited import Audited
 from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.importing.run import import_run
 from callaudit.audit.project import Project
-from callaudit.review.adjudication import Bench
-from callaudit.review.dispute import Candidate
+from callaudit.calls.errors import AuditError
+from callaudit.review.actions import Flag, Redo, SetGold, Undo
 from callaudit.review.queue import queue_rows
 from callaudit.review.session import ReviewSession
 from callaudit.review.team.merge import merge
@@ -39,6 +41,10 @@ NUMBERS = st.sampled_from([0, 1, 2])
 ANY = st.integers(0, 5)
 MARKS = st.sampled_from([("undo", "redo"), ("undo",), ("redo",), ("undo", "undo", "redo", "redo")])
 EDITIONS = st.dictionaries(NUMBERS, st.sampled_from([1, 1, 2]), min_size=2)
+
+
+def answer_of(value):
+    return Flag(DROP) if value == DROP else SetGold(forecast(value))
 
 
 class Event(NamedTuple):
@@ -132,18 +138,15 @@ class Team(RuleBasedStateMachine):
             site, person = self.place(which, name)
             turn = list(site.golds.items())[number % len(site.golds)]
             session = ReviewSession(site.project, site.project.dataset(), person, task="gold")
-            sheet = session.sheet(site.positions()[turn[0]])
-            session.flag(sheet, DROP) if value == DROP else session.correct(sheet, forecast(value))
+            decide_at(session, site.positions()[turn[0]], answer_of(value))
             self.note(site, person, turn, "answer", value)
 
     @rule(number=ANY, value=DAYS | st.just(DROP))
     def adjudicate(self, number, value):
         site = self.main
         turn = list(site.golds.items())[number % len(site.golds)]
-        bench = Bench(site.project, site.project.dataset(), LEAD)
-        dispute = bench.dispute(site.positions()[turn[0]])
-        matter = dispute.matters[0]
-        bench.rule(dispute, matter, matter.drop if value == DROP else Candidate(gold=forecast(value)))
+        session = ReviewSession(site.project, site.project.dataset(), LEAD, "adjudicator")
+        decide_at(session, site.positions()[turn[0]], answer_of(value))
         self.note(site, LEAD, turn, "answer", value)
 
     @rule(which=ANY, whose=ANY, marks=MARKS)
@@ -152,11 +155,13 @@ class Team(RuleBasedStateMachine):
         site = busy[which % len(busy)]
         people = sorted({event.person for event in site.events}) or [site.owner or LEAD]
         person = people[whose % len(people)]
-        hand = (Bench if person == LEAD else ReviewSession)(site.project, site.project.dataset(), person)
+        role = "adjudicator" if person == LEAD else "annotator"
+        session = ReviewSession(site.project, site.project.dataset(), person, role)
         for mark in marks:
             own = [event for event in site.live() if event.person == person]
             targets = own[-1:] if mark == "undo" else site.redoable(person)
-            assert (getattr(hand, mark)() is not None) == bool(targets)
+            with nullcontext() if targets else pytest.raises(AuditError, match=f"nothing to {mark}"):
+                session.apply(Undo() if mark == "undo" else Redo())
             for target in targets:
                 self.note(site, person, target.turn, mark, target)
 
