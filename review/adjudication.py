@@ -14,7 +14,7 @@ from callaudit.calls.consensus import latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.plan import CHECK
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.dispute import DisputeView, open_questions, question_views, remarks
 from callaudit.review.view import RunReply
 from callaudit.store.attachments import DRAFT, attachments

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from callaudit.audit.project import Project
 from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.meaning import same_accepted
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.view import CarryOffer, TurnView
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import item_at, items_starting

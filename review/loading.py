@@ -9,7 +9,7 @@ from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import ATTRIBUTION, GOLD, NOTE
-from callaudit.judge.finding import Finding
+from callaudit.judge.lint.rules import Finding
 from callaudit.review.view import RunReply, TurnView
 from callaudit.store.attachments import DRAFT, attachments
 from callaudit.store.datasets import Dataset

@@ -9,7 +9,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
-from callaudit.judge.finding import Finding as Finding
+from callaudit.judge.lint.rules import Finding as Finding
 
 
 class RunReply(NamedTuple):

@@ -1,11 +1,9 @@
 """The versions of a spoken request, one under the other and word by word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from callaudit.judge.speech.values import SpokenValue
-from callaudit.judge.speech.words import AlignedWord, aligned
-from callaudit.judge.values.numbers import sounded
+from callaudit.review.speech import AlignedWord, SpokenValue, aligned, lost_columns
 from callaudit.tui.kit.ink import Line, Span, cells, clip, fit, gap, ink, width_of
 
 _MOST_CHARACTERS = 2_500
@@ -24,7 +22,7 @@ class Alignment:
         """The first version is the written one."""
         self._labels = [ink(version.label, "muted") for version in versions]
         rows = aligned([_bounded(version.text) for version in versions], pivot)
-        marks = [_columns_of(version.lost, rows[0], row) for version, row in zip(versions, rows, strict=True)]
+        marks = [lost_columns(version.lost, rows[0], row) for version, row in zip(versions, rows, strict=True)]
         self._marked = set().union(*marks)
         marks[0] = self._marked
         self._columns = [
@@ -74,26 +72,3 @@ def _span(cell: AlignedWord, lost: bool, written: bool) -> Span:
     if not cell.differs:
         return ink(cell.word)
     return ink(cell.word, "warn differs") if cell.word else ink("·", "muted")
-
-
-def _columns_of(
-    lost: Sequence[SpokenValue], written: Sequence[AlignedWord], heard: Sequence[AlignedWord]
-) -> set[int]:
-    """Where the written request has a lost value, and the other version has something else."""
-    filled = [at for at, cell in enumerate(written) if cell.word]
-    marked: set[int] = set()
-    for value in lost:
-        wanted = sounded(str(value.written))
-        runs = list(_runs(wanted, [sounded(written[at].word) for at in filled]))
-        columns = [filled[index] for run in runs for index in run]
-        columns = columns or [at for at in filled if set(sounded(written[at].word)) & set(wanted)]
-        marked |= {at for at in columns if sounded(heard[at].word) != sounded(written[at].word)}
-    return marked
-
-
-def _runs(wanted: list[str], words: Sequence[list[str]]) -> Iterator[set[int]]:
-    sounds = [(sound, index) for index, word in enumerate(words) for sound in word]
-    for start in range(len(sounds)):
-        run = sounds[start : start + len(wanted)]
-        if [sound for sound, _ in run] == wanted:
-            yield {index for _, index in run}

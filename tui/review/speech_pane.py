@@ -10,7 +10,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Message
 from callaudit.calls.speech import Clip, Speech, SpeechForm
 from callaudit.calls.text import counted, spelled
-from callaudit.judge.speech.values import SpokenTurn
+from callaudit.review.speech import SpokenTurn
 from callaudit.review.view import TurnView
 from callaudit.synth.speech.containers import Waveform, playable, waveform
 from callaudit.tui.kit.boxes import MARGINS, Box, framed
