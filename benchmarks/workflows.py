@@ -30,8 +30,9 @@ from callaudit.audit.ranking.orders import ranks_in
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import SKIP
-from callaudit.review.recording import Entry, Recorder, attribution_entry, flag_entry, gold_entry
-from callaudit.review.serving import in_serving_order, open_turns
+from callaudit.review.queue import in_serving_order, open_turns
+from callaudit.review.recording import Recorder
+from callaudit.review.rules import DecisionEntry, attribution_entry, flag_entry, gold_entry
 from callaudit.review.team.planning import Changes, change_plan, remove_plan
 from callaudit.store.plans import freeze_tiers
 from callaudit.store.queue import Order
@@ -156,10 +157,10 @@ class Audit:
         batches = [[entry.having(selection=selection) for entry in self._entries(name, at)] for at in turns]
         Recorder(self.project, self.dataset, name).record(*batches)
 
-    def _entries(self, name: str, at: int) -> Iterator[Entry]:
+    def _entries(self, name: str, at: int) -> Iterator[DecisionEntry]:
         wrong = self.says[name][at]
         if self.lot.random() < self.shirk * (1 if wrong else 0.1):
-            yield self.lot.choice([flag_entry(at, "ambiguous"), Entry(at, {"question": SKIP})])
+            yield self.lot.choice([flag_entry(at, "ambiguous"), DecisionEntry(at, {"question": SKIP})])
             return
         source = gold_from_plain(call(self.truth.source_value(at)))
         corrected = gold_from_plain(call(at if self.truth.wrong[at] else -at - 10**6))

@@ -6,6 +6,7 @@ import json
 import pytest
 from command_line import CommandLine
 from review_project import reviewing
+from session_steps import turn_at
 
 import callaudit
 from callaudit.audit.project import Project
@@ -25,7 +26,7 @@ def first_with_one_wrong_value(db):
     with Project(db) as project:
         session = ReviewSession(project, project.dataset(), "nobody")
         for position in itertools.count(3):
-            evidence = session.sheet(position).replies[0].verdict.evidence
+            evidence = turn_at(session, position).replies[0].verdict.evidence
             if [one.subtype for one in evidence if one.fault] == ["value"]:
                 return position
     return None

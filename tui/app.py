@@ -15,6 +15,7 @@ from callaudit.tui.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from callaudit.llm.settings import ModelSettings
+    from callaudit.synth.execution.executor import Executor
 
 
 class Place(NamedTuple):
@@ -48,7 +49,11 @@ class ReviewApp(Shell):
     BINDINGS: ClassVar[list[BindingType]] = [*(place.binding for place in PLACES.values()), *Shell.BINDINGS]
 
     def __init__(
-        self, session: ReviewSession, settings: Settings | None = None, model: "ModelSettings | None" = None
+        self,
+        session: ReviewSession,
+        settings: Settings | None = None,
+        model: "ModelSettings | None" = None,
+        executor: "Executor | None" = None,
     ) -> None:
         super().__init__(settings or load_settings())
         if self.settings.keys:
@@ -56,7 +61,7 @@ class ReviewApp(Shell):
 
             check_keys(self.settings)
         self.session = session
-        self.review_screen = ReviewScreen(session, model)
+        self.review_screen = ReviewScreen(session, model, executor)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.review_screen

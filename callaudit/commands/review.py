@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from callaudit.llm.settings import ModelSettings
     from callaudit.review.session import ReviewSession
     from callaudit.store.datasets import Dataset
+    from callaudit.synth.execution.executor import Executor
 
 
 def review(
@@ -84,7 +85,7 @@ def review(
     require_terminal("review")
     with starting_up():
         from callaudit.audit.project import Project, checked_name
-        from callaudit.tui.review.trying import SessionWithServers
+        from callaudit.review.session import ReviewSession
 
         name = checked_name(_login_name() if annotator is None else annotator, "an annotator")
         llm = _model(model, api_base, api_key_env) if model or api_base or api_key_env else None
@@ -106,16 +107,13 @@ def review(
         bring_up_to_date(project, chosen)
         judged = project.run(chosen, run) if run else None
         with starting_up():
-            session = SessionWithServers(
-                project, chosen, name, run=judged, task=task, order=order, judge=judge
-            )
-        session.executor = executor
+            session = ReviewSession(project, chosen, name, run=judged, task=task, order=order, judge=judge)
         if where:
             from callaudit.review.browsing.search import serve_where
 
             with progress_bar() as progress:
                 serve_where(session, where, progress)
-        open_review(session, llm)
+        open_review(session, llm, executor)
 
 
 def require_terminal(command_name: str) -> None:
@@ -146,18 +144,20 @@ def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
         ensure_ranks(project, dataset, progress)
 
 
-def open_review(session: "ReviewSession", model: "ModelSettings | None" = None) -> None:
+def open_review(
+    session: "ReviewSession", model: "ModelSettings | None" = None, executor: "Executor | None" = None
+) -> None:
     """Run the review screen until the annotator quits."""
     with starting_up():
         from callaudit.tui.app import ReviewApp
         from callaudit.tui.review.panes import progress_in_words
 
-        app = ReviewApp(session, model=model)
+        app = ReviewApp(session, model=model, executor=executor)
     app.run()
     if app.return_code:
         raise typer.Exit(app.return_code)
     with suppress(StorageError):  # the count in hand will do
-        session.count_reviewed()
+        session.queue.count_reviewed()
     say(progress_in_words(session))
 
 
@@ -217,21 +217,28 @@ def adjudicate(
     require_terminal("adjudicate")
     with starting_up():
         from callaudit.audit.project import Project
-        from callaudit.review.adjudication import Bench
+        from callaudit.review.session import ReviewSession
         from callaudit.tui.adjudicate.app import AdjudicationApp
 
     with Project(db) as project:
         chosen = project.dataset(dataset)
         bring_up_to_date(project, chosen)
         with starting_up():
-            bench = Bench(project, chosen, adjudicator, "flagged" if flagged else "disputed", judge)
-            app = AdjudicationApp(bench)
+            session = ReviewSession(
+                project,
+                chosen,
+                adjudicator,
+                "adjudicator",
+                judge=judge,
+                disputes="flagged" if flagged else "disputed",
+            )
+            app = AdjudicationApp(session)
         app.run()
         if app.return_code:
             raise typer.Exit(app.return_code)
-        counts = bench.counts()
+        counts = session.disputes.counts()
     say(
-        f"{bench.dataset.name}: {counted(counts['adjudicated_turns'], 'turn')} adjudicated. Still open: "
+        f"{chosen.name}: {counted(counts['adjudicated_turns'], 'turn')} adjudicated. Still open: "
         f"{counts['disputed']:,} disputed, {counts['flagged']:,} flagged, {counts['waiting']:,} waiting."
     )
 

@@ -20,7 +20,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.plan import Plan
 from callaudit.calls.question import ATTRIBUTION, GOLD, SKIP
 from callaudit.calls.verdict import Verdict
-from callaudit.review.serving import Task, open_turns
+from callaudit.review.queue import Task, open_turns
 from callaudit.review.session import ReviewSession
 from callaudit.store.browsing import own_corrections
 from callaudit.store.datasets import Dataset

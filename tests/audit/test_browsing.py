@@ -6,10 +6,12 @@ from command_line import write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback_llm import LoopbackLLM
+from session_steps import decide_at, decide_next, turn_at
 from small_project import WEATHER, accept, attribute, calls, correct, item, items, label, outputs
 
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
+from callaudit.review.actions import Accept, Flag, SetGold, Skip
 from callaudit.review.browsing.filters import KINDS, MATCHERS, read_filter, words
 from callaudit.review.browsing.rows import occurrences, rows_at
 from callaudit.review.browsing.search import Search, serve_where
@@ -81,8 +83,8 @@ def answered(cli, tmp_path, weather):
     )
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "ana")
-        session.flag(session.sheet(4), "ambiguous")
-        session.skip(session.sheet(5))
+        decide_at(session, 4, Flag("ambiguous"))
+        decide_at(session, 5, Skip())
 
 
 def test_states_are_ones_own_and_colleagues_answers_stay_unknown(cli, answered):
@@ -133,7 +135,7 @@ def test_an_llm_against_the_rules(cli, tmp_path):
         rules, model = DatasetView.of(session).judges
         assert where(cli, f"disagree={rules},{model}") == "12"
         assert where(cli, "uncertain") == ""
-        session.correct(session.sheet(1), session.sheet(1).gold.with_calls([]))
+        decide_at(session, 1, SetGold(turn_at(session, 1).gold.with_calls([])))
     assert where(cli, "stale=verdict", who="mei") == "1"
 
 
@@ -149,14 +151,14 @@ def test_hidden_verdicts_are_those_of_the_review_screen_and_no_filter_finds_them
         def found(text):
             return set(Search(DatasetView.of(session), [read_filter(text)]).all())
 
-        hidden = {at for at in range(40) if session.sheet(at).replies[0].hidden}
+        hidden = {at for at in range(40) if turn_at(session, at).replies[0].hidden}
         assert 10 < len(hidden) < 30
         rows = rows_at(DatasetView.of(session), range(40))
         assert {at for at in rows if rows[at].hidden} == {at for at in rows if not rows[at].shown} == hidden
         assert found("attribution=fail") == found("disagree=imported") == set(range(40)) - hidden
         assert found("attribution!=fail") & found("attribution!=none") == hidden
         assert not found("uncertain") & hidden
-        session.accept(session.sheet(min(hidden)), chosen={"m": ("miss_recall", None)})
+        decide_at(session, min(hidden), Accept(chosen={"m": ("miss_recall", None)}))
         assert found("attribution=miss_recall") == {min(hidden)}
 
 
@@ -185,7 +187,7 @@ def test_picked_turns_resume_and_count_as_hand_picked(cli, weather):
         for expected in (1, 2):
             session = ReviewSession(project, project.dataset(), "mei", order="source")
             serve_where(session, ["disagree=anchored,imported"])
-            session.accept(sheet := session.next_open())
+            sheet = decide_next(session, Accept())
             assert (sheet.position, sheet.selection) == (expected, "search")
         with pytest.raises(AuditError, match="has answered all"):
             serve_where(session, ["disagree=anchored,imported"])

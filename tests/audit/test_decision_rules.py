@@ -8,6 +8,7 @@ import pytest
 from command_line import write_lines
 from hypothesis import given
 from hypothesis import strategies as st
+from session_steps import decide_at, turn_at, view_after
 from small_project import accept, attribute, calls, correct, item, items, label, outputs
 from sqlmodel import delete
 
@@ -18,8 +19,10 @@ from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError
 from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
-from callaudit.review.recording import Entry, Recorder, gold_entry
+from callaudit.review.actions import Accept, SetGold, Undo
+from callaudit.review.recording import Recorder
 from callaudit.review.repeats import Given, sift
+from callaudit.review.rules import DecisionEntry, gold_entry
 from callaudit.review.session import ReviewSession
 from callaudit.store import decisions
 from callaudit.store.settings import put_setting
@@ -52,10 +55,10 @@ def test_a_correction_that_breaks_its_schema_needs_confirming(weather, cli, tmp_
         weather.decide("a", "w0", gold="correct", calls=wrong)
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "a")
-        sheet = session.sheet(0)
+        sheet = turn_at(session, 0)
         gold = gold_from_plain(wrong, sheet.gold)
         with pytest.raises(AuditError, match="confirmed"):
-            session.correct(sheet, gold)
+            session.apply(SetGold(gold))
         with pytest.raises(AuditError, match="confirmed"):
             Recorder(project, session.dataset, "a").record([gold_entry(0, sheet.gold, gold)])
         assert not weather.decisions()
@@ -86,7 +89,7 @@ def test_gold_with_a_lint_error_is_not_verified_until_it_is_mended(weather, cli,
 def test_a_breach_that_was_stored_unconfirmed_is_unverified_until_a_label_confirms_it(weather, cli, tmp_path):
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "a")
-        source = session.sheet(0).gold
+        source = turn_at(session, 0).gold
         entry = gold_entry(0, source, gold_from_plain(UNKNOWN_TOOL, source)).having(confirmed=False)
         Recorder(project, session.dataset, "a").record([entry])
     for confirmed, new, unverified in ((False, 0, 1), (True, 1, 0), (True, 0, 0)):
@@ -98,7 +101,7 @@ def test_an_old_file_reverts_neither_a_correction_nor_an_undo(weather, cli, tmp_
     old = (accept("a", 0), attribute("a", 0, "none"), correct("a", 1, BERN, note="See the query."))
     label(cli, tmp_path, *old)
     with Project(cli.db) as project:
-        ReviewSession(project, project.dataset(), "a").undo()
+        ReviewSession(project, project.dataset(), "a").apply(Undo())
     weather.decide("a", "w0", gold="correct", calls=ROME, run="m", attribution="parameter_error")
     before = weather.decisions()
     again = label(cli, tmp_path, *(one | {"annotator": "A", "seconds": 2} for one in reversed(old)))
@@ -111,7 +114,7 @@ def test_an_old_file_reverts_neither_a_correction_nor_an_undo(weather, cli, tmp_
 def test_a_label_that_matched_an_answer_on_screen_does_not_come_back_later(weather, cli, tmp_path):
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "a", task="gold")
-        session.accept(session.sheet(0))
+        decide_at(session, 0, Accept())
     assert label(cli, tmp_path, accept("a", 0))["unchanged"] == 1
     weather.decide("a", "w0", gold="correct", calls=ROME)
     assert label(cli, tmp_path, accept("a", 0))["decisions"] == 0
@@ -146,7 +149,8 @@ def test_files_imported_in_any_order_add_nothing_the_second_time(files):
     for second_time in (False, True):
         for file in files:
             lines = [
-                Given(n, "", Entry(0, {"question": "tone", "label": one}), None) for n, one in enumerate(file)
+                Given(n, "", DecisionEntry(0, {"question": "tone", "label": one}), None)
+                for n, one in enumerate(file)
             ]
             new = sift(lines, own, None, as_new=False).new
             assert not (new and second_time)
@@ -220,12 +224,12 @@ def test_a_project_that_holds_two_spellings_joins_them_when_it_is_opened(weather
     assert "Mei" not in json.dumps(cli.json("plan"))
     cli("doctor")
     with Project(cli.db) as project:
-        assert ReviewSession(project, project.dataset(), "MEI").undo().position == 1
+        assert view_after(ReviewSession(project, project.dataset(), "MEI"), Undo()).position == 1
 
 
 def test_two_first_sittings_under_two_spellings_do_not_make_two_people(weather, cli):
     with Project(cli.db) as project:
         first, second = (ReviewSession(project, project.dataset(), name) for name in ("mei", "Mei"))
-        first.accept(first.sheet(0))
+        decide_at(first, 0, Accept())
         with pytest.raises(AuditError, match="signed as mei"):
-            second.accept(second.sheet(0))
+            decide_at(second, 0, Accept())

@@ -1,9 +1,11 @@
 import pytest
+from session_steps import decide_at, decide_next, next_turn, turn_at, view_after
 from small_project import calls, set_up
 
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.plain import gold_from_plain
+from callaudit.review.actions import Accept, Flag, KeepDraft, Redo, SetGold, Skip, Undo
 from callaudit.review.corrections import carried_forward
 from callaudit.review.session import ReviewSession
 
@@ -30,7 +32,7 @@ def sit(cli, db, tmp_path):
 def test_every_turn_is_served_once_in_the_order_listed(sit, cli, order):
     listed = [row["item"] for row in cli.lines("queue", "--order", order)]
     session, served = sit(order=order), []
-    while sheet := session.next_open():
+    while sheet := next_turn(session):
         served.append(sheet.item.id)
         session.apply(Accept(seconds=1.5))
     assert served == listed and len(set(served)) == 6
@@ -40,92 +42,92 @@ def test_every_turn_is_served_once_in_the_order_listed(sit, cli, order):
 
 def test_a_correction_changes_the_verdict_and_stays_unseen_by_others(sit):
     session = sit()
-    sheet = session.sheet(2)
+    sheet = turn_at(session, 2)
     assert sheet.replies[0].verdict.status == "fail"
-    session.correct(sheet, gold(city="Oslo", days=9))
-    sheet = session.reload(sheet)
+    session.apply(SetGold(gold(city="Oslo", days=9)))
+    sheet = session.view()
     assert (sheet.replies[0].verdict.status, sheet.corrected, sheet.done) == ("pass", True, False)
-    session.accept(sheet)
-    assert session.reload(sheet).done and session.reload(sheet).corrected
-    theirs = sit("b").sheet(2)
+    session.apply(Accept())
+    assert session.view().done and session.view().corrected
+    theirs = turn_at(sit("b"), 2)
     assert (theirs.corrected, theirs.answers, theirs.replies[0].verdict.status) == (False, {}, "fail")
 
 
 def test_changing_the_gold_reopens_ones_attribution(sit):
     session = sit()
-    session.accept(session.sheet(0))
-    session.correct(session.sheet(0), gold(city="Bern"))
-    assert session.progress == (0, 6) and session.next_open().position == 0
+    decide_at(session, 0, Accept())
+    decide_at(session, 0, SetGold(gold(city="Bern")))
+    assert session.progress == (0, 6) and next_turn(session).position == 0
 
 
 def test_undo_and_redo_hold_across_restarts(sit):
     session = sit()
     for position in range(3):
-        session.accept(session.sheet(position))
-    assert [sit().undo().position for _ in range(2)] == [2, 1]
+        decide_at(session, position, Accept())
+    assert [view_after(sit(), Undo()).position for _ in range(2)] == [2, 1]
     assert sit().progress == (1, 6)
-    assert sit().redo().position == 1
-    assert sit().undo().position == 1
-    assert [sit().redo().position for _ in range(2)] == [1, 2]
+    assert view_after(sit(), Redo()).position == 1
+    assert view_after(sit(), Undo()).position == 1
+    assert [view_after(sit(), Redo()).position for _ in range(2)] == [1, 2]
     refuses(sit(), Redo())
-    sit().undo()
-    session.accept(session.sheet(4))
+    sit().apply(Undo())
+    decide_at(session, 4, Accept())
     refuses(sit(), Redo())
-    assert [sit().undo().position for _ in range(3)] == [4, 1, 0]
+    assert [view_after(sit(), Undo()).position for _ in range(3)] == [4, 1, 0]
     refuses(sit(), Undo())
     refuses(sit("b"), Undo())
 
 
 def test_skipped_turns_come_last_and_only_in_a_later_sitting(sit):
     session = sit()
-    session.skip(session.next_open())
-    while sheet := session.next_open():
+    decide_next(session, Skip())
+    while sheet := next_turn(session):
         assert sheet.position != 0
-        session.accept(sheet)
-    assert session.skipped() == 1
-    assert sit().next_open().position == 0
+        session.apply(Accept())
+    assert session.queue.count_skipped() == 1
+    assert next_turn(sit()).position == 0
 
 
 def test_a_flag_closes_a_turn_without_verifying_it(sit, cli):
     session = sit()
-    session.flag(session.next_open(), "ambiguous")
-    assert session.next_open().position == 1
+    decide_next(session, Flag("ambiguous"))
+    assert next_turn(session).position == 1
     assert (cli.json("status")["flagged_turns"], cli.json("status")["verified_turns"]) == (1, 0)
 
 
 def test_each_task_asks_only_its_own_question(sit):
     gold_only = sit(task="gold")
-    sheet = gold_only.next_open()
+    sheet = next_turn(gold_only)
     assert sheet.replies == []
-    gold_only.accept(sheet)
+    gold_only.apply(Accept())
     judge_only = sit(task="judge")
-    sheet = judge_only.next_open()
+    sheet = next_turn(judge_only)
     assert sheet.position == 0
-    judge_only.accept(sheet, chosen={"m": ("parameter_error", "value")})
+    judge_only.apply(Accept(chosen={"m": ("parameter_error", "value")}))
     made = judge_only.history(sheet)[-1]
     assert (made.label, made.shown_verdict, made.selection) == ("parameter_error", "none", "source")
-    assert sit().next_open().position == 1
+    assert next_turn(sit()).position == 1
 
 
 def test_an_impossible_attribution_is_refused(sit):
     session = sit()
     with pytest.raises(AuditError, match="only error is over recall"):
-        session.accept(session.sheet(5), chosen={"m": ("miss_recall", None)})
+        decide_at(session, 5, Accept(chosen={"m": ("miss_recall", None)}))
     assert session.progress == (0, 6)
 
 
 def test_a_draft_is_private_and_goes_with_the_correction(sit):
     session = sit()
-    session.keep_draft(session.sheet(0), '{"half')
-    assert (sit().sheet(0).draft, sit("b").sheet(0).draft) == ('{"half', None)
-    session.correct(session.sheet(0), gold(city="Bern"))
-    assert sit().sheet(0).draft is None
+    decide_at(session, 0, KeepDraft('{"half'))
+    assert (turn_at(sit(), 0).draft, turn_at(sit("b"), 0).draft) == ('{"half', None)
+    decide_at(session, 0, SetGold(gold(city="Bern")))
+    assert turn_at(sit(), 0).draft is None
 
 
 def test_the_source_record_is_the_files_own_line(sit, tmp_path):
     session = sit()
     line = (tmp_path / "data" / "weather.jsonl").read_text().splitlines()[3]
-    assert session.source_records(session.sheet(3)) == [("weather.jsonl", line)]
+    assert session.source_records(turn_at(session, 3)) == [("weather.jsonl", line)]
 
 
 def test_a_correction_is_carried_until_the_dialogue_overrides_the_slot():

@@ -4,10 +4,11 @@ import pytest
 from bfcl_files import tool as offer
 from command_line import write_lines
 from lint_cases import gold
+from session_steps import next_turn, turn_at
 
 from callaudit.audit.project import Project
+from callaudit.review.corrections import similar_turns
 from callaudit.review.session import ReviewSession
-from callaudit.review.similar import similar_turns
 from callaudit.store.ranks import put_suspicions
 from callaudit.store.settings import put_setting
 
@@ -178,7 +179,7 @@ def test_a_sheet_lints_the_annotators_own_correction(db, bfcl, correct):
     bfcl(("2 rooms", BOOK, {"rooms": ["2"]}))
     correct("parallel_0", rooms=2, city="Lisbon")
     with Project(db) as project:
-        sheets = [ReviewSession(project, project.dataset(), name).sheet(0) for name in "ab"]
+        sheets = [turn_at(ReviewSession(project, project.dataset(), name), 0) for name in "ab"]
     assert [[one.rule for one in sheet.findings] for sheet in sheets] == [
         ["ungrounded_value"],
         ["wrong_type"],
@@ -219,5 +220,5 @@ def test_the_suspect_order_tells_even_a_faint_doubt(cli, db, bfcl):
     assert found(cli) == []
     with Project(db) as project:
         session = ReviewSession(project, project.dataset(), "a", order="suspect")
-        assert list(session.next_open().reasons) == ["rooms=5 is worked out, not stated"]
-        assert not session.sheet(1).reasons
+        assert list(next_turn(session).reasons) == ["rooms=5 is worked out, not stated"]
+        assert not turn_at(session, 1).reasons

@@ -5,11 +5,13 @@ from urllib.parse import urlsplit
 
 import pytest
 from command_line import CommandLine, write_lines
+from session_steps import decide_at, decide_next, next_turn
 from small_project import item
 from sqlalchemy import Engine, event
 
 from callaudit.audit.project import Project
 from callaudit.calls.errors import StorageError
+from callaudit.review.actions import Accept, AddNote, KeepDraft
 from callaudit.review.session import ReviewSession
 from callaudit.sample import load_sample
 from callaudit.store.copying import row_pages
@@ -29,8 +31,8 @@ def worked_in(tmp_path):
     cli = CommandLine(tmp_path / "first.db")
     with Project(cli.db, create=True) as project:
         session = ReviewSession(project, load_sample(project), "a")
-        session.keep_draft(session.sheet(3), "half")
-        session.note(session.sheet(3), "nul \0 and lone \ud800")
+        decide_at(session, 3, KeepDraft("half"))
+        decide_at(session, 3, AddNote("nul \0 and lone \ud800"))
         ReplyCache(project.db).put("key", "a reply")
     odd = tmp_path / "odd.jsonl"
     write_lines(odd, [item(0, id="nul\0", query="nul \0 北京")])
@@ -71,12 +73,12 @@ def test_a_lost_connection_saves_nothing_and_the_next_try_reconnects(worked_in, 
     others = "application_name = current_setting('application_name') AND pid <> pg_backend_pid()"
     with Project(postgres) as project, psycopg.connect(postgres, autocommit=True) as admin:
         session = ReviewSession(project, project.dataset("demo"), "b")
-        sheet = session.next_open()
+        next_turn(session)
         with pytest.raises(StorageError, match="try again"), project.db.writing():
-            session.note(sheet, "lost")
+            session.apply(AddNote("lost"))
             admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
-        session.note(sheet, "kept")
-        assert session.reload(sheet).notes == ["kept"]
+        session.apply(AddNote("kept"))
+        assert session.view().notes == ["kept"]
 
 
 def test_the_documented_roles_can_review_in_their_own_name_only(worked_in, postgres):
@@ -94,10 +96,10 @@ def test_the_documented_roles_can_review_in_their_own_name_only(worked_in, postg
     as_role = postgres.replace(f"{address.username}:{address.password}", f"{role}:choose%20one")
     with Project(as_role) as project:
         own, other = (ReviewSession(project, project.dataset("demo"), name) for name in (role, "somebody"))
-        own.keep_draft(own.sheet(5), "half")
-        own.accept(own.next_open())
+        decide_at(own, 5, KeepDraft("half"))
+        decide_next(own, Accept())
         with pytest.raises(StorageError, match="row-level security"):
-            other.accept(other.next_open())
+            decide_next(other, Accept())
         assert (own.progress[0], other.progress[0]) == (1, 0)
     for command in ("status", "score", "agree", "lint", "queue"):
         CommandLine(as_role)(command, "--dataset", "demo")

@@ -10,10 +10,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from session_steps import decide_at, decide_next, next_turn, turn_at
 
 import callaudit
 from callaudit.audit.project import Project
 from callaudit.cli import run
+from callaudit.review.actions import Accept, AddNote, AnswerQuestion, Flag, KeepDraft, Redo, Skip, Undo
 from callaudit.review.session import ReviewSession
 from callaudit.sample import load_sample
 from callaudit.store.replies import ReplyCache
@@ -29,7 +31,7 @@ def contents(path):
     with callaudit.open_project(path, create=False) as audit, Project(path) as project:
         audit.export(path.with_name("export"))
         session = ReviewSession(project, project.dataset(), "simulated-c")
-        sheets = [session.sheet(position) for position in range(session.dataset.turns)]
+        sheets = [turn_at(session, position) for position in range(session.dataset.turns)]
         return {
             "status": audit.status(),
             "turns": [
@@ -44,7 +46,7 @@ def contents(path):
             "drafts": [sheet.draft for sheet in sheets if sheet.draft],
             "questions": [question.name for question in session.questions],
             "progress": session.progress,
-            "next": session.next_open().position,
+            "next": next_turn(session).position,
             "cached reply": ReplyCache(project.db).get("a request"),
         }
 
@@ -94,14 +96,14 @@ def make_todays(folder):
         ]
         assert run(["plan", *team, "--db", str(path)]) == 0
         session = ReviewSession(project, dataset, "simulated-c")
-        session.accept(session.next_open(), 2.5)
-        session.answer(session.sheet(0), session.questions[0], ["polite"])
-        session.note(session.sheet(1), "两间房")
-        session.flag(session.sheet(2), "ambiguous")
-        session.skip(session.sheet(7))
-        session.undo()
-        session.redo()
-        session.keep_draft(session.sheet(3), '{"half')
+        decide_next(session, Accept(seconds=2.5))
+        decide_at(session, 0, AnswerQuestion(session.questions[0].name, ["polite"]))
+        decide_at(session, 1, AddNote("两间房"))
+        decide_at(session, 2, Flag("ambiguous"))
+        decide_at(session, 7, Skip())
+        session.apply(Undo())
+        session.apply(Redo())
+        decide_at(session, 3, KeepDraft('{"half'))
         ReplyCache(project.db).put("a request", "its reply")
     with callaudit.open_project(path) as audit:
         audit.decide("simulated-lead", "booking_04", gold="correct", calls=[], adjudication=True)

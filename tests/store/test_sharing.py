@@ -3,10 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from command_line import CommandLine, write_lines
 from crowd import decide_at_once
+from session_steps import decide_at, turn_at
 from small_project import items, set_up
 
 from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.project import Project
+from callaudit.review.actions import AddNote
 from callaudit.review.session import ReviewSession
 from callaudit.store import replies
 from callaudit.store.replies import ReplyCache
@@ -29,11 +31,11 @@ def test_an_annotator_can_save_at_any_step_of_a_long_import(cli, db, tmp_path):
         session = ReviewSession(reviewer, reviewer.dataset(), "a")
 
         def meanwhile(step, done, total):
-            session.note(session.sheet(0), step)
+            decide_at(session, 0, AddNote(step))
             steps.append([dataset.name for dataset in reviewer.datasets()])
 
         import_dataset(importer, write_lines(tmp_path / "long.jsonl", items(2_400)), progress=meanwhile)
-        assert len(session.sheet(0).notes) == len(steps) > 10
+        assert len(turn_at(session, 0).notes) == len(steps) > 10
     assert steps[0] == steps[-1] == ["weather"]
 
 

@@ -8,11 +8,13 @@ from contextlib import closing, contextmanager
 
 import pytest
 from command_line import write_lines
+from session_steps import decide_at, next_turn, turn_at
 from small_project import accept, items, label, set_up
 from sqlalchemy import event
 
 from callaudit.audit.project import Project
 from callaudit.calls.errors import StorageError
+from callaudit.review.actions import Accept, AddNote
 from callaudit.review.session import ReviewSession
 
 pytestmark = pytest.mark.sqlite
@@ -36,11 +38,11 @@ def test_a_decision_that_finds_no_room_is_not_saved_and_can_be_made_again(cli, d
     set_up(cli, tmp_path)
     with Project(db) as project:
         session = ReviewSession(project, project.dataset(), "a")
-        sheet = session.next_open()
+        sheet = next_turn(session)
         with no_room_beyond(1_000), pytest.raises(StorageError, match="free space"):
-            session.accept(sheet)
-        assert session.progress == (0, 6) and not session.reload(sheet).answers
-        session.accept(sheet)
+            session.apply(Accept())
+        assert session.progress == (0, 6) and not turn_at(session, sheet.position).answers
+        session.apply(Accept())
     assert cli.json("status")["reviewed_turns"] == 1
 
 
@@ -52,7 +54,7 @@ def test_a_full_disk_is_named(cli, db, tmp_path):
             project.db.backend.engine, "checkout", lambda raw, *_: raw.execute("PRAGMA max_page_count=1")
         )
         with pytest.raises(StorageError, match="the disk is full"):
-            session.note(session.sheet(0), "long " * 10_000)
+            decide_at(session, 0, AddNote("long " * 10_000))
 
 
 def test_an_import_or_export_that_runs_out_of_room_leaves_nothing(cli, db, tmp_path):

@@ -5,6 +5,8 @@ import sys
 
 _ANNOTATOR = """
 import sys, time
+from session_steps import decide_next
+from callaudit.review.actions import Accept
 from callaudit.review.session import ReviewSession
 from callaudit.audit.project import Project
 
@@ -15,7 +17,7 @@ with Project(sys.argv[1]) as project:
     longest = 0
     for _ in range(int(sys.argv[3])):
         started = time.monotonic()
-        session.accept(session.next_open())
+        decide_next(session, Accept())
         longest = max(longest, time.monotonic() - started)
         time.sleep(float(sys.argv[4]))
     print(longest)

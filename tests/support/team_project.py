@@ -4,12 +4,13 @@ from contextlib import asynccontextmanager, contextmanager
 
 from command_line import write_lines
 from review_project import Annotator
+from session_steps import view_after
 from small_project import calls, item
 
 from callaudit.audit.project import Project
 from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call
-from callaudit.review.adjudication import Bench
+from callaudit.review.actions import Accept, Next
 from callaudit.review.session import ReviewSession
 from callaudit.store.plans import all_assignments, rank_column
 from callaudit.store.turns import all_turns
@@ -36,11 +37,11 @@ def session_of(db, name, **options):
         yield ReviewSession(project, project.dataset(), name, **options)
 
 
-def work(db, name, most=10_000, answer=ReviewSession.accept, **options):
+def work(db, name, most=10_000, answer=lambda session, view: session.apply(Accept()), **options):
     """Go through the queue, and return the sheets that came up."""
     sheets = []
     with session_of(db, name, **options) as session:
-        while len(sheets) < most and (sheet := session.next_open(sheets[-1].position if sheets else None)):
+        while len(sheets) < most and (sheet := view_after(session, Next())):
             answer(session, sheet)
             sheets.append(sheet)
     return sheets
@@ -65,7 +66,7 @@ def design(db):
 @asynccontextmanager
 async def adjudicating(db, name="lead", size=(80, 24), pile="disputed"):
     with Project(db) as project:
-        app = AdjudicationApp(Bench(project, project.dataset(), name, pile))
+        app = AdjudicationApp(ReviewSession(project, project.dataset(), name, "adjudicator", disputes=pile))
         async with app.run_test(size=size) as pilot:
             person = Annotator(app, pilot)
             await person.settled()

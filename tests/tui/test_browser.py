@@ -34,7 +34,7 @@ async def test_a_search_narrows_as_it_is_typed_and_enter_opens_the_turn(hotels):
 
 async def test_opening_the_turn_under_review_leaves_it_a_random_draw(hotels):
     async with reviewing(hotels, order="random") as mei:
-        name = mei.app.review_screen.page.sheet.item.id
+        name = mei.app.review_screen.page.view.item.id
         await look(mei, ["b", "/", *name, "enter"], "enter", "a")
     assert decided(hotels) == [(name, "random")]
 

@@ -300,7 +300,7 @@ async def test_only_turns_that_the_queue_served_count_as_drawn(hotels):
         first = stored(hotels)[0].item
         mei.app.review_screen.review([at for at, one in enumerate(ITEMS) if one["id"] != first][:1])
         await mei.press("j", "a")
-        await mei.press("[" if mei.app.review_screen.page.sheet.position else "]", "n", "?", "enter")
+        await mei.press("[" if mei.app.review_screen.page.view.position else "]", "n", "?", "enter")
     assert [made.selection for made in stored(hotels) if made.question != "attribution"] == [
         "random",
         "search",

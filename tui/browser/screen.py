@@ -252,7 +252,7 @@ class BrowserScreen(Overview):
 
     def _on_review_screen(self) -> int | None:
         with suppress(AuditError):
-            return self.review_app.review_screen.page.sheet.position
+            return self.review_app.review_screen.page.view.position
         return None
 
     def _scroll(self) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from callaudit.review.browsing.rows import TurnRow, occurrences
 from callaudit.tui.kit.boxes import MARGINS, Box
 from callaudit.tui.kit.ink import Line, cells, clip, fit, gap, ink, joined, shown, width_of, wrap
-from callaudit.tui.review.panes import DOT, ruling
+from callaudit.tui.review.panes import DOT, verdict_line
 
 _STATES = {
     "open": ("○", "muted"),
@@ -97,12 +97,12 @@ def preview(row: TurnRow, words: Sequence[str], width: int, height: int) -> Box:
     if row.turn.turn_count > 1:
         title += [DOT, ink(f"turn {row.turn.number + 1} of {row.turn.turn_count}")]
     tags = "  ".join(f"{key}:{value}" for key, value in row.turn.tag_values.items())
-    judges = [[ink(f"{judge} "), *ruling(verdict)] for judge, verdict in row.others.items()]
+    judges = [[ink(f"{judge} "), *verdict_line(verdict)] for judge, verdict in row.others.items()]
     facts = {
         "gold": marked(_from_match(row.gold, words, inner - 6), words, "gold"),
         "judge": joined(judges, gap(3)),
         "found": marked(row.excerpt, words) if row.excerpt else [],
-        "model": [*ruling(row.shown.verdict), ink(_reason(row), "muted")] if row.shown else [],
+        "model": [*verdict_line(row.shown.verdict), ink(_reason(row), "muted")] if row.shown else [],
         "lint": [ink("; ".join(row.findings), "warn")] if row.findings else [],
         "tags": [ink(tags, "muted")] if tags else [],
     }

@@ -22,7 +22,9 @@ class Alignment:
         """The first version is the written one."""
         self._labels = [ink(version.label, "muted") for version in versions]
         rows = aligned([_bounded(version.text) for version in versions], pivot)
-        marks = [lost_columns(version.lost, rows[0], row) for version, row in zip(versions, rows, strict=True)]
+        marks = [
+            lost_columns(version.lost, rows[0], row) for version, row in zip(versions, rows, strict=True)
+        ]
         self._marked = set().union(*marks)
         marks[0] = self._marked
         self._columns = [

@@ -15,8 +15,8 @@ from trial_server import calls_made, servers_file
 
 from callaudit.audit.project import Project
 from callaudit.commands.servers import executing
+from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
-from callaudit.tui.review.trying import SessionWithServers
 
 MANUAL = Path(__file__).parents[3] / "docs" / "grow.md"
 FEE = ("late_fee", {"days_late": 6})
@@ -98,9 +98,8 @@ async def test_a_proposal_that_could_not_be_made_offers_nothing_to_adopt(cli, db
 @asynccontextmanager
 async def reviewing_with_servers(db, servers, *allowed):
     with executing(str(servers), allowed, False, 30) as executor, Project(db) as project:
-        session = SessionWithServers(project, project.dataset(), "mei", order="source")
-        session.executor = executor
-        async with (app := ReviewApp(session)).run_test(size=(120, 36)) as pilot:
+        session = ReviewSession(project, project.dataset(), "mei", order="source")
+        async with (app := ReviewApp(session, executor=executor)).run_test(size=(120, 36)) as pilot:
             await (mei := Annotator(app, pilot)).settled()
             yield mei
 

@@ -1,10 +1,13 @@
 import pytest
 from command_line import write_lines
 from rich.cells import cell_len
+from session_steps import decide_at, decide_next, turn_at
 from small_project import accept, attribute, calls, correct, item, label, set_up
 
 from callaudit.audit.project import Project
-from callaudit.review.recording import Recorder, gold_entry
+from callaudit.review.actions import Accept, SetGold, Undo
+from callaudit.review.recording import Recorder
+from callaudit.review.rules import gold_entry
 from callaudit.review.session import ReviewSession
 from callaudit.store.items import item_at
 
@@ -113,8 +116,8 @@ def test_adjudications_checks_and_undone_answers_stay_out(cli, db, tmp_path):
         for name in "ab":
             Recorder(project, dataset, name).record([gold_entry(2, gold, gold).having(selection="check")])
         session = ReviewSession(project, dataset, "c", task="gold")
-        session.accept(session.sheet(0))
-        session.undo()
+        decide_at(session, 0, Accept())
+        session.apply(Undo())
     assert cli.json("agree")["questions"] == independent
     assert independent["gold"]["fleiss_kappa"]["value"] == pytest.approx((0.5 - 0.625) / 0.375)
 
@@ -163,8 +166,8 @@ def test_dialog_acts_are_compared_apart_from_the_calls(cli, db, tmp_path):
     with Project(db) as project:
         for name, acts in (("a", ("inform",)), ("b", ("inform", "ask"))):
             session = ReviewSession(project, project.dataset(), name)
-            session.accept(session.sheet(0))
-            session.correct(session.sheet(1), session.sheet(1).gold.replace(acts=acts))
+            decide_at(session, 0, Accept())
+            decide_at(session, 1, SetGold(turn_at(session, 1).gold.replace(acts=acts)))
     found = cli.json("agree")["questions"]
     assert found["gold_calls"]["raw_agreement"]["value"] == 1
     assert (found["gold_acts"]["items"], found["gold_acts"]["raw_agreement"]["value"]) == (1, 0)
@@ -198,7 +201,7 @@ def test_known_answer_turns_test_the_annotator_and_not_the_data(cli, db, tmp_pat
     with Project(db) as project:
         session = ReviewSession(project, project.dataset(), "a", task="gold")
         for _ in range(2):
-            session.accept(session.next_open())
+            decide_next(session, Accept())
     found = cli.json("agree")
     checks = found["annotators"]["a"]["checks"]
     assert (checks["turns"], checks["passed"], found["questions"]["gold"]["shared_items"]) == (2, 0, 0)

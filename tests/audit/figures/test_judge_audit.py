@@ -9,7 +9,8 @@ from callaudit.audit.judging.judges import choose_judge, note_variant
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Project
 from callaudit.calls.verdict import Verdict
-from callaudit.review.recording import Recorder, attribution_entry
+from callaudit.review.recording import Recorder
+from callaudit.review.rules import attribution_entry
 from callaudit.store.items import item_at
 
 JUDGED = ["none", "none", "parameter_error", "miss_recall", "over_recall", "over_recall"]

@@ -6,6 +6,7 @@ from command_line import write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from session_steps import decide_at, decide_next, next_turn
 from simulated_audit import plant, queued, review
 from small_project import WEATHER, accept, attribute, calls, correct, items, label, outputs, set_up
 
@@ -18,6 +19,7 @@ from callaudit.calls.item import ItemKey
 from callaudit.calls.official.confetti import REPLY_ACTS
 from callaudit.calls.verdict import Verdict
 from callaudit.judge.base import Scored, Tally
+from callaudit.review.actions import Accept, SetGold, Skip
 from callaudit.review.session import ReviewSession
 from callaudit.store.turns import TurnEntry
 
@@ -163,10 +165,10 @@ def test_a_drawn_turn_stays_drawn_and_a_skip_is_bounded(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
         session = ReviewSession(project, project.dataset(), "a", task="gold", order="random")
-        first = session.next_open()
-        session.accept(first)
-        session.skip(session.next_open())
-        session.correct(session.sheet(first.position), first.gold.replace(acts=("ask",)))
+        first = next_turn(session)
+        session.apply(Accept())
+        decide_next(session, Skip())
+        decide_at(session, first.position, SetGold(first.gold.replace(acts=("ask",))))
     wrong = cli.json("score")["audit"]["wrong_gold"]
     assert [wrong[count] for count in ("drawn", "picked", "skipped")] == [1, 0, 1]
     assert wrong["if_skips_miss"]["value"] < wrong["if_skips_hit"]["value"]

@@ -4,10 +4,12 @@ import re
 import pytest
 from command_line import write_lines
 from loopback_llm import LoopbackLLM, call, last_said, say, status
+from session_steps import turn_at
 from spoken_project import SPOKEN, booking, write_spoken, written
 
 from callaudit.agreement.paired import paired_difference
 from callaudit.audit.project import Project
+from callaudit.review.actions import SetGold
 from callaudit.review.session import ReviewSession
 from callaudit.store.runs import predictions
 
@@ -178,8 +180,8 @@ def test_failure_modes_get_kappa_and_a_judge_audit(cli, server, predict, tmp_pat
 def test_the_corrected_whitelist_is_the_one_that_answers(cli, server, predict):
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "a")
-        sheet = session.sheet(0)
-        session.correct(sheet, sheet.gold.replace(clarifications={"surname": "N-G-U-Y-E-N"}))
+        sheet = turn_at(session, 0)
+        session.apply(SetGold(sheet.gold.replace(clarifications={"surname": "N-G-U-Y-E-N"})))
     server.script(QUESTION, ruling(1), RIGHT)
     predict("m", *NOISY, "--limit", 1)
     assert last_said(server.requests[-1]) == "surname: N-G-U-Y-E-N"

@@ -9,6 +9,8 @@ from review_project import reviewing
 from simulated_audit import plant
 from team_project import adjudicating, forecast, work
 
+from callaudit.review.actions import Accept, SetGold
+
 TURNS = 90
 ERROR_RATES = {"mei": 0.0, "ana": 0.1, "tom": 0.3}
 LABELS = ("none", "miss_recall", "parameter_error", "over_recall")

@@ -4,8 +4,11 @@ from contextlib import closing
 import pytest
 from command_line import CommandLine, write_lines
 from review_project import stored
+from session_steps import next_turn
 from small_project import accept, attribute, calls, correct, items, label, outputs, set_up
 from team_project import design, forecast, ids, session_of, work, write_items
+
+from callaudit.review.actions import Accept, SetGold, Skip
 
 
 @pytest.fixture
@@ -25,8 +28,8 @@ def views(db, name, count):
     seen = []
     with session_of(db, name) as session:
         for _ in range(count):
-            sheet = session.next_open()
-            session.skip(sheet)
+            sheet = next_turn(session)
+            session.apply(Skip())
             seen.append(
                 (sheet.item.id, sheet.selection, sheet.replies, sheet.findings, session.source_records(sheet))
             )
@@ -66,7 +69,7 @@ def test_merging_twice_or_in_another_order_changes_nothing_nor_the_files(cli, tm
     cli("import", write_items(tmp_path, range(6)))
     paths = [packed(cli, tmp_path, name) for name in ("mei", "ana")]
     work(paths[0], "mei")
-    work(paths[1], "ana", 2, lambda session, sheet: session.correct(sheet, forecast(50)))
+    work(paths[1], "ana", 2, lambda session, sheet: session.apply(SetGold(forecast(50))))
     before = [path.read_bytes() for path in paths]
     cli("copy", tmp_path / "twin.db")
     twin = CommandLine(tmp_path / "twin.db")
@@ -147,7 +150,7 @@ def test_one_wrong_file_and_nothing_is_merged(planned, tmp_path):
 def test_a_pack_with_unmerged_work_is_never_replaced(planned, tmp_path):
     path = packed(planned, tmp_path, "mei")
     done = ids(
-        work(path, "mei", 1, lambda session, sheet: session.accept(sheet, chosen={"m": ("none", None)}))
+        work(path, "mei", 1, lambda session, sheet: session.apply(Accept(chosen={"m": ("none", None)})))
     )
     assert "--force" in planned.refused("pack", "--for", "mei", "--out", path)
     assert "callaudit merge" in planned.refused("pack", "--for", "mei", "--out", path, "--force")

@@ -2,10 +2,12 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
+from session_steps import next_turn
 from small_project import accept, attribute, calls, correct, label, set_up
 from team_project import design, forecast, ids, session_of, work, write_items
 
 from callaudit.audit.project import Project
+from callaudit.review.actions import Accept, SetGold
 from callaudit.store.outcomes import all_outcomes
 
 TEAM = ("--annotators", "mei,ana,tom")
@@ -76,9 +78,9 @@ def test_people_in_lockstep_do_not_answer_the_same_turns(forty, plan):
     given = 0
     with ExitStack() as stack:
         sessions = [stack.enter_context(session_of(forty.db, name)) for name in ("mei", "ana", "zoe")]
-        while served := [(session, sheet) for session in sessions if (sheet := session.next_open())]:
+        while served := [(session, sheet) for session in sessions if (sheet := next_turn(session))]:
             for session, _ in served:
-                session.accept(sheet)
+                session.apply(Accept())
             given += len(served)
         assert all(done == total for done, total in (session.progress for session in sessions))
     assert forty.json("status")["reviewed_turns"] == 40
@@ -123,7 +125,7 @@ def test_known_answers_come_first_then_now_and_then_and_settle_nothing(forty, tm
     forty("plan", *TEAM, "--known", "lead", "--qualify", 4, "--check-every", 5)
 
     def careful(session, sheet):
-        session.correct(sheet, forecast(99)) if sheet.position < 3 else session.accept(sheet)
+        session.apply(SetGold(forecast(99))) if sheet.position < 3 else session.apply(Accept())
 
     served = work(forty.db, "mei", 18, careful)
     assert [index for index, sheet in enumerate(served) if sheet.selection == "check"] == [0, 1, 2, 3, 9, 15]

@@ -15,6 +15,7 @@ from command_line import write_lines
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from session_steps import decide_at
 from small_project import calls
 from team_project import forecast, write_items
 
