@@ -185,8 +185,8 @@ def score(
     mix: Mapping[str, float] | None = None,
     progress: Progress = no_progress,
 ) -> Json:
-    from callaudit.audit.clips import is_spoken
     from callaudit.audit.figures.score import score
+    from callaudit.audit.speech import is_spoken
 
     chosen = project.dataset(dataset, run)
     # Transcripts have figures of their own, before any model has answered.

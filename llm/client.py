@@ -11,17 +11,13 @@ from typing import Any, TypeVar
 from callaudit.calls.item import Message
 from callaudit.calls.tool import Tool
 from callaudit.llm.cache import Cache, Claims
-from callaudit.llm.cost import Bill, Usage
-from callaudit.llm.dialect import offering
+from callaudit.llm.cost import LIKELY_OUTPUT_TOKENS, Bill, InputSize, Usage, input_size, seconds
+from callaudit.llm.errors import redacted
 from callaudit.llm.job import Job
-from callaudit.llm.provider import Provider
-from callaudit.llm.redaction import redacted
-from callaudit.llm.reply import Audio, Failure, JobStopped, Reply
-from callaudit.llm.sender import Sender
+from callaudit.llm.provider import Provider, Sender
+from callaudit.llm.reply import Audio, Failure, JobStopped, Reply, Shape, read_structured, schema_text
+from callaudit.llm.request import ToolNames, offering, wire_messages, wire_tools, with_calls
 from callaudit.llm.settings import ModelSettings
-from callaudit.llm.size import LIKELY_OUTPUT_TOKENS, InputSize, input_size, seconds
-from callaudit.llm.structured import Shape, read_structured, schema_text
-from callaudit.llm.wire import ToolNames, wire_messages, wire_tools, with_calls
 
 Answer = TypeVar("Answer")
 

@@ -1,9 +1,21 @@
-"""What a job is likely to cost, and what it has cost."""
+"""The size and cost of requests: estimated before they are sent, and added up afterwards."""
 
-from dataclasses import dataclass
+import io
+import json
+import wave
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from callaudit.calls.text import counted
+from callaudit.llm.reply import Audio
+
+LIKELY_OUTPUT_TOKENS = 100
+_BYTES_PER_TOKEN = 3.5
+_TEMPLATE_TOKENS = 400
+"""What a provider may add of its own, such as instructions for using tools."""
+_AUDIO_TOKENS_PER_SECOND = 32
+_LEAST_AUDIO_BYTES_PER_SECOND = 1_000
 
 
 class Usage(NamedTuple):
@@ -66,3 +78,44 @@ def dollars(amount: float) -> str:
         return f"${amount:,.2f}"
     places = next((places for places in range(2, 12) if amount * 10**places >= 10), 12)
     return f"${amount:.{places}f}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a job expects to send, found without sending anything."""
+
+    bills: Mapping[str, Bill] = field(default_factory=dict)
+    """By model. Empty if no model is asked, or if the requests cannot be told beforehand."""
+    warnings: Sequence[str] = ()
+    most_requests: int | None = None
+    """For a proposal, where the bills count only its first request and the rest depend on the replies."""
+
+    def to_json(self) -> dict[str, Any]:
+        if self.most_requests is None:
+            return {"estimate": next(iter(self.bills.values()), Bill()).as_json()}
+        first = {model: bill.as_json() for model, bill in self.bills.items()}
+        return {"first_requests": first, "most_requests_per_proposal": self.most_requests}
+
+
+class InputSize(NamedTuple):
+    likely: int
+    most: int
+    has_audio: bool
+
+
+def input_size(written: Any, clips: Iterable[Audio] = ()) -> InputSize:
+    """In tokens. No tokenizer makes more than one of a byte."""
+    size = len(json.dumps(written, ensure_ascii=False).encode("utf-8", "replace"))
+    heard = round(sum(map(seconds, clips)) * _AUDIO_TOKENS_PER_SECOND)
+    return InputSize(round(size / _BYTES_PER_TOKEN) + heard, size + _TEMPLATE_TOKENS + heard, heard > 0)
+
+
+def seconds(audio: Audio) -> float:
+    """The length of a WAV clip; for another format, the longest that it can be."""
+    try:
+        with wave.open(io.BytesIO(audio.data)) as clip:
+            # A streamed clip's header does not know its length.
+            bytes_a_second: int = clip.getframerate() * clip.getnchannels() * clip.getsampwidth()
+            return len(audio.data) / bytes_a_second
+    except (wave.Error, EOFError, ZeroDivisionError):
+        return len(audio.data) / _LEAST_AUDIO_BYTES_PER_SECOND

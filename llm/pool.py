@@ -1,4 +1,4 @@
-"""Working through a stream on a few threads."""
+"""Working through a stream of tasks on a few threads, alone or beside other processes."""
 
 import signal
 import threading
@@ -9,10 +9,12 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from callaudit.calls.errors import AuditError
+from callaudit.llm.client import Client
 from callaudit.llm.job import Job
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_POLL_SECONDS = 0.2
 
 
 def map_bounded(
@@ -80,6 +82,18 @@ def map_bounded(
         raise causes[0]
 
 
+def map_in_order(
+    work: Callable[[Task], Result], stream: Iterable[Task], workers: int = 4, job: Job | None = None
+) -> Iterator[tuple[Task, Result]]:
+    """Like `map_bounded`, but a result waits until those of all earlier tasks have been yielded."""
+    early, due = {}, 0
+    for (number, task), result in map_bounded(lambda pair: work(pair[1]), enumerate(stream), workers, job):
+        early[number] = task, result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
 @contextmanager
 def _on_first_interrupt(react: Callable[[], None]) -> Iterator[None]:
     """Keep the first Ctrl-C from landing in the middle of the caller's write."""
@@ -97,3 +111,37 @@ def _on_first_interrupt(react: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def map_shared(
+    work: Callable[[Task], Result],
+    stream: Iterable[Task],
+    key: Callable[[Task], str],
+    client: Client,
+    workers: int = 4,
+) -> Iterator[tuple[Task, Result]]:
+    """Like `map_bounded`, with each task claimed while it runs.
+
+    One that another process holds is put off to the end, and run then all the same, as its holder may have
+    died. So `work` must be cheap on a task that is done.
+    """
+    put_off = []
+
+    def if_free(task: Task) -> list[Result]:
+        with client.claims.trying(key(task)) as ours:
+            return [work(task)] if ours else []
+
+    def when_free(task: Task) -> Result:
+        while not (done := if_free(task)):
+            client.job.wait(_POLL_SECONDS)
+        return done[0]
+
+    try:
+        for task, done in map_bounded(if_free, stream, workers, client.job):
+            if done:
+                yield task, done[0]
+            else:
+                put_off.append(task)
+        yield from map_bounded(when_free, put_off, workers, client.job)
+    finally:
+        client.claims.release_all()  # after a second Ctrl-C, the next start need not wait for the leases

@@ -1,25 +1,31 @@
-"""One attempt at one request, through litellm."""
+"""Sending one request through litellm, within the rate limit and the cost cap, and with retries."""
 
 import os
+import random
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from callaudit.llm.address import SELF_HOSTED, is_providers_own
 from callaudit.llm.cost import Usage
-from callaudit.llm.dialect import Dialect
-from callaudit.llm.faults import Reworded, Unanswered
+from callaudit.llm.errors import Fault, Reworded, Unanswered, diagnose, redacted
+from callaudit.llm.job import Job, Pace
 from callaudit.llm.library import load_litellm, provider_of
-from callaudit.llm.redaction import redacted
-from callaudit.llm.reply import Audio, JobStopped, Reply
+from callaudit.llm.reply import Audio, Failure, JobStopped, Reply
+from callaudit.llm.request import Dialect
 from callaudit.llm.response import RawResponse
-from callaudit.llm.settings import ModelSettings, Price
+from callaudit.llm.settings import SELF_HOSTED, ModelSettings, Price, is_providers_own
 
 _NO_KEY = "none"
 """Sent in place of a key. Given none at all, litellm looks for one itself, at last in OPENAI_API_KEY."""
 _SIGNING_IN = ("chatgpt", "github_copilot", "oci", "sagemaker", "sap", "vertex_ai", "watsonx")
 """Providers for which litellm sends the user's login, whatever key it is given."""
+Answer = TypeVar("Answer")
+
+FAILURES_IN_A_ROW = 25
+"""After this many the server is taken to be down, as trying every other request would take hours."""
+_LONGEST_BACKOFF = 30.0
 
 
 class _Usual(NamedTuple):
@@ -196,3 +202,72 @@ class Provider:
         # litellm's own figure knows of discounts, audio and long contexts.
         reported = None if self._settings.price else listed_cost
         return Usage(read, written, reported or (price.of(read, written) if price else None))
+
+
+class Sender:
+    def __init__(self, settings: ModelSettings, provider: Provider, job: Job) -> None:
+        self._settings = settings
+        self._provider = provider
+        self._job = job
+        self._pace = Pace(settings.per_minute, job)
+        self._failures_in_a_row = 0
+
+    def send(self, attempt: Callable[[], tuple[Answer, Usage]], most_cost: float | None) -> Answer | Failure:
+        if most_cost is None and self._job.max_cost is not None:
+            raise JobStopped(
+                f"--max-cost cannot be kept, as the price of {self._settings.model} is unknown. "
+                "Give it with --price IN,OUT, in US dollars for a million tokens."
+            )
+        self._provider.connection()  # a missing key is found before anything is counted
+        for retry in range(self._settings.retries + 1):
+            outcome = self._try(attempt, most_cost)
+            if not isinstance(outcome, Fault):
+                self._failures_in_a_row = 0
+                self._job.answered = True
+                return outcome
+            fault = outcome
+            if not fault.about_prompt:
+                self._job.last_failure = fault.failure
+            if not fault.passing:
+                return fault.failure
+            if fault.retry_after is not None:
+                self._pace.pause(fault.retry_after)
+            elif retry < self._settings.retries:
+                delay = min(self._settings.backoff * 2 ** min(retry, 16), _LONGEST_BACKOFF)
+                self._job.wait(delay * random.uniform(0.75, 1.25))
+        return self._give_up(fault)
+
+    def _try(self, attempt: Callable[[], tuple[Answer, Usage]], most_cost: float | None) -> Answer | Fault:
+        while True:
+            self._pace.wait_for_turn()
+            self._job.reserve(most_cost or 0.0)
+            usage = Usage(cost=0.0 if most_cost == 0 else None)
+            try:
+                answer, usage = attempt()
+            except Reworded:
+                usage = Usage(cost=0.0)
+                continue
+            except Exception as error:  # litellm lets errors of many libraries through
+                fault = diagnose(error, self._settings, self._provider.key_advice)
+                if isinstance(error, Unanswered):
+                    usage = error.usage
+                elif isinstance(fault, JobStopped) or fault.failure.kind != "timeout":
+                    usage = Usage(cost=0.0)  # errors are not billed, but a reply that came too late may be
+                if isinstance(fault, JobStopped):
+                    raise self._job.stop(fault) from None
+                return fault
+            finally:
+                self._job.settle(most_cost or 0.0, usage)
+            return answer
+
+    def _give_up(self, fault: Fault) -> Failure:
+        self._failures_in_a_row += 1
+        if fault.unreachable:
+            fix = "Start the server, or correct its address" if self._settings.server else "Check the network"
+            raise JobStopped(f"{fault.failure} {fix}, and run the command again.")
+        if self._failures_in_a_row >= FAILURES_IN_A_ROW:
+            raise JobStopped(
+                f"{FAILURES_IN_A_ROW} requests in a row failed. The last: {fault.failure} "
+                "Run the command again later, or with fewer --workers."
+            )
+        return fault.failure

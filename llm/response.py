@@ -8,7 +8,7 @@ from typing import Any
 
 from callaudit.calls.finish import finish_of
 from callaudit.llm.cost import Usage
-from callaudit.llm.faults import Unanswered, causes_of
+from callaudit.llm.errors import Unanswered, causes_of
 from callaudit.llm.reply import Reply
 
 _REASONS = (

@@ -7,8 +7,8 @@ from textual.binding import BindingType
 
 from callaudit.calls.errors import AuditError
 from callaudit.review.session import ReviewSession
-from callaudit.synth.growing.cells import BOUNDARIES
 from callaudit.synth.growing.coverage import Coverage, Tally, coverage
+from callaudit.synth.growing.state import BOUNDARIES
 from callaudit.tui.kit.boxes import MARGINS, Box, column
 from callaudit.tui.kit.ink import Line, fit, gap, ink, spread, styled, wrap
 from callaudit.tui.kit.keys import grouped, key

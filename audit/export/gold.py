@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from callaudit.audit.clips import clip_files, is_spoken
 from callaudit.audit.export.changes import faulty_golds, write_changes, write_decisions
 from callaudit.audit.export.folder import MANIFEST, SIDE_FOLDER, files_in, inside, staged_folder
 from callaudit.audit.export.native import NativeWriter, Written
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.speech import clip_files, is_spoken
 from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold

@@ -6,7 +6,6 @@ from typing import Any
 
 from callaudit.agreement.stratified import AuditEstimate
 from callaudit.audit.audited import Audited, GoldChoice
-from callaudit.audit.clips import is_spoken
 from callaudit.audit.figures.comparisons import NEARLY_ALL, Evenness, Pairs
 from callaudit.audit.figures.estimates import AccuracyEstimates, wrong_gold
 from callaudit.audit.figures.reviews import Reviews, scenario
@@ -14,6 +13,7 @@ from callaudit.audit.figures.totals import Breakdown, Grouping, Totals, grouping
 from callaudit.audit.judging.judges import ANCHORED, JudgeChoice, choose_judge
 from callaudit.audit.judging.scored import Scoring, Stages
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.speech import is_spoken
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.judge.base import Tally

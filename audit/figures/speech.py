@@ -12,7 +12,7 @@ from callaudit.audit.audited import Audited, GoldChoice
 from callaudit.audit.judging.judges import ANCHORED, choose_judge
 from callaudit.audit.judging.scored import ScoredItem, scored_items
 from callaudit.audit.project import Project
-from callaudit.audit.speech_forms import speech_form_of, speech_forms_of
+from callaudit.audit.speech import speech_form_of, speech_forms_of
 from callaudit.calls.gold import Gold
 from callaudit.calls.speech import CLEAN, Input, Speech, SpeechForm
 from callaudit.judge.speech.values import SpokenTurn, own_messages

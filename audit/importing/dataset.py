@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from callaudit.audit.clips import is_spoken, keep_clips
 from callaudit.audit.importing.run import RunImported, import_run
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
 from callaudit.audit.plans.carrying import carry_design
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.audit.records import SourceFiles
+from callaudit.audit.speech import is_spoken, keep_clips
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item

@@ -22,10 +22,10 @@ from callaudit.judge.anchored import AnchoredJudge
 from callaudit.judge.base import Case, Judge
 from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Bill
+from callaudit.llm.cost import Estimate
 from callaudit.llm.job import Job
+from callaudit.llm.pool import map_shared
 from callaudit.llm.settings import ModelSettings
-from callaudit.llm.sharing import map_shared
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import StoredItem, all_items, item_at, items_starting
 from callaudit.store.replies import ReplyCache
@@ -96,7 +96,7 @@ class JudgeJob:
         self._names = f"variant-names:{run.id}:{self._judge.name}"
         self._known_variant: str | None = (setting(project.db, self._names) or {}).get(self._identity)
 
-    def plan(self, progress: Progress = no_progress) -> Bill:
+    def plan(self, progress: Progress = no_progress) -> Estimate:
         """Find the items that need more than the rules, and estimate them. Nothing is sent."""
         aids = self._aids
         rehearsal = aids.client.rehearsal() if aids.client else None
@@ -111,7 +111,7 @@ class JudgeJob:
             if any(differs) or aids.response_hook or (rehearsal and rehearsal.asked > asked_before):
                 self._firsts.append(placed.first)
             progress("Estimating", placed.positions.stop, self._dataset.turns)
-        return rehearsal.estimate if rehearsal else Bill()
+        return Estimate({rehearsal.model: rehearsal.estimate} if rehearsal else {})
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         items = items_starting(self._project.db, self._dataset.id, self._firsts)

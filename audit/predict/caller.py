@@ -1,11 +1,10 @@
-"""One reply of the model to a history, by native tool calling or by prompt, read as a prediction."""
+"""Getting one reply of a model to a history, by native tool calling or by prompt, as a prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from callaudit.audit.predict.user import User
-from callaudit.calls.item import Conventions, Message
+from callaudit.calls.item import Conventions, Item, Message
 from callaudit.calls.parsing import read_output, source_value, write_calls
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.schema import standard_parameters
@@ -14,7 +13,8 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.llm.client import Client
 from callaudit.llm.prompt import load_prompts
 from callaudit.llm.reply import Audio, Failure, Reply
-from callaudit.llm.wire import OwnMessage, ToolNames
+from callaudit.llm.request import OwnMessage, ToolNames
+from callaudit.store.items import StoredItem
 
 Calling = Literal["native", "prompt"]
 
@@ -22,6 +22,39 @@ FAILURE = "llm_failure"
 """In a failed prediction's `extra`: the kind of failure."""
 _LANGUAGES = {"java": "Java", "javascript": "JavaScript"}
 _NO_ROOM = "The reply was cut off before any call. Raise --max-tokens."
+
+
+class User:
+    """Writes what the dataset holds, and answers no questions."""
+
+    instructions = ""
+    """Added to the model's system prompt."""
+    needs = "question"
+    """What a turn must have for this user to say it."""
+    stamp: Mapping[str, Any] = {}
+    """Added to the `extra` of each prediction."""
+
+    @property
+    def details(self) -> dict[str, str]:
+        """What a run records of this user, and must find unchanged in order to go on."""
+        return {}
+
+    def can_say(self, item: Item, turn: int) -> bool:
+        return True
+
+    def prepared(self, placed: StoredItem) -> Item:
+        """The item as the other methods need it."""
+        return placed.item
+
+    def says(self, message: Message) -> tuple[str, Audio | None]:
+        """What reaches the model of one of the user's messages: text, a clip, or both."""
+        return message.content, None
+
+    def clarifies(
+        self, client: Client, item: Item, turn: int, reply: str, given: int
+    ) -> str | Failure | None:
+        """An answer to a reply without calls, after `given` earlier ones in this turn. None ends the turn."""
+        return None
 
 
 def failed(failure: Failure) -> Prediction:

@@ -7,19 +7,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from callaudit.audit.predict.caller import FAILURE, Caller, Calling
+from callaudit.audit.predict.caller import FAILURE, Caller, Calling, User
 from callaudit.audit.predict.play import Player
-from callaudit.audit.predict.user import User
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.prediction import Prediction
+from callaudit.calls.text import counted
 from callaudit.judge.official.complexeval import ComplexEvalJudge
 from callaudit.judge.official.complexeval.replay import ResponseHook, Strict
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Bill
-from callaudit.llm.sharing import map_shared
+from callaudit.llm.cost import Estimate
+from callaudit.llm.pool import map_shared
 from callaudit.store import runs
 from callaudit.store.datasets import Dataset, discard_run
 from callaudit.store.items import StoredItem, all_items, items_starting
@@ -62,7 +62,16 @@ class _Task(NamedTuple):
 class PredictJob:
     """Call `plan`, and then `run`."""
 
-    def __init__(self, project: Project, dataset: Dataset, name: str, client: Client, method: Method) -> None:
+    def __init__(
+        self,
+        project: Project,
+        dataset: Dataset,
+        name: str,
+        client: Client,
+        method: Method,
+        limit: int | None = None,
+    ) -> None:
+        self._limit = limit
         self.name = checked_name(name, "a run")
         self.counts = Counts()
         self.failures: Counter[str] = Counter()
@@ -83,12 +92,12 @@ class PredictJob:
         self._fresh: dict[int, list[Sequence[int]]] = {}
         self._failed_before: dict[int, list[Sequence[int]]] = {}
 
-    def plan(self, limit: int | None = None, progress: Progress = no_progress) -> Bill:
+    def plan(self, progress: Progress = no_progress) -> Estimate:
         """Find what is left of the first `limit` items, and estimate it. Nothing is sent or written."""
         rehearsal = self._client.rehearsal()
         player = self._player_for(rehearsal, ComplexEvalJudge(strict=self._method.strict))
         run = self._resumable()
-        for placed in islice(all_items(self._project.db, self._dataset.id), limit):
+        for placed in islice(all_items(self._project.db, self._dataset.id), self._limit):
             outcomes = self._outcomes(run, placed)
             tasks = self._tasks(placed, outcomes)
             for task in tasks:
@@ -108,7 +117,11 @@ class PredictJob:
                 f"{self._dataset.name} lacks the questions or the tools to put to a model. "
                 "Import the benchmark's data files, not only its answers or logs."
             )
-        return rehearsal.estimate
+        warnings = []
+        if self.counts.incomplete:
+            turns = counted(self.counts.incomplete, "turn")
+            warnings.append(f"Leaving out {turns} with no {self._method.user.needs} or no tools.")
+        return Estimate({rehearsal.model: rehearsal.estimate}, warnings)
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         total = self.counts.left

@@ -170,7 +170,7 @@ def report(
     from callaudit.audit.report.document import check_target, write_report
     from callaudit.audit.report.summary import ReportData
     from callaudit.judge.anchored.metrics import read_mix
-    from callaudit.synth.growing.report import coverage_section
+    from callaudit.synth.growing.coverage import coverage_section
 
     check_target(out, force)
     weights = None if mix is None else read_mix(mix)

@@ -10,7 +10,7 @@ import typer
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted, printable
-from callaudit.commands.hearing import Condition, InputForm, RecogniserName
+from callaudit.commands.model_options import Condition, InputForm, RecogniserName
 from callaudit.commands.options import (
     AsJson,
     Columns,
@@ -201,7 +201,7 @@ def import_run(
     """
     from callaudit import operations
     from callaudit.audit.project import Project
-    from callaudit.audit.speech_forms import note_hearing, stated_hearing
+    from callaudit.audit.speech import note_hearing, stated_hearing
     from callaudit.datasets.files.encoding import read_as
 
     context = read_context(skip_bad, columns)

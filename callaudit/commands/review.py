@@ -14,6 +14,7 @@ import typer
 
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.text import counted
+from callaudit.commands.model_options import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
 from callaudit.commands.options import (
     Annotator,
     DatasetName,
@@ -35,7 +36,6 @@ from callaudit.commands.output import (
     say_unbroken,
     warn,
 )
-from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
 
 if TYPE_CHECKING:
     from callaudit.audit.project import Project
@@ -169,7 +169,7 @@ def _login_name() -> str:
 
 
 def _model(name: str | None, api_base: str | None, api_key_env: str | None) -> "ModelSettings":
-    from callaudit.commands.models import ModelOptions
+    from callaudit.commands.model_options import ModelOptions
 
     return ModelOptions(name, api_base, api_key_env, retries=1).settings()
 

@@ -1,27 +1,36 @@
+"""The commands that derive a dataset from another: `vary` and `speak`."""
+
 import shlex
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
-from callaudit.commands.models import (
+from callaudit.commands.model_jobs import run_job
+from callaudit.commands.model_options import (
+    Allowed,
+    AllowReadOnly,
+    CallTimeout,
     EstimateOnly,
+    McpFile,
     ModelOptions,
     Prompts,
-    report_estimate,
-    until_stopped,
+    executing,
     with_model_options,
 )
-from callaudit.commands.options import AsJson, DatasetName, Db, Limit, Only, Seed
-from callaudit.commands.output import print_json, progress_bar, report_problems, say, warn
-from callaudit.commands.servers import Allowed, AllowReadOnly, CallTimeout, McpFile, executing
+from callaudit.commands.options import AsJson, DatasetName, Db, Limit, Only, Seed, options_under
+from callaudit.commands.output import print_json, report_problems, say, warn
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from callaudit.audit.importing.dataset import Imported
+    from callaudit.audit.project import Project
+    from callaudit.llm.client import Client
     from callaudit.llm.cost import Bill
+    from callaudit.store.datasets import Dataset
+    from callaudit.synth.speech.job import Made
     from callaudit.synth.variations.job import Counts
     from callaudit.synth.variations.kinds import Kind
 
@@ -31,10 +40,28 @@ _KINDS = (
     "template."
 )
 _MOST_REASONS = 10
+_sound = options_under("Sound")
+
+Voices = Annotated[
+    list[str] | None,
+    _sound("--voice", "VOICE", "A Piper voice or its .onnx file, or MODEL:VOICE for litellm. Repeat it."),
+]
+Recognisers = Annotated[
+    list[str] | None,
+    _sound("--recogniser", "NAME", "whisper-base or another size, a folder, or a litellm model. Repeat it."),
+]
+Effects = Annotated[
+    list[str] | None,
+    _sound("--effect", "NAME", "Apply exactly these, or none. Else background noise and up to two others."),
+]
+Features = Annotated[
+    list[str] | None,
+    typer.Option("--feature", metavar="NAME", help="Apply exactly these speech features. Repeat it."),
+]
 
 
 @with_model_options
-def command(
+def vary(
     llm: ModelOptions,
     kind: Annotated[str, typer.Option("--kind", metavar="KIND", help=_KINDS)],
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="What to call the new dataset.")],
@@ -67,33 +94,27 @@ def command(
 
     recipe = Recipe(kind_named(kind), seed, only is not None, limit, prompt)
     _check_options(recipe.kind, llm.model, prompt, mcp)
-    made: list[Imported] = []
     with Project(db) as project:
         cache = ReplyCache(project.db)
         client = llm.client(cache) if llm.model and recipe.kind.prompts else None
         with executing(mcp, allow, allow_read_only, call_timeout, cache) as executor:
             job = VaryJob(project, project.dataset(dataset), name, recipe, client, executor, update)
-            with progress_bar() as progress:
-                expected = job.plan(progress)
-            if client or estimate:
-                report_estimate(expected, client.model if client else "rules alone", estimate and not as_json)
-            if estimate:
-                if as_json:
-                    print_json({"dataset": job.name, "estimate": expected.as_json()})
-                return
-            if executor:
-                executor.check_permission()
-            with progress_bar() as progress:
-                stop = until_stopped(lambda: made.append(job.run(llm.workers, progress)))
-    spent = client.job.spending if client else None
-    if stop:
-        used = f" Used {spent}." if spent else ""
-        warn(f"Stopped, so no dataset was stored.{used} Run the command again: no answer is paid for twice.")
-        raise stop
-    _report(made[0], recipe.kind, job.counts, spent, as_json)
+
+            def report(stop: BaseException | None) -> None:
+                spent = client.job.spending if client else None
+                if job.made and not stop:
+                    _report_drafts(job.made, recipe.kind, job.counts, spent, as_json)
+                    return
+                used = f" Used {spent}." if spent else ""
+                warn(
+                    f"Stopped, so no dataset was stored.{used} "
+                    "Run the command again: no answer is paid for twice."
+                )
+
+            run_job(job, llm, report, estimate_only=estimate, as_json=as_json, target={"dataset": job.name})
 
 
-def _check_options(kind: "Kind", model: str | None, prompt: "Path | None", mcp: str | None) -> None:
+def _check_options(kind: "Kind", model: str | None, prompt: Path | None, mcp: str | None) -> None:
     if kind.executes and mcp is None:
         raise AuditError(
             f"--kind {kind.name} runs the calls again. Add --mcp with your mcpServers file, "
@@ -107,7 +128,9 @@ def _check_options(kind: "Kind", model: str | None, prompt: "Path | None", mcp: 
         warn(f"--kind {kind.name} needs no new wording, so {model} is not asked.")
 
 
-def _report(made: "Imported", kind: "Kind", counts: "Counts", spent: "Bill | None", as_json: bool) -> None:
+def _report_drafts(
+    made: "Imported", kind: "Kind", counts: "Counts", spent: "Bill | None", as_json: bool
+) -> None:
     dataset = made.dataset
     report_problems(made.warnings)
     if counts.from_unreviewed:
@@ -157,3 +180,129 @@ def _report_left_out(counts: "Counts") -> None:
         say(f"{counted(count, 'item')} left out: {reason.rstrip('.')}.")
     if others := sum(count for _, count in reasons[_MOST_REASONS:]):
         say(f"{counted(others, 'item')} left out for other reasons; --json lists them.")
+
+
+@with_model_options
+def speak(
+    llm: ModelOptions,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="What to call the new dataset. Else DATASET-spoken."),
+    ] = None,
+    limit: Limit = None,
+    seed: Seed = 0,
+    features: Features = None,
+    text_only: Annotated[
+        bool, typer.Option("--text-only", help="Make the rewrites and no sound. Needs no audio extra.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Set aside any rewrites and clips that the source has.")
+    ] = False,
+    voices: Voices = None,
+    recognisers: Recognisers = None,
+    effects: Effects = None,
+    ablate: Annotated[
+        bool, _sound("--ablate", None, "A separate clip for each effect, with it alone.")
+    ] = False,
+    snr: Annotated[float, _sound("--snr", "DB", "Speech over background noise or competing speech.")] = 10.0,
+    noise: Annotated[Path | None, _sound("--noise", "FOLDER", "Your recordings, as the background.")] = None,
+    speech_api_base: Annotated[
+        str | None, _sound("--speech-api-base", "URL", "The server of litellm voices and recognisers.")
+    ] = None,
+    prompt: Prompts = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+    db: Db = None,
+) -> None:
+    """Make a spoken version of a dataset.
+
+    It makes rewrites, clean and noisy clips, and transcripts. The same command resumes.
+
+    Example: callaudit speak --limit 30 --snr 5
+    """
+    from callaudit.audit.project import Project
+    from callaudit.store.replies import ReplyCache
+    from callaudit.synth.speech.effects import Conditions
+    from callaudit.synth.speech.engines import (
+        DEFAULT_RECOGNISER,
+        DEFAULT_VOICES,
+        recogniser_named,
+        voice_named,
+    )
+    from callaudit.synth.speech.job import Recipe, SpeakJob
+    from callaudit.synth.speech.recorder import Studio
+    from callaudit.synth.speech.rewrite import Rewriter
+
+    if text_only and (voices or recognisers or effects or ablate or noise):
+        raise AuditError("--text-only makes no sound. Leave it out, or the options for voices and noise.")
+    with Project(db) as project:
+        source, cache = _source(project, dataset), ReplyCache(project.db)
+        remote: list[Client] = [llm.client(cache)] if llm.model else []
+        rewriter = Rewriter(remote[0] if remote else None, features or (), prompt)
+
+        def connect(model: str) -> "Client":
+            # One server's key is never sent to another.
+            is_ours = llm.model is None or (speech_api_base and speech_api_base == llm.api_base)
+            own = replace(llm, api_base=speech_api_base, api_key_env=llm.api_key_env if is_ours else None)
+            remote.append(replace(own, price=None).client(cache, model))
+            return remote[-1]
+
+        studio = None
+        if not text_only:
+            studio = Studio(
+                [voice_named(each, connect) for each in dict.fromkeys(voices or DEFAULT_VOICES)],
+                [
+                    recogniser_named(each, connect)
+                    for each in dict.fromkeys(recognisers or [DEFAULT_RECOGNISER])
+                ],
+                Conditions(effects or (), ablate),
+                snr,
+                noise,
+            )
+        shared = remote[0].job if remote else None
+        job = SpeakJob(project, source, name, Recipe(rewriter, studio, seed, limit, fresh), shared)
+
+        def report(stop: BaseException | None) -> None:
+            if isinstance(stop, KeyboardInterrupt):
+                warn("Stopped. The same command goes on from here.")
+            elif job.made:
+                _report_speech(project, job.made, shared.spending if shared else None, as_json)
+
+        run_job(job, llm, report)
+
+
+def _source(project: "Project", name: str | None) -> "Dataset":
+    """Its own results do not make the same command ambiguous when it is run again."""
+    from callaudit.synth.speech.job import made_by_speak
+
+    sources = [dataset for dataset in project.datasets() if not made_by_speak(project, dataset)]
+    return sources[0] if name is None and len(sources) == 1 else project.dataset(name)
+
+
+def _report_speech(project: "Project", made: "Made", spent: "Bill | None", as_json: bool) -> None:
+    from callaudit.audit.figures.speech import speech_figures
+    from callaudit.audit.report.speech import transcript_blocks
+    from callaudit.commands.output import print_blocks
+
+    report_problems(made.warnings)
+    dataset, counts = made.dataset, made.counts
+    figures = speech_figures(project, dataset, ())
+    if as_json:
+        print_json(
+            {"dataset": dataset.name, "items": dataset.items, "unchanged": made.unchanged}
+            | {name: counts[name] for name in ("messages", "clips", "vetoed")}
+            | {
+                "heard": figures["heard"],
+                "warnings": made.warnings,
+                "spent": spent and spent.as_json(),
+            }
+        )
+        return
+    parts = [counted(dataset.items, "item"), *(counted(counts[f"{n}s"], n) for n in ("message", "clip"))]
+    say(f'{"Already made" if made.unchanged else "Made"} "{dataset.name}": {", ".join(parts)}.')
+    if counts["vetoed"]:
+        say(f"Vetoed {counted(counts['vetoed'], 'change')} that lost a gold value.")
+    if spent and not made.unchanged:
+        say(f"Used {spent}.")
+    print_blocks(transcript_blocks(figures))
+    say(f"Review it with `callaudit review --dataset {shlex.quote(dataset.name)}`.")

@@ -1,16 +1,21 @@
-"""Giving bare queries the tools of the user's servers."""
+"""Giving bare queries the tools of the user's servers, and storing the resulting items as a dataset."""
 
+import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from callaudit.audit.importing.dataset import Imported
+from callaudit.audit.importing.dataset import Imported, import_dataset
 from callaudit.audit.project import Project, checked_name
 from callaudit.calls.errors import AuditError
-from callaudit.calls.item import Item, Message
+from callaudit.calls.item import Conventions, Item, Message
+from callaudit.calls.question import Question
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import ReadContext
+from callaudit.datasets.files.encoding import read_as
 from callaudit.datasets.files.text import plain_name
+from callaudit.datasets.own.records import dataset_lines
 from callaudit.datasets.registry import detect_dataset
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
@@ -18,9 +23,28 @@ from callaudit.store.outcomes import has_decisions
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import all_turns
 from callaudit.synth.execution.executor import Executor
-from callaudit.synth.writing import write_dataset
 
 _TOOLS = "imported tools"
+
+
+def write_dataset(
+    project: Project,
+    name: str,
+    items: Iterable[Item],
+    tools: Sequence[Tool],
+    conventions: Conventions,
+    questions: Sequence[Question] = (),
+    *,
+    update: bool,
+) -> Imported:
+    """`tools` go in the file's header. An update keeps the decisions and proposals of unchanged turns."""
+    stem = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:60] or "dataset"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"{stem}.jsonl")
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(dataset_lines(items, conventions, questions, tools))
+        with read_as("utf-8"):  # whatever --encoding said of the user's file
+            return import_dataset(project, path, name, update=update, format_name="callaudit")
 
 
 def example_queries() -> Path:

@@ -11,12 +11,11 @@ from callaudit.calls.tool import Tool
 from callaudit.llm.client import Client
 from callaudit.llm.prompt import Prompt, fenced, load_prompts, transcript
 from callaudit.llm.reply import Failure
-from callaudit.synth.growing.cells import BOUNDARIES, Boundary, Cell
 from callaudit.synth.growing.difficulty import Level
+from callaudit.synth.growing.state import BOUNDARIES, Boundary, Cell
 from callaudit.synth.proposing.loop import PROMPTS as PROPOSING_PROMPTS
 from callaudit.synth.proposing.loop import Request, proposing_prompts
-from callaudit.synth.proposing.replies import Reason
-from callaudit.synth.showing import tools_text
+from callaudit.synth.proposing.replies import Reason, tools_text
 
 PROMPTS = ("write", "scenarios", "place", "depth", "strengthen")
 WRITING_TEMPERATURE = 1.0

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callaudit.audit.audited import Audited
 from callaudit.audit.project import Project
+from callaudit.audit.report.blocks import Note, Paragraph, Section, Table
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, GoldKind
@@ -16,10 +17,11 @@ from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 from callaudit.store.outcomes import outcomes_between
 from callaudit.store.turns import TurnEntry, turn_pages
-from callaudit.synth.growing.cells import BOUNDARIES, Cell
 from callaudit.synth.growing.difficulty import LEVELS
-from callaudit.synth.growing.journal import Journal, grown_from
-from callaudit.synth.growing.state import STOPS, Growth
+from callaudit.synth.growing.state import BOUNDARIES, STOPS, Cell, Growth, Journal, grown_from
+
+if TYPE_CHECKING:
+    from callaudit.audit.report.summary import ReportData
 
 PER_CELL = 3
 
@@ -204,3 +206,15 @@ def _plain_coverage(project: Project, dataset: Dataset, per_cell: int) -> Covera
     for cell in (Cell(tool=name) for name in sorted(offered - covered)):
         found.tallies[cell.id] = Tally(cell)
     return found
+
+
+def coverage_section(data: "ReportData") -> Section | None:
+    if grown_from(data.project, data.dataset.name) is None:
+        return None
+    found = coverage(data.project, data.dataset.name)
+    opening = Paragraph(
+        f"The turns of {' and '.join(found.datasets)}, by what they test. A trigger needs the tool; "
+        "the three kinds of exclusion need no call."
+    )
+    table = Table("Turns by capability, intent and boundary", *found.table(), left=3)
+    return Section("Coverage", [opening, table, *map(Note, (found.legend(), *found.notes()))])

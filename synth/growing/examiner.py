@@ -11,9 +11,8 @@ from callaudit.llm.reply import Failure
 from callaudit.synth.growing.author import Author
 from callaudit.synth.growing.difficulty import LEVELS, Level, of_depth, of_trials, try_reference
 from callaudit.synth.growing.state import Candidate, Grown
-from callaudit.synth.proposing.dependencies import longest_chain
 from callaudit.synth.proposing.loop import Proposer, Request
-from callaudit.synth.proposing.proposal import MODEL_LABELLED, Proposal, answers
+from callaudit.synth.proposing.proposal import MODEL_LABELLED, Proposal, answers, longest_chain
 
 MOST_STRENGTHENINGS = 2
 

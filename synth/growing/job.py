@@ -12,14 +12,14 @@ from callaudit.calls.item import Conventions, Item
 from callaudit.judge.anchored.metrics import read_mix, shares
 from callaudit.llm.cache import LEASE_SECONDS
 from callaudit.llm.client import Client
+from callaudit.llm.cost import Estimate
 from callaudit.llm.pool import map_bounded
 from callaudit.llm.reply import CostCapReached, Failure, JobStopped
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 from callaudit.store.turns import all_turns
-from callaudit.synth.execution.import_tools import kept_tools
+from callaudit.synth.execution.import_tools import kept_tools, write_dataset
 from callaudit.synth.growing.author import Author
-from callaudit.synth.growing.cells import Cell
 from callaudit.synth.growing.coverage import (
     PER_CELL,
     AuditedTurn,
@@ -30,12 +30,11 @@ from callaudit.synth.growing.coverage import (
     source_dataset,
 )
 from callaudit.synth.growing.examiner import Examiner
-from callaudit.synth.growing.journal import Journal, grown_from
 from callaudit.synth.growing.loop import Existing, Grower
-from callaudit.synth.growing.state import Growth
-from callaudit.synth.proposing.attached import attach_proposal
+from callaudit.synth.growing.state import Cell, Growth, Journal, grown_from
+from callaudit.synth.proposing.job import NOTHING_IS_RUN
 from callaudit.synth.proposing.loop import Proposer, Request
-from callaudit.synth.writing import write_dataset
+from callaudit.synth.proposing.proposal import attach_proposal
 
 MIX = "40,40,20"
 TRIALS = 5
@@ -81,6 +80,14 @@ class GrowJob:
         self.growth = self._loaded()
         self._conventions = self._source.conventions if self._source else Conventions()
         self._settings = self._chosen_settings()
+
+    def plan(self, progress: Progress = no_progress) -> Estimate:
+        """Check the servers. There are no bills, as each request depends on the replies before it."""
+        executor = self._proposer.executor
+        if executor is None:
+            return Estimate(warnings=[NOTHING_IS_RUN])
+        executor.check_permission()
+        return Estimate(warnings=list(executor.faults()))
 
     def run(self, workers: int, progress: Progress = no_progress) -> None:
         """The items that were kept reach the dataset when the job ends, or after a kill with the next."""

@@ -1,18 +1,20 @@
-"""Filling thin cells a batch at a time, until there is a reason to stop."""
+"""Filling thin cells with new queries, a batch at a time, until there is a reason to stop."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from callaudit.calls.item import Item
+from callaudit.judge.values.wording import words
 from callaudit.llm.pool import map_bounded
 from callaudit.llm.reply import Failure
-from callaudit.synth.growing.cells import Cell
 from callaudit.synth.growing.difficulty import Level, most_wanted
-from callaudit.synth.growing.duplicates import KnownQueries
 from callaudit.synth.growing.examiner import Examined, Examiner
-from callaudit.synth.growing.state import Candidate, Grown, Growth, Stop
+from callaudit.synth.growing.state import Candidate, Cell, Grown, Growth, Stop
 
+NEAR = 0.7
+"""The Dice coefficient of words and pairs of words from which two queries count as the same."""
 BATCH = 12
 PATIENCE = 3
 """Tries in a row without a usable query after which a cell is given up, and batches after which all are."""
@@ -20,6 +22,36 @@ _SHOWN_QUERIES = 8
 
 Save = Callable[[Growth, Grown | None], None]
 """Keeps the state, and with it any new item: both or neither."""
+
+
+def _features(query: str) -> set[str]:
+    # Another number makes no new query.
+    found = ["0" if word[-1].isdigit() else word for word in words(query)]
+    return {*found, *(f"{one} {other}" for one, other in pairwise(found))} or {""}
+
+
+class KnownQueries:
+    def __init__(self, queries: Iterable[str] = ()) -> None:
+        self._sizes: dict[str, int] = {}
+        self._having: defaultdict[str, list[str]] = defaultdict(list)
+        for query in queries:
+            self.add(query)
+
+    def add(self, query: str) -> None:
+        if query not in self._sizes:
+            features = _features(query)
+            self._sizes[query] = len(features)
+            for feature in features:
+                self._having[feature].append(query)
+
+    def has_near(self, query: str, ignoring: Collection[str] = ()) -> bool:
+        features = _features(query)
+        shared = Counter(known for feature in features for known in self._having.get(feature, ()))
+        return any(
+            2 * count >= NEAR * (len(features) + self._sizes[known])
+            for known, count in shared.items()
+            if known not in ignoring
+        )
 
 
 class Existing(NamedTuple):

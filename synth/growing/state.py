@@ -1,15 +1,26 @@
-"""All that a later job needs in order to go on where this one ended."""
+"""The stored state of a grown dataset: its cells, its pending queries and its unpublished items."""
 
-from typing import Literal
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from callaudit.calls.frozen import Frozen
+from callaudit.audit.project import Project
+from callaudit.calls.frozen import Frozen, digest
+from callaudit.calls.gold import GoldKind
 from callaudit.calls.item import Item
-from callaudit.synth.growing.cells import Cell
+from callaudit.store.settings import put_setting, setting
 from callaudit.synth.growing.difficulty import Level
 from callaudit.synth.proposing.proposal import Proposal
 
+Boundary = Literal["trigger", "no_tool_needed", "other_tool_needed", "beyond_ability"]
+BOUNDARIES: dict[Boundary, str] = {
+    "trigger": "trigger",
+    "no_tool_needed": "no tool needed",
+    "other_tool_needed": "other tool needed",
+    "beyond_ability": "beyond ability",
+}
 Stop = Literal["covered", "budget", "plateau", "cost_cap", "stopped"]
 STOPS: dict[Stop, str] = {
     "covered": "every cell is covered",
@@ -18,6 +29,53 @@ STOPS: dict[Stop, str] = {
     "cost_cap": "the cost cap is reached",
     "stopped": "it was interrupted",
 }
+_INDEX = "grown datasets"
+
+
+class Cell(Frozen):
+    tool: str
+    capability: str = ""
+    intent: str = ""
+    boundary: Boundary = "trigger"
+    scenario: str = ""
+    """The kind of request that belongs here, in a sentence."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.tool, self.capability, self.intent, self.boundary)
+
+    @property
+    def positive(self) -> bool:
+        return self.boundary == "trigger"
+
+    def admits(self, kind: GoldKind, called: Collection[str]) -> bool:
+        """Whether a turn with such a gold can belong here."""
+        if kind == "unknown":
+            return True
+        return (kind == "any_call" or self.tool in called) if self.positive else kind == "no_call"
+
+    def tags(self) -> dict[str, str]:
+        side = (
+            {"scenario": "trigger"} if self.positive else {"scenario": "exclusion", "negative": self.boundary}
+        )
+        return {"tool": self.tool, "capability": self.capability, "intent": self.intent} | side
+
+    @classmethod
+    def tagged(cls, tags: Mapping[str, str]) -> Self | None:
+        """The cell that these tags name, if they name one."""
+        side = tags.get("negative") or tags.get("scenario")
+        boundary = next((name for name in BOUNDARIES if name == side), None)
+        tool = tags.get("tool") or tags.get("plugin")
+        if not (tool and boundary):
+            return None
+        return cls(
+            tool=tool, capability=tags.get("capability", ""), intent=tags.get("intent", ""), boundary=boundary
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"{self.tool} / {self.capability} / {self.intent} / {BOUNDARIES[self.boundary]}: {self.scenario}"
+        )
 
 
 class Grown(Frozen):
@@ -56,3 +114,53 @@ class Growth(BaseModel):
     per_cell: int = 0
     mix: dict[str, float] = Field(default_factory=dict)
     stop: Stop | None = None
+
+
+def grown_datasets(project: Project) -> dict[str, str | None]:
+    """Each one's name and that of its source. The one that was grown last comes last."""
+    return dict(setting(project.db, _INDEX) or {})
+
+
+def grown_from(project: Project, name: str | None) -> str | None:
+    """That dataset if it is a grown one, or else the latest that was grown from it."""
+    known = grown_datasets(project)
+    if name in known:
+        return name
+    return next((grown for grown, source in reversed(known.items()) if source == name), None)
+
+
+class Journal:
+    def __init__(self, project: Project, name: str) -> None:
+        self._project = project
+        self._db = project.db
+        self._name = name
+
+    def load(self) -> Growth | None:
+        stored = setting(self._db, f"growth:{self._name}")
+        return None if stored is None else Growth.model_validate(stored)
+
+    def save(self, growth: Growth, grown: Grown | None = None) -> None:
+        count = growth.unpublished + (grown is not None)
+        with self._db.writing():
+            if grown is not None:
+                put_setting(self._db, self._slot(growth.unpublished), grown.model_dump(exclude_defaults=True))
+            state = growth.model_dump(exclude_defaults=True) | {"unpublished": count}
+            put_setting(self._db, f"growth:{self._name}", state)
+            others = {
+                name: source for name, source in grown_datasets(self._project).items() if name != self._name
+            }
+            put_setting(self._db, _INDEX, others | {self._name: growth.source})
+        growth.unpublished = count
+
+    def unpublished(self, growth: Growth) -> list[Grown]:
+        return [Grown.model_validate(setting(self._db, self._slot(at))) for at in range(growth.unpublished)]
+
+    def published(self, growth: Growth) -> None:
+        with self._db.writing():
+            for at in range(growth.unpublished):
+                put_setting(self._db, self._slot(at), None)
+            growth.unpublished = 0
+            self.save(growth)
+
+    def _slot(self, number: int) -> str:
+        return f"grown item {number}:{self._name}"

@@ -11,8 +11,9 @@ from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.question import GOLD
+from callaudit.calls.text import counted
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Bill
+from callaudit.llm.cost import Estimate
 from callaudit.llm.pool import map_bounded
 from callaudit.store.attachments import attachments
 from callaudit.store.datasets import Dataset, is_current
@@ -21,12 +22,13 @@ from callaudit.store.outcomes import outcomes_between
 from callaudit.store.ranks import suspicions_between
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import TurnEntry, turn_pages
-from callaudit.synth.proposing.attached import attach_proposal, proposals_in
 from callaudit.synth.proposing.loop import Proposer, Request
-from callaudit.synth.proposing.proposal import OUTCOMES, Proposal, answers
+from callaudit.synth.proposing.proposal import OUTCOMES, Proposal, answers, attach_proposal, proposals_in
 
 Which = Literal["unknown", "doubtful", "both"]
+NOTHING_IS_RUN = "Without --mcp no proposal is run: only its schema and its support are checked."
 _EPOCH = "execution epoch"
+_REQUESTS_A_ROUND = 3
 
 
 class _Task(NamedTuple):
@@ -52,7 +54,13 @@ class ProposeCounts:
 
 class ProposeJob:
     def __init__(
-        self, project: Project, dataset: Dataset, proposer: Proposer, which: Which, limit: int | None = None
+        self,
+        project: Project,
+        dataset: Dataset,
+        proposer: Proposer,
+        which: Which,
+        limit: int | None = None,
+        run_again: bool = False,
     ) -> None:
         self.counts = ProposeCounts()
         self._db = project.db
@@ -60,30 +68,39 @@ class ProposeJob:
         self._dataset = dataset
         self._proposer = proposer
         self._firsts: dict[int, list[int]] = {}
-        ensure_ranks(project, dataset)
-        self._choose(which, limit)
+        self._project, self._which, self._limit, self._run_again = project, which, limit, run_again
         proposer.epoch = setting(self._db, _EPOCH) or 0
-
-    def forget_results(self) -> None:
-        """For a mended server: proposals that hit the round limit start again, and run their calls anew."""
-        self._proposer.epoch += 1
-        put_setting(self._db, _EPOCH, self._proposer.epoch)
 
     @property
     def left(self) -> int:
         return self.counts.turns * len(self._proposer.generators) - self.counts.outcomes.total()
 
-    def estimate(self) -> dict[str, Bill]:
-        """For each generator, its next request on every turn. What follows depends on the replies."""
+    def plan(self, progress: Progress = no_progress) -> Estimate:
+        """Choose the turns, and estimate each generator's next request on them."""
+        ensure_ranks(self._project, self._dataset, progress)
+        self._choose(self._which, self._limit)
         proposer = self._proposer
         rehearsals = {generator.model: generator.rehearsal() for generator in proposer.generators}
         dry = Proposer((), proposer.checker.rehearsal(), None, proposer.limits, proposer.prompts)
         for task in self._tasks():
             if not self._is_done(task):
                 dry.propose(task.request, rehearsals[task.generator.model])
-        return {model: rehearsal.estimate for model, rehearsal in rehearsals.items()}
+        warnings = []
+        if left_out := self.counts.without_tools:
+            warnings.append(f"Leaving out {counted(left_out, 'turn')} with no tools or no question.")
+        if self.left and proposer.executor is None:
+            warnings.append(NOTHING_IS_RUN)
+        bills = {model: rehearsal.estimate for model, rehearsal in rehearsals.items()}
+        return Estimate(bills, warnings, most_requests=proposer.limits.rounds * _REQUESTS_A_ROUND)
 
     def run(self, workers: int, progress: Progress = no_progress) -> None:
+        if self.left and self._proposer.executor is not None:
+            self._proposer.executor.check_permission()
+        if self._run_again:
+            # For a mended server: proposals that hit the round limit start again, and run their calls anew.
+            self._proposer.epoch += 1
+            put_setting(self._db, _EPOCH, self._proposer.epoch)
+
         def open_tasks() -> Iterator[_Task]:
             for task in self._tasks():
                 if task.earlier is not None and self._is_done(task):
@@ -170,20 +187,19 @@ class ProposeJob:
 
     def _wanting_gold(self, which: Which) -> Iterator[TurnEntry]:
         """Doubtful: lint or the models speak against it, or annotators dispute it. Settled gold is not."""
-        dropped = self._dropped
         for page in turn_pages(self._db, self._dataset.id):
             span = range(page[0].position, page[-1].position + 1)
             outcomes = outcomes_between(self._db, self._dataset.id, span)
             states = {row.position: row.state for row in outcomes if row.question == GOLD}
-            doubts = suspicions_between(self._db, self._dataset.id, span)
+            suspicions = suspicions_between(self._db, self._dataset.id, span)
             for turn in page:
-                state, doubt = states.get(turn.position), doubts.get(turn.position)
-                if state in SETTLED or turn.first in dropped:
+                state, suspicion = states.get(turn.position), suspicions.get(turn.position)
+                if state in SETTLED or turn.first in self._dropped:
                     continue
                 if turn.gold_kind == "unknown":
                     if which != "doubtful":
                         yield turn
                 elif which != "unknown" and (
-                    state == "disputed" or (doubt and (doubt.findings or doubt.reasons))
+                    state == "disputed" or (suspicion and (suspicion.findings or suspicion.reasons))
                 ):
                     yield turn

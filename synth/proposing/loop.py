@@ -15,10 +15,8 @@ from callaudit.llm.prompt import Prompt, fenced, load_prompts, transcript
 from callaudit.llm.reply import Failure
 from callaudit.synth.execution.executor import Executor
 from callaudit.synth.execution.outcome import Execution
-from callaudit.synth.proposing.dependencies import ordered_gold
-from callaudit.synth.proposing.proposal import MODEL_LABELLED, Check, Outcome, Proposal, Round
-from callaudit.synth.proposing.replies import Rating, draft_shape
-from callaudit.synth.showing import results_text, shortened, tools_text
+from callaudit.synth.proposing.proposal import MODEL_LABELLED, Check, Outcome, Proposal, Round, ordered_gold
+from callaudit.synth.proposing.replies import Rating, draft_shape, results_text, shortened, tools_text
 
 PROMPTS = ("generate", "support", "result", "abstention")
 _CONVENTIONS = {

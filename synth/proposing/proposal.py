@@ -1,14 +1,19 @@
-"""A model's proposal for a turn's gold, with the trace of how it came about. It is never gold itself."""
+"""A model's proposal for a turn's gold, with its trace and its storage. Only a person makes it gold."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from callaudit.calls.frozen import Frozen
-from callaudit.calls.gold import Gold
+from callaudit.calls.gold import Gold, GoldCall
 from callaudit.calls.meaning import meaning
+from callaudit.calls.text import spelled
 from callaudit.calls.tool import Call
+from callaudit.store.attachments import attach
+from callaudit.store.database import Database
 from callaudit.synth.execution.outcome import Execution
 
 MODEL_LABELLED = "model-labelled"
@@ -21,6 +26,9 @@ OUTCOMES: dict[Outcome, str] = {
     "failed": "could not be checked",
 }
 """In words, best first."""
+PROPOSAL = "proposal"
+_FEWEST_DIGITS = 3
+"""A smaller number turns up in a result by chance."""
 
 
 class Check(Frozen):
@@ -82,3 +90,53 @@ def answers(proposals: Iterable[Proposal]) -> list[Answer]:
         if proposal.gold is not None:
             found.setdefault(meaning(proposal.gold), Answer(proposal.gold, [])).proposals.append(proposal)
     return sorted(found.values(), key=lambda answer: -len(answer.backers))
+
+
+def proposals_in(attachments: Mapping[tuple[str, str], Any]) -> list[Proposal]:
+    found = []
+    for (kind, _), body in attachments.items():
+        if kind == PROPOSAL:
+            with suppress(ValueError):  # a newer release's, which must not keep the turn from opening
+                found.append(Proposal.model_validate(body))
+    return found
+
+
+def attach_proposal(db: Database, dataset_id: int, position: int, proposal: Proposal) -> None:
+    attach(db, dataset_id, position, PROPOSAL, proposal.model, proposal.model_dump(exclude_defaults=True))
+
+
+def ordered_gold(calls: Sequence[Call], executions: Sequence[Execution], dialogue: str) -> Gold:
+    """A call waits for the first result that holds one of its values, if nothing before gave that value."""
+    results = {spelled([done.call.name, done.call.arguments]): done.text for done in executions if done.ok}
+    texts = [results.get(spelled([call.name, call.arguments]), "") for call in calls]
+    expected = []
+    for index, call in enumerate(calls):
+        after = set()
+        for value in _values(call.arguments):
+            source = next((at for at in range(index) if _holds(texts[at], value)), None)
+            if source is not None and not _holds(f"{dialogue} {calls[source]}", value):
+                after.add(source)
+        expected.append(GoldCall.of(call).replace(after=tuple(sorted(after))))
+    return Gold(kind="no_call").with_calls(expected)
+
+
+def longest_chain(gold: Gold) -> int:
+    """How often, at most, a call has to wait for another."""
+    depths: list[int] = []
+    for call in gold.calls:
+        depths.append(max((depths[earlier] + 1 for earlier in call.after), default=0))
+    return max(depths, default=0)
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _values(inner)
+    elif isinstance(value, str):
+        yield from [value] if value.strip() else []
+    elif type(value) in (int, float) and len(str(value)) >= _FEWEST_DIGITS:
+        yield str(value)
+
+
+def _holds(text: str, value: str) -> bool:
+    return re.search(rf"(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])", text, re.IGNORECASE) is not None

@@ -1,15 +1,23 @@
-"""The shapes of the models' replies. A server that enforces a schema keeps a rambling model within them."""
+"""What the proposing models are shown, and the shapes of their replies.
+
+A shape's name and docstring are part of its schema, and so of the key under which a reply is cached.
+"""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
 
-from callaudit.calls.schema import json_types, schema_at
+from callaudit.calls.schema import json_types, schema_at, standard_parameters
+from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
+from callaudit.llm.prompt import fenced
+from callaudit.synth.execution.outcome import Execution
 
+SHOWN_RESULT = 4_000
+"""The most characters of one result that a model is shown, and that a trace keeps."""
 _LONGEST_REASON = 300
 _MOST_LISTED = 20
 _SCALARS = [{"type": name} for name in ("string", "number", "boolean", "null")]
@@ -19,6 +27,24 @@ Reason = Annotated[
     Field(max_length=_LONGEST_REASON),
     BeforeValidator(lambda text: text[:_LONGEST_REASON] if isinstance(text, str) else text),
 ]
+
+
+def tools_text(tools: Iterable[Tool], tag: str = "tools") -> str:
+    described = (
+        spelled({"name": tool.name, "description": tool.description, "parameters": standard_parameters(tool)})
+        for tool in tools
+    )
+    return fenced(tag, "\n".join(described))
+
+
+def shortened(execution: Execution) -> Execution:
+    return execution.replace(text=printable(execution.text, SHOWN_RESULT))
+
+
+def results_text(executions: Iterable[Execution]) -> str:
+    """Further lines of a result are indented, so that none can pose as another call's."""
+    said = (f"{done.call} -> {done.status}: {done.text}" for done in executions)
+    return "\n".join("\n  ".join(entry.splitlines()) for entry in dict.fromkeys(said))
 
 
 def _finite(value: Any) -> Any:

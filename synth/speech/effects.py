@@ -13,7 +13,7 @@ from numpy.random import Generator
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.speech import NOISY, Effect
 from callaudit.calls.text import printable
-from callaudit.synth.speech.faults import require
+from callaudit.synth.speech.errors import require
 from callaudit.synth.speech.sound import RATE, Samples, decoded, mixed, power
 
 Changed = tuple[Samples, dict[str, Any]]

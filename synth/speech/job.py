@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from callaudit.audit.audited import Audited
-from callaudit.audit.clips import REPLACE_IT, stored_clip
 from callaudit.audit.export.folder import inside
 from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.audit.speech import REPLACE_IT, stored_clip
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import content_digest, digest
 from callaudit.calls.gold import Gold
@@ -30,19 +30,20 @@ from callaudit.datasets.cache import cache_folder
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.datasets.common.values import as_text
 from callaudit.judge.speech.values import SpokenTurn, own_messages
+from callaudit.llm.cost import Estimate
 from callaudit.llm.job import Job
-from callaudit.llm.pool import map_bounded
+from callaudit.llm.pool import map_in_order
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import StoredItem, all_items
 from callaudit.store.settings import put_setting, setting
-from callaudit.synth.speech.faults import TryAgain
+from callaudit.synth.speech.errors import TryAgain
 from callaudit.synth.speech.files import writer_for
 from callaudit.synth.speech.rewrite import Rewriter
 from callaudit.synth.speech.rules import spoken_language
 from callaudit.synth.speech.sound import as_wav, decoded
 
 if TYPE_CHECKING:
-    from callaudit.synth.speech.studio import Studio
+    from callaudit.synth.speech.recorder import Studio
 
 _LONGEST_SPOKEN = 2_000
 """Characters. More than two minutes of speech is a pasted document, not a spoken request."""
@@ -102,20 +103,30 @@ def made_by_speak(project: Project, dataset: Dataset) -> bool:
 
 
 class SpeakJob:
-    def __init__(self, project: Project, source: Dataset, name: str | None, recipe: Recipe) -> None:
+    def __init__(
+        self, project: Project, source: Dataset, name: str | None, recipe: Recipe, job: Job | None = None
+    ) -> None:
+        """`job` is that of the models that are asked through litellm, if there are any."""
+        self.made: Made | None = None
+        self._job = job
         self.name = checked_name(f"{source.name}-spoken" if name is None else name, "a dataset")
         self._project, self._source, self._recipe = project, source, recipe
         self._audited = Audited.of(project, source)
-        self._workshop = cache_folder() / "speech" / digest(source.content, self.name)
+        self._cache_folder = cache_folder() / "speech" / digest(source.content, self.name)
         self._setting = f"speak:{self.name}"
 
-    def run(self, workers: int = 1, job: Job | None = None, progress: Progress = no_progress) -> Made:
-        if earlier := self._made_before():
-            return earlier
+    def plan(self, progress: Progress = no_progress) -> Estimate:
+        """Look for an earlier result. There are no bills, as each rewrite depends on the reply before it."""
+        self.made = self._made_before()
+        return Estimate()
+
+    def run(self, workers: int = 1, progress: Progress = no_progress) -> None:
+        if self.made:
+            return
         with tempfile.TemporaryDirectory(prefix="callaudit-speak-") as scratch:
             folder = Path(scratch)
             try:
-                format_name, counts = self._fill(folder, workers, job, progress)
+                format_name, counts = self._fill(folder, workers, progress)
             except OSError as error:
                 raise AuditError(
                     f"Cannot write clips in {folder}: {error.strerror}. Set TMPDIR to a folder with room."
@@ -124,8 +135,8 @@ class SpeakJob:
                 self._project, folder, self.name, format_name=format_name, progress=progress
             )
         put_setting(self._project.db, self._setting, {"recipe": self._identity(), "counts": counts})
-        shutil.rmtree(self._workshop, ignore_errors=True)
-        return Made(made.dataset, counts)
+        shutil.rmtree(self._cache_folder, ignore_errors=True)
+        self.made = Made(made.dataset, counts)
 
     def _identity(self) -> str:
         recipe, audited = self._recipe, self._audited
@@ -146,27 +157,22 @@ class SpeakJob:
             )
         return Made(held, Counter(noted["counts"]), unchanged=True)
 
-    def _fill(
-        self, folder: Path, workers: int, job: Job | None, progress: Progress
-    ) -> tuple[str, Counter[str]]:
+    def _fill(self, folder: Path, workers: int, progress: Progress) -> tuple[str, Counter[str]]:
         writer = writer_for(self._project, self._source, self._audited.golds, folder)
         total = min(self._source.items - len(self._audited.dropped), self._recipe.limit or self._source.items)
         counts: Counter[str] = Counter()
-        early: dict[int, tuple[Item, _Spoken]] = {}
-        written = 0
         progress("Loading the models and speaking", 0, total)
         work, tasks = partial(self._speak, folder=folder), self._tasks()
         # Local models stay on this thread: leaving one behind in native code would abort the process.
-        finished = map_bounded(work, tasks, workers, job) if job else ((task, work(task)) for task in tasks)
+        if self._job:
+            finished = map_in_order(work, tasks, workers, self._job)
+        else:
+            finished = ((task, work(task)) for task in tasks)
         try:
-            for task, done in finished:
-                early[task.number] = task.placed.item, done
-                while written in early:
-                    item, spoken = early.pop(written)
-                    writer.add(item, spoken.golds, spoken.speech)
-                    counts += spoken.counts
-                    written += 1
-                progress("Speaking", written + len(early), total)
+            for task, spoken in finished:
+                writer.add(task.placed.item, spoken.golds, spoken.speech)
+                counts += spoken.counts
+                progress("Speaking", task.number + 1, total)
         except TryAgain as cause:
             raise AuditError(f"{cause} Run the command again: it goes on from here.") from None
         if not counts["messages"]:
@@ -236,12 +242,17 @@ class SpeakJob:
             if speaker is None or len(speech.spoken) > _LONGEST_SPOKEN:
                 counts["no_voice" if speaker is None else "too_long"] += 1
                 return text_alone
-            if (wav := studio.say(speech.spoken, speaker, self._workshop)) is None:
+            if (wav := studio.say(speech.spoken, speaker, self._cache_folder)) is None:
                 counts["no_sound"] += 1
                 return text_alone
             voice, spoken_in, earlier = speaker.name, speaker.language, []
         take = studio.record(
-            wav, voice, spoken_in, lambda name: f"./audio_recording_{name}/{stem}.wav", seed, self._workshop
+            wav,
+            voice,
+            spoken_in,
+            lambda name: f"./audio_recording_{name}/{stem}.wav",
+            seed,
+            self._cache_folder,
         )
         for path, sound in take.sounds.items():
             inside(folder, path).write_bytes(sound)

@@ -18,9 +18,16 @@ from callaudit.judge.values.finder import Text
 from callaudit.llm.client import Client
 from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Failure
-from callaudit.synth.speech.faults import answered
-from callaudit.synth.speech.features import FEATURES, MOST_FEATURES, in_order
-from callaudit.synth.speech.rules import BY_RULE, OPENING, READING, rules_for
+from callaudit.synth.speech.errors import answered
+from callaudit.synth.speech.rules import (
+    BY_RULE,
+    FEATURES,
+    MOST_FEATURES,
+    OPENING,
+    READING,
+    in_order,
+    rules_for,
+)
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
 _LEAST_CONFIDENCE = 0.5

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import printable
-from callaudit.synth.speech.faults import require
+from callaudit.synth.speech.errors import require
 from callaudit.synth.speech.wav import MP3_STARTS, plain_wav
 
 Samples = NDArray[np.float64]

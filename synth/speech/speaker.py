@@ -3,9 +3,9 @@
 from pydantic import BaseModel, Field
 
 from callaudit.audit.audited import Audited
-from callaudit.audit.clips import REPLACE_IT, missing_clip, stored_clip
-from callaudit.audit.predict.user import User
+from callaudit.audit.predict.caller import User
 from callaudit.audit.project import Project
+from callaudit.audit.speech import REPLACE_IT, missing_clip, stored_clip
 from callaudit.calls.item import Item, Message
 from callaudit.calls.speech import HEARD, SpeechForm
 from callaudit.calls.text import spelled
@@ -14,7 +14,7 @@ from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Audio, Failure
 from callaudit.store.datasets import Dataset, file_bytes
 from callaudit.store.items import StoredItem
-from callaudit.synth.speech.containers import sendable
+from callaudit.synth.speech.playback import sendable
 
 
 class _Request(BaseModel):
@@ -42,6 +42,8 @@ class Speaker(User):
         self._corrected = Audited.of(project, dataset).golds
         self._prompts = load_prompts(__package__, ["voice_assistant", "clarification"])
         self.instructions = self._prompts["voice_assistant"].system if self._speaks else ""
+        if self._speaks:
+            self.needs = str(hearing)
         self.stamp = {HEARD: hearing.model_dump()}
 
     @property

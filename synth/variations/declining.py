@@ -7,9 +7,10 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Turn
 from callaudit.calls.official.hammerbench import WITHHELD
 from callaudit.calls.tool import Tool
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.context import Setting
 from callaudit.synth.variations.dialogue import TRANSFORMED, Exchange, draft_of, opening, read_dialogue, steps
 from callaudit.synth.variations.donors import Request, likeness
-from callaudit.synth.variations.setting import LeftOut, Setting
 
 Lent = TypeVar("Lent")
 

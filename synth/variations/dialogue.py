@@ -11,7 +11,8 @@ from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.item import Item, Message, Turn
 from callaudit.calls.tool import Tool
 from callaudit.judge.lint.turn import STARTING_STATE
-from callaudit.synth.variations.setting import LeftOut, Setting
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.context import Setting
 
 TRANSFORMED = "transformed"
 """The turn tag that tells where a variation differs from its parent."""

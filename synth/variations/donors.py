@@ -9,9 +9,7 @@ from callaudit.calls.gold import Accepted
 from callaudit.calls.item import Item
 from callaudit.calls.tool import Tool
 from callaudit.judge.values.wording import folded, words
-from callaudit.synth.variations.mentions import is_scalar, said
-from callaudit.synth.variations.phrases import label_of, name_in_words
-from callaudit.synth.variations.setting import language_of_item
+from callaudit.synth.variations.wording import is_scalar, label_of, language_of_item, name_in_words, said
 
 _MOST_VALUES, _MOST_OTHERS = 30, 2_000
 """For each parameter, and for each language. They bound the memory that a large dataset takes."""

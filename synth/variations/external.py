@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from callaudit.calls.gold import Accepted
 from callaudit.calls.item import Item
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.context import Setting
 from callaudit.synth.variations.dialogue import Dialogue, read_dialogue
-from callaudit.synth.variations.mentions import hints_at, is_scalar, mentions, replaced, said, states
-from callaudit.synth.variations.phrases import label_of
-from callaudit.synth.variations.setting import LeftOut, Setting
+from callaudit.synth.variations.wording import hints_at, is_scalar, label_of, mentions, replaced, said, states
 from callaudit.synth.variations.writer import Reference, listed, objection_to
 
 _LONGEST_REWORDED = 1_000
@@ -62,7 +62,7 @@ def _by_model(dialogue: Dialogue, index: int, name: str, setting: Setting) -> tu
         return objection and f"as for the document, {objection}"
 
     reply = setting.writer.ask(
-        setting,
+        setting.prompts,
         "external",
         Reference,
         check,

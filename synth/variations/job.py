@@ -1,4 +1,4 @@
-"""Deriving every item, checking the drafts, and storing them as a new dataset: all or nothing."""
+"""The job of `vary`: deriving drafts from audited items, and storing all of them as a dataset, or none."""
 
 import tempfile
 from collections import Counter
@@ -6,24 +6,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callaudit.audit.importing.dataset import Imported, import_dataset
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.audit.verified import GoldStates, is_checked
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.text import counted
+from callaudit.datasets.common.corrections import with_golds
 from callaudit.judge.lint.checking import check_turn
-from callaudit.llm.cost import Bill
-from callaudit.llm.pool import map_bounded
+from callaudit.llm.cost import Estimate
+from callaudit.llm.pool import map_in_order
 from callaudit.store.datasets import Dataset
-from callaudit.store.items import item_at
+from callaudit.store.items import all_items, item_at
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.context import Setting
 from callaudit.synth.variations.donors import Donors
-from callaudit.synth.variations.files import layout_for
-from callaudit.synth.variations.kinds import Kind
-from callaudit.synth.variations.parents import Parent, Parents
-from callaudit.synth.variations.setting import LeftOut, Setting, language_of_item
+from callaudit.synth.variations.kinds import Kind, layout_for
+from callaudit.synth.variations.wording import language_of_item
 from callaudit.synth.variations.writer import Unworded, Writer
 
 if TYPE_CHECKING:
@@ -31,6 +33,38 @@ if TYPE_CHECKING:
     from callaudit.synth.execution.executor import Executor
 
 _MOST_REASONS = 4
+
+
+class Parent(NamedTuple):
+    number: int
+    item: Item
+    """With its corrections."""
+    verified: bool
+    """Every turn's gold was accepted or corrected."""
+    unfit: str | None
+    """Why the audit rules it out."""
+
+
+class Parents:
+    """Can be read several times, and gives the audit as it stood at first."""
+
+    def __init__(self, project: Project, dataset: Dataset, only_verified: bool) -> None:
+        self._project, self._dataset, self._only_verified = project, dataset, only_verified
+        self._audited = GoldStates.of(project, dataset)
+
+    def __iter__(self) -> Iterator[Parent]:
+        corrected = self._audited.golds
+        for number, placed in enumerate(all_items(self._project.db, self._dataset.id)):
+            states = self._audited.states(placed.positions)
+            golds = {at - placed.first: corrected[at] for at in placed.positions if at in corrected}
+            verified, unfit = all(map(is_checked, states)), None
+            if "dropped" in states:
+                unfit = "the item was dropped"
+            elif "disputed" in states:
+                unfit = "the gold is disputed; settle it with `callaudit adjudicate`"
+            elif self._only_verified and not verified:
+                unfit = "not every turn is verified; review them, or leave --only out"
+            yield Parent(number, with_golds(placed.item, golds) if golds else placed.item, verified, unfit)
 
 
 @dataclass(frozen=True)
@@ -67,6 +101,7 @@ class VaryJob:
     ) -> None:
         self.name = checked_name(name, "a dataset")
         self.counts = Counts()
+        self.made: Imported | None = None
         self._project, self._dataset, self._recipe = project, dataset, recipe
         self._client, self._executor = client, executor
         self._layout = layout_for(dataset, recipe.kind)
@@ -74,25 +109,26 @@ class VaryJob:
         self._parents = Parents(project, dataset, recipe.only_verified)
         self._donors: Donors | None = None
 
-    def plan(self, progress: Progress = no_progress) -> Bill:
+    def plan(self, progress: Progress = no_progress) -> Estimate:
         """What the model would be asked. Nothing is sent, and no tool runs."""
         if self._client is None:
-            return Bill()
+            return Estimate()
         rehearsal = self._client.rehearsal()
         writer, donors = self._writer(rehearsal), self._gather(progress)
         for parent in islice(self._parents, self._recipe.limit):
             self._derive(parent, donors, writer, None)
             progress("Estimating", parent.number + 1, self._total)
-        return rehearsal.estimate
+        return Estimate({rehearsal.model: rehearsal.estimate})
 
-    def run(self, workers: int = 4, progress: Progress = no_progress) -> Imported:
-        self.counts = Counts()
+    def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
+        if self._executor:
+            self._executor.check_permission()
         with tempfile.TemporaryDirectory() as folder:
             self._layout.write(self._drafts(workers, progress), Path(folder))
             if not self.counts.drafts:
                 raise AuditError(self._why_none())
             try:
-                return import_dataset(
+                self.made = import_dataset(
                     self._project,
                     Path(folder),
                     self.name,
@@ -158,14 +194,8 @@ class VaryJob:
             return self._derive(parent, donors, writer, self._executor)
 
         if not (writer or self._executor):
-            yield from ((parent, derive(parent)) for parent in parents)
-            return
-        early, due = {}, 0
-        for parent, draft in map_bounded(derive, parents, workers, writer.client.job if writer else None):
-            early[parent.number] = parent, draft
-            while due in early:
-                yield early.pop(due)
-                due += 1
+            return ((parent, derive(parent)) for parent in parents)
+        return map_in_order(derive, parents, workers, writer.client.job if writer else None)
 
     def _derive(
         self, parent: Parent, donors: Donors, writer: Writer | None, executor: "Executor | None"

@@ -1,16 +1,31 @@
-"""The kinds of variation."""
+"""The kinds of variation, and the source files that their drafts are written to before they are imported."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.item import Item
+from callaudit.calls.item import Conventions, Item
 from callaudit.calls.text import printable
+from callaudit.datasets.hammerbench.write import (
+    dialogue_files,
+    dialogue_path,
+    key_snapshot_files,
+    why_not_dialogue,
+)
+from callaudit.datasets.own.records import dataset_lines
+from callaudit.store.datasets import Dataset
 from callaudit.synth.variations import declining, overrides, regrouping
+from callaudit.synth.variations.context import Setting
 from callaudit.synth.variations.external import external
-from callaudit.synth.variations.imperfect import imperfect
-from callaudit.synth.variations.setting import Setting
+from callaudit.synth.variations.regrouping import imperfect
 from callaudit.synth.variations.template import template
+
+_KEPT_TAGS = ("language", "category", "syntax", "release", "plugin")
+"""Others, such as a difficulty or a chain's length, described the parent."""
+_LAST_NUMBER = re.compile(r"[0-9]{1,9}$")
 
 
 class Kind(NamedTuple):
@@ -49,3 +64,87 @@ def kind_named(name: str) -> Kind:
 
 def _plain(name: str) -> str:
     return name.strip().lower().replace("_", "-")
+
+
+class Layout:
+    """Our own format, which holds any draft."""
+
+    format = "callaudit"
+
+    def __init__(self, dataset: Dataset, kind: Kind) -> None:
+        self._dataset, self._kind = dataset, kind
+
+    @property
+    def conventions(self) -> Conventions:
+        """A scorer that needs recorded steps or dialog acts cannot rule on a draft without them."""
+        conventions = self._dataset.conventions
+        fits = ("bfcl", "hammerbench", *(["complexeval"] if self._kind.executes else []))
+        return conventions if conventions.official_judge in fits else conventions.replace(official_judge=None)
+
+    def tagged(self, draft: Item) -> Item:
+        tags = {name: tag for name, tag in draft.tags.items() if name in _KEPT_TAGS}
+        if category := self._category(draft):
+            tags["category"] = category
+        return draft.replace(tags=tags | {"variation": self._kind.name})
+
+    def cannot_hold(self, draft: Item) -> str | None:
+        return None
+
+    def write(self, drafts: Iterable[Item], folder: Path) -> None:
+        with (folder / f"{self._kind.name}.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(dataset_lines(_with_distinct_ids(drafts), self.conventions))
+
+    def _category(self, draft: Item) -> str | None:
+        """The official scorers go by it."""
+        judge, old, name = (
+            self.conventions.official_judge,
+            draft.tags.get("category", ""),
+            self._kind.hammerbench,
+        )
+        if judge == "bfcl" and draft.turns[0].gold.kind == "no_call":
+            return "live_irrelevance" if old.startswith("live_") else "irrelevance"
+        if judge == "bfcl" and old.startswith("multi_turn"):
+            return "multiple"
+        if judge != "hammerbench":
+            return None
+        if name == "ir":  # a dialogue opens with an incomplete request
+            return f"ir_{old}" if old.startswith("ST_") else "ir_ST_Imperfect"
+        return "ST_External" if name == "External" and len(draft.turns) == 1 else name
+
+
+class DialogueLayout(Layout):
+    format = "hammerbench"
+
+    def cannot_hold(self, draft: Item) -> str | None:
+        return why_not_dialogue(draft)
+
+    def write(self, drafts: Iterable[Item], folder: Path) -> None:
+        items = list(_numbered(drafts))
+        for path, content in (dialogue_files(items) | key_snapshot_files(items)).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+
+
+def layout_for(dataset: Dataset, kind: Kind) -> Layout:
+    return (DialogueLayout if dataset.format == DialogueLayout.format else Layout)(dataset, kind)
+
+
+def _with_distinct_ids(drafts: Iterable[Item]) -> Iterator[Item]:
+    """Parents from several files may share an id."""
+    taken: set[str] = set()
+    for draft in drafts:
+        names = (draft.id if number == 1 else f"{draft.id}-{number}" for number in count(1))
+        taken.add(name := next(name for name in names if name not in taken))
+        yield draft if name == draft.id else draft.replace(id=name)
+
+
+def _numbered(drafts: Iterable[Item]) -> Iterator[Item]:
+    """An id is its parent's number, if that is free. Words in it would be read as the dialogue's type."""
+    taken: set[tuple[str, int]] = set()
+    highest = -1
+    for draft in drafts:
+        path, own = dialogue_path(draft), _LAST_NUMBER.search(draft.id)
+        number = int(own[0]) if own and (path, int(own[0])) not in taken else highest + 1
+        taken.add((path, number))
+        highest = max(highest, number)
+        yield draft.replace(id=str(number))

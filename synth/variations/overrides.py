@@ -7,11 +7,10 @@ from typing import NamedTuple
 from callaudit.calls.gold import Accepted
 from callaudit.calls.item import Item
 from callaudit.judge.values.wording import words
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.context import Setting, borrowed_value, invented_value
 from callaudit.synth.variations.dialogue import Dialogue, Exchange, read_dialogue
-from callaudit.synth.variations.mentions import hints_at, is_scalar, said
-from callaudit.synth.variations.phrases import label_of
-from callaudit.synth.variations.setting import LeftOut, Setting
-from callaudit.synth.variations.values import borrowed_value, invented_value
+from callaudit.synth.variations.wording import hints_at, is_scalar, label_of, said
 from callaudit.synth.variations.writer import Wording, excerpt, listed, objection_to, rambles
 
 _EXECUTED = "success"
@@ -119,7 +118,7 @@ def _sentence(dialogue: Dialogue, change: _Change, frames: tuple[str, ...], sett
         return objection_to(reply.text, plain, keep, others) or rambles(reply.text, plain)
 
     return setting.writer.ask(
-        setting,
+        setting.prompts,
         "reword",
         Wording,
         check,

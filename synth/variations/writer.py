@@ -10,10 +10,9 @@ from callaudit.calls.gold import Accepted
 from callaudit.calls.text import spelled
 from callaudit.datasets.common.values import language_of
 from callaudit.llm.prompt import fenced, load_prompts
-from callaudit.llm.reply import Failure
-from callaudit.llm.structured import Shape
-from callaudit.synth.variations.mentions import hints_at, said, states
-from callaudit.synth.variations.setting import LeftOut, Setting
+from callaudit.llm.reply import Failure, Shape
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.wording import hints_at, said, states
 
 if TYPE_CHECKING:
     from callaudit.llm.client import Client
@@ -50,12 +49,13 @@ class Writer:
 
     def ask(
         self,
-        setting: Setting,
+        used: list[str],
         name: str,
         shape: type[Shape],
         check: Callable[[Shape], str | None],
         **fields: str,
     ) -> Shape:
+        """A reply that passes `check`. The version of its prompt is added to `used`."""
         prompt = self._prompts[name]
         messages = prompt.messages(**{tag: fenced(tag, text) for tag, text in fields.items()})
         given = " ".join(fields.values()).casefold()
@@ -73,7 +73,7 @@ class Writer:
             if objections and answer.kind == "invalid":
                 raise Unworded("what the model wrote failed its checks on every try")
             raise Unworded(str(answer))
-        setting.prompts.append(prompt.version)
+        used.append(prompt.version)
         return answer
 
 

@@ -18,8 +18,8 @@ from callaudit.llm.cache import Claims
 from callaudit.llm.client import Client
 from callaudit.llm.job import Job
 from callaudit.llm.pool import map_bounded
+from callaudit.llm.provider import FAILURES_IN_A_ROW
 from callaudit.llm.reply import Audio, CostCapReached, Failure, JobStopped
-from callaudit.llm.sender import FAILURES_IN_A_ROW
 from callaudit.llm.settings import ModelSettings, Price
 
 

@@ -16,9 +16,8 @@ from callaudit.llm.cost import dollars
 from callaudit.llm.job import Job
 from callaudit.llm.pool import map_bounded
 from callaudit.llm.prompt import fenced, load_prompt, load_prompts, transcript
-from callaudit.llm.reply import Failure
-from callaudit.llm.structured import read_structured
-from callaudit.llm.wire import ToolNames, wire_messages
+from callaudit.llm.reply import Failure, read_structured
+from callaudit.llm.request import ToolNames, wire_messages
 
 
 class Note(BaseModel):

@@ -14,8 +14,8 @@ from callaudit.llm.client import Client
 from callaudit.llm.job import Job
 from callaudit.llm.provider import Provider
 from callaudit.llm.reply import Audio, CostCapReached, JobStopped
+from callaudit.llm.request import OwnMessage
 from callaudit.llm.settings import ModelSettings, Price
-from callaudit.llm.wire import OwnMessage
 from callaudit.synth.growing.difficulty import try_reference
 
 ASK = [Message(role="user", content="Ring the bell.")]

@@ -8,7 +8,7 @@ from loopback_llm import LoopbackLLM, Response, call, say
 from callaudit.audit.project import Project
 from callaudit.store.attachments import attachments
 from callaudit.store.items import all_items
-from callaudit.synth.proposing.attached import proposals_in
+from callaudit.synth.proposing.proposal import proposals_in
 
 EXAMPLE = ("--mcp", "example", "--allow-read-only")
 _OPENINGS = {

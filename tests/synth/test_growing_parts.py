@@ -10,9 +10,8 @@ from callaudit.judge.anchored.metrics import read_mix, shares
 from callaudit.synth.execution.outcome import Execution
 from callaudit.synth.growing.author import growing_prompts
 from callaudit.synth.growing.difficulty import most_wanted, of_trials
-from callaudit.synth.growing.duplicates import KnownQueries
-from callaudit.synth.proposing.dependencies import longest_chain, ordered_gold
-from callaudit.synth.proposing.proposal import Proposal, answers
+from callaudit.synth.growing.loop import KnownQueries
+from callaudit.synth.proposing.proposal import Proposal, answers, longest_chain, ordered_gold
 from callaudit.synth.proposing.replies import DraftCall
 
 

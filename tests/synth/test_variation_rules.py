@@ -11,10 +11,10 @@ from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.complexfuncbench import ComplexFuncBenchFormat
+from callaudit.synth.variations.context import Setting
 from callaudit.synth.variations.donors import Donors
 from callaudit.synth.variations.kinds import KINDS
-from callaudit.synth.variations.setting import Setting
-from callaudit.synth.variations.tracing import source_of, value_at
+from callaudit.synth.variations.template import source_of, value_at
 
 SLOTS = ["alpha", "bravo", "delta", "gamma", "kappa", "sigma"]
 TOOL = Tool(name="fill_form", parameters={"properties": {name: {"type": "string"} for name in SLOTS}})

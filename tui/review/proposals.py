@@ -131,8 +131,7 @@ class Proposals(Extension):
         if not view.attachments:
             return [], []
         if self._read is None or self._read[0] is not view:
-            from callaudit.synth.proposing.attached import proposals_in
-            from callaudit.synth.proposing.proposal import answers
+            from callaudit.synth.proposing.proposal import answers, proposals_in
 
             proposals = proposals_in(view.attachments)
             self._read = (view, proposals, answers(proposals))

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 
-from callaudit.audit.clips import REPLACE_IT, missing_clip, stored_clip
-from callaudit.audit.speech_forms import speech_form_of
+from callaudit.audit.speech import REPLACE_IT, missing_clip, speech_form_of, stored_clip
 from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Message
 from callaudit.calls.speech import Clip, Speech, SpeechForm
 from callaudit.calls.text import counted, spelled
 from callaudit.review.speech import SpokenTurn
 from callaudit.review.view import TurnView
-from callaudit.synth.speech.containers import Waveform, playable, waveform
+from callaudit.synth.speech.playback import Waveform, playable, waveform
 from callaudit.tui.kit.boxes import MARGINS, Box, framed
 from callaudit.tui.kit.ink import Line, clip, gap, ink, joined, width_of, wrap
 from callaudit.tui.kit.keys import key

@@ -9,8 +9,8 @@ import pytest
 from city_project import RIGHT_CALL, import_answers, import_cities, station
 from loopback_llm import call, hang, last_said, say, silence, status
 
+from callaudit.audit.predict.caller import User
 from callaudit.audit.predict.job import Method, PredictJob
-from callaudit.audit.predict.user import User
 from callaudit.audit.project import Project
 from callaudit.llm.reply import Audio
 from callaudit.store.replies import ReplyCache
@@ -188,8 +188,8 @@ def test_a_user_who_speaks_and_clarifies(db, server, predict):
 
     server.respond = lambda body: RIGHT_CALL if last_said(body) == "Spelling 1" else say("Spell it?")
     with Project(db) as project:
-        job = PredictJob(project, project.dataset(), "new", server.client(), Method(user=Speaker()))
-        job.plan(limit=1)
+        job = PredictJob(project, project.dataset(), "new", server.client(), Method(user=Speaker()), limit=1)
+        job.plan()
         job.run()
     system, heard, *_ = server.requests[-1]["messages"]
     assert (system["content"], heard["content"][0]["type"]) == ("You listen.", "input_audio")

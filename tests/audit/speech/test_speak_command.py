@@ -10,8 +10,8 @@ from spoken_project import SPOKEN, booking, hum, measured_snr, needs, unavailabl
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.store.items import all_items
+from callaudit.synth.speech.engines import PiperVoice
 from callaudit.synth.speech.sound import as_wav, from_wav
-from callaudit.synth.speech.voices import PiperVoice
 
 
 def items_of(db, name):

@@ -3,8 +3,8 @@ import pytest
 from spoken_project import hum, measured_snr, needs
 
 from callaudit.calls.errors import AuditError
-from callaudit.synth.speech.containers import sendable, waveform
 from callaudit.synth.speech.effects import EFFECTS, Conditions, Scene, degraded, noise_files
+from callaudit.synth.speech.playback import sendable, waveform
 from callaudit.synth.speech.sound import RATE, as_wav, decoded, from_wav
 
 CLEAN = hum(3)

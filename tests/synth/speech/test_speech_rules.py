@@ -6,9 +6,9 @@ from callaudit.calls.item import Item, Message, Turn
 from callaudit.calls.tool import Call
 from callaudit.judge.values.finder import Strictness, Text
 from callaudit.judge.values.numbers import read_number
-from callaudit.synth.speech import aloud
-from callaudit.synth.speech.features import FEATURES
+from callaudit.synth.speech import rules as aloud
 from callaudit.synth.speech.rewrite import Rewriter
+from callaudit.synth.speech.rules import FEATURES
 
 
 def rewritten(text, features=(), language="en", seed="0", **arguments):

@@ -1,17 +1,25 @@
-"""What a provider's error means: try again, give up on this request, or stop the job."""
+"""Providers' errors: whether to retry, fail the request or stop the job, and their text without keys."""
 
+import base64
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from callaudit.calls.text import printable
 from callaudit.llm.cost import Usage
-from callaudit.llm.redaction import redacted
 from callaudit.llm.reply import Failure, FailureKind, JobStopped
 from callaudit.llm.settings import ModelSettings
 
+_HIDDEN = "[hidden]"
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SECRET_SHAPE = re.compile(
+    r"\bsk-[\w*.-]{6,}|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s]+(?=@)|(?:(?<=key=)|(?<=token=))[^&\s\"']+",
+    re.IGNORECASE,
+)
 _LONGEST_PAUSE = 300.0
 _WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception|Timeout)(?:: | - ))+")
 _BAD_KEY = re.compile(
@@ -35,6 +43,28 @@ _NO_ACCESS = re.compile(
 )
 _DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(?:(\d+)h)?(?:(\d+)m)?(\d+(?:\.\d+)?)(m?s)")
 _DAILY_QUOTA = re.compile(r"quotaId\W+\w*PerDay")
+
+
+def redacted(text: str, settings: ModelSettings) -> str:
+    # A placeholder such as "x" is no secret, and hiding it would garble the message.
+    secrets = {secret.strip() for secret in _secrets(settings) if len(secret.strip()) >= 4}
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, _HIDDEN)
+    return _SECRET_SHAPE.sub(_HIDDEN, text)
+
+
+def _secrets(settings: ModelSettings) -> Iterator[str]:
+    for name, value in os.environ.items():
+        is_key = name == settings.api_key_env or name.endswith("API_KEY")
+        if is_key or (_SECRET_NAME.search(name) and len(value) >= 8):
+            yield value
+    for address in map(urlsplit, settings.servers):
+        if address.username is not None:
+            secret = address.password or address.username
+            login = f"{unquote(address.username)}:{unquote(address.password or '')}"
+            yield from (secret, unquote(secret), base64.b64encode(login.encode()).decode())
+        yield from (value for _, value in parse_qsl(address.query))
+        yield from (part for part in address.path.split("/") if len(part) >= 20)
 
 
 class Unanswered(Exception):

@@ -1,4 +1,4 @@
-"""A stored clip, for a model and for the screen. Plain WAV needs neither the audio extra nor numpy."""
+"""Stored clips in the formats that a player, a model and the screen take. Plain WAV needs no numpy."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""From a spoken rewrite to its clips and transcripts. Slow steps are kept on disk, so that a job resumes."""
+"""Making a spoken rewrite's clips and transcripts. Slow steps are cached on disk, so that a job resumes."""
 
 import hashlib
 import json
@@ -15,9 +15,8 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.speech import CLEAN, Clip, Effect, Recognition
 from callaudit.datasets.cache import staged
 from callaudit.synth.speech.effects import Conditions, Scene, degraded, noise_files
-from callaudit.synth.speech.recognisers import Recogniser
+from callaudit.synth.speech.engines import Recogniser, Voice
 from callaudit.synth.speech.sound import Samples, as_wav, from_wav
-from callaudit.synth.speech.voices import Voice
 
 _SMALL_TALK = (
     "Did anybody remember to water the plants in the hallway before we left this morning?",

@@ -1,4 +1,4 @@
-"""What can go wrong on the way to speech, and what the user should do about it."""
+"""Errors in making speech: a provider that gave no answer, or a missing library."""
 
 from importlib.util import find_spec
 from typing import TypeVar

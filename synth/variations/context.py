@@ -1,7 +1,9 @@
-"""Finding another value for a slot."""
+"""What a variation of one item works with, and how it finds another value for a slot."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from random import Random
+from typing import TYPE_CHECKING, Any
 
 from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Accepted, Gold, GoldCall
@@ -11,11 +13,51 @@ from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
 from callaudit.judge.lint.checking import check_turn
 from callaudit.judge.values.finder import Text
-from callaudit.synth.variations.mentions import alternatives, is_scalar, overlaps, said, states
-from callaudit.synth.variations.setting import LeftOut, Setting
-from callaudit.synth.variations.writer import Value, excerpt
+from callaudit.synth.variations import LeftOut
+from callaudit.synth.variations.donors import Donors
+from callaudit.synth.variations.wording import (
+    PHRASES,
+    Phrases,
+    alternatives,
+    is_scalar,
+    overlaps,
+    said,
+    states,
+)
+from callaudit.synth.variations.writer import Value, Writer, excerpt
+
+if TYPE_CHECKING:
+    from callaudit.synth.execution.executor import Executor
 
 NO_VALUE = "no other item has another value for any of its slots; with --model, a model makes one up"
+
+
+@dataclass
+class Setting:
+    """For one item."""
+
+    conventions: Conventions
+    language: str
+    donors: Donors
+    seed: str
+    writer: Writer | None = None
+    executor: "Executor | None" = None
+    prompts: list[str] = field(default_factory=list)
+    """The versions of the prompts whose replies went into the draft."""
+    doubts: list[str] = field(default_factory=list)
+    """What no rule can settle, for the reviewer to look at."""
+
+    def __post_init__(self) -> None:
+        self.random = Random(self.seed)
+
+    @property
+    def phrases(self) -> Phrases:
+        return PHRASES.get(self.language, PHRASES["en"])
+
+    @property
+    def hammerbench(self) -> bool:
+        """Its markers and its tool lists are part of how a dialogue is put to a model."""
+        return self.conventions.official_judge == "hammerbench"
 
 
 def borrowed_value(setting: Setting, tool: Tool, name: str, old: Accepted, dialogue: str) -> Accepted | None:
@@ -35,7 +77,7 @@ def invented_value(setting: Setting, tool: Tool, name: str, old: Accepted, dialo
         return Accepted.of(_typed_like(old.example(), reply.value.strip()))
 
     reply = setting.writer.ask(
-        setting,
+        setting.prompts,
         "value",
         Value,
         lambda reply: _objection(read(reply), tool, name, old, dialogue),

@@ -1,11 +1,17 @@
-"""The few fixed sentences that join a dialogue's own, so that most kinds need no model."""
+"""The wording of drafts: finding and replacing values in messages, and the fixed joining sentences."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
+from callaudit.calls.gold import Accepted
+from callaudit.calls.item import Item
+from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
+from callaudit.datasets.common.values import language_of
+from callaudit.judge.values.finder import Strictness, Text
 
+_SENTENCE = re.compile(r"(?<=[。？！])|(?<=[a-z0-9)'\"]{3}[.?!])\s+(?=[A-Z])")
 _ENDINGS = tuple(".?!。？！…")
 _CLAUSE_END = re.compile(r"[,;:(，；：（。\n]|\.(?:\s|$)|\s(?:e\.g|i\.e|such as|for example)|例如|比如", re.I)
 _ARTICLE = re.compile(r"^(?:the|an?)\s+", re.I)
@@ -14,6 +20,73 @@ _DESCRIBES_NO_NAME = re.compile(
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _MOST_LABEL_WORDS, _MOST_LABEL_HAN = 6, 12
+
+
+def is_scalar(value: Any) -> bool:
+    """A value that someone can say: a text or a number."""
+    if isinstance(value, str):
+        return bool(value.strip())
+    return type(value) in (int, float) and abs(value) < 1e300
+
+
+def said(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else spelled(value)
+
+
+def alternatives(accepted: Accepted) -> list[Any]:
+    return [option.example() for option in accepted.present]
+
+
+def states(text: str, accepted: Accepted) -> bool:
+    """In any accepted wording, and a number or date in any notation. A list needs all its elements."""
+    readable = Text(text)
+    return any(
+        values and all(readable.states(value, Strictness.EQUIVALENT) for value in values)
+        for values in map(_elements, alternatives(accepted))
+    )
+
+
+def hints_at(text: str, accepted: Accepted) -> bool:
+    """Also in other spacing or punctuation, or by one element of a list."""
+    readable = Text(text)
+    return any(
+        readable.states(value, Strictness.SPOKEN)
+        for values in map(_elements, alternatives(accepted))
+        for value in values
+    )
+
+
+def _elements(value: Any) -> list[Any]:
+    return (
+        [inner for element in value for inner in _elements(element)] if isinstance(value, list) else [value]
+    )
+
+
+def mentions(text: str, value: Any) -> int:
+    """How often the value stands whole in the text, where it could be replaced."""
+    return len(Text(text).spans([said(value)], Strictness.WHOLE))
+
+
+def replaced(text: str, changes: Mapping[str, str]) -> str:
+    """With each value that stands whole changed. The keys are in lower case."""
+    for start, end in reversed(Text(text).spans(changes, Strictness.WHOLE)):
+        text = text[:start] + changes.get(text[start:end].lower(), text[start:end]) + text[end:]
+    return text
+
+
+def overlaps(value: Any, others: Iterable[Any]) -> bool:
+    """Whether stating it would also state one of the others, or the reverse."""
+    return any(
+        states(said(value), Accepted.of(other)) or states(said(other), Accepted.of(value))
+        for other in others
+        if is_scalar(other)
+    )
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE.split(text) if sentence.strip()]
 
 
 class Phrases(NamedTuple):
@@ -119,3 +192,8 @@ def _described(tool: Tool, name: str) -> str:
     if long or _DESCRIBES_NO_NAME.match(clause):
         return ""
     return " ".join(word.lower() if word.istitle() else word for word in words)
+
+
+def language_of_item(item: Item) -> str:
+    first_request = next((said.content for said in item.messages if said.role == "user"), "")
+    return item.tags.get("language") or language_of(first_request)
