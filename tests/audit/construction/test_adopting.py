@@ -14,7 +14,7 @@ from terminal import Terminal
 from trial_server import calls_made, servers_file
 
 from callaudit.audit.project import Project
-from callaudit.commands.servers import executing
+from callaudit.commands.model_options import executing
 from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
 
