@@ -51,7 +51,7 @@ class ComplexFuncBenchFormat(Format):
         return bool(_data_files(path))
 
     def holds_run(self, path: Path) -> bool:
-        return bool(_result_files(path))
+        return bool(_run_files(path))
 
     def read(self, path: Path, context: ReadContext) -> Reading:
         root, files = path if path.is_dir() else path.parent, _data_files(path)
@@ -63,7 +63,7 @@ class ComplexFuncBenchFormat(Format):
         return Reading(root, kept_files(path, root, files, context), items, CONVENTIONS, QUESTIONS)
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
-        files = _result_files(path)
+        files = _run_files(path)
         if len(files) > 1:
             names = choices(relative(file, path) for file in files)
             raise AuditError(f"{path} holds several runs ({names}). Import each file by itself.")
@@ -112,7 +112,7 @@ def _data_files(path: Path) -> list[Path]:
     return [file for file in json_files(path) if any(map(_is_data, peek_objects(file)))]
 
 
-def _result_files(path: Path) -> list[Path]:
+def _run_files(path: Path) -> list[Path]:
     return [file for file in json_files(path) if any("gen_convs" in record for record in peek_objects(file))]
 
 

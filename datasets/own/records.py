@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.resources import files
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -336,9 +335,3 @@ def dataset_lines(
 def output_line(output: Output, source: bool = False) -> str:
     """A line of a run. Name the `source` where ids repeat between the dataset's files."""
     return json_line(output_to_record(output, source))
-
-
-def schema() -> dict[str, Any]:
-    """The JSON Schema of one line."""
-    loaded: dict[str, Any] = json.loads(files(__package__).joinpath("schema.json").read_text("utf-8"))
-    return loaded

@@ -1,5 +1,6 @@
 import json
 import re
+from importlib.resources import files
 from pathlib import Path
 
 import jsonschema
@@ -54,7 +55,8 @@ QUERY = Item(
     ),
     turns=(Turn(end=2, gold=Gold(kind="unknown"), tools=(CLOCK,)),),
 )
-VALIDATOR = jsonschema.Draft202012Validator(own.schema())
+SCHEMA = json.loads(files("callaudit.datasets.own").joinpath("schema.json").read_text("utf-8"))
+VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 
 
 def write(folder, *arguments):
@@ -76,9 +78,9 @@ def test_everything_in_the_data_model_survives_and_fits_the_schema(tmp_path, sha
 
 
 def test_the_schema_is_valid_and_names_every_field():
-    jsonschema.Draft202012Validator.check_schema(own.schema())
+    jsonschema.Draft202012Validator.check_schema(SCHEMA)
     for model in (Turn, Message, Tool, Call, Conventions, Question, Speech, Clip, Verdict, Evidence, Step):
-        assert own.schema()["$defs"][model.__name__]["properties"].keys() == model.model_fields.keys()
+        assert SCHEMA["$defs"][model.__name__]["properties"].keys() == model.model_fields.keys()
 
 
 @given(golds, golds)
