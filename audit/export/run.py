@@ -27,8 +27,8 @@ from callaudit.store.runs import Run, count_predictions, predictions
 OWN = "callaudit"
 _WRITERS = {
     "hammerbench": "hammerbench.write",
-    "confetti": "confetti.results",
-    "complexfuncbench": "complexfuncbench.results",
+    "confetti": "confetti.runs",
+    "complexfuncbench": "complexfuncbench",
 }
 FORMATS = (OWN, "bfcl", *_WRITERS)
 
