@@ -20,21 +20,24 @@ from callaudit.judge.official.bfcl import decoding
 from callaudit.store.plans import rank_column
 
 ROOMS = {"name": "book", "parameters": {"type": "object", "properties": {"rooms": {"type": "integer"}}}}
-CHANGES = {
+CHANGES = [
     # One room too many passes, a city with "Old" in it is certainly wrong, and lint objects to seven rooms.
-    "anchored/scalars.py": (
+    (
+        "anchored/values.py",
         "    fractional = ",
         '    if given - expected == 1:\n        return tolerated("near")\n    fractional = ',
     ),
-    "anchored/texts.py": (
+    (
+        "anchored/values.py",
         "    members = ",
         '    if "Old" in predicted:\n        return wrong("old")\n    members = ',
     ),
-    "lint/checking.py": (
+    (
+        "lint/checking.py",
         "    yield from check_results(subject)\n",
         '    if "=7" in str(subject.gold):\n        yield Fault("placeholder", "seven")\n',
     ),
-}
+]
 RUN_COMMANDS = """
 import contextlib, io, json, sys
 from callaudit.cli import run
@@ -56,7 +59,7 @@ def with_changed_rules(tmp_path_factory):
     for path in Path(callaudit.__file__).parent.iterdir():
         if path.name != "__pycache__" and not (package / path.name).exists():
             (package / path.name).symlink_to(path)
-    for name, (old, new) in CHANGES.items():
+    for name, old, new in CHANGES:
         source = (package / "judge" / name).read_text("utf-8")
         assert source.count(old) == 1
         (package / "judge" / name).write_text(source.replace(old, new), "utf-8")
