@@ -154,7 +154,7 @@ def weighted_audit(sample: Sample, pairs: Sequence[Sequence[LabelPair]]) -> Weig
         return WeightedAudit(agreement, Estimate.undefined(agreement.reason or NOT_ALL_TIERS))
     weighted = [
         (pair, weight / len(own))
-        for own, weight in zip(pairs, sample.weights, strict=True)
+        for own, weight in zip(pairs, sample.weights, strict=False)
         for pair in own
         if weight
     ]

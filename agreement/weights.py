@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from callaudit.agreement.rates import Z95, t95
 
 OUTSIDE = 0
 """The part of the turns that no plan has drawn."""
+_LAST_FEW = 0.05
 
 
 class Review(NamedTuple):
@@ -88,8 +89,16 @@ class Sample:
         return max(1.0, 1 + together * (effect - 1)), t95(max(1, dialogues - 1))
 
 
-def weigh(part_sizes: Mapping[tuple[Any, int], int], reviews: Sequence[Review]) -> Sample:
-    """Weights for reviews in the order in which they were made. `part_sizes` is by stratum and part."""
+def weigh(
+    part_sizes: Mapping[tuple[Any, int], int],
+    reviews: Sequence[Review],
+    unknown: tuple[float, float] = (0, 1),
+) -> Sample:
+    """Weights for reviews in the order in which they were made. `part_sizes` is by stratum and part.
+
+    The last few turns of a part without draws are added as reviews without an answer, which span `unknown`.
+    """
+    reviews = [*reviews, *_last_few(part_sizes, reviews, unknown)]
     pools: defaultdict[Hashable, Counter[int]] = defaultdict(Counter)
     for (stratum, part), size in part_sizes.items():
         pools[stratum][part] = size
@@ -109,6 +118,18 @@ def weigh(part_sizes: Mapping[tuple[Any, int], int], reviews: Sequence[Review]) 
         else:
             sample.drawn.update(at for at in own if not reviews[at].picked)
     return sample
+
+
+def _last_few(
+    part_sizes: Mapping[tuple[Any, int], int], reviews: Sequence[Review], unknown: tuple[float, float]
+) -> Iterator[Review]:
+    left = Counter(part_sizes) - Counter((review.stratum, review.part) for review in reviews)
+    done = Counter(review.part for review in reviews)
+    for part in sorted(done.keys() - {review.part for review in reviews if not review.picked}):
+        own = {stratum: turns for (stratum, its), turns in left.items() if its == part}
+        if sum(own.values()) <= _LAST_FEW * done[part]:
+            for stratum, turns in own.items():
+                yield from [Review(stratum, None, True, unknown, part)] * turns
 
 
 class _Piece(NamedTuple):

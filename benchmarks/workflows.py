@@ -26,7 +26,7 @@ from callaudit.audit.figures.judge_audit import judge_audit
 from callaudit.audit.figures.reviews import Reviews
 from callaudit.audit.figures.score import score
 from callaudit.audit.project import Project
-from callaudit.audit.ranking.orders import ranks_in
+from callaudit.audit.ranking.orders import ensure_ranks, ranks_in
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import SKIP
@@ -97,6 +97,8 @@ def make_benchmark(folder: Path, share: float, size: int) -> Benchmark:
             )
             audit.import_run(written("run.jsonl", answers), run=run)
         audit.score()
+    with Project(made.path) as project:
+        ensure_ranks(project, project.dataset())  # or the first queue would replace the planted orders
     return made
 
 

@@ -67,7 +67,7 @@ def overlap(project: Project, dataset: Dataset, reviews: Reviews, question: str,
     first = reviews.by_tier(tiers, ((turn, Hit(0)) for turn in turns))
     rated = {
         turn.position: weight
-        for turn, weight in zip(turns, first.weights, strict=True)
+        for turn, weight in zip(turns, first.weights, strict=False)
         if weight and turn.position in answers
     }
     second = _second_phase(project, dataset, reviews, tiers, {at: answers[at] for at in rated})
@@ -113,7 +113,7 @@ def _second_phase(
         Counter(kinds.values()),
         [Review(kinds[at][0], 0, seconds[at].picked, part=kinds[at][1]) for at in order],
     )
-    return dict(zip(order, sample.weights, strict=True))
+    return dict(zip(order, sample.weights, strict=False))
 
 
 def _distortion(tiers: Tiers, answers: Mapping[int, Sequence[OwnAnswer]]) -> str | None:

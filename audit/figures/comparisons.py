@@ -20,7 +20,10 @@ NEARLY_ALL = 0.95
 """The share of turns that a run needs for a rank. A few failed requests should not cost it one."""
 _MOST_HELD = 10_000
 _Bits = tuple[int, int]
-_ADVICE = "Review both runs' failures, or go by the estimates from random draws."
+_ADVICE = (
+    "Go through both runs' failures alike, or go by the estimates from random draws. To meet turns that you "
+    "have answered again, add --where annotator=NAME."
+)
 
 
 class Ranking(NamedTuple):
@@ -151,7 +154,6 @@ class _Reviewed(NamedTuple):
     rejudged: Passes
     after: Passes
     gold_reviewed: bool
-    gold_picked: bool
     attributed: tuple[bool, ...]
 
 
@@ -165,11 +167,30 @@ class _Attention:
     reviewed: int = 0
     """Of those that it alone fails, the ones whose gold was reviewed."""
     gained: int = 0
-    """Of those, the picked ones that a correction turned into a pass."""
+    """Of those, the ones that a correction turned into a pass."""
+    shared_reviewed: int = 0
+    """The reviewed turns that both runs fail."""
+    shared_gained: int = 0
     attributed: int = 0
     attributed_fails: int = 0
     overruled: int = 0
     """Passes gained, less passes lost, through people's attributions."""
+
+    def owed(self, other: "_Attention") -> float:
+        """The further passes that it would have gained with the other's share of its failures reviewed."""
+        if not _beyond_chance(other.reviewed, other.fails_alone, self.reviewed, self.fails_alone):
+            return 0
+        unreviewed = self.fails_alone * other.reviewed / other.fails_alone - self.reviewed
+        return unreviewed * (self.gained + other.gained) / (self.reviewed + other.reviewed)
+
+    def owed_where_both_fail(self) -> float:
+        """The passes that it would have gained on those turns, at the rate of the ones that it alone fails.
+
+        Mending a wrong gold helps both runs there. Accepting only the other's answer does not help this one.
+        """
+        if not _beyond_chance(self.gained, self.reviewed, self.shared_gained, self.shared_reviewed):
+            return 0
+        return self.shared_reviewed * self.gained / self.reviewed - self.shared_gained
 
 
 class Evenness:
@@ -191,9 +212,9 @@ class Evenness:
         for number in {number for run in stages[0] for number in run}:
             own = [turn.position for turn in (turns if number is None else [turns[number]])]
             before, rejudged, after = (tuple(run.get(number) for run in stage) for stage in stages)
-            golds = [self._gold[at].selection.picked for at in own if at in self._gold]
+            gold_reviewed = any(at in self._gold for at in own)
             attributed = tuple(any(at in run for at in own) for run in self._attributed)
-            self._reviewed[_Reviewed(before, rejudged, after, bool(golds), any(golds), attributed)] += 1
+            self._reviewed[_Reviewed(before, rejudged, after, gold_reviewed, attributed)] += 1
 
     def of_run(self, run: int, failures: int) -> dict[str, int]:
         """How much attention a run's failures on the source's gold got, and what it gained by it."""
@@ -216,13 +237,17 @@ class Evenness:
         return found
 
     def _favours(self, verdicts: Counter[Passes], a: int, b: int) -> str | None:
-        """Whether A got far more attention than B, and that moved their difference enough to matter."""
+        """Whether A got more attention than B, and that moved their difference enough to matter."""
         first, second = self._attention(verdicts, a, b), self._attention(verdicts, b, a)
         matters = math.sqrt(first.fails_alone + second.fails_alone + 2) / 2  # half a standard error, in turns
         one, other = self._names[a], self._names[b]
-        if first.gained - second.gained > matters and _far_more(
-            first.reviewed, first.fails_alone, second.reviewed, second.fails_alone
-        ):
+        if min(first.shared_gained - second.shared_gained, second.owed_where_both_fail()) > matters:
+            return (
+                f"The review was uneven: on {first.shared_reviewed:,} reviewed turns that both runs fail, "
+                f"corrections made {one} pass {first.shared_gained:,} times, "
+                f"but {other} {second.shared_gained:,}."
+            )
+        if min(first.gained - second.gained, second.owed(first)) > matters:
             return (
                 f"The review was uneven: it covered {first.reviewed:,} of the {first.fails_alone:,} turns "
                 f"that {one} fails and {other} passes, but {second.reviewed:,} of the {second.fails_alone:,} "
@@ -251,18 +276,23 @@ class Evenness:
                 continue
             if one.before[other] and not one.before[run]:
                 found.reviewed += n * one.gold_reviewed
-                found.gained += n * bool(one.gold_picked and one.rejudged[run])
+                found.gained += n * bool(one.rejudged[run])
+            elif one.gold_reviewed and not one.before[run]:
+                found.shared_reviewed += n
+                found.shared_gained += n * bool(one.rejudged[run])
             found.attributed += n * one.attributed[run]
             found.attributed_fails += n * (one.attributed[run] and not one.before[run])
             found.overruled += n * (bool(one.after[run]) - bool(one.rejudged[run]))
         return found
 
 
+def _beyond_chance(hits_a: int, total_a: int, hits_b: int, total_b: int) -> bool:
+    """Whether the first share is the greater one."""
+    return (rate_difference(hits_a, total_a, hits_b, total_b).low or 0) > 0
+
+
 def _far_more(hits_a: int, total_a: int, hits_b: int, total_b: int) -> bool:
-    """Over twice the share, and beyond chance."""
-    return (rate_difference(hits_a, total_a, hits_b, total_b).low or 0) > 0 and (
-        hits_a * total_b > 2 * hits_b * total_a
-    )
+    return _beyond_chance(hits_a, total_a, hits_b, total_b) and hits_a * total_b > 1.25 * hits_b * total_a
 
 
 def _passes(item: ScoredItem) -> dict[int | None, bool | None]:

@@ -91,7 +91,8 @@ class AccuracyEstimates:
         for (tier, part, verdicts), turns in self._sizes.items():
             if verdicts[a] is not None and verdicts[b] is not None:
                 sizes[(tier, bool(verdicts[a]) - bool(verdicts[b])), part] += turns
-        sample = weigh(sizes, [review for _, review in sorted(self._paired(a, b), key=lambda one: one[0])])
+        reviews = [review for _, review in sorted(self._paired(a, b), key=lambda one: one[0])]
+        sample = weigh(sizes, reviews, unknown=(-1, 1))
         return audited_difference(sample, {stratum: stratum[1] for stratum, _ in sizes})
 
     def _paired(self, a: int, b: int) -> Iterator[tuple[Selection, Review]]:

@@ -159,6 +159,13 @@ def test_hand_picked_turns_alone_are_refused_unless_they_are_all_turns():
     assert "No randomly drawn" in estimate_from_reviews({"all": 40}, [Review("all", None)]).reason
 
 
+def test_the_last_few_turns_of_a_dataset_or_a_sample_are_spanned():
+    found = estimate_from_reviews({0: 600}, drawn(0, 598, 60, picked=True))
+    assert (found.low, found.high, found.skipped) == pytest.approx((0.1, 62 / 600, 2))
+    sampled = estimate_rate(weigh({(0, OUTSIDE): 800, (0, 1): 200}, drawn(0, 199, 20, picked=True, part=1)))
+    assert sampled.low < 0.1 < sampled.value < 0.105 < sampled.high < 0.16
+
+
 def test_picks_before_the_draws_speak_for_themselves_only():
     reviews = [Review("all", False, picked=True)] * 100 + [Review("all", True)] * 20
     found = estimate_from_reviews({"all": 1000}, reviews)

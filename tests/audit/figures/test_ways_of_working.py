@@ -186,6 +186,38 @@ def test_an_uneven_review_withholds_the_comparison_until_it_is_even(cli, tmp_pat
     assert [run["after"]["rank"] for run in even["runs"].values()] == [1, 1]
 
 
+@pytest.mark.parametrize(
+    ("shared", "reviewed", "said"), [(0, 45, "but 45 of the 90"), (40, 90, "both runs fail")]
+)
+def test_a_second_pass_that_leaves_something_out_is_still_uneven(cli, tmp_path, shared, reviewed, said):
+    """Each run has 90 valid answers of its own that the gold lacks, and on some turns both have one."""
+    import_items(cli, tmp_path, 240)
+    own = {"m": [*range(90), *range(180, 180 + shared)], "n": range(90, 180 + shared)}
+    for value, (name, turns) in enumerate(own.items(), 900):
+        import_answers(cli, tmp_path, name, {n: value if n in turns else n + 1 for n in range(240)})
+    taken = [(n, 900) for n in own["m"]] + [(n, 901) for n in own["n"][:reviewed]]
+    label(
+        cli,
+        tmp_path,
+        *(correct("a", n, calls(city="Oslo", days={"$any_of": [n + 1, its]})) for n, its in taken),
+    )
+    assert said in cli.json("score")["comparisons"][0]["difference"]["reason"]
+    again = cli.lines(
+        "queue", "--as", "a", "--run", "n", "--where", "attribution=fail", "--where", "annotator=a"
+    )
+    assert len(again) == shared
+
+
+def test_mending_suspects_is_even_although_the_better_run_gains_more(cli, tmp_path):
+    planted = plant(cli, tmp_path, 600, {"strong": 0.95, "weak": 0.4})
+    golds = (
+        correct("a", n, calls(city="Oslo", days=n + 1)) if n in planted.wrong_gold else accept("a", n)
+        for n in queued(cli, "suspect", 120)
+    )
+    label(cli, tmp_path, *golds)
+    assert [run["after"]["rank"] for run in cli.json("score")["runs"].values()] == [1, 2]
+
+
 def test_overruling_one_runs_failures_is_uneven_too(cli, tmp_path):
     import_items(cli, tmp_path, 60)
     for name in "mn":
