@@ -98,9 +98,15 @@ def without_hidden_verdicts(view: TurnView) -> TurnView:
     """The view as it leaves the session. Evidence and pairing are part of a verdict, and go with it."""
     return replace(
         view,
-        replies=[reply._replace(verdict=None, judge="") if reply.hidden else reply for reply in view.replies],
+        replies=[_without_verdict(reply) if reply.hidden else reply for reply in view.replies],
         answers={key: without_hidden_verdict(answer) for key, answer in view.answers.items()},
     )
+
+
+def _without_verdict(reply: RunReply) -> RunReply:
+    # A prediction carries the verdict that was imported with its run.
+    prediction = reply.prediction.model_copy(update={"ruling": None})
+    return reply._replace(prediction=prediction, verdict=None, judge="")
 
 
 def without_hidden_verdict(decision: Decision) -> Decision:

@@ -38,35 +38,40 @@ def session_of(db, name, **options):
 
 
 def work(db, name, most=10_000, answer=lambda session, view: session.apply(Accept()), **options):
-    """Go through the queue, and return the sheets that came up."""
-    sheets = []
+    """Go through the queue, and return the views that came up."""
+    views = []
     with session_of(db, name, **options) as session:
-        while len(sheets) < most and (sheet := view_after(session, Next())):
-            answer(session, sheet)
-            sheets.append(sheet)
-    return sheets
+        while len(views) < most and (view := view_after(session, Next())):
+            answer(session, view)
+            views.append(view)
+    return views
 
 
-def ids(sheets):
-    return [sheet.item.id for sheet in sheets]
+def ids(views):
+    return [view.item.id for view in views]
 
 
 def design(db):
-    """By item: its seats, if the plan has it, and its tier."""
+    """By item: its assignments, if the plan has it, and its tier."""
     with Project(db) as project:
         dataset = project.dataset()
-        seats, tiers = all_assignments(project.db, dataset.id), rank_column(project.db, dataset.id, "tier")
+        assignments, tiers = (
+            all_assignments(project.db, dataset.id),
+            rank_column(project.db, dataset.id, "tier"),
+        )
         turns = list(all_turns(project.db, dataset.id))
     return (
-        {turn.item: seats[turn.position] for turn in turns if turn.position in seats},
+        {turn.item: assignments[turn.position] for turn in turns if turn.position in assignments},
         {turn.item: tiers[turn.position] for turn in turns},
     )
 
 
 @asynccontextmanager
-async def adjudicating(db, name="lead", size=(80, 24), pile="disputed"):
+async def adjudicating(db, name="lead", size=(80, 24), disputes="disputed"):
     with Project(db) as project:
-        app = AdjudicationApp(ReviewSession(project, project.dataset(), name, "adjudicator", disputes=pile))
+        app = AdjudicationApp(
+            ReviewSession(project, project.dataset(), name, "adjudicator", disputes=disputes)
+        )
         async with app.run_test(size=size) as pilot:
             person = Annotator(app, pilot)
             await person.settled()

@@ -28,10 +28,10 @@ def views(db, name, count):
     seen = []
     with session_of(db, name) as session:
         for _ in range(count):
-            sheet = next_turn(session)
+            view = next_turn(session)
             session.apply(Skip())
             seen.append(
-                (sheet.item.id, sheet.selection, sheet.replies, sheet.findings, session.source_records(sheet))
+                (view.item.id, view.selection, view.replies, view.findings, session.source_records(view))
             )
     return seen
 
@@ -69,7 +69,7 @@ def test_merging_twice_or_in_another_order_changes_nothing_nor_the_files(cli, tm
     cli("import", write_items(tmp_path, range(6)))
     paths = [packed(cli, tmp_path, name) for name in ("mei", "ana")]
     work(paths[0], "mei")
-    work(paths[1], "ana", 2, lambda session, sheet: session.apply(SetGold(forecast(50))))
+    work(paths[1], "ana", 2, lambda session, view: session.apply(SetGold(forecast(50))))
     before = [path.read_bytes() for path in paths]
     cli("copy", tmp_path / "twin.db")
     twin = CommandLine(tmp_path / "twin.db")
@@ -150,7 +150,7 @@ def test_one_wrong_file_and_nothing_is_merged(planned, tmp_path):
 def test_a_pack_with_unmerged_work_is_never_replaced(planned, tmp_path):
     path = packed(planned, tmp_path, "mei")
     done = ids(
-        work(path, "mei", 1, lambda session, sheet: session.apply(Accept(chosen={"m": ("none", None)})))
+        work(path, "mei", 1, lambda session, view: session.apply(Accept(chosen={"m": ("none", None)})))
     )
     assert "--force" in planned.refused("pack", "--for", "mei", "--out", path)
     assert "callaudit merge" in planned.refused("pack", "--for", "mei", "--out", path, "--force")
@@ -165,6 +165,6 @@ def test_known_answer_turns_travel_without_their_answers(cli, tmp_path):
     cli("plan", "--annotators", "mei", "--known", "lead")
     path = packed(cli, tmp_path, "mei")
     assert b"Secretville" not in path.read_bytes()
-    assert [sheet.selection for sheet in work(path, "mei")] == ["check"] * 2 + ["balanced"] * 6
+    assert [view.selection for view in work(path, "mei")] == ["check"] * 2 + ["balanced"] * 6
     assert cli.json("merge", path)["disputed_turns"] == 0
     assert cli.json("plan")["plan"]["annotators"]["mei"]["checks"]["accuracy"] == 0.5

@@ -55,12 +55,12 @@ def test_a_correction_that_breaks_its_schema_needs_confirming(weather, cli, tmp_
         weather.decide("a", "w0", gold="correct", calls=wrong)
     with Project(cli.db) as project:
         session = ReviewSession(project, project.dataset(), "a")
-        sheet = turn_at(session, 0)
-        gold = gold_from_plain(wrong, sheet.gold)
+        view = turn_at(session, 0)
+        gold = gold_from_plain(wrong, view.gold)
         with pytest.raises(AuditError, match="confirmed"):
             session.apply(SetGold(gold))
         with pytest.raises(AuditError, match="confirmed"):
-            Recorder(project, session.dataset, "a").record([gold_entry(0, sheet.gold, gold)])
+            Recorder(project, session.dataset, "a").record([gold_entry(0, view.gold, gold)])
         assert not weather.decisions()
         label(cli, tmp_path, correct("a", 0, wrong, confirmed=True), correct("a", 1, BERN, confirmed=True))
         assert [made.confirmed for _, made in decisions.all_decisions(project.db, "weather")] == [True, False]
@@ -227,7 +227,7 @@ def test_a_project_that_holds_two_spellings_joins_them_when_it_is_opened(weather
         assert view_after(ReviewSession(project, project.dataset(), "MEI"), Undo()).position == 1
 
 
-def test_two_first_sittings_under_two_spellings_do_not_make_two_people(weather, cli):
+def test_two_first_sessions_under_two_spellings_do_not_make_two_people(weather, cli):
     with Project(cli.db) as project:
         first, second = (ReviewSession(project, project.dataset(), name) for name in ("mei", "Mei"))
         decide_at(first, 0, Accept())

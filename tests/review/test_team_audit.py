@@ -24,8 +24,8 @@ def simulated(name, planted, slips):
     misattributed = draw.sample(range(TURNS), round(rate * TURNS))
     slips.update(missed, misattributed)
 
-    def answer(session, sheet):
-        number = int(sheet.item.id[1:])
+    def answer(session, view):
+        number = int(view.item.id[1:])
         if number in planted.wrong_gold and number not in missed:
             session.apply(SetGold(forecast(number + 1)))
         truth = planted.truth["m"][number]
@@ -68,8 +68,8 @@ async def test_the_planted_truth_is_recovered(cli, tmp_path):
         name: work(packs.get(name, cli.db), name, answer=simulated(name, planted, slips))
         for name in ERROR_RATES
     }
-    assert [len(sheets) for sheets in served.values()] == [TURNS - 12, TURNS, TURNS]
-    assert 8 < sum(sheet.replies[0].hidden for sheet in served["tom"]) < 30
+    assert [len(views) for views in served.values()] == [TURNS - 12, TURNS, TURNS]
+    assert 8 < sum(view.replies[0].hidden for view in served["tom"]) < 30
 
     disputed = cli.json("merge", *packs.values())["disputed_turns"]
     assert disputed == len(slips)

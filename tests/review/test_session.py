@@ -20,7 +20,7 @@ def refuses(session, action):
 
 
 @pytest.fixture
-def sit(cli, db, tmp_path):
+def start(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
         yield lambda annotator="a", **options: ReviewSession(
@@ -29,103 +29,103 @@ def sit(cli, db, tmp_path):
 
 
 @pytest.mark.parametrize("order", ["balanced", "suspect", "random", "source"])
-def test_every_turn_is_served_once_in_the_order_listed(sit, cli, order):
+def test_every_turn_is_served_once_in_the_order_listed(start, cli, order):
     listed = [row["item"] for row in cli.lines("queue", "--order", order)]
-    session, served = sit(order=order), []
-    while sheet := next_turn(session):
-        served.append(sheet.item.id)
+    session, served = start(order=order), []
+    while view := next_turn(session):
+        served.append(view.item.id)
         session.apply(Accept(seconds=1.5))
     assert served == listed and len(set(served)) == 6
-    assert session.progress == sit().progress == (6, 6)
-    assert sit("b").progress == (0, 6)
+    assert session.progress == start().progress == (6, 6)
+    assert start("b").progress == (0, 6)
 
 
-def test_a_correction_changes_the_verdict_and_stays_unseen_by_others(sit):
-    session = sit()
-    sheet = turn_at(session, 2)
-    assert sheet.replies[0].verdict.status == "fail"
+def test_a_correction_changes_the_verdict_and_stays_unseen_by_others(start):
+    session = start()
+    view = turn_at(session, 2)
+    assert view.replies[0].verdict.status == "fail"
     session.apply(SetGold(gold(city="Oslo", days=9)))
-    sheet = session.view()
-    assert (sheet.replies[0].verdict.status, sheet.corrected, sheet.done) == ("pass", True, False)
+    view = session.view()
+    assert (view.replies[0].verdict.status, view.corrected, view.done) == ("pass", True, False)
     session.apply(Accept())
     assert session.view().done and session.view().corrected
-    theirs = turn_at(sit("b"), 2)
+    theirs = turn_at(start("b"), 2)
     assert (theirs.corrected, theirs.answers, theirs.replies[0].verdict.status) == (False, {}, "fail")
 
 
-def test_changing_the_gold_reopens_ones_attribution(sit):
-    session = sit()
+def test_changing_the_gold_reopens_ones_attribution(start):
+    session = start()
     decide_at(session, 0, Accept())
     decide_at(session, 0, SetGold(gold(city="Bern")))
     assert session.progress == (0, 6) and next_turn(session).position == 0
 
 
-def test_undo_and_redo_hold_across_restarts(sit):
-    session = sit()
+def test_undo_and_redo_hold_across_restarts(start):
+    session = start()
     for position in range(3):
         decide_at(session, position, Accept())
-    assert [view_after(sit(), Undo()).position for _ in range(2)] == [2, 1]
-    assert sit().progress == (1, 6)
-    assert view_after(sit(), Redo()).position == 1
-    assert view_after(sit(), Undo()).position == 1
-    assert [view_after(sit(), Redo()).position for _ in range(2)] == [1, 2]
-    refuses(sit(), Redo())
-    sit().apply(Undo())
+    assert [view_after(start(), Undo()).position for _ in range(2)] == [2, 1]
+    assert start().progress == (1, 6)
+    assert view_after(start(), Redo()).position == 1
+    assert view_after(start(), Undo()).position == 1
+    assert [view_after(start(), Redo()).position for _ in range(2)] == [1, 2]
+    refuses(start(), Redo())
+    start().apply(Undo())
     decide_at(session, 4, Accept())
-    refuses(sit(), Redo())
-    assert [view_after(sit(), Undo()).position for _ in range(3)] == [4, 1, 0]
-    refuses(sit(), Undo())
-    refuses(sit("b"), Undo())
+    refuses(start(), Redo())
+    assert [view_after(start(), Undo()).position for _ in range(3)] == [4, 1, 0]
+    refuses(start(), Undo())
+    refuses(start("b"), Undo())
 
 
-def test_skipped_turns_come_last_and_only_in_a_later_sitting(sit):
-    session = sit()
+def test_skipped_turns_come_last_and_only_in_a_later_session(start):
+    session = start()
     decide_next(session, Skip())
-    while sheet := next_turn(session):
-        assert sheet.position != 0
+    while view := next_turn(session):
+        assert view.position != 0
         session.apply(Accept())
     assert session.queue.count_skipped() == 1
-    assert next_turn(sit()).position == 0
+    assert next_turn(start()).position == 0
 
 
-def test_a_flag_closes_a_turn_without_verifying_it(sit, cli):
-    session = sit()
+def test_a_flag_closes_a_turn_without_verifying_it(start, cli):
+    session = start()
     decide_next(session, Flag("ambiguous"))
     assert next_turn(session).position == 1
     assert (cli.json("status")["flagged_turns"], cli.json("status")["verified_turns"]) == (1, 0)
 
 
-def test_each_task_asks_only_its_own_question(sit):
-    gold_only = sit(task="gold")
-    sheet = next_turn(gold_only)
-    assert sheet.replies == []
+def test_each_task_asks_only_its_own_question(start):
+    gold_only = start(task="gold")
+    view = next_turn(gold_only)
+    assert view.replies == []
     gold_only.apply(Accept())
-    judge_only = sit(task="judge")
-    sheet = next_turn(judge_only)
-    assert sheet.position == 0
+    judge_only = start(task="judge")
+    view = next_turn(judge_only)
+    assert view.position == 0
     judge_only.apply(Accept(chosen={"m": ("parameter_error", "value")}))
-    made = judge_only.history(sheet)[-1]
+    made = judge_only.history(view)[-1]
     assert (made.label, made.shown_verdict, made.selection) == ("parameter_error", "none", "source")
-    assert next_turn(sit()).position == 1
+    assert next_turn(start()).position == 1
 
 
-def test_an_impossible_attribution_is_refused(sit):
-    session = sit()
+def test_an_impossible_attribution_is_refused(start):
+    session = start()
     with pytest.raises(AuditError, match="only error is over recall"):
         decide_at(session, 5, Accept(chosen={"m": ("miss_recall", None)}))
     assert session.progress == (0, 6)
 
 
-def test_a_draft_is_private_and_goes_with_the_correction(sit):
-    session = sit()
+def test_a_draft_is_private_and_goes_with_the_correction(start):
+    session = start()
     decide_at(session, 0, KeepDraft('{"half'))
-    assert (turn_at(sit(), 0).draft, turn_at(sit("b"), 0).draft) == ('{"half', None)
+    assert (turn_at(start(), 0).draft, turn_at(start("b"), 0).draft) == ('{"half', None)
     decide_at(session, 0, SetGold(gold(city="Bern")))
-    assert turn_at(sit(), 0).draft is None
+    assert turn_at(start(), 0).draft is None
 
 
-def test_the_source_record_is_the_files_own_line(sit, tmp_path):
-    session = sit()
+def test_the_source_record_is_the_files_own_line(start, tmp_path):
+    session = start()
     line = (tmp_path / "data" / "weather.jsonl").read_text().splitlines()[3]
     assert session.source_records(turn_at(session, 3)) == [("weather.jsonl", line)]
 

@@ -27,7 +27,7 @@ def test_shares_are_even_and_every_pair_meets(forty):
     plan = forty.json("plan", *TEAM)["plan"]
     assert (plan["turns"], plan["reviews"], plan["blind_share"]) == (40, 80, 0.2)
     assert sorted(own["share"] for own in plan["annotators"].values()) == [26, 27, 27]
-    assert len({seats.annotators for seats in design(forty.db)[0].values()}) == 3
+    assert len({assignments.annotators for assignments in design(forty.db)[0].values()}) == 3
     assert "mei" in forty("plan").out
 
 
@@ -41,12 +41,12 @@ def test_an_overlap_is_seen_by_all_and_the_rest_by_one(forty):
 
 def test_a_sample_keeps_each_strata_share_and_grows_without_losing_a_turn(forty):
     forty("plan", *TEAM, "--sample", 20, "--by", "size")
-    seats, tiers = design(forty.db)
-    assert len(seats) == 20
-    assert 4 <= sum(int(name[1:]) % 4 == 0 for name in seats) <= 6
-    assert 3 <= sum(tiers[name] == 0 for name in seats) <= 5
+    assignments, tiers = design(forty.db)
+    assert len(assignments) == 20
+    assert 4 <= sum(int(name[1:]) % 4 == 0 for name in assignments) <= 6
+    assert 3 <= sum(tiers[name] == 0 for name in assignments) <= 5
     forty("plan", "--sample", 30)
-    assert seats.items() < design(forty.db)[0].items()
+    assert assignments.items() < design(forty.db)[0].items()
     assert set(ids(work(forty.db, "mei"))) == design(forty.db)[0].keys()
 
 
@@ -58,7 +58,7 @@ def test_a_precision_sets_the_sample(forty):
 
 def test_own_share_comes_first_and_nothing_is_stranded_by_someone_who_left(forty):
     forty("plan", *TEAM)
-    own = {name for name, seats in design(forty.db)[0].items() if "mei" in seats.annotators}
+    own = {name for name, assignments in design(forty.db)[0].items() if "mei" in assignments.annotators}
     work(forty.db, "tom", 5)
     with session_of(forty.db, "mei") as session:
         assert session.progress == (0, len(own))
@@ -78,7 +78,7 @@ def test_people_in_lockstep_do_not_answer_the_same_turns(forty, plan):
     given = 0
     with ExitStack() as stack:
         sessions = [stack.enter_context(session_of(forty.db, name)) for name in ("mei", "ana", "zoe")]
-        while served := [(session, sheet) for session in sessions if (sheet := next_turn(session))]:
+        while served := [(session, view) for session in sessions if (view := next_turn(session))]:
             for session, _ in served:
                 session.apply(Accept())
             given += len(served)
@@ -124,11 +124,11 @@ def test_known_answers_come_first_then_now_and_then_and_settle_nothing(forty, tm
     label(forty, tmp_path, *key, *(accept("lead", number) for number in range(3, 6)))
     forty("plan", *TEAM, "--known", "lead", "--qualify", 4, "--check-every", 5)
 
-    def careful(session, sheet):
-        session.apply(SetGold(forecast(99))) if sheet.position < 3 else session.apply(Accept())
+    def careful(session, view):
+        session.apply(SetGold(forecast(99))) if view.position < 3 else session.apply(Accept())
 
     served = work(forty.db, "mei", 18, careful)
-    assert [index for index, sheet in enumerate(served) if sheet.selection == "check"] == [0, 1, 2, 3, 9, 15]
+    assert [index for index, view in enumerate(served) if view.selection == "check"] == [0, 1, 2, 3, 9, 15]
     work(forty.db, "ana", 18)
     work(forty.db, "tom", 2, careful)
     checks = {name: own["checks"] for name, own in people(forty).items()}
@@ -145,11 +145,11 @@ def test_a_plan_and_the_tiers_survive_an_update(forty, tmp_path):
     label(forty, tmp_path, accept("lead", 5), accept("lead", 6))
     forty("plan", *TEAM, "--known", "lead", "--qualify", 1)
     done = set(ids(work(forty.db, "mei", 6)))
-    seats, tiers = design(forty.db)
+    assignments, tiers = design(forty.db)
     forty("import", write_items(tmp_path, range(49, 0, -1), w6=77), "--update")
     new_seats, new_tiers = design(forty.db)
     assert all(new_tiers[name] == tier for name, tier in tiers.items() if name != "w0")
-    assert all(new_seats[name] == held for name, held in seats.items() if name != "w0")
+    assert all(new_seats[name] == held for name, held in assignments.items() if name != "w0")
     assert new_seats.keys() == new_tiers.keys() - {"w5"}
     assert set(ids(work(forty.db, "mei"))) == new_tiers.keys() - (done - {"w6"})
 
