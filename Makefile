@@ -3,7 +3,7 @@ EXTRAS ?= dev
 BIN := .venv/bin
 FOLDERS := agreement audit calls datasets judge llm review store synth tui
 LINKS := build/links/callaudit
-ON_BOTH_ENGINES ?= tests/store tests/audit/test_*.py tests/audit/figures tests/audit/team tests/test_api.py \
+ON_BOTH_ENGINES ?= tests/store tests/audit/test_*.py tests/audit/figures tests/review tests/test_api.py \
 	tests/test_main_job.py tests/audit/models/test_predict_command.py tests/tui/test_adjudication.py
 INSTALLED := .venv/.installed-$(EXTRAS)
 
