@@ -132,7 +132,10 @@ def choose_hearing(
         return SpeechForm()
     items = all_items(project.db, dataset.id) if is_spoken(dataset) else ()
     offered = {
-        hearing for placed in items for hearing in speech_forms_of(placed.item) if hearing.input == form
+        speech_form
+        for placed in items
+        for speech_form in speech_forms_of(placed.item)
+        if speech_form.input == form
     }
     if not offered:
         lacking = {"spoken": "spoken rewrites", "transcript": "transcripts", "audio": "clips"}[form]
@@ -155,9 +158,9 @@ def _one(flag: str, given: str | None, offered: Iterable[str], usual: str | None
     return chosen
 
 
-def note_hearing(project: Project, dataset: Dataset, run: Run, hearing: SpeechForm) -> None:
+def note_hearing(project: Project, dataset: Dataset, run: Run, speech_form: SpeechForm) -> None:
     """For an imported run, whose files do not say."""
-    put_setting(project.db, _setting(dataset, run), hearing.model_dump())
+    put_setting(project.db, _setting(dataset, run), speech_form.model_dump())
 
 
 def speech_form_of(project: Project, dataset: Dataset, run: Run) -> SpeechForm | None:

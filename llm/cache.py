@@ -1,4 +1,4 @@
-"""Where answers are kept, and how workers agree on who makes a request."""
+"""The interface of the reply cache, and claims that keep workers from making the same request."""
 
 import threading
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ LEASE_SECONDS = 15.0
 
 
 class Cache(Protocol):
-    """Called from any thread."""
+    """A lasting store of replies by key. It is called from any thread."""
 
     def get(self, key: str) -> str | None: ...
 

@@ -19,7 +19,7 @@ from callaudit.llm.reply import Audio, Failure, JobStopped, Reply, Shape, read_s
 from callaudit.llm.request import ToolNames, offering, wire_messages, wire_tools, with_calls
 from callaudit.llm.settings import ModelSettings
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 TOKEN_LIMITS = (2_048, 4_096, 8_192)
 """Without --max-tokens: the limit of the first try, and of those after a reply that was cut off."""
@@ -28,6 +28,8 @@ _SLOWEST_SPEECH = 5
 
 
 class Client:
+    """Asks one model through the cache, with retries and within the job's cost cap."""
+
     def __init__(self, settings: ModelSettings, cache: Cache | None = None, job: Job | None = None) -> None:
         self.settings = settings
         self.model = settings.model
@@ -39,8 +41,8 @@ class Client:
         self._sender = Sender(settings, self._provider, self.job)
         self._limits = TOKEN_LIMITS if settings.max_tokens is None else (settings.max_tokens,) * 3
 
-    def rehearsal(self) -> "Rehearsal":
-        return Rehearsal(self.settings, self._cache)
+    def for_estimate(self) -> "EstimatingClient":
+        return EstimatingClient(self.settings, self._cache)
 
     def chat(
         self,
@@ -172,9 +174,9 @@ class Client:
         self,
         key: str,
         fetch: Callable[[], str | Failure],
-        read: Callable[[str], Answer | Failure],
+        read: Callable[[str], Result | Failure],
         likely: Callable[[], Usage],
-    ) -> Answer | Failure:
+    ) -> Result | Failure:
         """The cached answer, or else a new one, unless another worker is fetching it: then theirs."""
         delay = 0.02
         while (known := self._cached(key, read)) is None:
@@ -187,7 +189,7 @@ class Client:
             delay = min(delay * 2, 0.5)
         return known
 
-    def _cached(self, key: str, read: Callable[[str], Answer | Failure]) -> Answer | None:
+    def _cached(self, key: str, read: Callable[[str], Result | Failure]) -> Result | None:
         if self._cache is None or (stored := self._cache.get(key)) is None:
             return None
         try:
@@ -200,8 +202,8 @@ class Client:
         return answer
 
     def _fetch(
-        self, key: str, fetch: Callable[[], str | Failure], read: Callable[[str], Answer | Failure]
-    ) -> Answer | Failure:
+        self, key: str, fetch: Callable[[], str | Failure], read: Callable[[str], Result | Failure]
+    ) -> Result | Failure:
         try:
             fetched = fetch()
         except JobStopped as reason:
@@ -213,8 +215,8 @@ class Client:
         return read(fetched)
 
 
-class Rehearsal(Client):
-    """Sends nothing. It gives the answers that are cached, and adds every other request to `estimate`."""
+class EstimatingClient(Client):
+    """A client for estimates. It gives cached answers, and counts other requests without sending them."""
 
     def __init__(self, settings: ModelSettings, cache: Cache | None) -> None:
         super().__init__(settings, cache)
@@ -228,9 +230,9 @@ class Rehearsal(Client):
         self,
         key: str,
         fetch: Callable[[], str | Failure],
-        read: Callable[[str], Answer | Failure],
+        read: Callable[[str], Result | Failure],
         likely: Callable[[], Usage],
-    ) -> Answer | Failure:
+    ) -> Result | Failure:
         with self._lock:
             self.asked += 1
             if (known := self._cached(key, read)) is not None:

@@ -19,6 +19,8 @@ _LEAST_AUDIO_BYTES_PER_SECOND = 1_000
 
 
 class Usage(NamedTuple):
+    """The tokens and cost of one request."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
@@ -27,6 +29,8 @@ class Usage(NamedTuple):
 
 @dataclass
 class Bill:
+    """The requests, tokens and cost of a job, expected or real."""
+
     requests: int = 0
     cached: int = 0
     """Answers that were already there."""
@@ -81,7 +85,7 @@ def dollars(amount: float) -> str:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class JobEstimate:
     """What a job expects to send, found without sending anything."""
 
     bills: Mapping[str, Bill] = field(default_factory=dict)
@@ -98,6 +102,8 @@ class Estimate:
 
 
 class InputSize(NamedTuple):
+    """A request's size in tokens: the likely one for estimates, and the largest for the cost cap."""
+
     likely: int
     most: int
     has_audio: bool

@@ -77,11 +77,13 @@ class Unanswered(Exception):
 
 
 class Reworded(Exception):
-    """The server refused the form of a request, and the next try will have another."""
+    """A refusal of a request's form. The next try has another form."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class FailedTry:
+    """A failed try of a request, and whether and when to try again."""
+
     failure: Failure
     retry_after: float | None = None
     unreachable: bool = False
@@ -93,7 +95,7 @@ class Fault:
         return self.failure.kind != "refused"
 
 
-def diagnose(error: BaseException, settings: ModelSettings, key_advice: str) -> Fault | JobStopped:
+def diagnose(error: BaseException, settings: ModelSettings, key_advice: str) -> FailedTry | JobStopped:
     causes = list(causes_of(error))
     classes = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     status = getattr(error, "status_code", None)
@@ -102,12 +104,12 @@ def diagnose(error: BaseException, settings: ModelSettings, key_advice: str) -> 
     details = " ".join([str(error), *(str(getattr(cause, "code", "")) for cause in causes)])
     who = f"{settings.model} at {settings.server}" if settings.server else settings.model
 
-    def fault(kind: FailureKind, what: str, wait: float | None = None, **more: bool) -> Fault:
-        return Fault(Failure(kind, f"{who} {what} ({said})."), wait, **more)
+    def fault(kind: FailureKind, what: str, wait: float | None = None, **more: bool) -> FailedTry:
+        return FailedTry(Failure(kind, f"{who} {what} ({said})."), wait, **more)
 
     if isinstance(error, Unanswered):
         failure = Failure("refused" if error.blocked else "server", f"{who} {said}.")
-        return Fault(failure, about_prompt=error.blocked)
+        return FailedTry(failure, about_prompt=error.blocked)
     # These come first, as they may quote the prompt.
     if status in (400, 403, 451) and _MODERATED.search(details):
         return fault("refused", "blocked the prompt", about_prompt=True)
@@ -127,7 +129,7 @@ def diagnose(error: BaseException, settings: ModelSettings, key_advice: str) -> 
     if classes & {"ConnectError", "ConnectTimeout"}:
         return fault("server", "cannot be reached", unreachable=True)
     if status == 408 or classes & {"APITimeoutError", "TimeoutException"}:
-        return Fault(
+        return FailedTry(
             Failure("timeout", f"{who} gave no answer within --timeout {settings.timeout:g} seconds.")
         )
     if status == 429 and _DAILY_QUOTA.search(details):

@@ -11,6 +11,8 @@ from callaudit.llm.reply import CostCapReached, Failure, JobStopped
 
 
 class Job:
+    """The bill, the cost cap and the stop signal that all requests of one command share."""
+
     def __init__(
         self, max_cost: float | None = None, on_interrupt: Callable[[], object] = lambda: None
     ) -> None:

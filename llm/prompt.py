@@ -18,6 +18,8 @@ _SECTION = re.compile(r"^\[(system|user)\][ \t]*$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt file: a system part and a user part, with fields to fill."""
+
     name: str
     label: str
     """The version that the file declares."""

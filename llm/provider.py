@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from callaudit.llm.cost import Usage
-from callaudit.llm.errors import Fault, Reworded, Unanswered, diagnose, redacted
+from callaudit.llm.errors import FailedTry, Reworded, Unanswered, diagnose, redacted
 from callaudit.llm.job import Job, Pace
 from callaudit.llm.library import load_litellm, provider_of
 from callaudit.llm.reply import Audio, Failure, JobStopped, Reply
@@ -21,7 +21,7 @@ _NO_KEY = "none"
 """Sent in place of a key. Given none at all, litellm looks for one itself, at last in OPENAI_API_KEY."""
 _SIGNING_IN = ("chatgpt", "github_copilot", "oci", "sagemaker", "sap", "vertex_ai", "watsonx")
 """Providers for which litellm sends the user's login, whatever key it is given."""
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 FAILURES_IN_A_ROW = 25
 """After this many the server is taken to be down, as trying every other request would take hours."""
@@ -29,7 +29,7 @@ _LONGEST_BACKOFF = 30.0
 
 
 class _Usual(NamedTuple):
-    """What litellm chooses for a model by itself, as far as it tells."""
+    """The provider, key and server that litellm chooses for a model by itself, as far as it tells."""
 
     provider: str
     key: str | None = None
@@ -37,6 +37,8 @@ class _Usual(NamedTuple):
 
 
 class Provider:
+    """Makes single tries of requests to one model, through litellm."""
+
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._dialect = Dialect(settings)
@@ -205,6 +207,8 @@ class Provider:
 
 
 class Sender:
+    """Retries requests to one model, within the rate limit and the cost cap."""
+
     def __init__(self, settings: ModelSettings, provider: Provider, job: Job) -> None:
         self._settings = settings
         self._provider = provider
@@ -212,7 +216,7 @@ class Sender:
         self._pace = Pace(settings.per_minute, job)
         self._failures_in_a_row = 0
 
-    def send(self, attempt: Callable[[], tuple[Answer, Usage]], most_cost: float | None) -> Answer | Failure:
+    def send(self, attempt: Callable[[], tuple[Result, Usage]], most_cost: float | None) -> Result | Failure:
         if most_cost is None and self._job.max_cost is not None:
             raise JobStopped(
                 f"--max-cost cannot be kept, as the price of {self._settings.model} is unknown. "
@@ -221,7 +225,7 @@ class Sender:
         self._provider.connection()  # a missing key is found before anything is counted
         for retry in range(self._settings.retries + 1):
             outcome = self._try(attempt, most_cost)
-            if not isinstance(outcome, Fault):
+            if not isinstance(outcome, FailedTry):
                 self._failures_in_a_row = 0
                 self._job.answered = True
                 return outcome
@@ -237,7 +241,9 @@ class Sender:
                 self._job.wait(delay * random.uniform(0.75, 1.25))
         return self._give_up(fault)
 
-    def _try(self, attempt: Callable[[], tuple[Answer, Usage]], most_cost: float | None) -> Answer | Fault:
+    def _try(
+        self, attempt: Callable[[], tuple[Result, Usage]], most_cost: float | None
+    ) -> Result | FailedTry:
         while True:
             self._pace.wait_for_turn()
             self._job.reserve(most_cost or 0.0)
@@ -260,7 +266,7 @@ class Sender:
                 self._job.settle(most_cost or 0.0, usage)
             return answer
 
-    def _give_up(self, fault: Fault) -> Failure:
+    def _give_up(self, fault: FailedTry) -> Failure:
         self._failures_in_a_row += 1
         if fault.unreachable:
             fix = "Start the server, or correct its address" if self._settings.server else "Check the network"

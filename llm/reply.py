@@ -17,6 +17,8 @@ FailureKind = Literal["cut_off", "empty", "invalid", "rate_limit", "server", "ti
 
 
 class Reply(Frozen):
+    """A model's reply: text, tool calls or both."""
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     """The native tool calls that could be read, under the tools' own names."""
@@ -37,13 +39,15 @@ class Reply(Frozen):
 
 @dataclass(frozen=True)
 class Audio:
+    """A sound clip, as the bytes of a file."""
+
     data: bytes = field(repr=False)
     format: str = "wav"
 
 
 @dataclass(frozen=True)
 class Failure:
-    """One request got no usable answer. It is never cached, so the next job asks again."""
+    """A request that got no usable answer. It is never cached, so the next job asks again."""
 
     kind: FailureKind
     message: str
@@ -58,11 +62,11 @@ class Failure:
 
 
 class JobStopped(AuditError):
-    """No further request can succeed or may be sent. Whatever was answered is in the cache."""
+    """Raised when no further request can succeed or may be sent. What was answered is in the cache."""
 
 
 class CostCapReached(JobStopped):
-    pass
+    """Raised when the next request could pass --max-cost."""
 
 
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -41,7 +41,7 @@ class OwnMessage(Message):
 
 
 class ToolNames:
-    """A name that every provider accepts for each of ours, and never the same one for two."""
+    """A mapping between our tool names and distinct names that every provider accepts."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._own: dict[str, str] = {}
@@ -153,7 +153,10 @@ def _arguments(text: str, cut_off: bool) -> dict[str, Any] | None:
 
 
 class Dialect:
-    """What a server's refusals have shown. litellm goes by a model's name, which an alias hides."""
+    """The changes to requests that one server demands, learnt from its refusals.
+
+    litellm goes by a model's name, which an alias hides.
+    """
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings

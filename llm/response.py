@@ -35,7 +35,7 @@ _BROKEN_CALL = re.compile(
 
 
 class RawResponse:
-    """The body as the provider sent it. litellm turns many finish reasons into `stop`, or into an error."""
+    """A response's body as the provider sent it. litellm loses many finish reasons."""
 
     def __init__(self) -> None:
         self._logged: Any = None

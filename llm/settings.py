@@ -127,7 +127,7 @@ def _letters(name: str) -> str:
 
 
 class Price(NamedTuple):
-    """US dollars for a million tokens."""
+    """A model's price, in US dollars for a million tokens."""
 
     input: float
     output: float
@@ -138,6 +138,8 @@ class Price(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """A model's name, its server, and the limits on requests to it."""
+
     model: str
     """As litellm names it: `provider/name`."""
     api_base: str | None = field(default=None, repr=False)

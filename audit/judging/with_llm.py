@@ -22,7 +22,7 @@ from callaudit.judge.anchored import AnchoredJudge
 from callaudit.judge.base import Case, Judge
 from callaudit.judge.failures import LLM_FAILURE, LLM_PROBLEM
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Estimate
+from callaudit.llm.cost import JobEstimate
 from callaudit.llm.job import Job
 from callaudit.llm.pool import map_shared
 from callaudit.llm.settings import ModelSettings
@@ -39,7 +39,7 @@ _NAMING_PREFIX = "rules-1+"
 
 @dataclass(frozen=True)
 class Aids:
-    """What a judge may use beyond its rules."""
+    """What a judge may use beyond its rules: an LLM, prompts, a response hook and exact values."""
 
     client: Client | None = None
     prompts: Path | None = None
@@ -81,7 +81,7 @@ class Aids:
 
 
 class JudgeJob:
-    """Call `plan`, and then `run`. What the LLM has answered is not asked again, but failures are."""
+    """The job of `judge --model`. Call `plan`, and then `run`. Only failed requests are sent again."""
 
     def __init__(self, project: Project, dataset: Dataset, run: Run, judge: str, aids: Aids) -> None:
         self.choice = JudgeChoice(make_judge(judge))
@@ -96,22 +96,22 @@ class JudgeJob:
         self._names = f"variant-names:{run.id}:{self._judge.name}"
         self._known_variant: str | None = (setting(project.db, self._names) or {}).get(self._identity)
 
-    def plan(self, progress: Progress = no_progress) -> Estimate:
+    def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """Find the items that need more than the rules, and estimate them. Nothing is sent."""
         aids = self._aids
-        rehearsal = aids.client.rehearsal() if aids.client else None
-        judge = Aids(rehearsal, aids.prompts, None, aids.exact_values).judge(self._judge.name)
-        for placed in all_items(self._project.db, self._dataset.id):
-            asked_before = rehearsal.asked if rehearsal else 0
+        estimator = aids.client.for_estimate() if aids.client else None
+        judge = Aids(estimator, aids.prompts, None, aids.exact_values).judge(self._judge.name)
+        for stored in all_items(self._project.db, self._dataset.id):
+            asked_before = estimator.asked if estimator else 0
             # A judge may rule otherwise in its LLM mode even where it asks nothing.
             differs = [
-                rule_safely(judge, case) != self._rules.of_case(placed, case) or case.earlier
-                for case in self._cases(placed)
+                rule_safely(judge, case) != self._rules.of_case(stored, case) or case.earlier
+                for case in self._cases(stored)
             ]
-            if any(differs) or aids.response_hook or (rehearsal and rehearsal.asked > asked_before):
-                self._firsts.append(placed.first)
-            progress("Estimating", placed.positions.stop, self._dataset.turns)
-        return Estimate({rehearsal.model: rehearsal.estimate} if rehearsal else {})
+            if any(differs) or aids.response_hook or (estimator and estimator.asked > asked_before):
+                self._firsts.append(stored.first)
+            progress("Estimating", stored.positions.stop, self._dataset.turns)
+        return JobEstimate({estimator.model: estimator.estimate} if estimator else {})
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         items = items_starting(self._project.db, self._dataset.id, self._firsts)
@@ -124,31 +124,31 @@ class JudgeJob:
             progress(f"Judging with {self._aids.label}", done, len(self._firsts))
         self._variant()
 
-    def _cases(self, placed: StoredItem) -> Iterator[Case]:
+    def _cases(self, stored: StoredItem) -> Iterator[Case]:
         """On the source's gold and on the audited one, as figures are given for both."""
-        original = [turn.gold for turn in placed.item.turns]
-        case = self._rules.case(placed, original)
+        original = [turn.gold for turn in stored.item.turns]
+        case = self._rules.case(stored, original)
         if case.predictions:
-            yield self._with_earlier(placed, case)
-            if any(position in self._corrected for position in placed.positions):
-                golds = [self._corrected.get(placed.first + n, gold) for n, gold in enumerate(original)]
-                yield self._with_earlier(placed, replace(case, golds=golds))
+            yield self._with_earlier(stored, case)
+            if any(position in self._corrected for position in stored.positions):
+                golds = [self._corrected.get(stored.first + n, gold) for n, gold in enumerate(original)]
+                yield self._with_earlier(stored, replace(case, golds=golds))
 
-    def _with_earlier(self, placed: StoredItem, case: Case) -> Case:
+    def _with_earlier(self, stored: StoredItem, case: Case) -> Case:
         if self._known_variant is None:
             return case
-        return replace(case, earlier=self._rules.earlier(placed, case, self._known_variant))
+        return replace(case, earlier=self._rules.earlier(stored, case, self._known_variant))
 
-    def _key(self, placed: StoredItem) -> str:
-        return f"judge:{self._run.id}:{digest(self._judge.version)}:{placed.first}"
+    def _key(self, stored: StoredItem) -> str:
+        return f"judge:{self._run.id}:{digest(self._judge.version)}:{stored.first}"
 
-    def _rule(self, placed: StoredItem) -> None:
-        for case in self._cases(placed):
-            verdicts = backed_by_rules(rule_safely(self._judge, case), self._rules.of_case(placed, case))
+    def _rule(self, stored: StoredItem) -> None:
+        for case in self._cases(stored):
+            verdicts = backed_by_rules(rule_safely(self._judge, case), self._rules.of_case(stored, case))
             variant = self._variant()
-            held = Verdicts(self._project, self._dataset, self._run, self.choice).of_case(placed, case)
+            held = Verdicts(self._project, self._dataset, self._run, self.choice).of_case(stored, case)
             if changed := {n: verdict for n, verdict in verdicts.items() if verdict != held.get(n)}:
-                self._rules.keep(placed, case, changed, variant, self._judge)
+                self._rules.keep(stored, case, changed, variant, self._judge)
 
     def _variant(self) -> str:
         """Recorded with the first verdict, so that a wrong key leaves the figures as they were.
@@ -171,7 +171,7 @@ class JudgeJob:
 
 @dataclass
 class Outcome:
-    """A judge's verdicts on a run, against the audited gold."""
+    """The counts of a judge's verdicts on a run, against the audited gold."""
 
     statuses: Counter[str] = field(default_factory=Counter)
     uncertain: int = 0
@@ -217,13 +217,13 @@ def ask_judge(
     The reply is cached for a later `callaudit judge`, but no verdict is stored: what one annotator chose to
     ask about must not move the figures. A failed request is an AuditError.
     """
-    placed = item_at(project.db, dataset.id, position)
+    stored = item_at(project.db, dataset.id, position)
     judge = AnchoredJudge(Client(settings, ReplyCache(project.db), job), prompts)
-    golds = golds or [turn.gold for turn in placed.item.turns]
-    case = Verdicts(project, dataset, run, JudgeChoice(judge)).case(placed, golds)
-    if position - placed.first not in case.predictions:
+    golds = golds or [turn.gold for turn in stored.item.turns]
+    case = Verdicts(project, dataset, run, JudgeChoice(judge)).case(stored, golds)
+    if position - stored.first not in case.predictions:
         raise AuditError(f'The run "{run.name}" has no answer to this turn, so there is nothing to judge.')
-    verdict = judge.rule_turn(case, position - placed.first)
+    verdict = judge.rule_turn(case, position - stored.first)
     if LLM_FAILURE in verdict.extra:
         raise AuditError(verdict.extra[LLM_PROBLEM])
     return verdict

@@ -25,7 +25,7 @@ _NO_ROOM = "The reply was cut off before any call. Raise --max-tokens."
 
 
 class User:
-    """Writes what the dataset holds, and answers no questions."""
+    """The simulated user of a run. This one writes what the dataset holds, and answers no questions."""
 
     instructions = ""
     """Added to the model's system prompt."""
@@ -42,9 +42,9 @@ class User:
     def can_say(self, item: Item, turn: int) -> bool:
         return True
 
-    def prepared(self, placed: StoredItem) -> Item:
+    def prepared(self, stored: StoredItem) -> Item:
         """The item as the other methods need it."""
-        return placed.item
+        return stored.item
 
     def says(self, message: Message) -> tuple[str, Audio | None]:
         """What reaches the model of one of the user's messages: text, a clip, or both."""
@@ -64,6 +64,8 @@ def failed(failure: Failure) -> Prediction:
 
 
 class Caller:
+    """Asks the model under test for one reply, and reads it as a prediction."""
+
     def __init__(
         self, client: Client, calling: Calling, conventions: Conventions, user: User, prompts: Path | None
     ) -> None:

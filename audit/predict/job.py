@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from callaudit.audit.predict.caller import FAILURE, Caller, Calling, User
-from callaudit.audit.predict.play import Player
+from callaudit.audit.predict.runner import ItemRunner
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
@@ -18,7 +18,7 @@ from callaudit.calls.text import counted
 from callaudit.judge.official.complexeval import ComplexEvalJudge
 from callaudit.judge.official.complexeval.replay import ResponseHook, Strict
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Estimate
+from callaudit.llm.cost import JobEstimate
 from callaudit.llm.pool import map_shared
 from callaudit.store import runs
 from callaudit.store.datasets import Dataset, discard_run
@@ -28,7 +28,7 @@ from callaudit.store.runs import Run
 
 @dataclass(frozen=True)
 class Method:
-    """How the model is asked."""
+    """The options of `predict` that say how the model is asked."""
 
     calling: Calling = "native"
     off_policy: bool = False
@@ -41,8 +41,8 @@ class Method:
 
 
 @dataclass
-class Counts:
-    """Turns. `answered`, `unreadable` and `failed` are those of this job."""
+class PredictCounts:
+    """The turns of a run, by what became of them. `answered`, `unreadable` and `failed` are this job's."""
 
     before: int = 0
     answered: int = 0
@@ -54,13 +54,15 @@ class Counts:
     """Left out, for want of a question or of tools."""
 
 
-class _Task(NamedTuple):
-    placed: StoredItem
+class _PredictTask(NamedTuple):
+    """The turns of one item that are answered together."""
+
+    stored: StoredItem
     turns: Sequence[int]
 
 
 class PredictJob:
-    """Call `plan`, and then `run`."""
+    """The job of `predict`. Call `plan`, and then `run`."""
 
     def __init__(
         self,
@@ -73,17 +75,17 @@ class PredictJob:
     ) -> None:
         self._limit = limit
         self.name = checked_name(name, "a run")
-        self.counts = Counts()
+        self.counts = PredictCounts()
         self.failures: Counter[str] = Counter()
         self._project, self._dataset, self._client, self._method = project, dataset, client, method
         matcher = ComplexEvalJudge(method.match_client, None, method.response_hook, method.strict)
-        self._player = self._player_for(client, matcher)
+        self._runner = self._runner_for(client, matcher)
         self._details: dict[str, Any] = {
             "model": client.model,
             "temperature": client.settings.temperature,
             "calling": method.calling,
             "off_policy": method.off_policy,
-            "prompt": self._player.caller.prompt_version,
+            "prompt": self._runner.caller.prompt_version,
             "match_model": method.match_client and method.match_client.model,
             "response_hook": method.response_hook is not None,
             "exact_values": method.strict is not None,
@@ -92,26 +94,26 @@ class PredictJob:
         self._fresh: dict[int, list[Sequence[int]]] = {}
         self._failed_before: dict[int, list[Sequence[int]]] = {}
 
-    def plan(self, progress: Progress = no_progress) -> Estimate:
+    def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """Find what is left of the first `limit` items, and estimate it. Nothing is sent or written."""
-        rehearsal = self._client.rehearsal()
-        player = self._player_for(rehearsal, ComplexEvalJudge(strict=self._method.strict))
+        estimator = self._client.for_estimate()
+        runner = self._runner_for(estimator, ComplexEvalJudge(strict=self._method.strict))
         run = self._resumable()
-        for placed in islice(all_items(self._project.db, self._dataset.id), self._limit):
-            outcomes = self._outcomes(run, placed)
-            tasks = self._tasks(placed, outcomes)
+        for stored in islice(all_items(self._project.db, self._dataset.id), self._limit):
+            outcomes = self._outcomes(run, stored)
+            tasks = self._tasks(stored, outcomes)
             for task in tasks:
-                rehearsed = player.play(self._method.user.prepared(placed), task.turns)[task.turns[0]]
-                if player.on_policy(placed.item) and rehearsed.extra.get(FAILURE) == "not_sent":
-                    player.guess_later_requests(self._method.user.prepared(placed))
+                first = runner.run(self._method.user.prepared(stored), task.turns)[task.turns[0]]
+                if runner.on_policy(stored.item) and first.extra.get(FAILURE) == "not_sent":
+                    runner.guess_later_requests(self._method.user.prepared(stored))
             if tasks:
                 planned = self._failed_before if "failed" in outcomes.values() else self._fresh
-                planned[placed.first] = [task.turns for task in tasks]
-            left, askable = sum(len(task.turns) for task in tasks), len(self._askable(placed.item))
+                planned[stored.first] = [task.turns for task in tasks]
+            left, askable = sum(len(task.turns) for task in tasks), len(self._askable(stored.item))
             self.counts.left += left
             self.counts.before += askable - left
-            self.counts.incomplete += len(placed.positions) - askable
-            progress("Estimating", placed.positions.stop, self._dataset.turns)
+            self.counts.incomplete += len(stored.positions) - askable
+            progress("Estimating", stored.positions.stop, self._dataset.turns)
         if not self.counts.left and not self.counts.before:
             raise AuditError(
                 f"{self._dataset.name} lacks the questions or the tools to put to a model. "
@@ -121,7 +123,7 @@ class PredictJob:
         if self.counts.incomplete:
             turns = counted(self.counts.incomplete, "turn")
             warnings.append(f"Leaving out {turns} with no {self._method.user.needs} or no tools.")
-        return Estimate({rehearsal.model: rehearsal.estimate}, warnings)
+        return JobEstimate({estimator.model: estimator.estimate}, warnings)
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         total = self.counts.left
@@ -129,27 +131,27 @@ class PredictJob:
             self._count(task, answers)
             progress(f"Running {self._client.model}", total - self.counts.left, total)
 
-    def _player_for(self, client: Client, matcher: ComplexEvalJudge) -> Player:
+    def _runner_for(self, client: Client, matcher: ComplexEvalJudge) -> ItemRunner:
         method, conventions = self._method, self._dataset.conventions
         caller = Caller(client, method.calling, conventions, method.user, method.prompts)
-        return Player(caller, conventions, method.off_policy, matcher)
+        return ItemRunner(caller, conventions, method.off_policy, matcher)
 
-    def _pending(self) -> Iterator[_Task]:
+    def _pending(self) -> Iterator[_PredictTask]:
         """Earlier failures come last, so that those that fail every time cannot hold up the rest."""
         for planned in (self._fresh, self._failed_before):
-            for placed in items_starting(self._project.db, self._dataset.id, planned):
-                yield from (_Task(placed, turns) for turns in planned[placed.first])
+            for stored in items_starting(self._project.db, self._dataset.id, planned):
+                yield from (_PredictTask(stored, turns) for turns in planned[stored.first])
 
-    def _outcomes(self, run: Run | None, placed: StoredItem) -> dict[int, str]:
-        found = runs.prediction_outcomes(self._project.db, run, placed.positions) if run else {}
-        return {position - placed.first: outcome for position, outcome in found.items()}
+    def _outcomes(self, run: Run | None, stored: StoredItem) -> dict[int, str]:
+        found = runs.prediction_outcomes(self._project.db, run, stored.positions) if run else {}
+        return {position - stored.first: outcome for position, outcome in found.items()}
 
-    def _tasks(self, placed: StoredItem, outcomes: Mapping[int, str]) -> list[_Task]:
+    def _tasks(self, stored: StoredItem, outcomes: Mapping[int, str]) -> list[_PredictTask]:
         answered = {number for number, outcome in outcomes.items() if outcome != "failed"}
-        askable = self._askable(placed.item)
-        if self._player.on_policy(placed.item):
-            return [_Task(placed, askable)] if askable and not answered else []
-        return [_Task(placed, [number]) for number in askable if number not in answered]
+        askable = self._askable(stored.item)
+        if self._runner.on_policy(stored.item):
+            return [_PredictTask(stored, askable)] if askable and not answered else []
+        return [_PredictTask(stored, [number]) for number in askable if number not in answered]
 
     def _askable(self, item: Item) -> list[int]:
         """Answer files and logs can be imported without their questions, or without their tools."""
@@ -161,31 +163,31 @@ class PredictJob:
             and (turn.tools or not turn.gold.calls)
             and self._method.user.can_say(item, number)
         ]
-        return [] if self._player.on_policy(item) and len(whole) < len(item.turns) else whole
+        return [] if self._runner.on_policy(item) and len(whole) < len(item.turns) else whole
 
-    def _key(self, task: _Task) -> str:
-        return f"predict:{self._dataset.id}:{digest(self.name)}:{task.placed.first + task.turns[0]}"
+    def _key(self, task: _PredictTask) -> str:
+        return f"predict:{self._dataset.id}:{digest(self.name)}:{task.stored.first + task.turns[0]}"
 
-    def _answer(self, task: _Task) -> dict[int, Prediction]:
+    def _answer(self, task: _PredictTask) -> dict[int, Prediction]:
         """Empty if another process got there first."""
         if not self._is_open(self._resumable(), task):
             return {}
         user = self._method.user
-        played = self._player.play(user.prepared(task.placed), task.turns)
-        answers = {number: one.replace(extra={**one.extra, **user.stamp}) for number, one in played.items()}
+        answered = self._runner.run(user.prepared(task.stored), task.turns)
+        answers = {number: one.replace(extra={**one.extra, **user.stamp}) for number, one in answered.items()}
         with self._project.db.writing():
             run = self._resumable() or self._new_run()
             if not self._is_open(run, task):  # our lease ran out, and a stored answer must never change
                 return {}
-            placed = {task.placed.first + number: answer for number, answer in answers.items()}
-            runs.put_predictions(self._project.db, run, placed)
+            stored = {task.stored.first + number: answer for number, answer in answers.items()}
+            runs.put_predictions(self._project.db, run, stored)
         return answers
 
-    def _is_open(self, run: Run | None, task: _Task) -> bool:
-        outcomes = self._outcomes(run, task.placed)
+    def _is_open(self, run: Run | None, task: _PredictTask) -> bool:
+        outcomes = self._outcomes(run, task.stored)
         return all(outcomes.get(number, "failed") == "failed" for number in task.turns)
 
-    def _count(self, task: _Task, answers: Mapping[int, Prediction]) -> None:
+    def _count(self, task: _PredictTask, answers: Mapping[int, Prediction]) -> None:
         self.counts.left -= len(task.turns)
         if not answers:
             self.counts.by_others += len(task.turns)

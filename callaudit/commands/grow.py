@@ -269,8 +269,8 @@ def grow(
     """
     from callaudit.audit.project import Project
     from callaudit.store.replies import ReplyCache
-    from callaudit.synth.growing.author import Author, growing_prompts
-    from callaudit.synth.growing.job import Aims, GrowJob
+    from callaudit.synth.growing.job import GrowJob, GrowOptions
+    from callaudit.synth.growing.writer import QueryWriter, growing_prompts
 
     with Project(db) as project:
         cache, prompts = ReplyCache(project.db), growing_prompts(prompt)
@@ -278,8 +278,8 @@ def grow(
             proposer = make_proposer(llm, generator, checker, rounds, threshold, cache, executor, prompts)
             writer = proposer.generators[0]
             tried_on = further_client(llm, reference, cache) if reference else writer
-            aims = Aims(budget, per_cell, mix, trials, tool or ())
-            job = GrowJob(project, dataset, name, Author(writer, prompts), proposer, tried_on, aims)
+            options = GrowOptions(budget, per_cell, mix, trials, tool or ())
+            job = GrowJob(project, dataset, name, QueryWriter(writer, prompts), proposer, tried_on, options)
             run_job(job, llm, lambda stop: _report_growth(job, writer.job.spending, as_json))
 
 

@@ -57,7 +57,7 @@ def judge(
     from callaudit.audit.judging.response_hook import FileHook
     from callaudit.audit.judging.with_llm import Aids
     from callaudit.audit.project import Project
-    from callaudit.llm.cost import Estimate
+    from callaudit.llm.cost import JobEstimate
     from callaudit.store.replies import ReplyCache
 
     with Project(db) as project:
@@ -83,7 +83,7 @@ def judge(
         if job:
             run_job(job, llm, report, estimate_only=estimate, as_json=as_json, target=target)
         elif estimate:
-            print_estimate(Estimate(), target, as_json)
+            print_estimate(JobEstimate(), target, as_json)
         else:
             report(None)
 

@@ -11,13 +11,13 @@ from callaudit.commands.output import long_job, print_json, warn, wrapped
 
 if TYPE_CHECKING:
     from callaudit.audit.project import Progress
-    from callaudit.llm.cost import Bill, Estimate
+    from callaudit.llm.cost import Bill, JobEstimate
 
 
 class ModelJob(Protocol):
     """Work that asks models. Their replies are cached, so running it again goes on where it stopped."""
 
-    def plan(self, progress: "Progress") -> "Estimate":
+    def plan(self, progress: "Progress") -> "JobEstimate":
         """Find what is left to do. No request is sent."""
 
     def run(self, workers: int, progress: "Progress") -> None:
@@ -62,7 +62,7 @@ def run_job(
         llm.job.check_answered()
 
 
-def print_estimate(estimate: "Estimate", target: Mapping[str, str], as_json: bool) -> None:
+def print_estimate(estimate: "JobEstimate", target: Mapping[str, str], as_json: bool) -> None:
     """The answer to --estimate."""
     stream = sys.stderr if as_json else sys.stdout
     for line in _estimate_lines(estimate) or ["Estimate for the rules alone: no new requests."]:
@@ -71,7 +71,7 @@ def print_estimate(estimate: "Estimate", target: Mapping[str, str], as_json: boo
         print_json({**target, **estimate.to_json()})
 
 
-def _estimate_lines(estimate: "Estimate") -> list[str]:
+def _estimate_lines(estimate: "JobEstimate") -> list[str]:
     lines = [printable(f"Estimate for {model}: {_expected(bill)}.") for model, bill in estimate.bills.items()]
     if estimate.most_requests is not None:
         lines.append(

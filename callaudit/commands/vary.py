@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from callaudit.llm.client import Client
     from callaudit.llm.cost import Bill
     from callaudit.store.datasets import Dataset
-    from callaudit.synth.speech.job import Made
-    from callaudit.synth.variations.job import Counts
-    from callaudit.synth.variations.kinds import Kind
+    from callaudit.synth.speech.job import SpokenDataset
+    from callaudit.synth.variations.job import VaryCounts
+    from callaudit.synth.variations.kinds import VariationKind
 
 _KINDS = (
     "irrelevant (the right tool is withheld), imperfect, ask-several-answer-several, ask-several-answer-one, "
@@ -89,21 +89,21 @@ def vary(
     """
     from callaudit.audit.project import Project
     from callaudit.store.replies import ReplyCache
-    from callaudit.synth.variations.job import Recipe, VaryJob
+    from callaudit.synth.variations.job import VaryJob, VaryOptions
     from callaudit.synth.variations.kinds import kind_named
 
-    recipe = Recipe(kind_named(kind), seed, only is not None, limit, prompt)
-    _check_options(recipe.kind, llm.model, prompt, mcp)
+    options = VaryOptions(kind_named(kind), seed, only is not None, limit, prompt)
+    _check_options(options.kind, llm.model, prompt, mcp)
     with Project(db) as project:
         cache = ReplyCache(project.db)
-        client = llm.client(cache) if llm.model and recipe.kind.prompts else None
+        client = llm.client(cache) if llm.model and options.kind.prompts else None
         with executing(mcp, allow, allow_read_only, call_timeout, cache) as executor:
-            job = VaryJob(project, project.dataset(dataset), name, recipe, client, executor, update)
+            job = VaryJob(project, project.dataset(dataset), name, options, client, executor, update)
 
             def report(stop: BaseException | None) -> None:
                 spent = client.job.spending if client else None
                 if job.made and not stop:
-                    _report_drafts(job.made, recipe.kind, job.counts, spent, as_json)
+                    _report_drafts(job.made, options.kind, job.counts, spent, as_json)
                     return
                 used = f" Used {spent}." if spent else ""
                 warn(
@@ -114,7 +114,7 @@ def vary(
             run_job(job, llm, report, estimate_only=estimate, as_json=as_json, target={"dataset": job.name})
 
 
-def _check_options(kind: "Kind", model: str | None, prompt: Path | None, mcp: str | None) -> None:
+def _check_options(kind: "VariationKind", model: str | None, prompt: Path | None, mcp: str | None) -> None:
     if kind.executes and mcp is None:
         raise AuditError(
             f"--kind {kind.name} runs the calls again. Add --mcp with your mcpServers file, "
@@ -129,7 +129,7 @@ def _check_options(kind: "Kind", model: str | None, prompt: Path | None, mcp: st
 
 
 def _report_drafts(
-    made: "Imported", kind: "Kind", counts: "Counts", spent: "Bill | None", as_json: bool
+    made: "Imported", kind: "VariationKind", counts: "VaryCounts", spent: "Bill | None", as_json: bool
 ) -> None:
     dataset = made.dataset
     report_problems(made.warnings)
@@ -174,7 +174,7 @@ def _report_drafts(
     say(f"Review them with `callaudit review --dataset {shlex.quote(dataset.name)}`.")
 
 
-def _report_left_out(counts: "Counts") -> None:
+def _report_left_out(counts: "VaryCounts") -> None:
     reasons = counts.left_out.most_common()
     for reason, count in reasons[:_MOST_REASONS]:
         say(f"{counted(count, 'item')} left out: {reason.rstrip('.')}.")
@@ -229,8 +229,8 @@ def speak(
         recogniser_named,
         voice_named,
     )
-    from callaudit.synth.speech.job import Recipe, SpeakJob
-    from callaudit.synth.speech.recorder import Studio
+    from callaudit.synth.speech.job import SpeakJob, SpeakOptions
+    from callaudit.synth.speech.recorder import Recorder
     from callaudit.synth.speech.rewrite import Rewriter
 
     if text_only and (voices or recognisers or effects or ablate or noise):
@@ -247,9 +247,9 @@ def speak(
             remote.append(replace(own, price=None).client(cache, model))
             return remote[-1]
 
-        studio = None
+        recorder = None
         if not text_only:
-            studio = Studio(
+            recorder = Recorder(
                 [voice_named(each, connect) for each in dict.fromkeys(voices or DEFAULT_VOICES)],
                 [
                     recogniser_named(each, connect)
@@ -260,7 +260,7 @@ def speak(
                 noise,
             )
         shared = remote[0].job if remote else None
-        job = SpeakJob(project, source, name, Recipe(rewriter, studio, seed, limit, fresh), shared)
+        job = SpeakJob(project, source, name, SpeakOptions(rewriter, recorder, seed, limit, fresh), shared)
 
         def report(stop: BaseException | None) -> None:
             if isinstance(stop, KeyboardInterrupt):
@@ -279,7 +279,7 @@ def _source(project: "Project", name: str | None) -> "Dataset":
     return sources[0] if name is None and len(sources) == 1 else project.dataset(name)
 
 
-def _report_speech(project: "Project", made: "Made", spent: "Bill | None", as_json: bool) -> None:
+def _report_speech(project: "Project", made: "SpokenDataset", spent: "Bill | None", as_json: bool) -> None:
     from callaudit.audit.figures.speech import speech_figures
     from callaudit.audit.report.speech import transcript_blocks
     from callaudit.commands.output import print_blocks

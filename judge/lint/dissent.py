@@ -24,6 +24,8 @@ _ABSENT = object()
 
 
 class Dissent(NamedTuple):
+    """How the runs answered one turn, compared with its gold."""
+
     answered: int
     failed: int
     matched: int

@@ -10,7 +10,7 @@ from callaudit.judge.lint.dates import check_date, names_a_span
 from callaudit.judge.lint.descriptions import described
 from callaudit.judge.lint.turn import LintedTurn, RuleHit, Slot, brief
 from callaudit.judge.values.finder import Strictness, Text, content_words
-from callaudit.judge.values.moments import day_of
+from callaudit.judge.values.moments import Moment, day_of
 from callaudit.judge.values.wording import HAN, HAN_CHARACTER, folded, shared_start, tokens
 
 _PLACEHOLDER = re.compile(
@@ -55,13 +55,17 @@ def check_grounding(turn: LintedTurn, slot: Slot) -> Iterator[RuleHit]:
             yield from _choice(turn, slot, texts)
     elif turn.requests and _is_placeholder(turn, slot, texts):
         yield slot.fault("placeholder", "is a stand-in, not a value")
-    elif days := [day for value in slot.values if isinstance(value, str) and (day := day_of(value))]:
+    elif days := _days(slot):
         if turn.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
             yield from check_date(turn, slot, days)
     elif any(turn.dialogue.states(text, Strictness.VERBATIM) for text in texts):
         yield from _excerpt(turn, slot, texts[0])
     elif turn.sees_all(slot.call) and slot.schema.get("default") not in slot.values:
         yield from _text(turn, slot, texts)
+
+
+def _days(slot: Slot) -> list[Moment]:
+    return list(filter(None, (day_of(value) for value in slot.values if isinstance(value, str))))
 
 
 def _excerpt(turn: LintedTurn, slot: Slot, text: str) -> Iterator[RuleHit]:

@@ -18,6 +18,8 @@ _ABOUT_OMISSION = frozenset({"invalid_default", "default_mismatch", "default_ref
 
 
 class Finding(Frozen):
+    """An error or a warning of lint on one turn's gold, with a fix where one is evident."""
+
     rule: str
     severity: Literal["error", "warning"]
     message: str

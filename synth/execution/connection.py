@@ -34,11 +34,11 @@ logging.getLogger("mcp").propagate = False
 
 
 class Unreachable(AuditError):
-    pass
+    """A server that could not be started or reached."""
 
 
 class Connection:
-    """Connects when it is made. Once it is no longer `alive`, make another."""
+    """A live connection to one server. Once it is no longer `alive`, make another."""
 
     def __init__(self, server: Server, start_seconds: float) -> None:
         self.server = server

@@ -13,6 +13,8 @@ BookId = Annotated[str, Field(description="The catalogue's id, such as B1. find_
 
 
 class Book(NamedTuple):
+    """A book of the example library."""
+
     title: str
     author: str
     subject: str

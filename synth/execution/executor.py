@@ -29,6 +29,8 @@ _CUT_SHORT = "An earlier job ended while this call ran. It may have acted, so it
 
 @dataclass(frozen=True)
 class Permission:
+    """The tools that the user allows to run."""
+
     names: frozenset[str] = frozenset()
     """Each a tool's name, or `server.tool`."""
     read_only: bool = False
@@ -36,6 +38,8 @@ class Permission:
 
 
 class _Offer(NamedTuple):
+    """A tool, and the server that offers it."""
+
     link: "_Link"
     tool: Tool
 
@@ -78,7 +82,7 @@ class _Link:
 
 
 class Executor:
-    """Thread-safe. A server's fault is an `Execution`, never an exception."""
+    """Runs allowed calls on the servers. It is thread-safe, and a server's error is an `Execution`."""
 
     def __init__(
         self,

@@ -110,7 +110,7 @@ def equip_dataset(
                 f"{dataset.name} has decisions or runs that were made without these tools. "
                 "Pass --name NEW to put the tools in a copy."
             )
-    items = _equipped((placed.item for placed in all_items(project.db, dataset.id)), tools, system)
+    items = _equipped((stored.item for stored in all_items(project.db, dataset.id)), tools, system)
     return write_dataset(
         project, name, items, tools, dataset.conventions, dataset.questions, update=name == dataset.name
     )

@@ -1,4 +1,4 @@
-"""What came of one call."""
+"""The result of running one call."""
 
 from typing import Literal
 
@@ -9,6 +9,8 @@ Status = Literal["ok", "error", "forbidden", "unknown_tool", "unreachable", "tim
 
 
 class Execution(Frozen):
+    """A call that was run or refused, with its status and its result as text."""
+
     call: Call
     status: Status
     """Only `ok` and `error` are the tool's own answer. After `timeout` or `interrupted` it may have acted."""

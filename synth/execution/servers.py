@@ -45,7 +45,7 @@ _COMMENT_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?
 
 
 class Secrets:
-    """Those of one server: its keys, known by their name or place, and other values that look like one."""
+    """The secrets of one server: keys known by their name or place, and values that look like one."""
 
     def __init__(self) -> None:
         self._keys: set[str] = set()
@@ -157,6 +157,8 @@ def _replaced(text: str, secrets: Collection[str]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Server:
+    """One entry of the `mcpServers` file."""
+
     name: str
     identity: str
     """A hash of which server this is, and how it is set up. A new key leaves it as it is."""

@@ -10,15 +10,13 @@ from callaudit.audit.project import Project
 from callaudit.audit.report.blocks import Note, Paragraph, Section, Table
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError
-from callaudit.calls.gold import Gold, GoldKind
-from callaudit.calls.question import GOLD
+from callaudit.calls.gold import GoldKind
 from callaudit.calls.text import counted
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
-from callaudit.store.outcomes import outcomes_between
-from callaudit.store.turns import TurnEntry, turn_pages
+from callaudit.store.turns import TurnEntry, all_turns
 from callaudit.synth.growing.difficulty import LEVELS
-from callaudit.synth.growing.state import BOUNDARIES, STOPS, Cell, Growth, Journal, grown_from
+from callaudit.synth.growing.state import BOUNDARIES, STOPS, CoverageCell, Growth, GrowthStore, grown_from
 
 if TYPE_CHECKING:
     from callaudit.audit.report.summary import ReportData
@@ -27,33 +25,34 @@ PER_CELL = 3
 
 
 class AuditedTurn(NamedTuple):
+    """A turn with what its audited gold calls, and whether it is reviewed or dropped."""
+
     entry: TurnEntry
     kind: GoldKind
     called: list[str]
     reviewed: bool
     dropped: bool
 
-    def fits(self, cell: Cell | None) -> bool:
+    def fits(self, cell: CoverageCell | None) -> bool:
         """A turn leaves its cell when people drop it, or give it a gold that says otherwise."""
         return cell is not None and not self.dropped and cell.admits(self.kind, self.called)
 
 
 def audited_turns(project: Project, dataset: Dataset) -> Iterator[AuditedTurn]:
-    dropped = Audited.of(project, dataset).dropped
-    for page in turn_pages(project.db, dataset.id):
-        outcomes = outcomes_between(project.db, dataset.id, range(page[0].position, page[-1].position + 1))
-        settled = {row.position: row for row in outcomes if row.question == GOLD and row.state in SETTLED}
-        for entry in page:
-            kind, called = entry.gold_kind, entry.called
-            if (outcome := settled.get(entry.position)) and outcome.gold:
-                gold = Gold.from_json(outcome.gold)
-                kind, called = gold.kind, [call.name for call in gold.calls]
-            yield AuditedTurn(entry, kind, called, outcome is not None, entry.first in dropped)
+    audited = Audited.of(project, dataset)
+    for entry in all_turns(project.db, dataset.id):
+        kind, called = entry.gold_kind, entry.called
+        if (gold := audited.golds.get(entry.position)) is not None:
+            kind, called = gold.kind, [call.name for call in gold.calls]
+        reviewed = audited.gold_states.get(entry.position) in SETTLED
+        yield AuditedTurn(entry, kind, called, reviewed, entry.first in audited.dropped)
 
 
 @dataclass
 class Tally:
-    cell: Cell
+    """The turns in one cell, and how many of them are reviewed."""
+
+    cell: CoverageCell
     positions: dict[str, list[int]] = field(default_factory=dict)
     """By dataset."""
     reviewed: int = 0
@@ -65,6 +64,8 @@ class Tally:
 
 @dataclass
 class Coverage:
+    """The coverage matrix of a dataset, together with the dataset grown from it."""
+
     datasets: list[str]
     per_cell: int
     growth: Growth | None
@@ -93,7 +94,8 @@ class Coverage:
     def spelled(self, tally: Tally | None) -> str:
         if tally is None:
             return "–"
-        return f"{'! ' * self.is_thin(tally)}{tally.turns:,} ({tally.reviewed:,})"
+        mark = "! " if self.is_thin(tally) else ""
+        return f"{mark}{tally.turns:,} ({tally.reviewed:,})"
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         header = ["tool", "capability", "intent", *BOUNDARIES.values()]
@@ -135,7 +137,9 @@ class Coverage:
             "stop": self.growth.stop if self.growth else None,
         }
 
-    def add(self, dataset: Dataset, turn: AuditedTurn, cells: list[Cell], with_difficulty: bool) -> None:
+    def add(
+        self, dataset: Dataset, turn: AuditedTurn, cells: list[CoverageCell], with_difficulty: bool
+    ) -> None:
         if turn.dropped:
             return
         fitting = [cell for cell in cells if turn.fits(cell)]
@@ -152,7 +156,7 @@ def coverage(project: Project, name: str | None = None, per_cell: int | None = N
     """Of a dataset together with the one grown from it. The name may be that of either."""
     source = source_dataset(project, name)
     grown = grown_from(project, name or (source.name if source else None))
-    growth = Journal(project, grown).load() if grown else None
+    growth = GrowthStore(project, grown).load() if grown else None
     if grown and growth and growth.cells:
         return grown_coverage(project, grown, growth, per_cell)
     if source is None:
@@ -166,7 +170,7 @@ def source_dataset(project: Project, name: str | None) -> Dataset | None:
     if name is None:
         sources = [dataset for dataset in held.values() if grown_from(project, dataset.name) != dataset.name]
         return project.dataset() if len(sources) > 1 else next(iter(sources), None)
-    if (growth := Journal(project, name).load()) is not None:
+    if (growth := GrowthStore(project, name).load()) is not None:
         return held.get(growth.source or "")
     return project.dataset(name)
 
@@ -183,27 +187,28 @@ def grown_coverage(project: Project, name: str, growth: Growth, per_cell: int | 
     return found
 
 
-def cell_id(growth: Growth, entry: TurnEntry, cells: dict[str, Cell]) -> str:
+def cell_id(growth: Growth, entry: TurnEntry, cells: dict[str, CoverageCell]) -> str:
     """The cell that a turn's tags name, or else the one that it was sorted into. "" is none."""
-    tagged = Cell.tagged(entry.tag_values)
+    tagged = CoverageCell.tagged(entry.tag_values)
     return tagged.id if tagged and tagged.id in cells else growth.placed.get(entry.context, "")
 
 
 def _plain_coverage(project: Project, dataset: Dataset, per_cell: int) -> Coverage:
     found = Coverage([dataset.name], per_cell, None)
-    by_tool: dict[str, Cell] = {}
+    by_tool: dict[str, CoverageCell] = {}
     for turn in audited_turns(project, dataset):
-        if tagged := Cell.tagged(turn.entry.tag_values):
+        if tagged := CoverageCell.tagged(turn.entry.tag_values):
             found.add(dataset, turn, [tagged], with_difficulty=True)
         else:
             called = [
-                by_tool.get(n) or by_tool.setdefault(n, Cell(tool=n)) for n in dict.fromkeys(turn.called)
+                by_tool.get(n) or by_tool.setdefault(n, CoverageCell(tool=n))
+                for n in dict.fromkeys(turn.called)
             ]
             found.add(dataset, turn, called, with_difficulty=True)
     covered = {tally.cell.tool for tally in found.tallies.values()}
     items = all_items(project.db, dataset.id)
     offered = {tool.name for _, item in items for turn in item.turns for tool in turn.tools}
-    for cell in (Cell(tool=name) for name in sorted(offered - covered)):
+    for cell in (CoverageCell(tool=name) for name in sorted(offered - covered)):
         found.tallies[cell.id] = Tally(cell)
     return found
 

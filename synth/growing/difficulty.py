@@ -1,4 +1,4 @@
-"""How hard an item is, and how hard the next one should be."""
+"""Rating how hard an item is, and choosing how hard the next one should be."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from callaudit.calls.parsing import read_output
 from callaudit.calls.text import printable
 from callaudit.llm.client import Client
 from callaudit.llm.reply import Failure
-from callaudit.synth.proposing.loop import Request
+from callaudit.synth.proposing.loop import TurnRequest
 
 Level = Literal["easy", "medium", "hard"]
 LEVELS: tuple[Level, ...] = ("easy", "medium", "hard")
@@ -18,6 +18,8 @@ _SHOWN_REPLY = 300
 
 
 class Trials(NamedTuple):
+    """The reference model's replies to one negative query."""
+
     wrong: int
     """Those in which the reference model called a tool."""
     replies: list[str]
@@ -40,7 +42,7 @@ def of_trials(wrong: int, trials: int) -> Level:
     return "easy" if 5 * wrong < trials else "medium" if 5 * wrong < 3 * trials else "hard"
 
 
-def try_reference(reference: Client, request: Request, trials: int) -> Trials | Failure:
+def try_reference(reference: Client, request: TurnRequest, trials: int) -> Trials | Failure:
     """A trial without an answer is neither right nor wrong, so it leaves the whole without a rate."""
     wrong, replies = 0, []
     for trial in range(trials):

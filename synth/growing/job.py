@@ -12,14 +12,14 @@ from callaudit.calls.item import Conventions, Item
 from callaudit.judge.anchored.metrics import read_mix, shares
 from callaudit.llm.cache import LEASE_SECONDS
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Estimate
+from callaudit.llm.cost import JobEstimate
 from callaudit.llm.pool import map_bounded
 from callaudit.llm.reply import CostCapReached, Failure, JobStopped
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items
 from callaudit.store.turns import all_turns
 from callaudit.synth.execution.import_tools import kept_tools, write_dataset
-from callaudit.synth.growing.author import Author
+from callaudit.synth.growing.checking import QueryChecker
 from callaudit.synth.growing.coverage import (
     PER_CELL,
     AuditedTurn,
@@ -29,11 +29,11 @@ from callaudit.synth.growing.coverage import (
     grown_coverage,
     source_dataset,
 )
-from callaudit.synth.growing.examiner import Examiner
-from callaudit.synth.growing.loop import Existing, Grower
-from callaudit.synth.growing.state import Cell, Growth, Journal, grown_from
+from callaudit.synth.growing.loop import ExistingQuery, Grower
+from callaudit.synth.growing.state import CoverageCell, Growth, GrowthStore, grown_from
+from callaudit.synth.growing.writer import QueryWriter
 from callaudit.synth.proposing.job import NOTHING_IS_RUN
-from callaudit.synth.proposing.loop import Proposer, Request
+from callaudit.synth.proposing.loop import Proposer, TurnRequest
 from callaudit.synth.proposing.proposal import attach_proposal
 
 MIX = "40,40,20"
@@ -43,8 +43,8 @@ _MOST_TOOLS = 100
 
 
 @dataclass(frozen=True)
-class Aims:
-    """What is None stays as the last job had it, or else takes its default."""
+class GrowOptions:
+    """The options of `grow`. One that is None stays as the last job had it, or else takes its default."""
 
     budget: int = 100
     per_cell: int | None = None
@@ -54,40 +54,42 @@ class Aims:
 
 
 class GrowJob:
+    """The job of `grow`. Call `plan`, and then `run`."""
+
     def __init__(
         self,
         project: Project,
         dataset: str | None,
         name: str | None,
-        author: Author,
+        writer: QueryWriter,
         proposer: Proposer,
         reference: Client,
-        aims: Aims,
+        options: GrowOptions,
     ) -> None:
         self.problems: Counter[str] = Counter()
         """Tools that got no scenarios, and turns that could not be sorted."""
         self.grower: Grower | None = None
         self._project = project
-        self._author = author
+        self._writer = writer
         self._proposer = proposer
         self._reference = reference
-        self._aims = aims
+        self._options = options
         self._source = source_dataset(
             project, dataset or (name if grown_from(project, name) == name else None)
         )
         self.name = self._chosen_name(dataset, name)
-        self._journal = Journal(project, self.name)
+        self._store = GrowthStore(project, self.name)
         self.growth = self._loaded()
         self._conventions = self._source.conventions if self._source else Conventions()
         self._settings = self._chosen_settings()
 
-    def plan(self, progress: Progress = no_progress) -> Estimate:
+    def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """Check the servers. There are no bills, as each request depends on the replies before it."""
         executor = self._proposer.executor
         if executor is None:
-            return Estimate(warnings=[NOTHING_IS_RUN])
+            return JobEstimate(warnings=[NOTHING_IS_RUN])
         executor.check_permission()
-        return Estimate(warnings=list(executor.faults()))
+        return JobEstimate(warnings=list(executor.faults()))
 
     def run(self, workers: int, progress: Progress = no_progress) -> None:
         """The items that were kept reach the dataset when the job ends, or after a kill with the next."""
@@ -97,10 +99,10 @@ class GrowJob:
             try:
                 self._decompose(workers, progress)
                 self._place(workers, progress)
-                trials = self._aims.trials or (growth.reference[2] if growth.reference else TRIALS)
-                examiner = Examiner(self._author, self._proposer, self._reference, trials, self._settings)
+                trials = self._options.trials or (growth.reference[2] if growth.reference else TRIALS)
+                checker = QueryChecker(self._writer, self._proposer, self._reference, trials, self._settings)
                 self.grower = grower = Grower(
-                    growth, examiner, self._existing(), self._aims.budget, self._journal.save
+                    growth, checker, self._existing(), self._options.budget, self._store.save
                 )
                 growth.stop = grower.run(
                     workers, lambda: progress("New items", grower.added, grower.added + grower.wanted)
@@ -117,7 +119,7 @@ class GrowJob:
         return grown_coverage(self._project, self.name, self.growth)
 
     def _finish(self) -> None:
-        self._journal.save(self.growth)
+        self._store.save(self.growth)
         self._publish()
 
     def _chosen_name(self, dataset: str | None, name: str | None) -> str:
@@ -126,19 +128,19 @@ class GrowJob:
         return checked_name(usual if name is None else name, "a dataset")
 
     def _loaded(self) -> Growth:
-        aims, source = self._aims, self._source.name if self._source else None
-        growth = self._journal.load()
+        options, source = self._options, self._source.name if self._source else None
+        growth = self._store.load()
         if (growth.source != source) if growth else (self._dataset() is not None):
             raise AuditError(
                 f'"{self.name}" is taken by a dataset that was not grown from this. Pass --name NEW.'
             )
         growth = growth or Growth(source=source)
-        growth.per_cell = aims.per_cell or growth.per_cell or PER_CELL
-        growth.mix = shares(read_mix(aims.mix or MIX)) if aims.mix or not growth.mix else growth.mix
+        growth.per_cell = options.per_cell or growth.per_cell or PER_CELL
+        growth.mix = shares(read_mix(options.mix or MIX)) if options.mix or not growth.mix else growth.mix
         growth.stop = None
         if growth.reference:
             model, address, trials = growth.reference
-            if address != self._reference.settings.address or aims.trials not in (None, trials):
+            if address != self._reference.settings.address or options.trials not in (None, trials):
                 raise AuditError(
                     f"The negatives of {self.name} were rated by {trials} trials of {model}, and others "
                     f"would not compare. Pass --reference {model} at the same server and --trials {trials}, "
@@ -146,32 +148,32 @@ class GrowJob:
                 )
         return growth
 
-    def _chosen_settings(self) -> dict[str, Request]:
+    def _chosen_settings(self) -> dict[str, TurnRequest]:
         """A tool's new queries get the system message and the tools of the first turn that offers it."""
-        settings: dict[str, Request] = {}
+        settings: dict[str, TurnRequest] = {}
         for _, item in all_items(self._project.db, self._source.id) if self._source else ():
             for number, turn in enumerate(item.turns):
                 for tool in (tool for tool in turn.tools if tool.name not in settings):
                     system = [said for said in item.history(number)[:1] if said.role == "system"]
-                    settings[tool.name] = Request(system, turn.tools, self._conventions)
+                    settings[tool.name] = TurnRequest(system, turn.tools, self._conventions)
         if not settings:
             imported = kept_tools(self._project)
-            settings = {tool.name: Request((), imported, self._conventions) for tool in imported}
+            settings = {tool.name: TurnRequest((), imported, self._conventions) for tool in imported}
         if not settings:
             raise AuditError("There are no tools to write queries for. Run `callaudit import-tools` first.")
-        if unknown := set(self._aims.tools) - settings.keys():
+        if unknown := set(self._options.tools) - settings.keys():
             raise AuditError(f"--tool {min(unknown)} is not on offer. Use one of: {choices(settings, 30)}.")
-        if not self._aims.tools and len(settings) > _MOST_TOOLS:
+        if not self._options.tools and len(settings) > _MOST_TOOLS:
             raise AuditError(
                 f"The dataset offers {len(settings):,} tools. Choose some with --tool, "
                 f"such as: {choices(settings)}."
             )
-        return {name: settings[name] for name in self._aims.tools or settings}
+        return {name: settings[name] for name in self._options.tools or settings}
 
     @contextmanager
     def _sole_grower(self) -> Iterator[None]:
         """The claim of a job that was killed runs out while this one waits."""
-        client, key = self._author.client, f"grow:{self.name}"[:79]
+        client, key = self._writer.client, f"grow:{self.name}"[:79]
         given_up = time.monotonic() + LEASE_SECONDS + 1
         while not client.claims.take(key):
             if time.monotonic() > given_up:
@@ -185,14 +187,14 @@ class GrowJob:
     def _decompose(self, workers: int, progress: Progress) -> None:
         growth = self.growth
 
-        def scenarios(name: str) -> list[Cell] | Failure:
+        def scenarios(name: str) -> list[CoverageCell] | Failure:
             offered = self._settings[name].tools
-            return self._author.scenarios(next(tool for tool in offered if tool.name == name), offered)
+            return self._writer.scenarios(next(tool for tool in offered if tool.name == name), offered)
 
         done = {cell.tool for cell in growth.cells}
         new = [name for name in self._settings if name not in done]
-        found: dict[str, list[Cell] | Failure] = {}
-        for name, cells in map_bounded(scenarios, new, workers, self._author.client.job):
+        found: dict[str, list[CoverageCell] | Failure] = {}
+        for name, cells in map_bounded(scenarios, new, workers, self._writer.client.job):
             found[name] = cells
             progress("Scenarios", len(found), len(new))
         for name in new:
@@ -202,38 +204,38 @@ class GrowJob:
                 growth.cells += cells
         if not any(cell.tool in self._settings for cell in growth.cells):
             raise AuditError(f"{next(iter(self.problems))} Try a stronger --model, or a higher --max-tokens.")
-        self._journal.save(growth)
+        self._store.save(growth)
 
     def _place(self, workers: int, progress: Progress) -> None:
         """Sort the source's turns into cells: once, and again where the gold has come to say otherwise."""
         growth, source = self.growth, self._source
         cells = {cell.id: cell for cell in growth.cells}
 
-        def unsorted(dataset: Dataset) -> Iterator[tuple[str, Request, list[Cell]]]:
+        def unsorted(dataset: Dataset) -> Iterator[tuple[str, TurnRequest, list[CoverageCell]]]:
             for item, turn in self._turns(dataset):
                 offered = {tool.name for tool in item.turns[turn.entry.number].tools}
                 held = cells.get(cell_id(growth, turn.entry, cells))
                 fitting = [cell for cell in growth.cells if cell.tool in offered and turn.fits(cell)]
                 if fitting and not turn.fits(held):  # "no cell" is asked again too, as the cells may be new
-                    request = Request(item.history(turn.entry.number), (), self._conventions)
+                    request = TurnRequest(item.history(turn.entry.number), (), self._conventions)
                     yield turn.entry.context, request, fitting
                 progress("Sorting the queries into cells", turn.entry.position + 1, dataset.turns)
 
         tasks = unsorted(source) if source else ()
         for task, cell in map_bounded(
-            lambda task: self._author.place(*task[1:]), tasks, workers, self._author.client.job
+            lambda task: self._writer.place(*task[1:]), tasks, workers, self._writer.client.job
         ):
             if isinstance(cell, Failure):
                 self.problems[f"A query could not be sorted into a cell. {cell}"] += 1
             else:
                 growth.placed[task[0]] = cell.id if cell else ""
-        self._journal.save(growth)
+        self._store.save(growth)
 
     def _turns(self, dataset: Dataset) -> Iterator[tuple[Item, AuditedTurn]]:
         items = (item for _, item in all_items(self._project.db, dataset.id) for _ in item.turns)
         return zip(items, audited_turns(self._project, dataset), strict=True)
 
-    def _existing(self) -> Iterator[Existing]:
+    def _existing(self) -> Iterator[ExistingQuery]:
         cells = {cell.id: cell for cell in self.growth.cells}
         for dataset in filter(None, (self._source, self._dataset())):
             for item, turn in self._turns(dataset):
@@ -242,14 +244,14 @@ class GrowJob:
                 cell = cells.get(cell_id(self.growth, turn.entry, cells))
                 new = dataset.name == self.name and not turn.dropped
                 level = turn.entry.tag_values.get("difficulty", "")
-                yield Existing(query, cell.id if cell and turn.fits(cell) else None, new, level)
+                yield ExistingQuery(query, cell.id if cell and turn.fits(cell) else None, new, level)
 
     def _dataset(self) -> Dataset | None:
         return next((dataset for dataset in self._project.datasets() if dataset.name == self.name), None)
 
     def _publish(self) -> None:
-        """Safe to repeat: the items stay in the journal until their proposals are attached."""
-        fresh = {grown.item.id: grown for grown in self._journal.unpublished(self.growth)}
+        """Safe to repeat: the items stay in the store until their proposals are attached."""
+        fresh = {grown.item.id: grown for grown in self._store.unpublished(self.growth)}
         if not fresh:
             return
         db, earlier = self._project.db, self._dataset()
@@ -259,11 +261,11 @@ class GrowJob:
         dataset = write_dataset(
             self._project, self.name, items.values(), shared, self._conventions, update=earlier is not None
         ).dataset
-        placed = [
+        stored = [
             (turn.position, fresh[turn.item]) for turn in all_turns(db, dataset.id) if turn.item in fresh
         ]
         with db.writing():
-            for position, grown in placed:
+            for position, grown in stored:
                 for proposal in grown.proposals:
                     attach_proposal(db, dataset.id, position, proposal)
-            self._journal.published(self.growth)
+            self._store.published(self.growth)

@@ -9,9 +9,9 @@ from callaudit.calls.item import Item
 from callaudit.judge.values.wording import words
 from callaudit.llm.pool import map_bounded
 from callaudit.llm.reply import Failure
+from callaudit.synth.growing.checking import CheckedQuery, QueryChecker
 from callaudit.synth.growing.difficulty import Level, most_wanted
-from callaudit.synth.growing.examiner import Examined, Examiner
-from callaudit.synth.growing.state import Candidate, Cell, Grown, Growth, Stop
+from callaudit.synth.growing.state import CoverageCell, GrownItem, Growth, PendingQuery, Stop
 
 NEAR = 0.7
 """The Dice coefficient of words and pairs of words from which two queries count as the same."""
@@ -20,7 +20,7 @@ PATIENCE = 3
 """Tries in a row without a usable query after which a cell is given up, and batches after which all are."""
 _SHOWN_QUERIES = 8
 
-Save = Callable[[Growth, Grown | None], None]
+Save = Callable[[Growth, GrownItem | None], None]
 """Keeps the state, and with it any new item: both or neither."""
 
 
@@ -31,6 +31,8 @@ def _features(query: str) -> set[str]:
 
 
 class KnownQueries:
+    """An index of queries that tells whether a new one nearly repeats any of them."""
+
     def __init__(self, queries: Iterable[str] = ()) -> None:
         self._sizes: dict[str, int] = {}
         self._having: defaultdict[str, list[str]] = defaultdict(list)
@@ -54,7 +56,9 @@ class KnownQueries:
         )
 
 
-class Existing(NamedTuple):
+class ExistingQuery(NamedTuple):
+    """A query that the source or the grown dataset already has."""
+
     query: str
     cell: str | None
     """None for a query that counts in no cell, but must not be written again."""
@@ -63,29 +67,38 @@ class Existing(NamedTuple):
     difficulty: str = ""
 
     @classmethod
-    def grown(cls, item: Item) -> "Existing":
-        cell = Cell.tagged(item.tags)
+    def grown(cls, item: Item) -> "ExistingQuery":
+        cell = CoverageCell.tagged(item.tags)
         return cls(item.messages[-1].content, cell.id if cell else None, True, item.tags["difficulty"])
 
 
-class _Order(NamedTuple):
-    cell: Cell
+class _WantedQuery(NamedTuple):
+    """A query to write: its cell and its wanted difficulty."""
+
+    cell: CoverageCell
     wanted: Level
 
 
 class Grower:
+    """Writes and checks batches of queries for the thinnest cells."""
+
     def __init__(
-        self, growth: Growth, examiner: Examiner, existing: Iterable[Existing], budget: int, save: Save
+        self,
+        growth: Growth,
+        checker: QueryChecker,
+        existing: Iterable[ExistingQuery],
+        budget: int,
+        save: Save,
     ) -> None:
         self.added = 0
         self.strengthened = 0
         """Of those added: negatives whose first wording was too easy."""
         self.rejections: Counter[str] = Counter()
         self._growth = growth
-        self._examiner = examiner
+        self._checker = checker
         self._budget = budget
         self._save = save
-        self._cells = _interleaved(cell for cell in growth.cells if cell.tool in examiner.settings)
+        self._cells = _interleaved(cell for cell in growth.cells if cell.tool in checker.settings)
         self._known = KnownQueries(query for queries in growth.rejected.values() for query in queries)
         self._queries: defaultdict[str | None, list[str]] = defaultdict(list)
         self._examples: list[str] = []
@@ -102,7 +115,7 @@ class Grower:
         return max(0, min(sum(map(self._lack, self._cells)), self._budget - self._levels.total()))
 
     def run(self, workers: int, on_item: Callable[[], None] = lambda: None) -> Stop:
-        barren = 0
+        empty_batches = 0
         while True:
             before = self.added
             if not self._open():
@@ -110,45 +123,45 @@ class Grower:
                     return "covered"
                 if not self.wanted:
                     return "budget"
-                if barren >= PATIENCE or not (orders := self._plan()):
+                if empty_batches >= PATIENCE or not (orders := self._plan()):
                     return "plateau"
                 self._write(orders, workers)
             while batch := self._open():
-                job = self._examiner.author.client.job
-                for candidate, examined in map_bounded(self._examiner.examine, batch, workers, job):
-                    self._settle(candidate, examined)
+                job = self._checker.writer.client.job
+                for candidate, checked in map_bounded(self._checker.check, batch, workers, job):
+                    self._settle(candidate, checked)
                     on_item()
-            barren = 0 if self.added > before else barren + 1
+            empty_batches = 0 if self.added > before else empty_batches + 1
 
-    def _open(self) -> list[Candidate]:
-        pending = (each for each in self._growth.pending if each.cell.tool in self._examiner.settings)
+    def _open(self) -> list[PendingQuery]:
+        pending = (each for each in self._growth.pending if each.cell.tool in self._checker.settings)
         return list(pending)[: max(0, self._budget - self._levels.total())]
 
-    def _lack(self, cell: Cell) -> int:
+    def _lack(self, cell: CoverageCell) -> int:
         return max(0, self._growth.per_cell - len(self._queries[cell.id]))
 
-    def _plan(self) -> list[_Order]:
+    def _plan(self) -> list[_WantedQuery]:
         """A query each for the thinnest cells, each at the level that the mix lacks most."""
         thin = [cell for cell in self._cells if self._lack(cell) and self._misses[cell.id] < PATIENCE]
         thin.sort(key=lambda cell: (self._misses[cell.id], -self._lack(cell)))
         levels, orders = self._levels.copy(), []
         for cell in thin[: min(BATCH, self.wanted)]:
-            orders.append(_Order(cell, most_wanted(self._growth.mix, levels)))
+            orders.append(_WantedQuery(cell, most_wanted(self._growth.mix, levels)))
             levels[orders[-1].wanted] += 1
         return orders
 
-    def _write(self, orders: list[_Order], workers: int) -> None:
+    def _write(self, orders: list[_WantedQuery], workers: int) -> None:
         """Nothing changes until all are written, so a job that ends here resumes from the cache."""
-        growth, author = self._growth, self._examiner.author
+        growth, writer = self._growth, self._checker.writer
 
-        def write(order: _Order) -> str | Failure:
+        def write(order: _WantedQuery) -> str | Failure:
             cell = order.cell
             here = [*self._queries[cell.id], *growth.rejected.get(cell.id, ())][-_SHOWN_QUERIES:]
             shown = list(dict.fromkeys([*self._examples, *here]))
-            setting = self._examiner.settings[cell.tool]
-            return author.write(cell, order.wanted, setting, shown, growth.tries.get(cell.id, 0))
+            setting = self._checker.settings[cell.tool]
+            return writer.write(cell, order.wanted, setting, shown, growth.tries.get(cell.id, 0))
 
-        done = map_bounded(write, orders, workers, author.client.job)
+        done = map_bounded(write, orders, workers, writer.client.job)
         written = {order.cell.id: query for order, query in done}
         for cell, wanted in orders:
             query = written[cell.id]
@@ -159,11 +172,11 @@ class Grower:
                 self._reject(cell, query, "It nearly repeats another query.")
             else:
                 self._known.add(query)
-                growth.pending.append(Candidate(cell=cell, query=query, wanted=wanted))
+                growth.pending.append(PendingQuery(cell=cell, query=query, wanted=wanted))
         self._save(growth, None)
 
-    def _settle(self, candidate: Candidate, examined: Examined) -> None:
-        growth, (grown, fault, stronger) = self._growth, examined
+    def _settle(self, candidate: PendingQuery, checked: CheckedQuery) -> None:
+        growth, (grown, fault, stronger) = self._growth, checked
         growth.pending.remove(candidate)
         lineage = (*candidate.earlier, candidate.query)
         if stronger and stronger not in lineage and not self._known.has_near(stronger, lineage):
@@ -173,23 +186,23 @@ class Grower:
         elif grown is None:
             self._reject(candidate.cell, candidate.query, fault)
         else:
-            self._note(Existing.grown(grown.item))
+            self._note(ExistingQuery.grown(grown.item))
             self._misses[candidate.cell.id] = 0
             self.added += 1
             self.strengthened += "strengthened_from" in grown.item.turns[0].provenance
-        if not candidate.cell.positive and examined.grown:
-            reference = self._examiner.reference
-            growth.reference = (reference.model, reference.settings.address, self._examiner.trials)
+        if not candidate.cell.positive and checked.grown:
+            reference = self._checker.reference
+            growth.reference = (reference.model, reference.settings.address, self._checker.trials)
         self._save(growth, grown)
 
-    def _reject(self, cell: Cell, query: str | None, fault: str) -> None:
+    def _reject(self, cell: CoverageCell, query: str | None, fault: str) -> None:
         self.rejections[fault] += 1
         self._misses[cell.id] += 1
         if query is not None:
             earlier = self._growth.rejected.get(cell.id, [])
             self._growth.rejected[cell.id] = [*earlier, query][-PATIENCE:]
 
-    def _note(self, existing: Existing) -> None:
+    def _note(self, existing: ExistingQuery) -> None:
         self._known.add(existing.query)
         self._queries[existing.cell].append(existing.query)
         if existing.new:
@@ -198,7 +211,7 @@ class Grower:
             self._examples.append(existing.query)
 
 
-def _interleaved(cells: Iterable[Cell]) -> list[Cell]:
+def _interleaved(cells: Iterable[CoverageCell]) -> list[CoverageCell]:
     """Each tool's first row of cells, then each one's second, so that a small budget is spread over all."""
     rows: defaultdict[str, dict[tuple[str, str], int]] = defaultdict(dict)
     ranked = [

@@ -32,7 +32,9 @@ STOPS: dict[Stop, str] = {
 _INDEX = "grown datasets"
 
 
-class Cell(Frozen):
+class CoverageCell(Frozen):
+    """A cell of the coverage matrix: a tool's capability, an intent, and a side of its boundary."""
+
     tool: str
     capability: str = ""
     intent: str = ""
@@ -78,35 +80,37 @@ class Cell(Frozen):
         )
 
 
-class Grown(Frozen):
+class GrownItem(Frozen):
     """A new item. Its gold is unknown until a person adopts one of the proposals."""
 
     item: Item
     proposals: tuple[Proposal, ...]
 
 
-class Candidate(Frozen):
+class PendingQuery(Frozen):
     """A query that is written, and not yet checked."""
 
-    cell: Cell
+    cell: CoverageCell
     query: str
     wanted: Level
     earlier: tuple[str, ...] = ()
     """The wordings that were too easy, oldest first."""
-    fallback: Grown | None = None
+    fallback: GrownItem | None = None
     """The hardest of those."""
 
 
 class Growth(BaseModel):
+    """All that a later `grow` needs in order to go on where this one ended."""
+
     source: str | None = None
     """The dataset that gave the tools and the first queries."""
-    cells: list[Cell] = Field(default_factory=list)
+    cells: list[CoverageCell] = Field(default_factory=list)
     placed: dict[str, str] = Field(default_factory=dict)
     """The cell of each of the source's turns, by the hash of its history and tools. "" is none."""
     tries: dict[str, int] = Field(default_factory=dict)
     rejected: dict[str, list[str]] = Field(default_factory=dict)
     """By cell, the latest queries that were not kept."""
-    pending: list[Candidate] = Field(default_factory=list)
+    pending: list[PendingQuery] = Field(default_factory=list)
     unpublished: int = 0
     """How many items are kept, but not yet in the dataset."""
     reference: tuple[str, str, int] | None = None
@@ -129,7 +133,9 @@ def grown_from(project: Project, name: str | None) -> str | None:
     return next((grown for grown, source in reversed(known.items()) if source == name), None)
 
 
-class Journal:
+class GrowthStore:
+    """Stores a `Growth` and its unpublished items in the project's settings."""
+
     def __init__(self, project: Project, name: str) -> None:
         self._project = project
         self._db = project.db
@@ -139,7 +145,7 @@ class Journal:
         stored = setting(self._db, f"growth:{self._name}")
         return None if stored is None else Growth.model_validate(stored)
 
-    def save(self, growth: Growth, grown: Grown | None = None) -> None:
+    def save(self, growth: Growth, grown: GrownItem | None = None) -> None:
         count = growth.unpublished + (grown is not None)
         with self._db.writing():
             if grown is not None:
@@ -152,8 +158,10 @@ class Journal:
             put_setting(self._db, _INDEX, others | {self._name: growth.source})
         growth.unpublished = count
 
-    def unpublished(self, growth: Growth) -> list[Grown]:
-        return [Grown.model_validate(setting(self._db, self._slot(at))) for at in range(growth.unpublished)]
+    def unpublished(self, growth: Growth) -> list[GrownItem]:
+        return [
+            GrownItem.model_validate(setting(self._db, self._slot(at))) for at in range(growth.unpublished)
+        ]
 
     def published(self, growth: Growth) -> None:
         with self._db.writing():

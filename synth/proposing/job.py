@@ -10,19 +10,17 @@ from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.errors import AuditError, StorageError
-from callaudit.calls.question import GOLD
 from callaudit.calls.text import counted
 from callaudit.llm.client import Client
-from callaudit.llm.cost import Estimate
+from callaudit.llm.cost import JobEstimate
 from callaudit.llm.pool import map_bounded
 from callaudit.store.attachments import attachments
 from callaudit.store.datasets import Dataset, is_current
 from callaudit.store.items import items_starting
-from callaudit.store.outcomes import outcomes_between
 from callaudit.store.ranks import suspicions_between
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.turns import TurnEntry, turn_pages
-from callaudit.synth.proposing.loop import Proposer, Request
+from callaudit.synth.proposing.loop import Proposer, TurnRequest
 from callaudit.synth.proposing.proposal import OUTCOMES, Proposal, answers, attach_proposal, proposals_in
 
 Which = Literal["unknown", "doubtful", "both"]
@@ -31,15 +29,19 @@ _EPOCH = "execution epoch"
 _REQUESTS_A_ROUND = 3
 
 
-class _Task(NamedTuple):
+class _ProposeTask(NamedTuple):
+    """One generator's work on one turn."""
+
     position: int
-    request: Request
+    request: TurnRequest
     generator: Client
     earlier: Proposal | None
 
 
 @dataclass
 class ProposeCounts:
+    """What a `propose` job has chosen and made."""
+
     turns: int = 0
     """Those chosen."""
     without_tools: int = 0
@@ -53,6 +55,8 @@ class ProposeCounts:
 
 
 class ProposeJob:
+    """The job of `propose`. Call `plan`, and then `run`."""
+
     def __init__(
         self,
         project: Project,
@@ -64,7 +68,7 @@ class ProposeJob:
     ) -> None:
         self.counts = ProposeCounts()
         self._db = project.db
-        self._dropped = Audited.of(project, dataset).dropped
+        self._audited = Audited.of(project, dataset)
         self._dataset = dataset
         self._proposer = proposer
         self._firsts: dict[int, list[int]] = {}
@@ -75,23 +79,23 @@ class ProposeJob:
     def left(self) -> int:
         return self.counts.turns * len(self._proposer.generators) - self.counts.outcomes.total()
 
-    def plan(self, progress: Progress = no_progress) -> Estimate:
+    def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """Choose the turns, and estimate each generator's next request on them."""
         ensure_ranks(self._project, self._dataset, progress)
         self._choose(self._which, self._limit)
         proposer = self._proposer
-        rehearsals = {generator.model: generator.rehearsal() for generator in proposer.generators}
-        dry = Proposer((), proposer.checker.rehearsal(), None, proposer.limits, proposer.prompts)
+        estimators = {generator.model: generator.for_estimate() for generator in proposer.generators}
+        dry = Proposer((), proposer.checker.for_estimate(), None, proposer.limits, proposer.prompts)
         for task in self._tasks():
             if not self._is_done(task):
-                dry.propose(task.request, rehearsals[task.generator.model])
+                dry.propose(task.request, estimators[task.generator.model])
         warnings = []
         if left_out := self.counts.without_tools:
             warnings.append(f"Leaving out {counted(left_out, 'turn')} with no tools or no question.")
         if self.left and proposer.executor is None:
             warnings.append(NOTHING_IS_RUN)
-        bills = {model: rehearsal.estimate for model, rehearsal in rehearsals.items()}
-        return Estimate(bills, warnings, most_requests=proposer.limits.rounds * _REQUESTS_A_ROUND)
+        bills = {model: estimator.estimate for model, estimator in estimators.items()}
+        return JobEstimate(bills, warnings, most_requests=proposer.limits.rounds * _REQUESTS_A_ROUND)
 
     def run(self, workers: int, progress: Progress = no_progress) -> None:
         if self.left and self._proposer.executor is not None:
@@ -101,7 +105,7 @@ class ProposeJob:
             self._proposer.epoch += 1
             put_setting(self._db, _EPOCH, self._proposer.epoch)
 
-        def open_tasks() -> Iterator[_Task]:
+        def open_tasks() -> Iterator[_ProposeTask]:
             for task in self._tasks():
                 if task.earlier is not None and self._is_done(task):
                     self.counts.before += 1
@@ -109,7 +113,7 @@ class ProposeJob:
                 else:
                     yield task
 
-        def work(task: _Task) -> Proposal:
+        def work(task: _ProposeTask) -> Proposal:
             return self._proposer.propose(task.request, task.generator)
 
         for task, proposal in map_bounded(work, open_tasks(), workers, self._proposer.checker.job):
@@ -147,7 +151,7 @@ class ProposeJob:
         done = self.counts.outcomes.total()
         progress("Proposing", done, done + self.left)
 
-    def _is_done(self, task: _Task) -> bool:
+    def _is_done(self, task: _ProposeTask) -> bool:
         """One that was not run is looked at again, from the cache: its tool may be allowed by now."""
         earlier, method = task.earlier, self._proposer.provenance(task.generator)["method"]
         if earlier is None or earlier.provenance.get("method") != method:
@@ -161,14 +165,16 @@ class ProposeJob:
     def _held(self, position: int) -> list[Proposal]:
         return proposals_in(attachments(self._db, self._dataset.id, position))
 
-    def _tasks(self) -> Iterator[_Task]:
+    def _tasks(self) -> Iterator[_ProposeTask]:
         for first, item in items_starting(self._db, self._dataset.id, self._firsts):
             for position in self._firsts[first]:
                 number = position - first
-                request = Request(item.history(number), item.turns[number].tools, self._dataset.conventions)
+                request = TurnRequest(
+                    item.history(number), item.turns[number].tools, self._dataset.conventions
+                )
                 held = {proposal.model: proposal for proposal in self._held(position)}
                 for generator in self._proposer.generators:
-                    yield _Task(position, request, generator, held.get(generator.model))
+                    yield _ProposeTask(position, request, generator, held.get(generator.model))
 
     def _choose(self, which: Which, limit: int | None) -> None:
         for turn in self._wanting_gold(which):
@@ -189,12 +195,10 @@ class ProposeJob:
         """Doubtful: lint or the models speak against it, or annotators dispute it. Settled gold is not."""
         for page in turn_pages(self._db, self._dataset.id):
             span = range(page[0].position, page[-1].position + 1)
-            outcomes = outcomes_between(self._db, self._dataset.id, span)
-            states = {row.position: row.state for row in outcomes if row.question == GOLD}
             suspicions = suspicions_between(self._db, self._dataset.id, span)
             for turn in page:
-                state, suspicion = states.get(turn.position), suspicions.get(turn.position)
-                if state in SETTLED or turn.first in self._dropped:
+                state, suspicion = self._audited.gold_states.get(turn.position), suspicions.get(turn.position)
+                if state in SETTLED or turn.first in self._audited.dropped:
                     continue
                 if turn.gold_kind == "unknown":
                     if which != "doubtful":

@@ -15,7 +15,14 @@ from callaudit.llm.prompt import Prompt, fenced, load_prompts, transcript
 from callaudit.llm.reply import Failure
 from callaudit.synth.execution.executor import Executor
 from callaudit.synth.execution.outcome import Execution
-from callaudit.synth.proposing.proposal import MODEL_LABELLED, Check, Outcome, Proposal, Round, ordered_gold
+from callaudit.synth.proposing.proposal import (
+    MODEL_LABELLED,
+    Outcome,
+    Proposal,
+    Round,
+    RoundCheck,
+    ordered_gold,
+)
 from callaudit.synth.proposing.replies import Rating, draft_shape, results_text, shortened, tools_text
 
 PROMPTS = ("generate", "support", "result", "abstention")
@@ -26,8 +33,8 @@ _CONVENTIONS = {
 }
 
 
-class Request(NamedTuple):
-    """A turn as the generators see it: never with its gold."""
+class TurnRequest(NamedTuple):
+    """The dialogue and tools of a turn, as the generators see it: never with its gold."""
 
     messages: Sequence[Message]
     tools: Sequence[Tool]
@@ -36,6 +43,8 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
+    """How many rounds a proposal may take, and the score that each check must reach."""
+
     rounds: int = 3
     threshold: float = 0.8
 
@@ -47,6 +56,8 @@ class Limits:
 
 
 class Proposer:
+    """Makes proposals for a turn with the generators, and checks them with the checker and the executor."""
+
     def __init__(
         self,
         generators: Sequence[Client],
@@ -79,10 +90,10 @@ class Proposer:
             "method": content_digest([asked, versions, limits]),
         }
 
-    def propose(self, request: Request, generator: Client) -> Proposal:
-        return _Attempt(self, request, generator).make()
+    def propose(self, request: TurnRequest, generator: Client) -> Proposal:
+        return _Rounds(self, request, generator).make()
 
-    def propose_all(self, request: Request) -> list[Proposal]:
+    def propose_all(self, request: TurnRequest) -> list[Proposal]:
         return [self.propose(request, generator) for generator in self.generators]
 
 
@@ -91,15 +102,17 @@ def proposing_prompts(replaced_by: Path | None = None) -> dict[str, Prompt]:
 
 
 class _Ended(Exception):
-    """Nothing that the generator could mend, so no further round is of use."""
+    """A failure that the generator could not mend, so that no further round is of use."""
 
     def __init__(self, outcome: Outcome, note: str) -> None:
         self.outcome = outcome
         self.note = note
 
 
-class _Attempt:
-    def __init__(self, proposer: Proposer, request: Request, generator: Client) -> None:
+class _Rounds:
+    """The rounds of one generator on one turn."""
+
+    def __init__(self, proposer: Proposer, request: TurnRequest, generator: Client) -> None:
         self._proposer = proposer
         self._request = request
         self._generator = generator
@@ -147,7 +160,7 @@ class _Attempt:
             return self._rated("abstention")
         faults = [fault for call in calls for fault in self._faults(call)]
         return (
-            self._noted(Check(stage="schema", passed=not faults, note=" ".join(faults)))
+            self._noted(RoundCheck(stage="schema", passed=not faults, note=" ".join(faults)))
             and self._rated("support", self._seen())
             and self._executed(calls)
             and self._rated("result", self._rounds[-1].executions)
@@ -173,7 +186,7 @@ class _Attempt:
             raise _Ended("failed", f"The {stage} check: {rating}")
         score = rating.score / 10
         passed = score >= self._proposer.limits.threshold
-        return self._noted(Check(stage=stage, passed=passed, score=score, note=rating.reason))
+        return self._noted(RoundCheck(stage=stage, passed=passed, score=score, note=rating.reason))
 
     def _executed(self, calls: Sequence[Call]) -> bool:
         executor = self._proposer.executor
@@ -191,9 +204,9 @@ class _Attempt:
                 "unexecuted" if last.status in ("forbidden", "unknown_tool") else "failed", last.text
             )
         note = "" if last.ok else f"{last.call.name} returned an error."
-        return self._noted(Check(stage="execution", passed=last.ok, note=note))
+        return self._noted(RoundCheck(stage="execution", passed=last.ok, note=note))
 
-    def _noted(self, check: Check) -> bool:
+    def _noted(self, check: RoundCheck) -> bool:
         self._rounds[-1] = self._rounds[-1].replace(checks=(*self._rounds[-1].checks, check))
         return check.passed
 

@@ -31,7 +31,9 @@ _FEWEST_DIGITS = 3
 """A smaller number turns up in a result by chance."""
 
 
-class Check(Frozen):
+class RoundCheck(Frozen):
+    """The result of one check of a round's calls."""
+
     stage: Literal["schema", "support", "execution", "result", "abstention"]
     passed: bool
     score: float | None = None
@@ -45,13 +47,17 @@ class Check(Frozen):
 
 
 class Round(Frozen):
+    """One try of a generator: its calls, their checks and their results."""
+
     calls: tuple[Call, ...] = ()
     reason: str = ""
-    checks: tuple[Check, ...] = ()
+    checks: tuple[RoundCheck, ...] = ()
     executions: tuple[Execution, ...] = ()
 
 
 class Proposal(Frozen):
+    """One generator's proposed gold for a turn, with the rounds that led to it."""
+
     model: str
     outcome: Outcome
     gold: Gold | None = None

@@ -30,8 +30,8 @@ _MOST_REFLECTIONS = 30
 
 
 @dataclass(frozen=True)
-class Scene:
-    """What the effects may put into a clip."""
+class Background:
+    """The noise level and the sounds that effects may mix into a clip."""
 
     snr_db: float
     noise_files: Sequence[tuple[str, Path]]
@@ -91,7 +91,7 @@ def _silenced(samples: Samples, stretches: Sequence[tuple[int, int]]) -> Samples
     return kept
 
 
-def _reverberation(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _reverberation(samples: Samples, chance: Generator, background: Background) -> Changed:
     import pyroomacoustics
     from scipy.signal import fftconvolve
 
@@ -107,25 +107,31 @@ def _reverberation(samples: Samples, chance: Generator, scene: Scene) -> Changed
     return wet * np.sqrt(power(samples) / power(wet)), {"room_m": size, "sabine_rt60_s": rt60}
 
 
-def _competing_speech(samples: Samples, chance: Generator, scene: Scene) -> Changed:
-    other, details = scene.bystander(chance)
-    return mixed(samples, np.resize(other, len(samples)), scene.snr_db), {"snr_db": scene.snr_db, **details}
+def _competing_speech(samples: Samples, chance: Generator, background: Background) -> Changed:
+    other, details = background.bystander(chance)
+    return mixed(samples, np.resize(other, len(samples)), background.snr_db), {
+        "snr_db": background.snr_db,
+        **details,
+    }
 
 
-def _background_noise(samples: Samples, chance: Generator, scene: Scene) -> Changed:
-    settings: dict[str, Any] = {"snr_db": scene.snr_db}
-    if not scene.noise_files:
+def _background_noise(samples: Samples, chance: Generator, background: Background) -> Changed:
+    settings: dict[str, Any] = {"snr_db": background.snr_db}
+    if not background.noise_files:
         colour = str(chance.choice(list(_COLOURS)))
         noise = _coloured(len(samples), _COLOURS[colour], chance)
-        return mixed(samples, noise, scene.snr_db), settings | {"colour": colour}
-    name, path = scene.noise_files[int(chance.integers(len(scene.noise_files)))]
+        return mixed(samples, noise, background.snr_db), settings | {"colour": colour}
+    name, path = background.noise_files[int(chance.integers(len(background.noise_files)))]
     recording = _recording(path)
     start = int(chance.choice(np.flatnonzero(recording)))  # never in a stretch of silence
     noise = np.resize(np.roll(recording, -start), len(samples))
-    return mixed(samples, noise, scene.snr_db), settings | {"file": name, "from_ms": start * 1000 // RATE}
+    return mixed(samples, noise, background.snr_db), settings | {
+        "file": name,
+        "from_ms": start * 1000 // RATE,
+    }
 
 
-def _mic_rubbing(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _mic_rubbing(samples: Samples, chance: Generator, background: Background) -> Changed:
     """Bursts of low noise, made rough by an envelope that catches and slips."""
     bursts = _stretches(len(samples), 1 + len(samples) // (3 * RATE), (0.2, 0.7), chance)
     envelope = np.zeros(len(samples))
@@ -137,18 +143,18 @@ def _mic_rubbing(samples: Samples, chance: Generator, scene: Scene) -> Changed:
     return mixed(samples, rubbing, snr_db), {"snr_db": snr_db, "bursts_ms": _in_ms(bursts)}
 
 
-def _gain_variation(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _gain_variation(samples: Samples, chance: Generator, background: Background) -> Changed:
     gains = [_drawn(chance, -20, 3) for _ in range(2 + len(samples) // RATE)]
     curve = np.interp(np.linspace(0, len(gains) - 1, len(samples)), range(len(gains)), gains)
     return samples * 10 ** (curve / 20), {"gains_db": gains}
 
 
-def _clipping(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _clipping(samples: Samples, chance: Generator, background: Background) -> Changed:
     drive_db, peak = _drawn(chance, 12, 24), float(np.abs(samples).max())
     return np.clip(samples * 10 ** (drive_db / 20), -peak, peak), {"drive_db": drive_db}
 
 
-def _lost_frames(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _lost_frames(samples: Samples, chance: Generator, background: Background) -> Changed:
     frame_ms, share = int(chance.choice([10, 20, 30, 40])), _drawn(chance, 0.05, 0.15)
     size = RATE * frame_ms // 1000
     frames = max(1, len(samples) // size)
@@ -157,7 +163,7 @@ def _lost_frames(samples: Samples, chance: Generator, scene: Scene) -> Changed:
     return _silenced(samples, gaps), {"frame_ms": frame_ms, "share": share, "frames": len(gaps)}
 
 
-def _jitter(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _jitter(samples: Samples, chance: Generator, background: Background) -> Changed:
     """A packet that is late stalls the sound, and one that is overtaken plays out of order."""
     size, share = RATE // 50, _drawn(chance, 0.04, 0.12)
     packets = [samples[start : start + size] for start in range(0, len(samples), size)]
@@ -170,12 +176,12 @@ def _jitter(samples: Samples, chance: Generator, scene: Scene) -> Changed:
     return np.concatenate(packets), {"packet_ms": 20, "share": share, "late_packets": len(late)}
 
 
-def _network_cuts(samples: Samples, chance: Generator, scene: Scene) -> Changed:
+def _network_cuts(samples: Samples, chance: Generator, background: Background) -> Changed:
     cuts = _stretches(len(samples), 1 + len(samples) // (4 * RATE), (0.1, 0.5), chance)
     return _silenced(samples, cuts), {"cuts_ms": _in_ms(cuts)}
 
 
-EFFECTS: dict[str, Callable[[Samples, Generator, Scene], Changed]] = {
+EFFECTS: dict[str, Callable[[Samples, Generator, Background], Changed]] = {
     "reverberation": _reverberation,
     "competing_speech": _competing_speech,
     BACKGROUND: _background_noise,
@@ -194,19 +200,19 @@ def seed_number(seed: str) -> int:
 
 
 def degraded(
-    samples: Samples, names: Sequence[str], seed: str, scene: Scene
+    samples: Samples, names: Sequence[str], seed: str, background: Background
 ) -> tuple[Samples, tuple[Effect, ...]]:
     """An effect draws the same whether it stands alone or among others."""
     applied = []
     for name in (name for name in EFFECTS if name in names):
         number = seed_number(f"{seed}:{name}")
-        samples, settings = EFFECTS[name](samples, np.random.default_rng(number), scene)
+        samples, settings = EFFECTS[name](samples, np.random.default_rng(number), background)
         applied.append(Effect(name=name, settings=settings | {"seed": number}))
     return samples, tuple(applied)
 
 
 class Conditions:
-    """Which degraded clips are made of each clean one."""
+    """The choice of degraded clips to make of each clean one."""
 
     def __init__(self, effects: Sequence[str] = (), ablate: bool = False) -> None:
         if unknown := [name for name in effects if name not in (*EFFECTS, NONE)]:

@@ -58,6 +58,8 @@ def hub_file(repository: str, name: str, fix: str) -> Path:
 
 
 class Voice(Protocol):
+    """A text-to-speech engine with one voice."""
+
     name: str
     identity: str
     language: str | None
@@ -80,6 +82,8 @@ def voice_named(name: str, connect: Callable[[str], Client]) -> Voice:
 
 
 class PiperVoice:
+    """A Piper voice that runs on this computer."""
+
     def __init__(self, name: str) -> None:
         require("Speech by Piper", "piper", "huggingface_hub", otherwise="Or pass --text-only.")
         self._file = Path(name).expanduser() if name.endswith(".onnx") else None
@@ -134,6 +138,8 @@ class PiperVoice:
 
 
 class ProviderVoice:
+    """A provider's voice, reached through litellm."""
+
     language: str | None = None
 
     def __init__(self, client: Client, speaker: str) -> None:
@@ -149,6 +155,8 @@ class ProviderVoice:
 
 
 class Recogniser(Protocol):
+    """A speech-to-text engine."""
+
     name: str
     identity: str
 
@@ -170,6 +178,8 @@ def recogniser_named(name: str, connect: Callable[[str], Client]) -> Recogniser:
 
 
 class Whisper:
+    """A Whisper model that runs on this computer."""
+
     def __init__(self, name: str, folder: Path | None = None) -> None:
         require("Recognition by Whisper", "faster_whisper", "safetensors", otherwise="Or pass --text-only.")
         if folder and not all((folder / file).is_file() for file in ("model.bin", "tokenizer.json")):
@@ -214,6 +224,8 @@ class Whisper:
 
 
 class ProviderRecogniser:
+    """A provider's recogniser, reached through litellm."""
+
     def __init__(self, client: Client) -> None:
         self.name = client.model
         self.identity = client.identity

@@ -6,15 +6,15 @@ from typing import TypeVar
 from callaudit.calls.errors import AuditError
 from callaudit.llm.reply import Failure
 
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 INSTALL = "Install the audio extra: pip install 'callaudit[audio]' (in a checkout, '.[audio]')."
 
 
 class TryAgain(Exception):
-    """A provider gave no answer, but may next time. The set is not made with a hole in it."""
+    """A provider gave no answer, but may next time. No dataset is stored with a message missing."""
 
 
-def answered(reply: _Answer | Failure) -> _Answer | None:
+def answered(reply: _Result | Failure) -> _Result | None:
     """None where asking again would not help."""
     if not isinstance(reply, Failure):
         return reply

@@ -1,4 +1,4 @@
-"""Laying a spoken set out as files: BFCL Audio's for a BFCL source, and else our own."""
+"""Writing a spoken dataset as files: in BFCL Audio's layout for a BFCL source, and else in our own."""
 
 import json
 from collections.abc import Mapping
@@ -21,14 +21,18 @@ from callaudit.store.datasets import Dataset, file_bytes, file_paths
 from callaudit.store.items import item_at
 
 
-class Writer(Protocol):
+class SpeechWriter(Protocol):
+    """Writes spoken items to the files of one format."""
+
     format: str
 
     def add(self, item: Item, golds: Mapping[int, Gold], speech: Mapping[int, Speech]) -> None:
         """The source's item, its changed golds by turn, and the speech of its messages by index."""
 
 
-def writer_for(project: Project, dataset: Dataset, corrected: Mapping[int, Gold], folder: Path) -> Writer:
+def writer_for(
+    project: Project, dataset: Dataset, corrected: Mapping[int, Gold], folder: Path
+) -> SpeechWriter:
     def fits(position: int) -> bool:
         first, item = item_at(project.db, dataset.id, position)
         gold = corrected[position]
@@ -45,6 +49,8 @@ def _append(path: Path, line: str) -> None:
 
 
 class _Own:
+    """Writes our own format."""
+
     format = "callaudit"
 
     def __init__(self, project: Project, dataset: Dataset, folder: Path) -> None:
@@ -66,7 +72,7 @@ class _Own:
 
 
 class _Bfcl:
-    """The source's own records, with the fields of speech added."""
+    """Writes the source's BFCL records, with the fields of speech added."""
 
     format = "bfcl"
 

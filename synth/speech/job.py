@@ -30,7 +30,7 @@ from callaudit.datasets.cache import cache_folder
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.datasets.common.values import as_text
 from callaudit.judge.speech.values import SpokenTurn, own_messages
-from callaudit.llm.cost import Estimate
+from callaudit.llm.cost import JobEstimate
 from callaudit.llm.job import Job
 from callaudit.llm.pool import map_in_order
 from callaudit.store.datasets import Dataset
@@ -43,7 +43,7 @@ from callaudit.synth.speech.rules import spoken_language
 from callaudit.synth.speech.sound import as_wav, decoded
 
 if TYPE_CHECKING:
-    from callaudit.synth.speech.recorder import Studio
+    from callaudit.synth.speech.recorder import Recorder
 
 _LONGEST_SPOKEN = 2_000
 """Characters. More than two minutes of speech is a pasted document, not a spoken request."""
@@ -59,9 +59,11 @@ _REMARKS = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SpeakOptions:
+    """The options of `speak`."""
+
     rewriter: Rewriter
-    studio: Studio | None
+    recorder: Recorder | None
     """None makes the text alone."""
     seed: int = 0
     limit: int | None = None
@@ -70,7 +72,9 @@ class Recipe:
 
 
 @dataclass
-class Made:
+class SpokenDataset:
+    """The dataset that `speak` made, with its counts."""
+
     dataset: Dataset
     counts: Counter[str] = field(default_factory=Counter)
     unchanged: bool = False
@@ -84,15 +88,19 @@ class Made:
         ]
 
 
-class _Task(NamedTuple):
+class _SpeakTask(NamedTuple):
+    """One item to speak."""
+
     number: int
-    placed: StoredItem
+    stored: StoredItem
     stem: str
     """Of its clips' files."""
 
 
 @dataclass
-class _Spoken:
+class _SpokenItem:
+    """The speech and the gold of one item."""
+
     golds: dict[int, Gold]
     speech: dict[int, Speech] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
@@ -103,22 +111,29 @@ def made_by_speak(project: Project, dataset: Dataset) -> bool:
 
 
 class SpeakJob:
+    """The job of `speak`. Call `plan`, and then `run`."""
+
     def __init__(
-        self, project: Project, source: Dataset, name: str | None, recipe: Recipe, job: Job | None = None
+        self,
+        project: Project,
+        source: Dataset,
+        name: str | None,
+        options: SpeakOptions,
+        job: Job | None = None,
     ) -> None:
         """`job` is that of the models that are asked through litellm, if there are any."""
-        self.made: Made | None = None
+        self.made: SpokenDataset | None = None
         self._job = job
         self.name = checked_name(f"{source.name}-spoken" if name is None else name, "a dataset")
-        self._project, self._source, self._recipe = project, source, recipe
+        self._project, self._source, self._options = project, source, options
         self._audited = Audited.of(project, source)
         self._cache_folder = cache_folder() / "speech" / digest(source.content, self.name)
         self._setting = f"speak:{self.name}"
 
-    def plan(self, progress: Progress = no_progress) -> Estimate:
+    def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """Look for an earlier result. There are no bills, as each rewrite depends on the reply before it."""
         self.made = self._made_before()
-        return Estimate()
+        return JobEstimate()
 
     def run(self, workers: int = 1, progress: Progress = no_progress) -> None:
         if self.made:
@@ -136,16 +151,16 @@ class SpeakJob:
             )
         put_setting(self._project.db, self._setting, {"recipe": self._identity(), "counts": counts})
         shutil.rmtree(self._cache_folder, ignore_errors=True)
-        self.made = Made(made.dataset, counts)
+        self.made = SpokenDataset(made.dataset, counts)
 
     def _identity(self) -> str:
-        recipe, audited = self._recipe, self._audited
+        options, audited = self._options, self._audited
         golds = sorted((position, gold.version) for position, gold in audited.golds.items())
-        making = [recipe.rewriter.identity, recipe.studio and recipe.studio.identity]
-        choices = [recipe.seed, recipe.limit, recipe.fresh]
+        making = [options.rewriter.identity, options.recorder and options.recorder.identity]
+        choices = [options.seed, options.limit, options.fresh]
         return content_digest([self._source.content, golds, sorted(audited.dropped), making, choices])
 
-    def _made_before(self) -> Made | None:
+    def _made_before(self) -> SpokenDataset | None:
         held = next((dataset for dataset in self._project.datasets() if dataset.name == self.name), None)
         if held is None:
             return None
@@ -155,11 +170,13 @@ class SpeakJob:
                 f'The project already has a dataset "{self.name}", made from other gold or options. '
                 "Give the new one another --name."
             )
-        return Made(held, Counter(noted["counts"]), unchanged=True)
+        return SpokenDataset(held, Counter(noted["counts"]), unchanged=True)
 
     def _fill(self, folder: Path, workers: int, progress: Progress) -> tuple[str, Counter[str]]:
         writer = writer_for(self._project, self._source, self._audited.golds, folder)
-        total = min(self._source.items - len(self._audited.dropped), self._recipe.limit or self._source.items)
+        total = min(
+            self._source.items - len(self._audited.dropped), self._options.limit or self._source.items
+        )
         counts: Counter[str] = Counter()
         progress("Loading the models and speaking", 0, total)
         work, tasks = partial(self._speak, folder=folder), self._tasks()
@@ -170,7 +187,7 @@ class SpeakJob:
             finished = ((task, work(task)) for task in tasks)
         try:
             for task, spoken in finished:
-                writer.add(task.placed.item, spoken.golds, spoken.speech)
+                writer.add(task.stored.item, spoken.golds, spoken.speech)
                 counts += spoken.counts
                 progress("Speaking", task.number + 1, total)
         except TryAgain as cause:
@@ -181,21 +198,21 @@ class SpeakJob:
             )
         return writer.format, counts
 
-    def _tasks(self) -> Iterator[_Task]:
+    def _tasks(self) -> Iterator[_SpeakTask]:
         items = all_items(self._project.db, self._source.id)
-        kept = (placed for placed in items if placed.first not in self._audited.dropped)
+        kept = (stored for stored in items if stored.first not in self._audited.dropped)
         taken: set[str] = set()
-        for number, placed in enumerate(islice(kept, self._recipe.limit)):
-            stem = "/".join(map(_file_name, (placed.item.tags.get("category", "all"), placed.item.id)))
+        for number, stored in enumerate(islice(kept, self._options.limit)):
+            stem = "/".join(map(_file_name, (stored.item.tags.get("category", "all"), stored.item.id)))
             if stem.lower() in taken or re.search(r"_turn_\d+$", stem):
                 stem += f"~{number}"
             taken.add(stem.lower())
-            yield _Task(number, placed, stem)
+            yield _SpeakTask(number, stored, stem)
 
-    def _speak(self, task: _Task, folder: Path) -> _Spoken:
-        first, source = task.placed
+    def _speak(self, task: _SpeakTask, folder: Path) -> _SpokenItem:
+        first, source = task.stored
         corrected = self._audited.golds
-        done = _Spoken({at - first: corrected[at] for at in task.placed.positions if at in corrected})
+        done = _SpokenItem({at - first: corrected[at] for at in task.stored.positions if at in corrected})
         item = with_golds(source, done.golds)
         indexes = sorted({index for number in range(len(item.turns)) for index in own_messages(item, number)})
         indexes = [
@@ -204,7 +221,7 @@ class SpeakJob:
         said = " ".join(item.messages[index].content for index in indexes)
         language = spoken_language(language_of(item.messages), said)
         for order, index in enumerate(indexes):
-            seed = f"{self._recipe.seed}:{item.id}:{digest(item.messages[index].content)}"
+            seed = f"{self._options.seed}:{item.id}:{digest(item.messages[index].content)}"
             speech = self._rewritten(item, index, language, seed, done.counts)
             stem = task.stem + (f"_turn_{order}" if len(indexes) > 1 else "")
             done.speech[index] = self._recorded(item, speech, language, seed, folder, stem, done.counts)
@@ -214,9 +231,9 @@ class SpeakJob:
 
     def _rewritten(self, item: Item, index: int, language: str, seed: str, counts: Counter[str]) -> Speech:
         said = item.messages[index]
-        if said.speech and not self._recipe.fresh and (said.speech.spoken or said.speech.clips):
+        if said.speech and not self._options.fresh and (said.speech.spoken or said.speech.clips):
             return said.speech.replace(spoken=said.speech.spoken or said.content)
-        rewrite = self._recipe.rewriter.rewrite(item, index, language, seed)
+        rewrite = self._options.rewriter.rewrite(item, index, language, seed)
         counts.update(vetoed=rewrite.vetoed, by_rule_instead=rewrite.by_rule_instead)
         return Speech(spoken=rewrite.spoken, features=tuple(rewrite.features))
 
@@ -230,23 +247,23 @@ class SpeakJob:
         stem: str,
         counts: Counter[str],
     ) -> Speech:
-        studio, text_alone = self._recipe.studio, speech.replace(clips=(), recognitions=())
-        if studio is None:
+        recorder, text_alone = self._options.recorder, speech.replace(clips=(), recognitions=())
+        if recorder is None:
             return text_alone
         if wav := self._own_clip(item, speech, counts):
             clip = speech.clip(CLEAN)
             voice, spoken_in = clip.voice if clip else "", "zh" if language == "zh" else None
             earlier = [each for each in speech.recognitions if each.condition == CLEAN]
         else:
-            speaker = studio.voice_for(language, f"{self._recipe.seed}:{item.id}")
+            speaker = recorder.voice_for(language, f"{self._options.seed}:{item.id}")
             if speaker is None or len(speech.spoken) > _LONGEST_SPOKEN:
                 counts["no_voice" if speaker is None else "too_long"] += 1
                 return text_alone
-            if (wav := studio.say(speech.spoken, speaker, self._cache_folder)) is None:
+            if (wav := recorder.say(speech.spoken, speaker, self._cache_folder)) is None:
                 counts["no_sound"] += 1
                 return text_alone
             voice, spoken_in, earlier = speaker.name, speaker.language, []
-        take = studio.record(
+        recording = recorder.record(
             wav,
             voice,
             spoken_in,
@@ -254,13 +271,15 @@ class SpeakJob:
             seed,
             self._cache_folder,
         )
-        for path, sound in take.sounds.items():
+        for path, sound in recording.sounds.items():
             inside(folder, path).write_bytes(sound)
         counts.update(
-            clips=len(take.clips), transcripts=len(take.recognitions), not_recognised=take.refused > 0
+            clips=len(recording.clips),
+            transcripts=len(recording.recognitions),
+            not_recognised=recording.refused > 0,
         )
-        heard = {(each.engine, each.condition): each for each in (*earlier, *take.recognitions)}
-        return speech.replace(clips=tuple(take.clips), recognitions=tuple(heard.values()))
+        heard = {(each.engine, each.condition): each for each in (*earlier, *recording.recognitions)}
+        return speech.replace(clips=tuple(recording.clips), recognitions=tuple(heard.values()))
 
     def _own_clip(self, item: Item, speech: Speech, counts: Counter[str]) -> bytes | None:
         if (clip := speech.clip(CLEAN)) is None:

@@ -11,6 +11,8 @@ _POINTS = 400
 
 
 class Waveform(NamedTuple):
+    """The outline of a clip's loudness, and its length."""
+
     peaks: Sequence[float]
     """Over equal stretches of the clip, from 0 to 1."""
     seconds: float

@@ -14,7 +14,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.speech import CLEAN, Clip, Effect, Recognition
 from callaudit.datasets.cache import staged
-from callaudit.synth.speech.effects import Conditions, Scene, degraded, noise_files
+from callaudit.synth.speech.effects import Background, Conditions, degraded, noise_files
 from callaudit.synth.speech.engines import Recogniser, Voice
 from callaudit.synth.speech.sound import Samples, as_wav, from_wav
 
@@ -28,8 +28,8 @@ _LOUDEST_RATIO = 60
 
 
 @dataclass
-class Take:
-    """One message, recorded in every condition."""
+class Recording:
+    """The clips and transcripts of one message, in every condition."""
 
     clips: list[Clip] = field(default_factory=list)
     sounds: dict[str, bytes] = field(default_factory=dict)
@@ -38,7 +38,9 @@ class Take:
     refused: int = 0
 
 
-class Studio:
+class Recorder:
+    """Makes clips with the voices, degrades them, and has the recognisers transcribe them."""
+
     def __init__(
         self,
         voices: Sequence[Voice],
@@ -86,25 +88,27 @@ class Studio:
         path: Callable[[str], str],
         seed: str,
         kept: Path,
-    ) -> Take:
+    ) -> Recording:
         """`path` gives the place of the clip in each condition."""
-        take = Take()
-        scene = Scene(self._snr_db, self._noises, partial(self._bystander, voice, kept))
+        recording = Recording()
+        background = Background(self._snr_db, self._noises, partial(self._bystander, voice, kept))
         versions: dict[str, tuple[bytes, tuple[Effect, ...]]] = {CLEAN: (clean, ())}
         for condition, names in self._conditions.draw(seed).items():
-            samples, effects = degraded(from_wav(clean), names, seed, scene)
+            samples, effects = degraded(from_wav(clean), names, seed, background)
             versions[condition] = as_wav(samples), effects
         for condition, (wav, effects) in versions.items():
-            take.clips.append(Clip(path=path(condition), condition=condition, voice=voice, effects=effects))
-            take.sounds[path(condition)] = wav
+            recording.clips.append(
+                Clip(path=path(condition), condition=condition, voice=voice, effects=effects)
+            )
+            recording.sounds[path(condition)] = wav
             for recogniser in self._recognisers:
                 if (text := _heard(recogniser, wav, language, kept)) is None:
-                    take.refused += 1
+                    recording.refused += 1
                 else:
-                    take.recognitions.append(
+                    recording.recognitions.append(
                         Recognition(engine=recogniser.name, text=text, condition=condition)
                     )
-        return take
+        return recording
 
     def _bystander(self, speaker: str, kept: Path, chance: Generator) -> tuple[Samples, dict[str, str]]:
         others = [voice for voice in self._voices if voice.name != speaker] or self._voices

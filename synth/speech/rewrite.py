@@ -34,6 +34,7 @@ _LEAST_CONFIDENCE = 0.5
 _MOST_TOOLS = 8
 
 
+# The shape of a model's reply. A new name or a docstring would change the keys of cached replies.
 class _Choice(BaseModel):
     feature: str = Field(max_length=40)
     intensity: Literal["light", "moderate", "heavy"] = "moderate"
@@ -50,6 +51,8 @@ class _Spoken(BaseModel):
 
 @dataclass
 class Rewrite:
+    """A spoken rewrite in progress, with the gold values that it must keep."""
+
     spoken: str
     values: Sequence[SpokenValue]
     features: list[str] = field(default_factory=list)
@@ -71,6 +74,8 @@ class Rewrite:
 
 
 class Rewriter:
+    """Rewrites requests as speech, by rules or with an LLM."""
+
     def __init__(
         self, client: Client | None = None, features: Sequence[str] = (), prompts: Path | None = None
     ) -> None:

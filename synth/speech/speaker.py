@@ -1,4 +1,4 @@
-"""A user who speaks to the model, and repeats whitelisted values when it asks."""
+"""A simulated user who speaks to the model, and repeats whitelisted values when it asks."""
 
 from pydantic import BaseModel, Field
 
@@ -9,7 +9,7 @@ from callaudit.audit.speech import REPLACE_IT, missing_clip, stored_clip
 from callaudit.calls.item import Item, Message
 from callaudit.calls.speech import HEARD, SpeechForm
 from callaudit.calls.text import spelled
-from callaudit.llm.client import Client, Rehearsal
+from callaudit.llm.client import Client, EstimatingClient
 from callaudit.llm.prompt import fenced, load_prompts
 from callaudit.llm.reply import Audio, Failure
 from callaudit.store.datasets import Dataset, file_bytes
@@ -17,6 +17,7 @@ from callaudit.store.items import StoredItem
 from callaudit.synth.speech.playback import sendable
 
 
+# The shape of a model's reply. A new name or a docstring would change the keys of cached replies.
 class _Request(BaseModel):
     asks_for: str = Field(max_length=200)
     topic: int
@@ -27,30 +28,37 @@ class _Requests(BaseModel):
 
 
 class Speaker(User):
+    """The `User` of a spoken dataset: it sends each request in the chosen speech form."""
+
     def __init__(
         self,
         project: Project,
         dataset: Dataset,
-        hearing: SpeechForm,
+        speech_form: SpeechForm,
         checker: Client | None,
         most_clarifications: int,
     ) -> None:
-        """Without a `checker`, the model under test rules on its own questions."""
-        self._project, self._dataset, self._hearing, self._checker = project, dataset, hearing, checker
-        self._speaks = hearing.input != "written"
+        """Without a `checker`, the model under test checks its own questions."""
+        self._project, self._dataset, self._speech_form, self._checker = (
+            project,
+            dataset,
+            speech_form,
+            checker,
+        )
+        self._speaks = speech_form.input != "written"
         self._most = most_clarifications if self._speaks else 0
         self._corrected = Audited.of(project, dataset).golds
         self._prompts = load_prompts(__package__, ["voice_assistant", "clarification"])
         self.instructions = self._prompts["voice_assistant"].system if self._speaks else ""
         if self._speaks:
-            self.needs = str(hearing)
-        self.stamp = {HEARD: hearing.model_dump()}
+            self.needs = str(speech_form)
+        self.stamp = {HEARD: speech_form.model_dump()}
 
     @property
     def details(self) -> dict[str, str]:
         if not self._speaks:
             return {}
-        return self._hearing.model_dump() | {
+        return self._speech_form.model_dump() | {
             "max_clarifications": str(self._most),
             "clarify_model": self._checker.model if self._checker else "",
             "voice_prompt": "+".join(prompt.version for prompt in self._prompts.values()),
@@ -59,34 +67,35 @@ class Speaker(User):
     def can_say(self, item: Item, turn: int) -> bool:
         """A message is never sent in another form than the run claims."""
         history = [said for said in item.history(turn) if said.speech]
-        if self._hearing.input == "audio":
-            heard = [said.speech and said.speech.clip(self._hearing.condition) for said in history]
+        if self._speech_form.input == "audio":
+            heard = [said.speech and said.speech.clip(self._speech_form.condition) for said in history]
             return bool(heard) and all(heard)
-        texts = [self._hearing.text(said.content, said.speech) for said in history]
+        texts = [self._speech_form.text(said.content, said.speech) for said in history]
         return not self._speaks or (bool(texts) and None not in texts)
 
-    def prepared(self, placed: StoredItem) -> Item:
+    def prepared(self, stored: StoredItem) -> Item:
         """With the audited whitelists, and with each clip under its name in the project."""
-        item = placed.item
+        item = stored.item
         turns = [
             turn.replace(gold=self._corrected[position]) if position in self._corrected else turn
-            for position, turn in zip(placed.positions, item.turns, strict=True)
+            for position, turn in zip(stored.positions, item.turns, strict=True)
         ]
         messages = [self._located(item.source, said) for said in item.messages]
         return item.replace(turns=tuple(turns), messages=tuple(messages)) if self._speaks else item
 
     def _located(self, source: str, said: Message) -> Message:
-        clip = said.speech.clip(self._hearing.condition) if said.speech else None
-        if self._hearing.input != "audio" or said.speech is None or clip is None:
+        clip = said.speech.clip(self._speech_form.condition) if said.speech else None
+        if self._speech_form.input != "audio" or said.speech is None or clip is None:
             return said
         if (found := stored_clip(self._project, self._dataset, source, clip)) is None:
             raise missing_clip(clip)
         return said.replace(speech=said.speech.replace(clips=(clip.replace(path=found[0]),)))
 
     def says(self, message: Message) -> tuple[str, Audio | None]:
-        if self._hearing.input != "audio" or message.speech is None:
+        if self._speech_form.input != "audio" or message.speech is None:
             # A recogniser that heard nothing still leaves the model a turn to answer.
-            return self._hearing.text(message.content, message.speech) or "…" * bool(message.speech), None
+            text = self._speech_form.text(message.content, message.speech)
+            return text or ("…" if message.speech else ""), None
         path = message.speech.clips[0].path
         data = file_bytes(self._project.db, self._dataset.id, path)
         return "", sendable(data, f"The clip {path}", REPLACE_IT)
@@ -97,10 +106,10 @@ class Speaker(User):
         whitelist = list(item.turns[turn].gold.clarifications.items())
         if given >= self._most or not whitelist or not reply.strip():
             return None
-        if self._checker is not None and isinstance(client, Rehearsal):
+        if self._checker is not None and isinstance(client, EstimatingClient):
             return None  # an estimate sends nothing
         said = [message for message in item.history(turn) if message.role == "user"][-1:]
-        heard = (self._hearing.text(each.content, each.speech) for each in said)
+        heard = (self._speech_form.text(each.content, each.speech) for each in said)
         topics = (
             f"{number}. {topic}: {spelled(value)}" for number, (topic, value) in enumerate(whitelist, 1)
         )
@@ -110,10 +119,10 @@ class Speaker(User):
             topics=fenced("topics", "\n".join(topics)),
             reply=fenced("reply", reply),
         )
-        ruling = (self._checker or client).ask(messages, _Requests)
-        if isinstance(ruling, Failure):
-            return Failure(ruling.kind, f"The check of a clarification failed. {ruling}", ruling.text)
-        asked = sorted({request.topic for request in ruling.requests})
+        checked = (self._checker or client).ask(messages, _Requests)
+        if isinstance(checked, Failure):
+            return Failure(checked.kind, f"The check of a clarification failed. {checked}", checked.text)
+        asked = sorted({request.topic for request in checked.requests})
         if not asked or not all(1 <= number <= len(whitelist) for number in asked):
             return None
         return "\n".join(": ".join(whitelist[number - 1]) for number in asked)

@@ -15,6 +15,8 @@ _UNKNOWN_LENGTH = 1 << 30
 
 
 class Pcm(NamedTuple):
+    """The 16-bit samples of a WAV file."""
+
     samples: Sequence[int]
     """The channels take turns."""
     channels: int

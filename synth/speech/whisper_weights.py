@@ -43,6 +43,8 @@ def _vocabulary(tokenizer: dict[str, Any], size: int) -> list[str]:
 
 
 class _Weights:
+    """Whisper's published tensors, to be copied into a CTranslate2 model."""
+
     def __init__(self, tensors: dict[str, Any]) -> None:
         self._tensors = tensors
 

@@ -2,4 +2,4 @@
 
 
 class LeftOut(Exception):
-    """The item gets no variation. The reason reads on from "12 items left out:", so it names no item."""
+    """Raised when an item gets no variation. The reason follows "12 items left out:", so it names no item."""

@@ -24,7 +24,7 @@ from callaudit.synth.variations.wording import (
     said,
     states,
 )
-from callaudit.synth.variations.writer import Value, Writer, excerpt
+from callaudit.synth.variations.writer import DraftWriter, Value, excerpt
 
 if TYPE_CHECKING:
     from callaudit.synth.execution.executor import Executor
@@ -33,14 +33,14 @@ NO_VALUE = "no other item has another value for any of its slots; with --model, 
 
 
 @dataclass
-class Setting:
-    """For one item."""
+class VariationContext:
+    """What the variation of one item may use, and what it notes on the way."""
 
     conventions: Conventions
     language: str
     donors: Donors
     seed: str
-    writer: Writer | None = None
+    writer: DraftWriter | None = None
     executor: "Executor | None" = None
     prompts: list[str] = field(default_factory=list)
     """The versions of the prompts whose replies went into the draft."""
@@ -60,24 +60,28 @@ class Setting:
         return self.conventions.official_judge == "hammerbench"
 
 
-def borrowed_value(setting: Setting, tool: Tool, name: str, old: Accepted, dialogue: str) -> Accepted | None:
+def borrowed_value(
+    context: VariationContext, tool: Tool, name: str, old: Accepted, dialogue: str
+) -> Accepted | None:
     """From another item, or from the schema's enum."""
-    for group in _groups(setting, tool, name):
-        setting.random.shuffle(group)
+    for group in _groups(context, tool, name):
+        context.random.shuffle(group)
         if new := next((new for new in group if not _objection(new, tool, name, old, dialogue)), None):
             return new
     return None
 
 
-def invented_value(setting: Setting, tool: Tool, name: str, old: Accepted, dialogue: str) -> Accepted:
-    if setting.writer is None:
+def invented_value(
+    context: VariationContext, tool: Tool, name: str, old: Accepted, dialogue: str
+) -> Accepted:
+    if context.writer is None:
         raise LeftOut(NO_VALUE)
 
     def read(reply: Value) -> Accepted:
         return Accepted.of(_typed_like(old.example(), reply.value.strip()))
 
-    reply = setting.writer.ask(
-        setting.prompts,
+    reply = context.writer.ask(
+        context.prompts,
         "value",
         Value,
         lambda reply: _objection(read(reply), tool, name, old, dialogue),
@@ -88,8 +92,8 @@ def invented_value(setting: Setting, tool: Tool, name: str, old: Accepted, dialo
     return read(reply)
 
 
-def _groups(setting: Setting, tool: Tool, name: str) -> Iterator[list[Accepted]]:
-    yield from setting.donors.values(setting.language, tool, name)
+def _groups(context: VariationContext, tool: Tool, name: str) -> Iterator[list[Accepted]]:
+    yield from context.donors.values(context.language, tool, name)
     if isinstance(members := tool.properties.get(name, {}).get("enum"), list):
         yield [Accepted.of(member) for member in members]
 

@@ -1,4 +1,4 @@
-"""Requests that no tool on offer can serve."""
+"""Variations with a request that no tool on offer can serve."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -8,9 +8,9 @@ from callaudit.calls.item import Item, Turn
 from callaudit.calls.official.hammerbench import WITHHELD
 from callaudit.calls.tool import Tool
 from callaudit.synth.variations import LeftOut
-from callaudit.synth.variations.context import Setting
+from callaudit.synth.variations.context import VariationContext
 from callaudit.synth.variations.dialogue import TRANSFORMED, Exchange, draft_of, opening, read_dialogue, steps
-from callaudit.synth.variations.donors import Request, likeness
+from callaudit.synth.variations.donors import OpeningRequest, likeness
 
 Lent = TypeVar("Lent")
 
@@ -19,16 +19,16 @@ _UNRELATED, _ALIKE = 0.2, 0.5
 _MOST_TRIED = 50
 
 
-def irrelevant(item: Item, setting: Setting) -> Item:
+def irrelevant(item: Item, context: VariationContext) -> Item:
     """The first request, without the tools that answer it."""
     history, first = opening(item), item.turns[0]
     called = {call.name for turn in steps(item) for call in turn.gold.calls}
     withheld = [tool for tool in first.tools if tool.name in called]
     if any(item.tool(0, call.name) is None for call in first.gold.calls):
         raise LeftOut("the gold calls a tool that is not on offer")
-    left = [tool for tool in first.tools if tool.name not in called] or _stand_in(withheld, setting)
+    left = [tool for tool in first.tools if tool.name not in called] or _stand_in(withheld, context)
     if alike := [tool.name for tool in left if any(likeness(tool, each) >= _ALIKE for each in withheld)]:
-        setting.doubts.append(f"Could a similar tool serve instead? {', '.join(alike[:3])}")
+        context.doubts.append(f"Could a similar tool serve instead? {', '.join(alike[:3])}")
     turn = Turn(
         end=len(history),
         gold=Gold(kind="no_call"),
@@ -39,24 +39,24 @@ def irrelevant(item: Item, setting: Setting) -> Item:
     return draft_of(item, history, [turn])
 
 
-def intent_shift(item: Item, setting: Setting) -> Item:
+def intent_shift(item: Item, context: VariationContext) -> Item:
     """Instead of the last answer, the user makes another item's request."""
-    dialogue = read_dialogue(item, setting)
+    dialogue = read_dialogue(item, context)
     *earlier, last = dialogue.exchanges
-    requests = _candidates(setting.donors.requests(setting.language), _spares(setting), setting)
+    requests = _candidates(context.donors.requests(context.language), _spares(context), context)
     other = next((request for request in requests if _cannot_serve(dialogue.later_tools, request)), None)
     if other is None:
         raise LeftOut("no request was found that is unrelated to its tools")
     shift = Exchange(
-        last.question or setting.phrases.confirmation,
-        setting.phrases.joined([setting.random.choice(setting.phrases.shifts), other.text]),
+        last.question or context.phrases.confirmation,
+        context.phrases.joined([context.random.choice(context.phrases.shifts), other.text]),
         transformed=True,
         declined=True,
     )
     return dialogue.spliced(max(1, len(earlier)), len(dialogue.exchanges), shift).item()
 
 
-def _cannot_serve(offered: Sequence[Tool], request: Request) -> bool:
+def _cannot_serve(offered: Sequence[Tool], request: OpeningRequest) -> bool:
     if not request.needs:
         return all(tool.name in request.offered for tool in offered)
     return _unrelated(offered, request.needs)
@@ -68,22 +68,22 @@ def _unrelated(ours: Sequence[Tool], theirs: Sequence[Tool]) -> bool:
     )
 
 
-def _stand_in(withheld: Sequence[Tool], setting: Setting) -> list[Tool]:
+def _stand_in(withheld: Sequence[Tool], context: VariationContext) -> list[Tool]:
     """With no tool at all, a model could not fail."""
-    spares = [tool for request in _spares(setting) for tool in request.needs]
-    tried = _candidates(setting.donors.tools(setting.language), spares, setting)
+    spares = [tool for request in _spares(context) for tool in request.needs]
+    tried = _candidates(context.donors.tools(context.language), spares, context)
     if found := next((tool for tool in tried if _unrelated(withheld, [tool])), None):
         return [found]
     raise LeftOut("it offers no other tool, and no other item has an unrelated one to lend")
 
 
-def _candidates(borrowed: Sequence[Lent], spares: Sequence[Lent], setting: Setting) -> list[Lent]:
-    return [*setting.random.sample(borrowed, min(len(borrowed), _MOST_TRIED)), *spares]
+def _candidates(borrowed: Sequence[Lent], spares: Sequence[Lent], context: VariationContext) -> list[Lent]:
+    return [*context.random.sample(borrowed, min(len(borrowed), _MOST_TRIED)), *spares]
 
 
-def _spares(setting: Setting) -> list[Request]:
+def _spares(context: VariationContext) -> list[OpeningRequest]:
     parameters = {"type": "object", "properties": {}, "required": []}
     return [
-        Request(text, (Tool(name=name, description=description, parameters=parameters),), frozenset())
-        for name, (description, text) in setting.phrases.spare_tools.items()
+        OpeningRequest(text, (Tool(name=name, description=description, parameters=parameters),), frozenset())
+        for name, (description, text) in context.phrases.spare_tools.items()
     ]

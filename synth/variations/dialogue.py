@@ -12,7 +12,7 @@ from callaudit.calls.item import Item, Message, Turn
 from callaudit.calls.tool import Tool
 from callaudit.judge.lint.turn import STARTING_STATE
 from callaudit.synth.variations import LeftOut
-from callaudit.synth.variations.context import Setting
+from callaudit.synth.variations.context import VariationContext
 
 TRANSFORMED = "transformed"
 """The turn tag that tells where a variation differs from its parent."""
@@ -21,6 +21,8 @@ _NOTE_MARKER = re.compile("<EK>:|^EK:")
 
 @dataclass(frozen=True)
 class Exchange:
+    """A question of the assistant, the user's answer, and the slots that the answer fills."""
+
     question: str
     """The assistant's. The opening request has none."""
     answer: str
@@ -36,7 +38,9 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Dialogue:
+class SlotDialogue:
+    """An item read as exchanges about one call."""
+
     parent: Item
     tool: Tool
     prelude: tuple[Message, ...]
@@ -52,7 +56,7 @@ class Dialogue:
         spoken = (f"{each.question}\n{each.answer}" for each in self.exchanges[start:stop])
         return "\n".join([*before, *spoken])
 
-    def spliced(self, start: int, stop: int, *exchanges: Exchange) -> "Dialogue":
+    def spliced(self, start: int, stop: int, *exchanges: Exchange) -> "SlotDialogue":
         return replace(self, exchanges=(*self.exchanges[:start], *exchanges, *self.exchanges[stop:]))
 
     def item(self) -> Item:
@@ -105,7 +109,7 @@ def steps(item: Item) -> Sequence[Turn]:
     return found
 
 
-def read_dialogue(item: Item, setting: Setting) -> Dialogue:
+def read_dialogue(item: Item, context: VariationContext) -> SlotDialogue:
     """As far as the item goes on filling one call. A later change of subject is cut off."""
     *prelude, request = opening(item)
     first = item.turns[0]
@@ -116,26 +120,26 @@ def read_dialogue(item: Item, setting: Setting) -> Dialogue:
     tool = item.tool(0, first.gold.calls[0].name)
     if tool is None:
         raise LeftOut("the gold calls a tool that is not on offer")
-    known = _filled(first.gold.calls[0], setting)
+    known = _filled(first.gold.calls[0], context)
     exchanges = [Exchange("", request.content, known)]
-    later_tools = (tool,) if setting.hammerbench else first.tools
+    later_tools = (tool,) if context.hammerbench else first.tools
     for before, turn in zip(item.turns, item.turns[1:], strict=False):
         spoken = [said for said in item.messages[before.end : turn.end] if not said.calls]
         calls = turn.gold.calls
         if [said.role for said in spoken] != ["assistant", "user"] or [c.name for c in calls] != [tool.name]:
             break
-        slots = _filled(calls[0], setting)
+        slots = _filled(calls[0], context)
         fills = {name: held for name, held in slots.items() if known.get(name) != held}
-        is_new_request = not setting.conventions.cumulative_arguments and fills.keys() & known.keys()
+        is_new_request = not context.conventions.cumulative_arguments and fills.keys() & known.keys()
         if turn.start != first.start or known.keys() - slots.keys() or is_new_request:
             break
         exchanges.append(Exchange(spoken[0].content, spoken[1].content, fills))
         known, later_tools = slots, turn.tools
-    return Dialogue(item, tool, tuple(prelude), tuple(exchanges), later_tools)
+    return SlotDialogue(item, tool, tuple(prelude), tuple(exchanges), later_tools)
 
 
-def _filled(call: GoldCall, setting: Setting) -> dict[str, Accepted]:
-    blank_is_unfilled = setting.conventions.empty_is_unfilled
+def _filled(call: GoldCall, context: VariationContext) -> dict[str, Accepted]:
+    blank_is_unfilled = context.conventions.empty_is_unfilled
     return {
         name: held
         for name, held in call.arguments.items()

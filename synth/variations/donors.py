@@ -1,4 +1,4 @@
-"""What one item can borrow from the others: values, requests and tools."""
+"""Values, requests and tools that a draft can borrow from other items."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +19,9 @@ _COMMON = frozenset(
 )
 
 
-class Request(NamedTuple):
+class OpeningRequest(NamedTuple):
+    """An item's opening request, with the tools that it needs and is offered."""
+
     text: str
     needs: tuple[Tool, ...]
     """The tools that its gold calls."""
@@ -27,9 +29,11 @@ class Request(NamedTuple):
 
 
 class Donors:
+    """An index of the values, requests and tools of a dataset's items."""
+
     def __init__(self) -> None:
         self._values: defaultdict[tuple[str, ...], dict[str, Accepted]] = defaultdict(dict)
-        self._requests: defaultdict[str, dict[str, Request]] = defaultdict(dict)
+        self._requests: defaultdict[str, dict[str, OpeningRequest]] = defaultdict(dict)
         self._tools: defaultdict[str, dict[str, Tool]] = defaultdict(dict)
 
     def add(self, item: Item) -> None:
@@ -48,7 +52,7 @@ class Donors:
         for key in _keys(language, tool, name):
             yield list(self._values.get(key, {}).values())
 
-    def requests(self, language: str) -> list[Request]:
+    def requests(self, language: str) -> list[OpeningRequest]:
         return list(self._requests.get(language, {}).values())
 
     def tools(self, language: str) -> list[Tool]:
@@ -69,7 +73,9 @@ class Donors:
         if is_understood and [message.role for message in spoken] == ["user"] and len(held) < _MOST_OTHERS:
             text = spoken[0].content.strip()
             if 0 < len(text) <= _LONGEST_REQUEST and "\n" not in text:
-                held.setdefault(text, Request(text, needs, frozenset(tool.name for tool in first.tools)))
+                held.setdefault(
+                    text, OpeningRequest(text, needs, frozenset(tool.name for tool in first.tools))
+                )
 
 
 def _keys(language: str, tool: Tool, name: str) -> list[tuple[str, ...]]:

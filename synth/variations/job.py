@@ -17,16 +17,16 @@ from callaudit.calls.item import Item
 from callaudit.calls.text import counted
 from callaudit.datasets.common.corrections import with_golds
 from callaudit.judge.lint.checking import check_turn
-from callaudit.llm.cost import Estimate
+from callaudit.llm.cost import JobEstimate
 from callaudit.llm.pool import map_in_order
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import all_items, item_at
 from callaudit.synth.variations import LeftOut
-from callaudit.synth.variations.context import Setting
+from callaudit.synth.variations.context import VariationContext
 from callaudit.synth.variations.donors import Donors
-from callaudit.synth.variations.kinds import Kind, layout_for
+from callaudit.synth.variations.kinds import VariationKind, layout_for
 from callaudit.synth.variations.wording import language_of_item
-from callaudit.synth.variations.writer import Unworded, Writer
+from callaudit.synth.variations.writer import DraftWriter, WordingFailed
 
 if TYPE_CHECKING:
     from callaudit.llm.client import Client
@@ -36,6 +36,8 @@ _MOST_REASONS = 4
 
 
 class Parent(NamedTuple):
+    """An audited item that a draft is derived from."""
+
     number: int
     item: Item
     """With its corrections."""
@@ -46,7 +48,7 @@ class Parent(NamedTuple):
 
 
 class Parents:
-    """Can be read several times, and gives the audit as it stood at first."""
+    """The audited items of a dataset. It can be read several times, and always gives the same audit."""
 
     def __init__(self, project: Project, dataset: Dataset, only_verified: bool) -> None:
         self._project, self._dataset, self._only_verified = project, dataset, only_verified
@@ -54,9 +56,9 @@ class Parents:
 
     def __iter__(self) -> Iterator[Parent]:
         corrected = self._audited.golds
-        for number, placed in enumerate(all_items(self._project.db, self._dataset.id)):
-            states = self._audited.states(placed.positions)
-            golds = {at - placed.first: corrected[at] for at in placed.positions if at in corrected}
+        for number, stored in enumerate(all_items(self._project.db, self._dataset.id)):
+            states = self._audited.states(stored.positions)
+            golds = {at - stored.first: corrected[at] for at in stored.positions if at in corrected}
             verified, unfit = all(map(is_checked, states)), None
             if "dropped" in states:
                 unfit = "the item was dropped"
@@ -64,12 +66,14 @@ class Parents:
                 unfit = "the gold is disputed; settle it with `callaudit adjudicate`"
             elif self._only_verified and not verified:
                 unfit = "not every turn is verified; review them, or leave --only out"
-            yield Parent(number, with_golds(placed.item, golds) if golds else placed.item, verified, unfit)
+            yield Parent(number, with_golds(stored.item, golds) if golds else stored.item, verified, unfit)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    kind: Kind
+class VaryOptions:
+    """The options of `vary`."""
+
+    kind: VariationKind
     seed: int = 0
     only_verified: bool = False
     limit: int | None = None
@@ -77,7 +81,9 @@ class Recipe:
 
 
 @dataclass
-class Counts:
+class VaryCounts:
+    """How many drafts were made, and why other items were left out."""
+
     drafts: int = 0
     model_labelled: int = 0
     from_unreviewed: int = 0
@@ -87,38 +93,41 @@ class Counts:
 
 
 class VaryJob:
-    """Only the reply cache records how far it got: the same recipe asks the same, and runs the same calls."""
+    """The job of `vary`. Call `plan`, and then `run`.
+
+    Only the reply cache records how far it got: the same options ask the same, and run the same calls.
+    """
 
     def __init__(
         self,
         project: Project,
         dataset: Dataset,
         name: str,
-        recipe: Recipe,
+        options: VaryOptions,
         client: "Client | None" = None,
         executor: "Executor | None" = None,
         update: bool = False,
     ) -> None:
         self.name = checked_name(name, "a dataset")
-        self.counts = Counts()
+        self.counts = VaryCounts()
         self.made: Imported | None = None
-        self._project, self._dataset, self._recipe = project, dataset, recipe
+        self._project, self._dataset, self._options = project, dataset, options
         self._client, self._executor = client, executor
-        self._layout = layout_for(dataset, recipe.kind)
+        self._layout = layout_for(dataset, options.kind)
         self._replaces = self._check_name() and update
-        self._parents = Parents(project, dataset, recipe.only_verified)
+        self._parents = Parents(project, dataset, options.only_verified)
         self._donors: Donors | None = None
 
-    def plan(self, progress: Progress = no_progress) -> Estimate:
+    def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """What the model would be asked. Nothing is sent, and no tool runs."""
         if self._client is None:
-            return Estimate()
-        rehearsal = self._client.rehearsal()
-        writer, donors = self._writer(rehearsal), self._gather(progress)
-        for parent in islice(self._parents, self._recipe.limit):
+            return JobEstimate()
+        estimator = self._client.for_estimate()
+        writer, donors = self._writer(estimator), self._gather(progress)
+        for parent in islice(self._parents, self._options.limit):
             self._derive(parent, donors, writer, None)
             progress("Estimating", parent.number + 1, self._total)
-        return Estimate({rehearsal.model: rehearsal.estimate})
+        return JobEstimate({estimator.model: estimator.estimate})
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         if self._executor:
@@ -141,7 +150,7 @@ class VaryJob:
 
     @property
     def _total(self) -> int:
-        return min(self._dataset.items, self._recipe.limit or self._dataset.items)
+        return min(self._dataset.items, self._options.limit or self._dataset.items)
 
     def _check_name(self) -> bool:
         """Before anything is spent. True if an earlier variation of this kind has the name."""
@@ -150,15 +159,15 @@ class VaryJob:
             return False
         made = item_at(self._project.db, held.id, 0).item.turns[0].provenance
         if (made.get("variation"), made.get("parent_dataset")) != (
-            self._recipe.kind.name,
+            self._options.kind.name,
             self._dataset.name,
         ):
             raise AuditError(f'The project already has a dataset "{self.name}". Pass another --name.')
         return True
 
-    def _writer(self, client: "Client | None") -> Writer | None:
-        prompts = self._recipe.kind.prompts
-        return Writer(client, prompts, self._recipe.prompts) if client and prompts else None
+    def _writer(self, client: "Client | None") -> DraftWriter | None:
+        prompts = self._options.kind.prompts
+        return DraftWriter(client, prompts, self._options.prompts) if client and prompts else None
 
     def _gather(self, progress: Progress) -> Donors:
         if self._donors is None:
@@ -175,7 +184,7 @@ class VaryJob:
             progress("Deriving", parent.number + 1, self._total)
             if isinstance(draft, LeftOut):
                 counts.left_out[str(draft)] += 1
-                counts.model_failures += isinstance(draft, Unworded)
+                counts.model_failures += isinstance(draft, WordingFailed)
             elif (question := _question(draft)) in seen:
                 counts.left_out["the draft would repeat an earlier one"] += 1
             else:
@@ -188,7 +197,7 @@ class VaryJob:
 
     def _in_order(self, workers: int, progress: Progress) -> Iterator[tuple[Parent, Item | LeftOut]]:
         writer, donors = self._writer(self._client), self._gather(progress)
-        parents = islice(self._parents, self._recipe.limit)
+        parents = islice(self._parents, self._options.limit)
 
         def derive(parent: Parent) -> Item | LeftOut:
             return self._derive(parent, donors, writer, self._executor)
@@ -198,20 +207,22 @@ class VaryJob:
         return map_in_order(derive, parents, workers, writer.client.job if writer else None)
 
     def _derive(
-        self, parent: Parent, donors: Donors, writer: Writer | None, executor: "Executor | None"
+        self, parent: Parent, donors: Donors, writer: DraftWriter | None, executor: "Executor | None"
     ) -> Item | LeftOut:
         if parent.unfit:
             return LeftOut(parent.unfit)
-        kind, item = self._recipe.kind, parent.item
-        seed = digest(str(self._recipe.seed), kind.name, *map(str, item.key))
-        setting = Setting(self._dataset.conventions, language_of_item(item), donors, seed, writer, executor)
+        kind, item = self._options.kind, parent.item
+        seed = digest(str(self._options.seed), kind.name, *map(str, item.key))
+        context = VariationContext(
+            self._dataset.conventions, language_of_item(item), donors, seed, writer, executor
+        )
         try:
-            draft = self._layout.tagged(kind.derive(item, setting))
+            draft = self._layout.tagged(kind.derive(item, context))
         except LeftOut as reason:
             return reason
         if fault := self._layout.cannot_hold(draft) or self._lint_error(draft):
             return LeftOut(fault)
-        provenance = self._provenance(parent, setting)
+        provenance = self._provenance(parent, context)
         return draft.replace(turns=tuple(turn.replace(provenance=provenance) for turn in draft.turns))
 
     def _lint_error(self, draft: Item) -> str | None:
@@ -221,24 +232,24 @@ class VaryJob:
                     return f"the draft would fail lint ({finding.rule}); see `callaudit lint` on its parent"
         return None
 
-    def _provenance(self, parent: Parent, setting: Setting) -> dict[str, Any]:
+    def _provenance(self, parent: Parent, context: VariationContext) -> dict[str, Any]:
         item = parent.item
         inherited = next((turn.provenance for turn in item.turns if turn.provenance), {})
-        by_model = setting.prompts or (inherited.get("origin") == "model-labelled" and not parent.verified)
+        by_model = context.prompts or (inherited.get("origin") == "model-labelled" and not parent.verified)
         provenance: dict[str, Any] = {
             "origin": "model-labelled" if by_model else "derived",
-            "variation": self._recipe.kind.name,
-            "seed": self._recipe.seed,
+            "variation": self._options.kind.name,
+            "seed": self._options.seed,
             "parent_dataset": self._dataset.name,
             "parent_source": item.source,
             "parent_item": item.id,
             "parent_gold": "verified" if parent.verified else "unreviewed",
         }
-        if setting.writer and setting.prompts:
-            provenance |= {"model": setting.writer.client.model, "prompt": " ".join(setting.prompts)}
+        if context.writer and context.prompts:
+            provenance |= {"model": context.writer.client.model, "prompt": " ".join(context.prompts)}
         elif by_model:
             provenance |= {name: inherited[name] for name in ("model", "prompt") if name in inherited}
-        return provenance | ({"check": " ".join(setting.doubts)} if setting.doubts else {})
+        return provenance | ({"check": " ".join(context.doubts)} if context.doubts else {})
 
     def _why_none(self) -> str:
         reasons = "".join(
@@ -246,7 +257,7 @@ class VaryJob:
             for reason, count in self.counts.left_out.most_common(_MOST_REASONS)
         )
         return (
-            f'--kind {self._recipe.kind.name} gives no draft of "{self._dataset.name}", so nothing was '
+            f'--kind {self._options.kind.name} gives no draft of "{self._dataset.name}", so nothing was '
             f"stored. Mend what is listed, or choose another --kind or --dataset.{reasons}"
         )
 

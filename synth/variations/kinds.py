@@ -18,7 +18,7 @@ from callaudit.datasets.hammerbench.write import (
 from callaudit.datasets.own.records import dataset_lines
 from callaudit.store.datasets import Dataset
 from callaudit.synth.variations import declining, overrides, regrouping
-from callaudit.synth.variations.context import Setting
+from callaudit.synth.variations.context import VariationContext
 from callaudit.synth.variations.external import external
 from callaudit.synth.variations.regrouping import imperfect
 from callaudit.synth.variations.template import template
@@ -28,9 +28,11 @@ _KEPT_TAGS = ("language", "category", "syntax", "release", "plugin")
 _LAST_NUMBER = re.compile(r"[0-9]{1,9}$")
 
 
-class Kind(NamedTuple):
+class VariationKind(NamedTuple):
+    """A kind of variation: its name, its function, and what it needs."""
+
     name: str
-    derive: Callable[[Item, Setting], Item]
+    derive: Callable[[Item, VariationContext], Item]
     """Raises `LeftOut`."""
     hammerbench: str | None = None
     """That benchmark's name for it, which --kind also takes."""
@@ -40,21 +42,21 @@ class Kind(NamedTuple):
 
 _CHANGING = ("reword", "value")
 KINDS = (
-    Kind("irrelevant", declining.irrelevant, "ir"),
-    Kind("imperfect", imperfect, "ST_Imperfect", ("imperfect",)),
-    Kind("ask-several-answer-several", regrouping.ask_several_answer_several, "mQmA"),
-    Kind("ask-several-answer-one", regrouping.ask_several_answer_one, "mQsA"),
-    Kind("ask-one-answer-several", regrouping.ask_one_answer_several, "sQmA"),
-    Kind("intent-shift", declining.intent_shift, "IS"),
-    Kind("override-in-message", overrides.override_in_message, "SO_case1", _CHANGING),
-    Kind("override-in-turn", overrides.override_in_turn, "SO_case2", _CHANGING),
-    Kind("new-value", overrides.new_value, "mSv", _CHANGING),
-    Kind("external", external, "External", ("external",)),
-    Kind("template", template, prompts=("value",), executes=True),
+    VariationKind("irrelevant", declining.irrelevant, "ir"),
+    VariationKind("imperfect", imperfect, "ST_Imperfect", ("imperfect",)),
+    VariationKind("ask-several-answer-several", regrouping.ask_several_answer_several, "mQmA"),
+    VariationKind("ask-several-answer-one", regrouping.ask_several_answer_one, "mQsA"),
+    VariationKind("ask-one-answer-several", regrouping.ask_one_answer_several, "sQmA"),
+    VariationKind("intent-shift", declining.intent_shift, "IS"),
+    VariationKind("override-in-message", overrides.override_in_message, "SO_case1", _CHANGING),
+    VariationKind("override-in-turn", overrides.override_in_turn, "SO_case2", _CHANGING),
+    VariationKind("new-value", overrides.new_value, "mSv", _CHANGING),
+    VariationKind("external", external, "External", ("external",)),
+    VariationKind("template", template, prompts=("value",), executes=True),
 )
 
 
-def kind_named(name: str) -> Kind:
+def kind_named(name: str) -> VariationKind:
     for kind in KINDS:
         if _plain(name) in (_plain(kind.name), _plain(kind.hammerbench or kind.name)):
             return kind
@@ -67,11 +69,11 @@ def _plain(name: str) -> str:
 
 
 class Layout:
-    """Our own format, which holds any draft."""
+    """Writes drafts in our own format, which holds any draft."""
 
     format = "callaudit"
 
-    def __init__(self, dataset: Dataset, kind: Kind) -> None:
+    def __init__(self, dataset: Dataset, kind: VariationKind) -> None:
         self._dataset, self._kind = dataset, kind
 
     @property
@@ -113,6 +115,8 @@ class Layout:
 
 
 class DialogueLayout(Layout):
+    """Writes drafts in HammerBench's format."""
+
     format = "hammerbench"
 
     def cannot_hold(self, draft: Item) -> str | None:
@@ -125,7 +129,7 @@ class DialogueLayout(Layout):
             (folder / path).write_bytes(content)
 
 
-def layout_for(dataset: Dataset, kind: Kind) -> Layout:
+def layout_for(dataset: Dataset, kind: VariationKind) -> Layout:
     return (DialogueLayout if dataset.format == DialogueLayout.format else Layout)(dataset, kind)
 
 

@@ -1,4 +1,4 @@
-"""A slot gets a second value: in the same message, in a turn of its own, or after the call has run."""
+"""Variations that give a slot a second value: in the same message, in a later turn, or after the call."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,8 +8,8 @@ from callaudit.calls.gold import Accepted
 from callaudit.calls.item import Item
 from callaudit.judge.values.wording import words
 from callaudit.synth.variations import LeftOut
-from callaudit.synth.variations.context import Setting, borrowed_value, invented_value
-from callaudit.synth.variations.dialogue import Dialogue, Exchange, read_dialogue
+from callaudit.synth.variations.context import VariationContext, borrowed_value, invented_value
+from callaudit.synth.variations.dialogue import Exchange, SlotDialogue, read_dialogue
 from callaudit.synth.variations.wording import hints_at, is_scalar, label_of, said
 from callaudit.synth.variations.writer import Wording, excerpt, listed, objection_to, rambles
 
@@ -17,48 +17,50 @@ _EXECUTED = "success"
 """What HammerBench's assistant says once the tool has run."""
 
 
-class _Change(NamedTuple):
+class _Override(NamedTuple):
+    """A slot's new value, and the exchange after which it is given."""
+
     after: int
     """How many exchanges come before it."""
     name: str
     value: Accepted
 
 
-def override_in_message(item: Item, setting: Setting) -> Item:
-    dialogue = read_dialogue(item, setting)
+def override_in_message(item: Item, context: VariationContext) -> Item:
+    dialogue = read_dialogue(item, context)
     places = [
         (after, name)
         for after, exchange in enumerate(dialogue.exchanges, 1)
         for name in exchange.fills
         if not exchange.has_note
     ]
-    change = _choose(dialogue, places, setting)
+    change = _choose(dialogue, places, context)
     old = dialogue.exchanges[change.after - 1]
-    correction = _sentence(dialogue, change, setting.phrases.corrections, setting)
+    correction = _sentence(dialogue, change, context.phrases.corrections, context)
     new = replace(
         old,
-        answer=setting.phrases.joined([old.answer, correction]),
+        answer=context.phrases.joined([old.answer, correction]),
         fills={**old.fills, change.name: change.value},
         transformed=True,
     )
     return dialogue.spliced(change.after - 1, change.after, new).item()
 
 
-def override_in_turn(item: Item, setting: Setting) -> Item:
+def override_in_turn(item: Item, context: VariationContext) -> Item:
     """The user corrects a value instead of answering, and is asked again."""
-    dialogue = read_dialogue(item, setting)
+    dialogue = read_dialogue(item, context)
     count = len(dialogue.exchanges)
     pending = [after for after in range(1, count) if _adds_slots(dialogue, after) and dialogue.slots(after)]
-    if not pending and setting.hammerbench:
+    if not pending and context.hammerbench:
         raise LeftOut(
             "no question follows a filled slot, and HammerBench also scores the turn after this one"
         )
     places = [(after, name) for after in pending or [count] for name in dialogue.slots(after)]
-    change = _choose(dialogue, places, setting)
+    change = _choose(dialogue, places, context)
     asked = dialogue.exchanges[change.after : change.after + 1]
     correction = Exchange(
-        asked[0].question if asked else setting.phrases.confirmation,
-        _sentence(dialogue, change, setting.phrases.late_corrections, setting),
+        asked[0].question if asked else context.phrases.confirmation,
+        _sentence(dialogue, change, context.phrases.late_corrections, context),
         {change.name: change.value},
         transformed=True,
     )
@@ -66,47 +68,51 @@ def override_in_turn(item: Item, setting: Setting) -> Item:
     return dialogue.spliced(change.after, change.after + 1, correction, *asked_again).item()
 
 
-def new_value(item: Item, setting: Setting) -> Item:
-    dialogue = read_dialogue(item, setting)
+def new_value(item: Item, context: VariationContext) -> Item:
+    dialogue = read_dialogue(item, context)
     count = len(dialogue.exchanges)
-    change = _choose(dialogue, [(count, name) for name in dialogue.slots()], setting)
+    change = _choose(dialogue, [(count, name) for name in dialogue.slots()], context)
     again = Exchange(
-        _EXECUTED if setting.hammerbench else setting.phrases.done,
-        _sentence(dialogue, change, setting.phrases.repeats, setting),
+        _EXECUTED if context.hammerbench else context.phrases.done,
+        _sentence(dialogue, change, context.phrases.repeats, context),
         {change.name: change.value},
         transformed=True,
     )
     return dialogue.spliced(count, count, again).item()
 
 
-def _adds_slots(dialogue: Dialogue, index: int) -> bool:
+def _adds_slots(dialogue: SlotDialogue, index: int) -> bool:
     return bool(dialogue.exchanges[index].fills.keys() - dialogue.slots(index).keys())
 
 
-def _choose(dialogue: Dialogue, places: Iterable[tuple[int, str]], setting: Setting) -> _Change:
+def _choose(
+    dialogue: SlotDialogue, places: Iterable[tuple[int, str]], context: VariationContext
+) -> _Override:
     usable = [(after, name) for after, name in places if _can_change(dialogue, after, name)]
     if not usable:
         raise LeftOut("no slot holds a text or a number that the user could change")
-    setting.random.shuffle(usable)
+    context.random.shuffle(usable)
     tool, text = dialogue.tool, dialogue.text()
     for after, name in usable:
-        if value := borrowed_value(setting, tool, name, dialogue.slots(after)[name], text):
-            return _Change(after, name, value)
+        if value := borrowed_value(context, tool, name, dialogue.slots(after)[name], text):
+            return _Override(after, name, value)
     after, name = usable[0]
-    return _Change(after, name, invented_value(setting, tool, name, dialogue.slots(after)[name], text))
+    return _Override(after, name, invented_value(context, tool, name, dialogue.slots(after)[name], text))
 
 
-def _can_change(dialogue: Dialogue, after: int, name: str) -> bool:
+def _can_change(dialogue: SlotDialogue, after: int, name: str) -> bool:
     """Not if the old value comes up again later, which would take the change back."""
     old = dialogue.slots(after)[name]
     given = is_scalar(old.example()) and not old.optional and name in dialogue.tool.properties
     return given and not hints_at(dialogue.text(after), old)
 
 
-def _sentence(dialogue: Dialogue, change: _Change, frames: tuple[str, ...], setting: Setting) -> str:
+def _sentence(
+    dialogue: SlotDialogue, change: _Override, frames: tuple[str, ...], context: VariationContext
+) -> str:
     label, value = label_of(dialogue.tool, change.name), said(change.value.example())
-    plain = setting.random.choice(frames).format(label=label, value=value)
-    if setting.writer is None:
+    plain = context.random.choice(frames).format(label=label, value=value)
+    if context.writer is None:
         return plain
     keep, slots = {change.name: change.value}, dialogue.slots() | dialogue.slots(change.after)
     # Another slot's value, once it is mentioned, may be taken for a second change or an early answer.
@@ -117,8 +123,8 @@ def _sentence(dialogue: Dialogue, change: _Change, frames: tuple[str, ...], sett
             return f"it must say that the {label} is what changes."
         return objection_to(reply.text, plain, keep, others) or rambles(reply.text, plain)
 
-    return setting.writer.ask(
-        setting.prompts,
+    return context.writer.ask(
+        context.prompts,
         "reword",
         Wording,
         check,

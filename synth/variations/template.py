@@ -18,7 +18,7 @@ from callaudit.datasets.common.corrections import same_call
 from callaudit.synth.execution.executor import Executor
 from callaudit.synth.execution.outcome import Execution
 from callaudit.synth.variations import LeftOut
-from callaudit.synth.variations.context import Setting, borrowed_value, invented_value
+from callaudit.synth.variations.context import VariationContext, borrowed_value, invented_value
 from callaudit.synth.variations.dialogue import TRANSFORMED, draft_of, opening, steps
 from callaudit.synth.variations.wording import (
     is_scalar,
@@ -40,7 +40,9 @@ _MOMENT = re.compile(r"\d[-/:]\d")
 """Dates and times stay: they come in pairs, and others are worked out from them."""
 
 
-class Source(NamedTuple):
+class ResultPlace(NamedTuple):
+    """The place in a tool result from which an argument was copied."""
+
     result: int
     """Its index among all the results so far."""
     path: ValuePath
@@ -54,11 +56,11 @@ def parsed(text: str) -> Any:
         return text
 
 
-def source_of(value: Any, name: str, results: Sequence[Any]) -> Source | None:
+def source_of(value: Any, name: str, results: Sequence[Any]) -> ResultPlace | None:
     """Among equal values: the one whose key is most like the parameter's name, in the latest result."""
     wanted, text = _parts(name), said(value)
     found = [
-        (len(wanted & _parts(_key(path))), Source(index, path, among))
+        (len(wanted & _parts(_key(path))), ResultPlace(index, path, among))
         for index, result in reversed(list(enumerate(results)))
         for path, leaf, among in _leaves(result, (), False)
         if said(leaf) == text
@@ -69,7 +71,7 @@ def source_of(value: Any, name: str, results: Sequence[Any]) -> Source | None:
     return source if shared or len(text) >= _DISTINCTIVE else None
 
 
-def value_at(results: Sequence[Any], source: Source) -> Any:
+def value_at(results: Sequence[Any], source: ResultPlace) -> Any:
     """None if the new result has no such place."""
     value = results[source.result]
     for step in source.path:
@@ -102,37 +104,39 @@ def _parts(name: str) -> set[str]:
 
 
 class _Stated(NamedTuple):
+    """An argument whose value the request states."""
+
     tool: Tool
     name: str
     held: Accepted
 
 
 class _DeadEnd(LeftOut):
-    """These values lead nowhere. Others might."""
+    """New values with which the calls cannot be completed. Other values might do."""
 
 
-def template(item: Item, setting: Setting) -> Item:
+def template(item: Item, context: VariationContext) -> Item:
     history, turns = opening(item), steps(item)
     if sum(len(turn.gold.calls) for turn in turns) < 2:
         raise LeftOut("the request is answered by a single call")
     stated, request = _stated(item, turns, history), history[-1].content
-    changes = _changes(stated, request, setting, several=True)
-    if (executor := setting.executor) is None:
+    changes = _changes(stated, request, context, several=True)
+    if (executor := context.executor) is None:
         raise LeftOut("the calls must run again; add --mcp")
-    old_results = _old_results(item, turns, executor, setting.seed)
+    old_results = _old_results(item, turns, executor, context.seed)
     attempt = 0
     while True:
-        replay = _Replay(history, changes, old_results, executor, setting)
+        replay = _Replay(history, changes, old_results, executor, context)
         try:
             return replay.item(item, turns)
         except _DeadEnd:
             attempt += 1
-            if attempt == _ATTEMPTS or replay.has_acted or setting.prompts:
+            if attempt == _ATTEMPTS or replay.has_acted or context.prompts:
                 raise
         # One value may be to blame, or only their meeting, so each gets one more chance, alone.
         if len(changes) == 1:
             request += "".join(f"\n{said(new.example())}" for new in changes.values())
-        changes = _changes(stated, request, setting, several=False)
+        changes = _changes(stated, request, context, several=False)
 
 
 def _batches(turn: Turn, turns: Sequence[Turn]) -> list[Sequence[GoldCall]]:
@@ -194,35 +198,37 @@ def _stated(item: Item, turns: Sequence[Turn], history: Sequence[Message]) -> li
     return found
 
 
-def _changes(stated: Sequence[_Stated], request: str, setting: Setting, several: bool) -> Changes:
+def _changes(stated: Sequence[_Stated], request: str, context: VariationContext, several: bool) -> Changes:
     """None of the new values is one that `request` holds."""
     changes: dict[str, Accepted] = {}
-    shuffled, taken = setting.random.sample(stated, len(stated)), request
+    shuffled, taken = context.random.sample(stated, len(stated)), request
     for tool, name, held in shuffled:
-        if (several or not changes) and (new := borrowed_value(setting, tool, name, held, taken)):
+        if (several or not changes) and (new := borrowed_value(context, tool, name, held, taken)):
             changes[said(held.example()).lower()] = new
             taken += f"\n{said(new.example())}"
     if not changes:
         tool, name, held = shuffled[0]
-        changes[said(held.example()).lower()] = invented_value(setting, tool, name, held, request)
+        changes[said(held.example()).lower()] = invented_value(context, tool, name, held, request)
     return changes
 
 
 class _Replay:
+    """Runs an item's calls again with new values."""
+
     def __init__(
         self,
         history: Sequence[Message],
         changes: Changes,
         old_results: Sequence[Any],
         executor: Executor,
-        setting: Setting,
+        context: VariationContext,
     ) -> None:
         self.has_acted = False
         self._changes, self._old_results = changes, old_results
-        self._executor, self._setting = executor, setting
+        self._executor, self._setting = executor, context
         self._old_request = history[-1].content
         self._messages = [*history[:-1], Message(role="user", content=self._swapped(self._old_request))]
-        self._scope = f"vary:{setting.seed}:{self._messages[-1].content}"
+        self._scope = f"vary:{context.seed}:{self._messages[-1].content}"
         self._results: list[Any] = []
         self._doubts: dict[str, None] = {}
 

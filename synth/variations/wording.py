@@ -90,7 +90,7 @@ def sentences(text: str) -> list[str]:
 
 
 class Phrases(NamedTuple):
-    """Where there are several, the seed picks one."""
+    """The fixed sentences of one language. Where there are several, the seed picks one."""
 
     space: str
     full_stop: str

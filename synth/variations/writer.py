@@ -25,6 +25,7 @@ _OUR_WORDS = ("earlier try", "not usable", "must contain", "must not mention", "
 _SPARE_CHARACTERS = 40
 
 
+# The shape of a model's reply. A new name or a docstring would change the keys of cached replies.
 class Wording(BaseModel):
     text: str = Field(min_length=1, max_length=1_500)
 
@@ -38,11 +39,13 @@ class Value(BaseModel):
     value: str = Field(min_length=1, max_length=80)
 
 
-class Unworded(LeftOut):
-    """The model gave nothing usable, so another run may do better."""
+class WordingFailed(LeftOut):
+    """An item that is left out because the model gave nothing usable. Another run may do better."""
 
 
-class Writer:
+class DraftWriter:
+    """The model that words drafts, with its prompts."""
+
     def __init__(self, client: "Client", prompts: tuple[str, ...], replaced_by: Path | None = None) -> None:
         self.client = client
         self._prompts = load_prompts(__package__, prompts, replaced_by)
@@ -71,8 +74,8 @@ class Writer:
         answer = self.client.ask(messages, shape, checked)
         if isinstance(answer, Failure):
             if objections and answer.kind == "invalid":
-                raise Unworded("what the model wrote failed its checks on every try")
-            raise Unworded(str(answer))
+                raise WordingFailed("what the model wrote failed its checks on every try")
+            raise WordingFailed(str(answer))
         used.append(prompt.version)
         return answer
 

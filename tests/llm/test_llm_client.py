@@ -179,7 +179,7 @@ def test_a_bare_model_name_needs_a_server(server):
     assert server.client(model="Qwen/Qwen3-8B").chat(asking()).text == "yes"
     assert server.requests[0]["model"] == "Qwen/Qwen3-8B"
     with pytest.raises(JobStopped, match="provider/name"):
-        Client(ModelSettings("no-such-model")).rehearsal().chat(asking())
+        Client(ModelSettings("no-such-model")).for_estimate().chat(asking())
 
 
 def test_keys_are_sent_but_never_shown_or_stored(server, monkeypatch, capfd):
@@ -325,7 +325,7 @@ def test_a_rehearsal_counts_what_is_not_cached_and_sends_nothing(server):
     server.respond = MATCH
     client = server.client(MemoryCache(), price=Price(2, 10))
     client.ask(asking("a"), Ruling)
-    dry = client.rehearsal()
+    dry = client.for_estimate()
     known, *unknown = (dry.ask(asking(text), Ruling) for text in "abbc")
     assert known.verdict == "match"
     assert {failure.kind for failure in unknown} == {"not_sent"}

@@ -8,9 +8,9 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call, Tool
 from callaudit.judge.anchored.metrics import read_mix, shares
 from callaudit.synth.execution.outcome import Execution
-from callaudit.synth.growing.author import growing_prompts
 from callaudit.synth.growing.difficulty import most_wanted, of_trials
 from callaudit.synth.growing.loop import KnownQueries
+from callaudit.synth.growing.writer import growing_prompts
 from callaudit.synth.proposing.proposal import Proposal, answers, longest_chain, ordered_gold
 from callaudit.synth.proposing.replies import DraftCall
 

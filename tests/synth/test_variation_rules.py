@@ -11,7 +11,7 @@ from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.complexfuncbench import ComplexFuncBenchFormat
-from callaudit.synth.variations.context import Setting
+from callaudit.synth.variations.context import VariationContext
 from callaudit.synth.variations.donors import Donors
 from callaudit.synth.variations.kinds import KINDS
 from callaudit.synth.variations.template import source_of, value_at
@@ -55,7 +55,7 @@ def derived(kind, groups, language, seed):
     parent, donors = dialogue(groups, 1, language), Donors()
     for mark in (1, 2, 3):
         donors.add(dialogue(groups, mark, language))
-    return parent, kind.derive(parent, Setting(CONVENTIONS, language, donors, str(seed)))
+    return parent, kind.derive(parent, VariationContext(CONVENTIONS, language, donors, str(seed)))
 
 
 def gold_values(turn):

@@ -1,4 +1,4 @@
-"""The ruling on a turn whose gold is dialog acts. The reply has to be labelled first."""
+"""The verdict on a turn whose gold is dialog acts. The reply has to be labelled first."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -17,6 +17,7 @@ from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
 
 
+# The shape of a model's reply. A new name or a docstring would change the keys of cached replies.
 class SpokenActs(BaseModel):
     model_config = ConfigDict(defer_build=True)
 

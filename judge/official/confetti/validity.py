@@ -14,7 +14,7 @@ from callaudit.judge.anchored.difference import name_words
 from callaudit.judge.base import Case
 from callaudit.judge.failures import failure_details, still_unanswered
 from callaudit.judge.official.common import JudgeLlm, nearest_call
-from callaudit.judge.official.confetti.soft import equal_values, words
+from callaudit.judge.official.confetti.calls import equal_values, words
 from callaudit.judge.values.finder import Strictness, Text
 from callaudit.llm.prompt import transcript
 from callaudit.llm.reply import Failure
@@ -25,6 +25,7 @@ _VAGUE_NAMES = frozenset(("name", "id", "value", "type", "code", "number", "titl
 _LINKS = (" ", " is ", " of ", " 是 ", " 为 ")
 
 
+# The shape of a model's reply. A new name or a docstring would change the keys of cached replies.
 class Support(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -38,9 +39,9 @@ def validity(case: Case, number: int, llm: JudgeLlm | None) -> tuple[dict[str, f
         return {}, {}
     said = cache(lambda: Text(_spaced(transcript(history))))  # most values are settled without it
     values = {f"{n}:{name}": (call, name) for n, call in enumerate(calls) for name in call.arguments}
-    rulings = {key: _by_rule(case, number, *value, said) for key, value in values.items()}
-    undecided = {key: values[key] for key, ruling in rulings.items() if ruling is None}
-    supported, earlier = sum(map(bool, rulings.values())), case.earlier.get(number)
+    by_rule = {key: _by_rule(case, number, *value, said) for key, value in values.items()}
+    undecided = {key: values[key] for key, settled in by_rule.items() if settled is None}
+    supported, earlier = sum(map(bool, by_rule.values())), case.earlier.get(number)
     answers = _recorded(earlier, undecided, supported, said()) if earlier else {}
     asked = {key: value for key, value in undecided.items() if key not in answers}
     extra: dict[str, Any] = {}

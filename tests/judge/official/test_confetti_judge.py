@@ -7,7 +7,7 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.tool import Call
 from callaudit.judge.metrics import SharedTally
 from callaudit.judge.official.confetti import ConfettiJudge
-from callaudit.judge.official.confetti.soft import value_score
+from callaudit.judge.official.confetti.calls import value_score
 
 FIND = Call(name="Library_find_book", arguments={"title": " émile", "shelves": [2, 3]})
 CUT_OFF = Prediction(outcome="unreadable", extra={"incomplete": True})

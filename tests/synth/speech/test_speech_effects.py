@@ -3,7 +3,7 @@ import pytest
 from spoken_project import hum, measured_snr, needs
 
 from callaudit.calls.errors import AuditError
-from callaudit.synth.speech.effects import EFFECTS, Conditions, Scene, degraded, noise_files
+from callaudit.synth.speech.effects import EFFECTS, Background, Conditions, degraded, noise_files
 from callaudit.synth.speech.playback import sendable, waveform
 from callaudit.synth.speech.sound import RATE, as_wav, decoded, from_wav
 
@@ -11,7 +11,7 @@ CLEAN = hum(3)
 
 
 def scene(snr_db=10, folder=None):
-    return Scene(snr_db, noise_files(folder), lambda chance: (hum(1.3, 347), {"voice": "other"}))
+    return Background(snr_db, noise_files(folder), lambda chance: (hum(1.3, 347), {"voice": "other"}))
 
 
 @pytest.mark.parametrize("snr_db", [-10, 0, 5, 20, 40])

@@ -25,6 +25,8 @@ Execute = Callable[[Sequence[Call]], Sequence[str] | None]
 
 
 class _Exchange(NamedTuple):
+    """One reply of the model, and what the tools or the user answered."""
+
     prediction: Prediction
     replies: tuple[str, ...] = ()
 
@@ -36,11 +38,15 @@ class _Exchange(NamedTuple):
 
 
 class _Unanswered(Exception):
+    """Raised when a request fails, which fails all turns of the task."""
+
     def __init__(self, prediction: Prediction) -> None:
         self.prediction = prediction
 
 
-class Player:
+class ItemRunner:
+    """Takes the model through the turns of an item."""
+
     def __init__(
         self, caller: Caller, conventions: Conventions, off_policy: bool, matcher: ComplexEvalJudge
     ) -> None:
@@ -55,7 +61,7 @@ class Player:
         replayed = self._conventions.official_judge == "complexeval"
         return not self._off_policy and (replayed or needs_backends(item))
 
-    def play(self, item: Item, turns: Sequence[int]) -> dict[int, Prediction]:
+    def run(self, item: Item, turns: Sequence[int]) -> dict[int, Prediction]:
         """One turn, or all those of an on-policy item. If any request fails, they all do."""
         try:
             if not self.on_policy(item):
@@ -87,18 +93,19 @@ class Player:
     def _on_backends(self, item: Item) -> dict[int, Prediction]:
         session = self._backends(item.tags.get("release", "v4")).session(item)
         history: list[Message] = []
-        played: list[Prediction] = []
+        answered: list[Prediction] = []
         for number, turn in enumerate(item.turns):
             since = item.turns[number - 1].end if number else turn.start
             history += (said for said in item.messages[since : turn.end] if said.gold_of is None)
             exchanges = self._converse(item, number, history, lambda calls: [*map(session.call, calls)])
-            played.append(_turn_of(exchanges, state=session.state()))
+            answered.append(_turn_of(exchanges, state=session.state()))
             if exchanges[-1].replies:
                 break
         given_up = Prediction(outcome="failed", text=f"An earlier turn took more than {MOST_STEPS} steps.")
-        turns = [*played, *[given_up] * (len(item.turns) - len(played))]
+        turns = [*answered, *[given_up] * (len(item.turns) - len(answered))]
         return {
-            n: turn.replace(extra=turn.extra | {"result_turns": len(played)}) for n, turn in enumerate(turns)
+            n: turn.replace(extra=turn.extra | {"result_turns": len(answered)})
+            for n, turn in enumerate(turns)
         }
 
     def _on_recordings(self, item: Item) -> dict[int, Prediction]:

@@ -1,4 +1,4 @@
-"""What the writing model is asked: scenarios, the cell of a query, new queries, and harder ones."""
+"""The requests to the writing model: scenarios, the cell of a query, new queries, and harder ones."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,9 +12,9 @@ from callaudit.llm.client import Client
 from callaudit.llm.prompt import Prompt, fenced, load_prompts, transcript
 from callaudit.llm.reply import Failure
 from callaudit.synth.growing.difficulty import Level
-from callaudit.synth.growing.state import BOUNDARIES, Boundary, Cell
+from callaudit.synth.growing.state import BOUNDARIES, Boundary, CoverageCell
 from callaudit.synth.proposing.loop import PROMPTS as PROPOSING_PROMPTS
-from callaudit.synth.proposing.loop import Request, proposing_prompts
+from callaudit.synth.proposing.loop import TurnRequest, proposing_prompts
 from callaudit.synth.proposing.replies import Reason, tools_text
 
 PROMPTS = ("write", "scenarios", "place", "depth", "strengthen")
@@ -38,6 +38,9 @@ _NEGATIVE: dict[Level, str] = {
 }
 
 _Name = Annotated[str, Field(min_length=1, max_length=80)]
+
+
+# The shape of a model's reply. A new name or a docstring would change the keys of cached replies.
 
 
 class _Row(BaseModel):
@@ -78,12 +81,14 @@ def growing_prompts(replaced_by: Path | None = None) -> dict[str, Prompt]:
     return load_prompts(__package__, PROMPTS, own) | proposing_prompts(replaced_by if proposing else None)
 
 
-class Author:
+class QueryWriter:
+    """The model that writes scenarios and queries, with its prompts."""
+
     def __init__(self, client: Client, prompts: Mapping[str, Prompt]) -> None:
         self.client = client
         self.prompts = prompts
 
-    def scenarios(self, tool: Tool, offered: Sequence[Tool]) -> list[Cell] | Failure:
+    def scenarios(self, tool: Tool, offered: Sequence[Tool]) -> list[CoverageCell] | Failure:
         others = "\n".join(
             f"{other.name}: {other.description}" for other in offered if other.name != tool.name
         )
@@ -94,7 +99,7 @@ class Author:
         if isinstance(reply, Failure):
             return reply
         cells = (
-            Cell(
+            CoverageCell(
                 tool=tool.name,
                 capability=" ".join(row.capability.split()),
                 intent=" ".join(row.intent.split()),
@@ -106,7 +111,7 @@ class Author:
         )
         return list({cell.id: cell for cell in cells if cell.scenario or cell.positive}.values())
 
-    def place(self, request: Request, cells: Sequence[Cell]) -> Cell | Failure | None:
+    def place(self, request: TurnRequest, cells: Sequence[CoverageCell]) -> CoverageCell | Failure | None:
         def objection(reply: Placement) -> str | None:
             return f"the cells end at {len(cells)}." if reply.cell > len(cells) else None
 
@@ -120,7 +125,7 @@ class Author:
         return cells[reply.cell - 1] if reply.cell else None
 
     def write(
-        self, cell: Cell, wanted: Level, setting: Request, existing: Sequence[str], attempt: int
+        self, cell: CoverageCell, wanted: Level, setting: TurnRequest, existing: Sequence[str], attempt: int
     ) -> str | Failure:
         """`setting` holds the tools on offer, and any system message."""
         messages = self.prompts["write"].messages(
@@ -131,14 +136,14 @@ class Author:
         )
 
     def strengthen(
-        self, cell: Cell, wanted: Level, request: Request, replies: Sequence[str]
+        self, cell: CoverageCell, wanted: Level, request: TurnRequest, replies: Sequence[str]
     ) -> str | Failure:
         messages = self.prompts["strengthen"].messages(
             **_brief(cell, wanted, request), trials=fenced("trials", "\n".join(replies))
         )
         return _query(self.client.ask(messages, Query, _blank, temperature=WRITING_TEMPERATURE))
 
-    def depth(self, checker: Client, request: Request, gold: Gold) -> int | Failure:
+    def depth(self, checker: Client, request: TurnRequest, gold: Gold) -> int | Failure:
         """The checker is not told what was wanted."""
         messages = self.prompts["depth"].messages(
             dialogue=fenced("dialogue", transcript(request.messages)), calls=fenced("calls", str(gold))
@@ -147,7 +152,7 @@ class Author:
         return reply if isinstance(reply, Failure) else reply.steps
 
 
-def _brief(cell: Cell, wanted: Level, request: Request) -> dict[str, str]:
+def _brief(cell: CoverageCell, wanted: Level, request: TurnRequest) -> dict[str, str]:
     return {
         "tools": tools_text(request.tools),
         "dialogue": fenced("dialogue", transcript(request.messages)) if request.messages else "",

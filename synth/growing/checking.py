@@ -1,4 +1,4 @@
-"""Taking a new query through the proposal checks, and measuring how hard it is."""
+"""Checking a new query by getting proposals for it, and rating how hard it is."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,17 +8,19 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Turn
 from callaudit.llm.client import Client
 from callaudit.llm.reply import Failure
-from callaudit.synth.growing.author import Author
 from callaudit.synth.growing.difficulty import LEVELS, Level, of_depth, of_trials, try_reference
-from callaudit.synth.growing.state import Candidate, Grown
-from callaudit.synth.proposing.loop import Proposer, Request
+from callaudit.synth.growing.state import GrownItem, PendingQuery
+from callaudit.synth.growing.writer import QueryWriter
+from callaudit.synth.proposing.loop import Proposer, TurnRequest
 from callaudit.synth.proposing.proposal import MODEL_LABELLED, Proposal, answers, longest_chain
 
 MOST_STRENGTHENINGS = 2
 
 
-class Examined(NamedTuple):
-    grown: Grown | None
+class CheckedQuery(NamedTuple):
+    """The result of checking one wording of a query."""
+
+    grown: GrownItem | None
     """The hardest wording so far that passed."""
     fault: str = ""
     """Why this wording did not."""
@@ -26,23 +28,25 @@ class Examined(NamedTuple):
     """A further wording to check, for a negative that is still too easy."""
 
 
-class Examiner:
+class QueryChecker:
+    """Checks that a query's proposed gold fits its cell, and rates its difficulty."""
+
     def __init__(
         self,
-        author: Author,
+        writer: QueryWriter,
         proposer: Proposer,
         reference: Client,
         trials: int,
-        settings: Mapping[str, Request],
+        settings: Mapping[str, TurnRequest],
     ) -> None:
         """`settings`: for each tool, the tools offered beside it and what is said before the query."""
-        self.author = author
+        self.writer = writer
         self.proposer = proposer
         self.reference = reference
         self.trials = trials
         self.settings = settings
 
-    def examine(self, candidate: Candidate) -> Examined:
+    def check(self, candidate: PendingQuery) -> CheckedQuery:
         setting = self.settings[candidate.cell.tool]
         request = setting._replace(
             messages=(*setting.messages, Message(role="user", content=candidate.query))
@@ -51,27 +55,29 @@ class Examiner:
         backed = [answer.gold for answer in answers(proposals) if answer.backers]
         if not backed:
             failed = next((proposal.note for proposal in proposals if proposal.outcome == "failed"), None)
-            return Examined(candidate.fallback, failed or "No proposal passed the checks.")
+            return CheckedQuery(candidate.fallback, failed or "No proposal passed the checks.")
         if not all(candidate.cell.admits(gold.kind, [call.name for call in gold.calls]) for gold in backed):
-            return Examined(candidate.fallback, "A proposal that passed contradicts the scenario.")
+            return CheckedQuery(candidate.fallback, "A proposal that passed contradicts the scenario.")
         if candidate.cell.positive:
             return self._positive(candidate, request, proposals, backed[0])
         return self._negative(candidate, request, proposals)
 
     def _positive(
-        self, candidate: Candidate, request: Request, proposals: Sequence[Proposal], gold: Gold
-    ) -> Examined:
-        steps = self.author.depth(self.proposer.checker, request, gold)
+        self, candidate: PendingQuery, request: TurnRequest, proposals: Sequence[Proposal], gold: Gold
+    ) -> CheckedQuery:
+        steps = self.writer.depth(self.proposer.checker, request, gold)
         if isinstance(steps, Failure):
-            return Examined(None, f"The depth check: {steps}")
+            return CheckedQuery(None, f"The depth check: {steps}")
         steps = max(steps, longest_chain(gold))
         evidence = {"reasoning_steps": steps, "rated_by": self.proposer.checker.model}
-        return Examined(self._grown(candidate, request, proposals, of_depth(steps), evidence))
+        return CheckedQuery(self._grown(candidate, request, proposals, of_depth(steps), evidence))
 
-    def _negative(self, candidate: Candidate, request: Request, proposals: Sequence[Proposal]) -> Examined:
+    def _negative(
+        self, candidate: PendingQuery, request: TurnRequest, proposals: Sequence[Proposal]
+    ) -> CheckedQuery:
         trials = try_reference(self.reference, request, self.trials)
         if isinstance(trials, Failure):
-            return Examined(candidate.fallback, f"The reference model: {trials}")
+            return CheckedQuery(candidate.fallback, f"The reference model: {trials}")
         level = of_trials(trials.wrong, self.trials)
         evidence = {"reference": self.reference.model, "trials": self.trials, "wrong_calls": trials.wrong}
         best = self._grown(candidate, request, proposals, level, evidence)
@@ -79,23 +85,23 @@ class Examiner:
             best = candidate.fallback
         hard_enough = LEVELS.index(level) >= LEVELS.index(candidate.wanted)
         if hard_enough or len(candidate.earlier) >= MOST_STRENGTHENINGS:
-            return Examined(best)
-        stronger = self.author.strengthen(candidate.cell, candidate.wanted, request, trials.replies)
-        return Examined(best, stronger=None if isinstance(stronger, Failure) else stronger)
+            return CheckedQuery(best)
+        stronger = self.writer.strengthen(candidate.cell, candidate.wanted, request, trials.replies)
+        return CheckedQuery(best, stronger=None if isinstance(stronger, Failure) else stronger)
 
     def _grown(
         self,
-        candidate: Candidate,
-        request: Request,
+        candidate: PendingQuery,
+        request: TurnRequest,
         proposals: Sequence[Proposal],
         level: Level,
         evidence: dict[str, Any],
-    ) -> Grown:
+    ) -> GrownItem:
         cell = candidate.cell
         provenance = {
             "origin": MODEL_LABELLED,
-            "writer": self.author.client.model,
-            "prompt": self.author.prompts["strengthen" if candidate.earlier else "write"].version,
+            "writer": self.writer.client.model,
+            "prompt": self.writer.prompts["strengthen" if candidate.earlier else "write"].version,
             "scenario": cell.scenario,
             "difficulty": evidence,
         } | ({"strengthened_from": list(candidate.earlier)} if candidate.earlier else {})
@@ -113,8 +119,8 @@ class Examiner:
             turns=(turn,),
             tags={"plugin": str(tool.extra.get("server") or tool.name), **cell.tags(), "difficulty": level},
         )
-        return Grown(item=item, proposals=tuple(proposals))
+        return GrownItem(item=item, proposals=tuple(proposals))
 
 
-def _wrong_calls(grown: Grown) -> int:
+def _wrong_calls(grown: GrownItem) -> int:
     return int(grown.item.turns[0].provenance["difficulty"]["wrong_calls"])
