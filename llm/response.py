@@ -24,7 +24,7 @@ _REASONS = (
 _STOPS = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed")
 """With any other reason, an empty reply is not known to be the model's choice."""
 _BROKEN_CALL = re.compile(
-    r"tool_use_failed|failed to call a function"  # Groq
+    r"tool_use_failed|output_parse_failed|failed to call a function"  # Groq
     r"|malformed_function_call"  # Gemini, and gateways to it
     r"|error parsing tool call"  # Ollama
     r"|failed to parse tool call"  # llama.cpp
@@ -80,11 +80,13 @@ class RawResponse:
         calls = [
             (call.function.name or "", call.function.arguments or "") for call in message.tool_calls or ()
         ]
+        if not calls and (legacy := getattr(message, "function_call", None)):
+            calls = [(legacy.name or "", legacy.arguments or "")]
         finish = finish_of(*reasons)
         if finish == "broken_call" or (choice.finish_reason == "tool_calls" and not (calls or text.strip())):
             calls.append(("", self._finish_message() or reasons[0]))
-        # Without the body, as from Cohere, `stop` may stand for an error.
-        stopped = self._body is not None and reasons[0].lower() in _STOPS
+        # litellm's `stop` also stands for an error or for no reason at all, so the body must say it too.
+        stopped = bool(self._reasons()) and reasons[0].lower() in _STOPS
         if finish == "finished" and not (calls or text.strip() or stopped):
             raise Unanswered(f"gave an empty reply ({reasons[0]})", usage)
         return Reply(

@@ -42,6 +42,7 @@ _SCALED = re.compile(
     rf"(?<![0-9.])([0-9]{{1,15}}(?:\.[0-9]+)?) ?({_SCALE}|[百千]?[万亿]|[百千](?![克米卡瓦分]))(?![0-9])"
 )
 _NUMBER = re.compile(NUMBER)
+_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d+),(\d+)(?![,.]?\d)")
 _LATIN_WORD = re.compile("[a-z]+")
 _IN_TEXT = re.compile(r"(?:(?<![a-z0-9])-)?(?:[0-9]+(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)")
 _NUMERAL = re.compile(r"(-[ $€£¥]?)?(\d+(?:\.\d+)?)")
@@ -85,9 +86,11 @@ def read_number(text: str) -> Decimal | None:
 
 
 def numbers_in(text: str) -> set[Decimal]:
-    """Every number that a text may be read to hold: 三点五 gives 3, 5 and 3.5."""
+    """Every number that a text may be read to hold: 三点五 and 3,5 each give 3, 5 and 3.5."""
     digits = in_digits(text)
     readings = {ungrouped(folded(text)), digits, _with_decimal_points(digits)}
+    if "," in digits:
+        readings.add(_DECIMAL_COMMA.sub(r"\1.\2", digits))
     return {Decimal(found) for reading in readings for found in _IN_TEXT.findall(reading)}
 
 

@@ -29,12 +29,17 @@ _SETTING_NAME = re.compile(
 _LOGIN = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
 _WORD = re.compile(
     r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,12}|(?:[A-Z][a-z]{2,12}){2,3}|[^\x00-\x7f]+)\d{0,2}|\d{1,5}|\w{1,3}"
+    r"|20\d{6}"  # the date in a version
 )
 _KEY_VALUE = re.compile(
     r"^(?:sk|rk|gh[pousr]|glpat|xox\w|hf)[_-]|(?i:(?<![a-z])(?:secret|token|password|key)(?![a-z]))"
 )
 _SHORTEST_SECRET = 4
 _SHORTEST_UNNAMED = 8
+_SHORTEST_RANDOM = 12
+_SHORTEST_IN_PROSE = 6
+_IDENTIFIER_NAME = re.compile(r"(?:^|[_-])(?:id|model|channel|version|deployment)$", re.IGNORECASE)
+_PROSE = ("description", "title")
 _STRUCTURE = ("type", "format", "required", "$ref", "$schema")
 EXAMPLE = "example"
 """Stands in place of a file for the server that comes with callaudit."""
@@ -60,7 +65,7 @@ class Secrets:
             return
         if _KEY_VALUE.search(value) and "/" not in value:
             self._add_key(value)
-        elif not _is_words(self.without_keys(value)):
+        elif _looks_like_a_key(name, self.without_keys(value)):
             self._key_like.add(value)
 
     def add_if_named(self, name: str, value: str) -> None:
@@ -110,6 +115,7 @@ class Secrets:
         named = {word for word in _vocabulary(schema) if isinstance(word, str)}
         words = {word for word in named if word.isalpha() or self.without_keys(word) == word}
         secrets = (self._keys | self._key_like) - words
+        wordlike = {one for one in secrets if len(one) < _SHORTEST_UNNAMED or _is_words(one)}
 
         def hidden(value: Any, key: str = "") -> Any:
             if isinstance(value, dict):
@@ -118,9 +124,13 @@ class Secrets:
                 return [hidden(inner, key) for inner in value]
             if not isinstance(value, str) or key in _STRUCTURE or value in words:
                 return value
-            return _replaced(value, secrets)
+            if value in secrets:
+                return _HIDDEN
+            # A secret such as "test" may be part of an enum's member or of a pattern by chance.
+            value = _replaced(value, secrets - wordlike)
+            return _replaced_words(value, wordlike) if key in _PROSE else value
 
-        return hidden(description), hidden(schema)
+        return hidden(description, "description"), hidden(schema)
 
     def _add_key(self, value: str) -> None:
         if len(value.strip()) >= _SHORTEST_SECRET:
@@ -129,6 +139,11 @@ class Secrets:
 
 def _names_a_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _SETTING_NAME.search(name)
+
+
+def _looks_like_a_key(name: str, value: str) -> bool:
+    """For a value whose name does not say that it is secret."""
+    return len(value) >= _SHORTEST_RANDOM and not _IDENTIFIER_NAME.search(name) and not _is_words(value)
 
 
 def _is_words(value: str) -> bool:
@@ -146,6 +161,13 @@ def _vocabulary(schema: Any) -> Iterator[Any]:
     if isinstance(schema, dict | list):
         for inner in schema.values() if isinstance(schema, dict) else schema:
             yield from _vocabulary(inner)
+
+
+def _replaced_words(text: str, secrets: Collection[str]) -> str:
+    for secret in sorted(secrets, key=lambda secret: (-len(secret), secret)):
+        if len(secret) >= _SHORTEST_IN_PROSE:
+            text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", _HIDDEN, text)
+    return text
 
 
 def _replaced(text: str, secrets: Collection[str]) -> str:

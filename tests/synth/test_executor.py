@@ -212,6 +212,9 @@ def server_with(folder, **entry):
         ("AUTHOR", "Lindgren", False),
         ("MAX_TOKENS", "4096", False),
         ("SHOP_URL", "https://shop.example.org/api/v2", False),
+        ("CHANNEL", "C024BE91L", False),
+        ("B", "claude-3-5-sonnet-20241022", False),
+        ("DATABASE_ID", "7c1e55d0aa34f9b2c6d1", False),
         ("PGPASSWORD", "letmein", True),
         ("DB_PW", "letmein", True),
         ("SHOP", "sk-live-abcdef", True),
@@ -236,6 +239,16 @@ def test_a_schema_stays_whole_but_for_its_secrets(tmp_path, monkeypatch):
         {"properties": whole | {"login": {"default": "[hidden]"}}},
     )
     assert secrets.hide("password=postgres") == "password=[hidden]"
+
+
+def test_a_secret_that_is_a_word_is_not_hidden_inside_other_values(tmp_path):
+    secrets = server_with(tmp_path, env={"API_KEY": "test", "TOKEN": "Zq81xTTm0a7Lr"}).secrets
+    whole = {"suite": {"enum": ["test-a", "test-b"], "pattern": "^test-[ab]$", "description": "A test"}}
+    schema = {"properties": whole | {"url": {"default": "/hook/Zq81xTTm0a7Lr"}}}
+    assert secrets.hide_in_tool("The latest test", schema) == (
+        "The latest test",
+        {"properties": whole | {"url": {"default": "/hook/[hidden]"}}},
+    )
 
 
 def test_a_server_is_known_by_its_settings_and_not_by_its_keys(tmp_path, monkeypatch):
