@@ -109,7 +109,9 @@ def speech_forms_of(item: Item) -> Iterator[SpeechForm]:
         yield from (SpeechForm(input="audio", condition=clip.condition) for clip in speech.clips)
 
 
-def stated_hearing(form: Input | None, condition: str | None, recogniser: str | None) -> SpeechForm | None:
+def stated_speech_form(
+    form: Input | None, condition: str | None, recogniser: str | None
+) -> SpeechForm | None:
     """What the options say, if anything. A run made elsewhere may have heard what the dataset lacks."""
     if not (form or condition or recogniser):
         return None
@@ -123,11 +125,11 @@ def stated_hearing(form: Input | None, condition: str | None, recogniser: str | 
     return SpeechForm(input=form)
 
 
-def choose_hearing(
+def choose_speech_form(
     project: Project, dataset: Dataset, form: Input | None, condition: str | None, recogniser: str | None
 ) -> SpeechForm:
     """What is left out is the only choice, or else clean."""
-    form = (stated_hearing(form, condition, recogniser) or SpeechForm()).input
+    form = (stated_speech_form(form, condition, recogniser) or SpeechForm()).input
     if form == "written":
         return SpeechForm()
     items = all_items(project.db, dataset.id) if is_spoken(dataset) else ()
@@ -158,7 +160,7 @@ def _one(flag: str, given: str | None, offered: Iterable[str], usual: str | None
     return chosen
 
 
-def note_hearing(project: Project, dataset: Dataset, run: Run, speech_form: SpeechForm) -> None:
+def note_speech_form(project: Project, dataset: Dataset, run: Run, speech_form: SpeechForm) -> None:
     """For an imported run, whose files do not say."""
     put_setting(project.db, _setting(dataset, run), speech_form.model_dump())
 

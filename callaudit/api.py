@@ -12,7 +12,7 @@ from callaudit import operations
 from callaudit.audit.export.changes import decision_rows, turn_rows
 from callaudit.audit.export.gold import NATIVE
 from callaudit.audit.judging.judges import ANCHORED
-from callaudit.audit.judging.with_llm import Aids
+from callaudit.audit.judging.with_llm import JudgeOptions
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.calls.label import Label
@@ -134,7 +134,7 @@ class Audit:
         if model is not None:
             settings = ModelSettings(model, api_base, api_key_env)
             client = Client(settings, ReplyCache(self._project.db), Job(max_cost))
-            job = operations.judge_job(self._project, judge, Aids(client), run=run, dataset=dataset)
+            job = operations.judge_job(self._project, judge, JudgeOptions(client), run=run, dataset=dataset)
             job.plan()
             job.run()
             client.job.check_answered()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from callaudit.audit.export.gold import Exported
     from callaudit.audit.importing.dataset import Imported
     from callaudit.audit.importing.run import RunImported
-    from callaudit.audit.judging.with_llm import Aids, JudgeJob, Outcome
+    from callaudit.audit.judging.with_llm import JudgeJob, JudgeOptions, VerdictCounts
     from callaudit.datasets.base import Format, ReadContext
     from callaudit.review.labels import LabelsImported
 
@@ -95,13 +95,15 @@ class JudgedRun(NamedTuple):
 
     run: str
     judge: str
-    outcome: Outcome
+    outcome: VerdictCounts
 
     def to_json(self) -> Json:
         return {"run": self.run, "judge": self.judge, **self.outcome.counts()}
 
 
-def judge_job(project: Project, judge: str, aids: Aids, *, run: str | None, dataset: str | None) -> JudgeJob:
+def judge_job(
+    project: Project, judge: str, aids: JudgeOptions, *, run: str | None, dataset: str | None
+) -> JudgeJob:
     """The part of `judge` that needs more than the rules. Plan and run it, and then pass it to `judge`."""
     from callaudit.audit.judging.with_llm import JudgeJob
 

@@ -38,7 +38,7 @@ _NAMING_PREFIX = "rules-1+"
 
 
 @dataclass(frozen=True)
-class Aids:
+class JudgeOptions:
     """What a judge may use beyond its rules: an LLM, prompts, a response hook and exact values."""
 
     client: Client | None = None
@@ -83,7 +83,7 @@ class Aids:
 class JudgeJob:
     """The job of `judge --model`. Call `plan`, and then `run`. Only failed requests are sent again."""
 
-    def __init__(self, project: Project, dataset: Dataset, run: Run, judge: str, aids: Aids) -> None:
+    def __init__(self, project: Project, dataset: Dataset, run: Run, judge: str, aids: JudgeOptions) -> None:
         self.choice = JudgeChoice(make_judge(judge))
         """Once there are any, it includes this job's verdicts."""
         self._project, self._dataset, self._run, self._aids = project, dataset, run, aids
@@ -100,7 +100,7 @@ class JudgeJob:
         """Find the items that need more than the rules, and estimate them. Nothing is sent."""
         aids = self._aids
         estimator = aids.client.for_estimate() if aids.client else None
-        judge = Aids(estimator, aids.prompts, None, aids.exact_values).judge(self._judge.name)
+        judge = JudgeOptions(estimator, aids.prompts, None, aids.exact_values).judge(self._judge.name)
         for stored in all_items(self._project.db, self._dataset.id):
             asked_before = estimator.asked if estimator else 0
             # A judge may rule otherwise in its LLM mode even where it asks nothing.

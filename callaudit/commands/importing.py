@@ -201,7 +201,7 @@ def import_run(
     """
     from callaudit import operations
     from callaudit.audit.project import Project
-    from callaudit.audit.speech import note_hearing, stated_hearing
+    from callaudit.audit.speech import note_speech_form, stated_speech_form
     from callaudit.datasets.files.encoding import read_as
 
     context = read_context(skip_bad, columns)
@@ -212,7 +212,7 @@ def import_run(
         progress_bar() as progress,
     ):
         chosen = project.dataset(dataset)
-        hearing = stated_hearing(input_form, condition, recogniser)
+        hearing = stated_speech_form(input_form, condition, recogniser)
         result = operations.import_run(
             project,
             source,
@@ -224,7 +224,7 @@ def import_run(
             progress=progress,
         )
         if hearing:
-            note_hearing(project, chosen, result.run, hearing)
+            note_speech_form(project, chosen, result.run, hearing)
     report_problems(result.warnings, result.skipped)
     left_out = f"Left out {counted(result.left_out, 'result')} for items that {chosen.name} does not have."
     if as_json:

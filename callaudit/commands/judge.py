@@ -55,7 +55,7 @@ def judge(
     """
     from callaudit import operations
     from callaudit.audit.judging.response_hook import FileHook
-    from callaudit.audit.judging.with_llm import Aids
+    from callaudit.audit.judging.with_llm import JudgeOptions
     from callaudit.audit.project import Project
     from callaudit.llm.cost import JobEstimate
     from callaudit.store.replies import ReplyCache
@@ -64,7 +64,9 @@ def judge(
         judged = project.run(project.dataset(dataset, run), run)
         cache = ReplyCache(project.db)
         client = None if llm.model is None else llm.client(cache)
-        aids = Aids(client, prompt, FileHook(response_hook, cache) if response_hook else None, exact_values)
+        aids = JudgeOptions(
+            client, prompt, FileHook(response_hook, cache) if response_hook else None, exact_values
+        )
         target = {"run": judged.name}
         job = operations.judge_job(project, judge, aids, run=run, dataset=dataset) if aids else None
 
@@ -172,7 +174,7 @@ def predict(
     from callaudit.audit.predict.caller import User
     from callaudit.audit.predict.job import Method, PredictJob
     from callaudit.audit.project import Project
-    from callaudit.audit.speech import choose_hearing, is_spoken
+    from callaudit.audit.speech import choose_speech_form, is_spoken
     from callaudit.judge.official.complexeval.replay import load_strict
     from callaudit.store.replies import ReplyCache
     from callaudit.synth.speech.speaker import Speaker
@@ -182,7 +184,7 @@ def predict(
         client = llm.client(cache)
         matching = _matching(llm, match_model, match_api_base)
         chosen = project.dataset(dataset, run)
-        form = choose_hearing(project, chosen, input_form, condition, recogniser)
+        form = choose_speech_form(project, chosen, input_form, condition, recogniser)
         if clarify_api_base and not clarify_model:
             raise AuditError("--clarify-api-base needs --clarify-model: the name of the model there.")
         checking = _matching(llm, clarify_model, clarify_api_base)
