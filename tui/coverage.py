@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from callaudit.calls.errors import AuditError
 from callaudit.review.session import ReviewSession
-from callaudit.synth.growing.coverage import Coverage, Tally, coverage
+from callaudit.synth.growing.coverage import CellCount, Coverage, coverage
 from callaudit.synth.growing.state import BOUNDARIES
 from callaudit.tui.kit.boxes import MARGINS, Box, column
 from callaudit.tui.kit.ink import Line, fit, gap, ink, spread, styled, wrap
@@ -44,7 +44,7 @@ class CoverageScreen(CanvasScreen):
         self._session = session
         self._found: Coverage | None = None
         self._waiting = "Counting…"
-        self._rows: list[tuple[tuple[str, str, str], list[Tally | None]]] = []
+        self._rows: list[tuple[tuple[str, str, str], list[CellCount | None]]] = []
         self._notes: list[str] = []
         self._row = self._side = self._top = 0
 
@@ -113,7 +113,7 @@ class CoverageScreen(CanvasScreen):
             self._waiting = "This dataset offers no tools."
             self._found, self._rows, self._notes = found, found.rows(), [found.legend(), *found.notes()]
 
-    def _tally(self) -> Tally | None:
+    def _tally(self) -> CellCount | None:
         return self._rows[self._row][1][self._side] if self._rows else None
 
     def _cell_width(self, room: int) -> int:

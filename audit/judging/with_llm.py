@@ -83,24 +83,26 @@ class JudgeOptions:
 class JudgeJob:
     """The job of `judge --model`. Call `plan`, and then `run`. Only failed requests are sent again."""
 
-    def __init__(self, project: Project, dataset: Dataset, run: Run, judge: str, aids: JudgeOptions) -> None:
+    def __init__(
+        self, project: Project, dataset: Dataset, run: Run, judge: str, options: JudgeOptions
+    ) -> None:
         self.choice = JudgeChoice(make_judge(judge))
         """Once there are any, it includes this job's verdicts."""
-        self._project, self._dataset, self._run, self._aids = project, dataset, run, aids
-        self._judge = aids.judge(judge)
+        self._project, self._dataset, self._run, self._options = project, dataset, run, options
+        self._judge = options.judge(judge)
         self._rules = Verdicts(project, dataset, run, self.choice)
         self._corrected = Audited.of(project, dataset).golds
         self._firsts: list[int] = []
-        hook = aids.response_hook
+        hook = options.response_hook
         self._identity = digest(_NAMING_PREFIX + self._judge.aids, hook.version if hook else "")
         self._names = f"variant-names:{run.id}:{self._judge.name}"
         self._known_variant: str | None = (setting(project.db, self._names) or {}).get(self._identity)
 
     def plan(self, progress: Progress = no_progress) -> JobEstimate:
         """Find the items that need more than the rules, and estimate them. Nothing is sent."""
-        aids = self._aids
-        estimator = aids.client.for_estimate() if aids.client else None
-        judge = JudgeOptions(estimator, aids.prompts, None, aids.exact_values).judge(self._judge.name)
+        options = self._options
+        estimator = options.client.for_estimate() if options.client else None
+        judge = JudgeOptions(estimator, options.prompts, None, options.exact_values).judge(self._judge.name)
         for stored in all_items(self._project.db, self._dataset.id):
             asked_before = estimator.asked if estimator else 0
             # A judge may rule otherwise in its LLM mode even where it asks nothing.
@@ -108,20 +110,20 @@ class JudgeJob:
                 rule_safely(judge, case) != self._rules.of_case(stored, case) or case.earlier
                 for case in self._cases(stored)
             ]
-            if any(differs) or aids.response_hook or (estimator and estimator.asked > asked_before):
+            if any(differs) or options.response_hook or (estimator and estimator.asked > asked_before):
                 self._firsts.append(stored.first)
             progress("Estimating", stored.positions.stop, self._dataset.turns)
         return JobEstimate({estimator.model: estimator.estimate} if estimator else {})
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
         items = items_starting(self._project.db, self._dataset.id, self._firsts)
-        client = self._aids.client
+        client = self._options.client
         judged = (
             map_shared(self._rule, items, self._key, client, workers) if client else map(self._rule, items)
         )
         touch_run(self._project.db, self._run)  # however the job ends, its verdicts bear on the ranks
         for done, _ in enumerate(judged, 1):
-            progress(f"Judging with {self._aids.label}", done, len(self._firsts))
+            progress(f"Judging with {self._options.label}", done, len(self._firsts))
         self._variant()
 
     def _cases(self, stored: StoredItem) -> Iterator[Case]:
@@ -157,7 +159,7 @@ class JudgeJob:
         """
         if self.choice.variant:
             return self.choice.variant
-        db, label, version, place = self._project.db, self._aids.label, self._identity, self._names
+        db, label, version, place = self._project.db, self._options.label, self._identity, self._names
         with db.writing():
             names: dict[str, str] = setting(db, place) or {}
             if version not in names:
@@ -170,7 +172,7 @@ class JudgeJob:
 
 
 @dataclass
-class Outcome:
+class VerdictCounts:
     """The counts of a judge's verdicts on a run, against the audited gold."""
 
     statuses: Counter[str] = field(default_factory=Counter)
@@ -187,9 +189,9 @@ class Outcome:
 
 def outcome(
     project: Project, dataset: Dataset, run: Run, choice: JudgeChoice, progress: Progress = no_progress
-) -> Outcome:
+) -> VerdictCounts:
     check_judge_fits(project, run, choice)
-    found = Outcome()
+    found = VerdictCounts()
     corrected = Audited.of(project, dataset).golds
     for judged in Verdicts(project, dataset, run, choice).items(corrected, progress):
         for verdict in judged.verdicts.values():

@@ -64,11 +64,11 @@ def judge(
         judged = project.run(project.dataset(dataset, run), run)
         cache = ReplyCache(project.db)
         client = None if llm.model is None else llm.client(cache)
-        aids = JudgeOptions(
+        options = JudgeOptions(
             client, prompt, FileHook(response_hook, cache) if response_hook else None, exact_values
         )
         target = {"run": judged.name}
-        job = operations.judge_job(project, judge, aids, run=run, dataset=dataset) if aids else None
+        job = operations.judge_job(project, judge, options, run=run, dataset=dataset) if options else None
 
         def report(stop: BaseException | None) -> None:
             spent = client.job.spending if client else None

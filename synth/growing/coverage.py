@@ -49,7 +49,7 @@ def audited_turns(project: Project, dataset: Dataset) -> Iterator[AuditedTurn]:
 
 
 @dataclass
-class Tally:
+class CellCount:
     """The turns in one cell, and how many of them are reviewed."""
 
     cell: CoverageCell
@@ -70,28 +70,28 @@ class Coverage:
     per_cell: int
     growth: Growth | None
     """None where no scenarios were made. The rows then come from tags and gold calls."""
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    tallies: dict[str, CellCount] = field(default_factory=dict)
     unplaced: int = 0
     difficulty: Counter[str] = field(default_factory=Counter)
     """Of the grown items, or without those of all turns that are tagged with one."""
 
-    def is_thin(self, tally: Tally) -> bool:
+    def is_thin(self, tally: CellCount) -> bool:
         return tally.turns < self.per_cell
 
     @property
     def thin(self) -> int:
         return sum(map(self.is_thin, self.tallies.values()))
 
-    def rows(self) -> list[tuple[tuple[str, str, str], list[Tally | None]]]:
+    def rows(self) -> list[tuple[tuple[str, str, str], list[CellCount | None]]]:
         """Tool, capability and intent, with a tally for each boundary that has a scenario."""
-        rows: dict[tuple[str, str, str], dict[str, Tally]] = {}
+        rows: dict[tuple[str, str, str], dict[str, CellCount]] = {}
         for tally in self.tallies.values():
             cell = tally.cell
             rows.setdefault((cell.tool, cell.capability, cell.intent), {})[cell.boundary] = tally
         ordered = sorted(rows.items(), key=lambda row: row[0][0])
         return [(names, [row.get(boundary) for boundary in BOUNDARIES]) for names, row in ordered]
 
-    def spelled(self, tally: Tally | None) -> str:
+    def spelled(self, tally: CellCount | None) -> str:
         if tally is None:
             return "–"
         mark = "! " if self.is_thin(tally) else ""
@@ -145,7 +145,7 @@ class Coverage:
         fitting = [cell for cell in cells if turn.fits(cell)]
         self.unplaced += not fitting
         for cell in fitting:
-            tally = self.tallies.setdefault(cell.id, Tally(cell))
+            tally = self.tallies.setdefault(cell.id, CellCount(cell))
             tally.positions.setdefault(dataset.name, []).append(turn.entry.position)
             tally.reviewed += turn.reviewed
         if with_difficulty and (level := turn.entry.tag_values.get("difficulty")) in LEVELS:
@@ -178,7 +178,7 @@ def source_dataset(project: Project, name: str | None) -> Dataset | None:
 def grown_coverage(project: Project, name: str, growth: Growth, per_cell: int | None = None) -> Coverage:
     held = [dataset for dataset in project.datasets() if dataset.name in (growth.source, name)]
     found = Coverage([dataset.name for dataset in held], per_cell or growth.per_cell, growth)
-    found.tallies = {cell.id: Tally(cell) for cell in growth.cells}
+    found.tallies = {cell.id: CellCount(cell) for cell in growth.cells}
     cells = {cell.id: cell for cell in growth.cells}
     for dataset in held:
         for turn in audited_turns(project, dataset):
@@ -209,7 +209,7 @@ def _plain_coverage(project: Project, dataset: Dataset, per_cell: int) -> Covera
     items = all_items(project.db, dataset.id)
     offered = {tool.name for _, item in items for turn in item.turns for tool in turn.tools}
     for cell in (CoverageCell(tool=name) for name in sorted(offered - covered)):
-        found.tallies[cell.id] = Tally(cell)
+        found.tallies[cell.id] = CellCount(cell)
     return found
 
 

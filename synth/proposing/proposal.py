@@ -78,7 +78,7 @@ class Proposal(Frozen):
         return min((check.score for check in checks if check.score is not None), default=None)
 
 
-class Answer(NamedTuple):
+class ProposedGold(NamedTuple):
     """One gold, and the proposals that mean it, the best first."""
 
     gold: Gold
@@ -89,12 +89,14 @@ class Answer(NamedTuple):
         return [proposal for proposal in self.proposals if proposal.passed]
 
 
-def answers(proposals: Iterable[Proposal]) -> list[Answer]:
+def answers(proposals: Iterable[Proposal]) -> list[ProposedGold]:
     """The distinct answers. That of the most generators who passed comes first."""
-    found: dict[str, Answer] = {}
+    found: dict[str, ProposedGold] = {}
     for proposal in sorted(proposals, key=lambda p: (list(OUTCOMES).index(p.outcome), -(p.confidence or 0))):
         if proposal.gold is not None:
-            found.setdefault(meaning(proposal.gold), Answer(proposal.gold, [])).proposals.append(proposal)
+            found.setdefault(meaning(proposal.gold), ProposedGold(proposal.gold, [])).proposals.append(
+                proposal
+            )
     return sorted(found.values(), key=lambda answer: -len(answer.backers))
 
 

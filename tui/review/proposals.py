@@ -25,7 +25,7 @@ from callaudit.tui.review.screen import ReviewScreen
 
 if TYPE_CHECKING:
     from callaudit.synth.execution.outcome import Execution
-    from callaudit.synth.proposing.proposal import Answer, Proposal
+    from callaudit.synth.proposing.proposal import Proposal, ProposedGold
 
 _ADOPT = key(
     "p", "adopt", "proposal.adopt", "Adopt the first proposal; move on if there was no gold", "adopt"
@@ -42,7 +42,7 @@ class Proposals(Extension):
     def __init__(self, screen: ReviewScreen) -> None:
         super().__init__(screen)
         self._executor = screen.executor
-        self._read: tuple[TurnView, list[Proposal], list[Answer]] | None = None
+        self._read: tuple[TurnView, list[Proposal], list[ProposedGold]] | None = None
         self._tried: dict[tuple[int, str], Sequence[Execution] | None] = {}
         """By position and gold. None while it runs."""
 
@@ -127,7 +127,7 @@ class Proposals(Extension):
             said = " ".join(done.text[:_SHOWN_RESULT].split())
             yield from wrap([mark, ink(f"{done.call.name}: ", "bold"), ink(said)], room, 2)
 
-    def _proposed(self, view: TurnView) -> tuple[list[Proposal], list[Answer]]:
+    def _proposed(self, view: TurnView) -> tuple[list[Proposal], list[ProposedGold]]:
         if not view.attachments:
             return [], []
         if self._read is None or self._read[0] is not view:
@@ -137,12 +137,12 @@ class Proposals(Extension):
             self._read = (view, proposals, answers(proposals))
         return self._read[1:]
 
-    def _answers(self) -> list[Answer]:
+    def _answers(self) -> list[ProposedGold]:
         if not (answers := self._proposed(self.screen.page.view)[1]):
             raise AuditError("This turn has no proposal to adopt. `callaudit propose` makes some.")
         return answers
 
-    def _adopt(self, answer: Answer, move_on: bool = False) -> None:
+    def _adopt(self, answer: ProposedGold, move_on: bool = False) -> None:
         from callaudit.tui.review.traces import origin
 
         screen, view = self.screen, self.screen.page.view
@@ -169,7 +169,7 @@ class Proposals(Extension):
             save()
 
 
-def _as_gold(view: TurnView, answer: Answer) -> Gold:
+def _as_gold(view: TurnView, answer: ProposedGold) -> Gold:
     """Dialog acts and the like stay as they are."""
     return view.gold.with_calls(answer.gold.calls)
 

@@ -7,7 +7,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import same_gold
 from callaudit.calls.text import counted, spelled
 from callaudit.synth.execution.outcome import Execution
-from callaudit.synth.proposing.proposal import MODEL_LABELLED, OUTCOMES, Answer, Proposal
+from callaudit.synth.proposing.proposal import MODEL_LABELLED, OUTCOMES, Proposal, ProposedGold
 from callaudit.tui.kit.ink import Line, fit, gap, ink, wrap
 from callaudit.tui.kit.reader import Passage
 
@@ -20,14 +20,14 @@ def standing(proposal: Proposal) -> str:
     return f"{OUTCOMES[proposal.outcome]}{score}"
 
 
-def backing(answer: Answer) -> str:
+def backing(answer: ProposedGold) -> str:
     by_standing: dict[str, list[str]] = {}
     for proposal in answer.proposals:
         by_standing.setdefault(standing(proposal), []).append(proposal.model)
     return "; ".join(f"{said}: {', '.join(models)}" for said, models in by_standing.items())
 
 
-def origin(answer: Answer) -> str:
+def origin(answer: ProposedGold) -> str:
     """The reason that an adoption is recorded with."""
     made = (
         f"{p.model} ({p.outcome}, {counted(len(p.rounds), 'round')}, "
@@ -38,7 +38,7 @@ def origin(answer: Answer) -> str:
 
 
 def summary_lines(
-    proposals: Sequence[Proposal], answers: Sequence[Answer], gold: Gold, width: int
+    proposals: Sequence[Proposal], answers: Sequence[ProposedGold], gold: Gold, width: int
 ) -> Iterator[Line]:
     for number, answer in enumerate(answers):
         best = answer.proposals[0]
