@@ -1,4 +1,4 @@
-"""What a turn's decisions add up to. The result depends on the set of decisions, never on their arrival."""
+"""Consensus: what a turn's decisions add up to, whatever the order in which they arrived."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,8 @@ class LatestAnswer(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """What the answers to one question of a turn add up to."""
+
     question: str
     run: str
     state: State
@@ -61,25 +63,25 @@ def latest_answers(decisions: Iterable[Decision]) -> list[LatestAnswer]:
     ]
 
 
-def outcomes(standing: Sequence[LatestAnswer], wanted: int = 1, majority: bool = False) -> list[Outcome]:
+def outcomes(latest: Sequence[LatestAnswer], wanted: int = 1, majority: bool = False) -> list[Outcome]:
     """The state of each question that somebody answered on one turn."""
-    standing = [one for one in standing if one.decision.selection != CHECK]
+    latest = [one for one in latest if one.decision.selection != CHECK]
     asked: dict[tuple[str, str], list[Decision]] = defaultdict(list)
-    for made, _ in standing:
+    for made, _ in latest:
         if made.question not in (SKIP, FLAG):
             asked[made.question, made.run].append(made)
     found = []
     audited = ORIGINAL
     if answers := asked.pop((GOLD, ""), None):
-        found.append(_gold(answers, standing, wanted, majority))
+        found.append(_gold(answers, latest, wanted, majority))
         audited = found[0].decision.against if found[0].decision else ORIGINAL
     for (question, run), answers in asked.items():
         if comparable := [d for d in answers if question != ATTRIBUTION or d.against == audited]:
             # Whoever answered against another gold has had their say, and is not waited for.
-            heard = {d.person for d, current in standing if current and _is_vote(d, question, run)}
-            heard -= {d.person for d in comparable if d.role == "annotator"}
-            found.append(_settle(comparable, wanted - len(heard), majority))
-    if drop := _drop([made for made, _ in standing if made.question != SKIP], wanted, majority):
+            elsewhere = {d.person for d, current in latest if current and _is_vote(d, question, run)}
+            elsewhere -= {d.person for d in comparable if d.role == "annotator"}
+            found.append(_settle(comparable, wanted - len(elsewhere), majority))
+    if drop := _drop([made for made, _ in latest if made.question != SKIP], wanted, majority):
         if drop.state in SETTLED:  # nothing is left to settle about an item that leaves the set
             found = [outcome for outcome in found if outcome.state in SETTLED]
         found.append(drop)
@@ -87,12 +89,12 @@ def outcomes(standing: Sequence[LatestAnswer], wanted: int = 1, majority: bool =
 
 
 def _gold(
-    answers: Sequence[Decision], standing: Sequence[LatestAnswer], wanted: int, majority: bool
+    answers: Sequence[Decision], latest: Sequence[LatestAnswer], wanted: int, majority: bool
 ) -> Outcome:
     """Whoever audits only the judge gives no answer on the gold. Waiting for one would hide a correction."""
     outcome = _settle(answers, wanted, majority)
     voters = {made.person for made in answers}
-    silent = {d.person for d, _ in standing if _is_vote(d, ATTRIBUTION, d.run)} - voters
+    silent = {d.person for d, _ in latest if _is_vote(d, ATTRIBUTION, d.run)} - voters
     if outcome.state != "waiting" or len(voters) + len(silent) < wanted:
         return outcome
     if any(made.against != ORIGINAL for made in answers):
@@ -111,8 +113,10 @@ def _answer(made: Decision) -> str:
 def _settle(answers: Sequence[Decision], wanted: int, majority: bool) -> Outcome:
     question, run = answers[0].question, answers[0].run
     independent = [made for made in answers if made.role == "annotator"]
-    if rulings := [made for made in answers if made.role == "adjudicator"]:
-        return Outcome(question, run, "adjudicated", len(independent), rulings[-1], rulings[-1].subtype)
+    if adjudications := [made for made in answers if made.role == "adjudicator"]:
+        return Outcome(
+            question, run, "adjudicated", len(independent), adjudications[-1], adjudications[-1].subtype
+        )
     leading, votes = Counter(map(_answer, independent)).most_common(1)[0]
     state = _state(votes, len(independent), wanted, majority)
     if state not in SETTLED:
@@ -139,9 +143,13 @@ def _drop(answers: Sequence[Decision], wanted: int, majority: bool) -> Outcome |
     if not drops:
         return None
     people = len({made.person for made in answers if made.role == "annotator"})
-    rulings = [made for made in answers if made.role == "adjudicator" and made.question in (GOLD, FLAG)]
-    if rulings:
-        return Outcome(FLAG, "", "adjudicated", people, rulings[-1]) if rulings[-1] in drops else None
+    adjudications = [made for made in answers if made.role == "adjudicator" and made.question in (GOLD, FLAG)]
+    if adjudications:
+        return (
+            Outcome(FLAG, "", "adjudicated", people, adjudications[-1])
+            if adjudications[-1] in drops
+            else None
+        )
     if majority and people >= wanted and 2 * len(drops) < people:
         return None
     state = _state(len(drops), people, wanted, majority)

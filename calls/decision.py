@@ -1,6 +1,8 @@
-"""One annotator's answer to one question. Decisions are only ever appended."""
+"""Decisions, which are only ever appended, and labels, which state decisions that were made elsewhere."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from callaudit.calls.frozen import Frozen
 from callaudit.calls.gold import Gold
@@ -18,6 +20,8 @@ RANDOM_SELECTIONS = ("balanced", "random")
 
 
 class Decision(Frozen):
+    """One person's answer to one question on one turn, with what they were shown."""
+
     id: str
     batch: str
     """Shared by all that one keypress decided, which undo takes back together."""
@@ -66,3 +70,31 @@ class Decision(Frozen):
     @property
     def key(self) -> ItemKey:
         return ItemKey(self.source, self.item, self.occurrence)
+
+
+class Label(Frozen):
+    """One line of a labels file, or the arguments of `Audit.decide`."""
+
+    annotator: str = Field(min_length=1)
+    item: str
+    turn: int | None = Field(default=None, ge=0)
+    """May be left out for an item with one turn."""
+    source: str | None = None
+    occurrence: int | None = Field(default=None, ge=0)
+    gold: str | None = None
+    """`accept` or `correct`."""
+    calls: Any = None
+    """With `correct`: calls in the form of `calls.plain`."""
+    confirmed: bool = False
+    """Record a correction although it breaks its schema, or the source's format cannot hold it."""
+    run: str | None = None
+    attribution: str | None = None
+    subtype: str | None = None
+    answers: dict[str, str | list[str]] = Field(default_factory=dict)
+    """Answers to further questions, by name."""
+    flag: str | None = None
+    note: str | None = None
+    seconds: float | None = Field(default=None, ge=0)
+    adjudication: bool = False
+    selection: str | None = None
+    """How the turn was chosen, if not by hand: `random` or `balanced`."""

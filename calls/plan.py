@@ -12,6 +12,8 @@ CHECK = "check"
 
 
 class Plan(Frozen):
+    """Who reviews which turns of a dataset, and how many answers settle a turn."""
+
     annotators: tuple[str, ...] = ()
     """With no names, whoever comes draws from one queue."""
     per_turn: int = Field(default=1, ge=1)

@@ -1,1 +1,1 @@
-"""People's work, with no user interface: sessions, queues, labels, plans and packs."""
+"""People's work, with no user interface. Start at session.py, through which every decision is made."""

@@ -90,13 +90,14 @@ def similar_turns(
         )
     suspicions = suspicions_at(db, dataset.id, list(numbers))
     ranked = []
-    for placed in items_starting(db, dataset.id, (at - number for at, number in numbers.items())):
-        for at in filter(numbers.__contains__, placed.positions):
-            theirs = (
-                [Finding.model_validate(found | {"fix": None}) for found in suspicions[at].findings]
-                if at in suspicions
-                else []
-            )
-            if likeness := correction.likeness(placed.item.turns[numbers[at]].gold, theirs):
+    for other in items_starting(db, dataset.id, (at - number for at, number in numbers.items())):
+        for at in other.positions:
+            if at not in numbers:
+                continue
+            linted = suspicions[at].findings if at in suspicions else ()
+            # Their fixes are whole golds, which take long to read and are not compared.
+            theirs = [Finding.model_validate(found | {"fix": None}) for found in linted]
+            likeness = correction.likeness(other.item.turns[numbers[at]].gold, theirs)
+            if likeness:
                 ranked.append((-likeness, abs(at - position), at))
     return [at for _, _, at in sorted(ranked)[:_MOST_SIMILAR]]

@@ -1,26 +1,29 @@
-"""Recording decisions that were made elsewhere: all of a file's, or none."""
+"""Recording a file of labels, which are decisions that were made elsewhere: all of them, or none.
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+An answer is known by what it says, so a file is recognised however it was renamed, extended or saved again.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any, NamedTuple
 
 from callaudit.audit.importing.catalog import StoredCatalog
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_tiers
-from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, RANDOM_SELECTIONS, Decision, Role
+from callaudit.calls.consensus import in_force, latest_answers
+from callaudit.calls.decision import ACCEPT, CORRECT, ORIGINAL, RANDOM_SELECTIONS, Decision, Label, Role
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
-from callaudit.calls.label import Label
 from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
-from callaudit.calls.question import GOLD
+from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NOTE
 from callaudit.calls.text import counted
 from callaudit.datasets.base import Listed, ReadContext
 from callaudit.review.actions import AddNote, AnswerQuestion, Attribute, Decide, Flag, SetGold
-from callaudit.review.recording import Batch, record
-from callaudit.review.repeats import Given, sift
+from callaudit.review.recording import DecisionBatch, record
 from callaudit.review.rules import DecisionEntry, UnconfirmedCorrectionError
 from callaudit.review.session import ReviewSession
 from callaudit.review.view import LabelledTurn
@@ -33,10 +36,37 @@ from callaudit.store.people import known_people
 from callaudit.store.runs import Run, prediction_outcomes
 
 _Person = tuple[str, Role]
+_Fields = Mapping[str, Any]
+_Slot = tuple[str, str, str]
+"""A question, its run, and for a note its text."""
+_GOLD: _Slot = (GOLD, "", "")
+
+
+class LabelAnswer(NamedTuple):
+    """One answer of a label."""
+
+    line: int
+    where: str
+    entry: DecisionEntry
+    note: str | None
+
+
+@dataclass
+class ComparedAnswers:
+    """One person's answers on one turn, sorted by how they stand to the record."""
+
+    new: list[LabelAnswer] = field(default_factory=list)
+    outdated: list[LabelAnswer] = field(default_factory=list)
+    """Given before, and changed or undone since."""
+    unchanged: int = 0
+    contradicting: int = 0
+    """Answers that differ from an earlier line's."""
 
 
 @dataclass
 class LabelsImported:
+    """What an import of labels recorded, and what it left out."""
+
     labels: int = 0
     decisions: int = 0
     unchanged: int = 0
@@ -56,7 +86,10 @@ def import_labels(
     as_new: bool = False,
     progress: Progress = no_progress,
 ) -> LabelsImported:
-    """Each label comes with the place that an error should name. `as_new` records outdated answers again."""
+    """Check all labels, and record the new answers in one transaction.
+
+    Each label comes with the place that an error should name. `as_new` records outdated answers again.
+    """
     context = context or ReadContext()
     catalog = StoredCatalog(project.db, dataset)
     by_item: dict[int, list[tuple[int, str, int, Label]]] = defaultdict(list)
@@ -66,7 +99,7 @@ def import_labels(
             by_item[positions.start].append((line, where, number, label))
         except AuditError as error:
             context.bad_record(f"{where}: {error}")
-    answers = _Answers(project, dataset, as_new)
+    answers = _CheckedLabels(project, dataset, as_new)
     for first, item in items_starting(project.db, dataset.id, by_item):
         for line, where, number, label in by_item.pop(first):
             try:
@@ -90,9 +123,9 @@ def import_labels(
 
 
 def record_label(project: Project, dataset: Dataset, label: Label) -> None:
-    """A decision that is made now, and so may go back to an earlier answer."""
+    """Record one label as a decision that is made now, which may therefore go back to an earlier answer."""
     positions, number = _locate(StoredCatalog(project.db, dataset, only=label.item), dataset, label)
-    answers = _Answers(project, dataset, as_new=True)
+    answers = _CheckedLabels(project, dataset, as_new=True)
     answers.add(positions[number], item_at(project.db, dataset.id, positions.start).item, number, label)
     answers.record()
 
@@ -142,14 +175,14 @@ def _narrowed(found: list[tuple[Listed, int | None]], label: Label) -> tuple[Lis
     return chosen[0]
 
 
-class _Answers:
+class _CheckedLabels:
     """The checked answers of a file, by turn and person."""
 
     def __init__(self, project: Project, dataset: Dataset, as_new: bool) -> None:
         self.contradicting = 0
-        self.outdated: list[Given] = []
+        self.outdated: list[LabelAnswer] = []
         self._result = LabelsImported()
-        self._given: dict[int, dict[_Person, list[Given]]] = {}
+        self._given: dict[int, dict[_Person, list[LabelAnswer]]] = {}
         self._signed: dict[int, str] = {}
         """By line."""
         self._as_new = as_new
@@ -181,7 +214,7 @@ class _Answers:
         entries[0] = entries[0].having(seconds=label.seconds)
         person: _Person = (identity(name), "adjudicator" if label.adjudication else "annotator")
         self._given.setdefault(position, {}).setdefault(person, []).extend(
-            Given(line, where, entry, label.note) for entry in entries
+            LabelAnswer(line, where, entry, label.note) for entry in entries
         )
         self._signed[line] = name
         self._result.labels += 1
@@ -234,7 +267,7 @@ class _Answers:
         return run.name
 
     def record(self, progress: Progress = no_progress) -> LabelsImported:
-        """In the file's order, but rulings last, since they rest on what the annotators settled."""
+        """Record in the file's order, but adjudications last, as they rest on what annotators settled."""
         if self._given:
             ensure_tiers(self._project, self._dataset, progress)
         with self._project.db.writing():
@@ -243,7 +276,9 @@ class _Answers:
             for role in ("annotator", "adjudicator"):
                 new = sorted(self._new(role), key=lambda given: given.line)
                 together = groupby(new, key=lambda given: (names[given.line], given.entry.position))
-                signed = [Batch(name, role, [one.entry for one in own]) for (name, _), own in together]
+                signed = [
+                    DecisionBatch(name, role, [one.entry for one in own]) for (name, _), own in together
+                ]
                 if signed:
                     record(self._project, self._dataset, signed)
                 self._result.decisions += len(new)
@@ -251,7 +286,7 @@ class _Answers:
         self._result.annotators = sorted(set(names.values()))
         return self._result
 
-    def _new(self, role: Role) -> Iterator[Given]:
+    def _new(self, role: Role) -> Iterator[LabelAnswer]:
         positions = sorted(at for at, people in self._given.items() if any(one[1] == role for one in people))
         for page in batches(positions):
             stored = decisions_on(self._project.db, self._dataset.id, page)
@@ -261,11 +296,11 @@ class _Answers:
                 for person, given in self._given[position].items():
                     if person[1] == role:
                         own = [one for one in made if (one.person, one.role) == person]
-                        sifted = sift(given, own, audited, self._as_new)
-                        self._result.unchanged += sifted.unchanged
-                        self.contradicting += sifted.contradicting
-                        self.outdated += sifted.outdated
-                        yield from sifted.new
+                        compared = compare_with_record(given, own, audited, self._as_new)
+                        self._result.unchanged += compared.unchanged
+                        self.contradicting += compared.contradicting
+                        self.outdated += compared.outdated
+                        yield from compared.new
 
     def _audited(self, position: int, made: Sequence[Decision]) -> str:
         """The `against` of the gold that holds."""
@@ -298,3 +333,80 @@ def _ordered_like(original: Gold, gold: Gold) -> Gold:
 
 def _one_by_one(count: int) -> list[tuple[int, ...]]:
     return [(index - 1,) if index else () for index in range(count)]
+
+
+def compare_with_record(
+    given: Sequence[LabelAnswer], own: Sequence[Decision], audited: str | None, as_new: bool
+) -> ComparedAnswers:
+    """Compare one person's answers on one turn, in the file's order, with their `own` decisions there.
+
+    An attribution is made against its author's own gold, whichever line came first. An adjudicator who gives
+    no gold here is taken to mean the `audited` one.
+    """
+    history: dict[_Slot, list[_Fields]] = defaultdict(list)
+    for made in own:
+        history[_slot(vars(made))].append(vars(made))
+    notes = {made.text for made in own if made.question == NOTE}
+    current = [made for made, current in latest_answers(own) if current]
+    current += [made for made in in_force(own) if made.question == NOTE]
+    latest = {_slot(vars(made)): vars(made) for made in current}
+    slots: dict[_Slot, list[LabelAnswer]] = defaultdict(list)
+    for one in given:
+        slots[_slot(one.entry.fields)].append(one)
+    states_gold = _GOLD in slots
+    gold = latest.get(_GOLD, {}) if audited is None else {"against": audited}
+    against = (slots[_GOLD][-1].entry.fields if states_gold else gold).get("against", ORIGINAL)
+
+    compared = ComparedAnswers()
+    for slot, lines in slots.items():
+        if slot[0] == ATTRIBUTION:
+            lines = [one._replace(entry=one.entry.having(against=against)) for one in lines]
+        answers = [list(same)[-1] for _, same in groupby(lines, key=lambda one: _content(one.entry.fields))]
+        compared.contradicting += len(answers) - 1
+        last, held = answers[-1], latest.get(slot)
+        if held is None and slot[0] == FLAG:
+            held = {"label": ""}  # no flag stands, which is what a lifted one says
+        if held is not None and _content(held) == _content(last.entry.fields):
+            if last.entry.fields.get("confirmed") and not held.get("confirmed"):
+                compared.new.append(last)
+            else:
+                compared.unchanged += 1
+        elif new := _unrecorded(answers, history[slot], held, states_gold):
+            compared.new += new
+        elif as_new or (last.note and last.note not in notes):
+            compared.new.append(last)
+        else:
+            compared.outdated.append(last)
+    return compared
+
+
+def _unrecorded(
+    answers: Sequence[LabelAnswer], history: Sequence[_Fields], held: _Fields | None, with_gold: bool
+) -> Sequence[LabelAnswer]:
+    """The answers that follow the last one on record.
+
+    A file that grows may go back to an earlier answer. That counts only if the file also has the answer that
+    stands, as it is otherwise older than that one.
+    """
+    contents = [_content(one.entry.fields, with_gold) for one in answers]
+    recorded = Counter(_content(fields, with_gold) for fields in history)
+    if recorded[contents[-1]] and (held is None or _content(held, with_gold) not in contents):
+        return ()
+    start = 0
+    for index, content in enumerate(contents):
+        if recorded[content] > 0:
+            recorded[content] -= 1
+            start = index + 1
+    return answers[start:]
+
+
+def _slot(fields: _Fields) -> _Slot:
+    question = fields["question"]
+    return question, fields.get("run", ""), fields["text"] if question == NOTE else ""
+
+
+def _content(fields: _Fields, with_gold: bool = True) -> Hashable:
+    """What an answer says. Without `with_gold`, attributions are alike whichever gold they were made on."""
+    gold = fields.get("gold")
+    against = fields.get("against", ORIGINAL) if with_gold else ORIGINAL
+    return fields.get("label", ""), fields.get("subtype", ""), gold and gold.version, against

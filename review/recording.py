@@ -18,7 +18,7 @@ from callaudit.store.items import item_at
 from callaudit.store.turns import TurnEntry, turns_at
 
 
-class Batch(NamedTuple):
+class DecisionBatch(NamedTuple):
     """The entries of one action or one label. Undo takes them back as a whole."""
 
     annotator: str
@@ -26,7 +26,9 @@ class Batch(NamedTuple):
     entries: Sequence[DecisionEntry]
 
 
-def record(project: Project, dataset: Dataset, batches: Sequence[Batch]) -> list[tuple[int, Decision]]:
+def record(
+    project: Project, dataset: Dataset, batches: Sequence[DecisionBatch]
+) -> list[tuple[int, Decision]]:
     """Store new decisions, with times that keep their order. Durable on return, unless in a transaction.
 
     Call `ensure_tiers` first, as estimates weight a decision by the tier that its turn had.
@@ -85,7 +87,7 @@ class Recorder:
     def record(self, *batches: Sequence[DecisionEntry]) -> None:
         if not self.recorded:
             ensure_tiers(self._project, self._dataset)
-        signed = [Batch(self.annotator, self.role, entries) for entries in batches]
+        signed = [DecisionBatch(self.annotator, self.role, entries) for entries in batches]
         placed = record(self._project, self._dataset, signed)
         self.recorded += dict.fromkeys(made.batch for _, made in placed)
 

@@ -1,4 +1,4 @@
-"""A team's own questions, from a small TOML file."""
+"""Rubrics: a team's own questions, read from a TOML file."""
 
 import tomllib
 from pathlib import Path

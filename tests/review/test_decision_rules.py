@@ -21,7 +21,7 @@ from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
 from callaudit.review.actions import Accept, SetGold, Undo
 from callaudit.review.recording import Recorder
-from callaudit.review.repeats import Given, sift
+from callaudit.review.labels import LabelAnswer, compare_with_record
 from callaudit.review.rules import DecisionEntry, gold_entry
 from callaudit.review.session import ReviewSession
 from callaudit.store import decisions
@@ -149,10 +149,10 @@ def test_files_imported_in_any_order_add_nothing_the_second_time(files):
     for second_time in (False, True):
         for file in files:
             lines = [
-                Given(n, "", DecisionEntry(0, {"question": "tone", "label": one}), None)
+                LabelAnswer(n, "", DecisionEntry(0, {"question": "tone", "label": one}), None)
                 for n, one in enumerate(file)
             ]
-            new = sift(lines, own, None, as_new=False).new
+            new = compare_with_record(lines, own, None, as_new=False).new
             assert not (new and second_time)
             own += [answer(one.entry.fields["label"], len(own) + n) for n, one in enumerate(new)]
     assert {file[-1] for file in files} <= {made.label for made in own}

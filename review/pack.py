@@ -1,4 +1,4 @@
-"""One annotator's share as a project file of its own."""
+"""Packs: one annotator's share of a dataset, as a project file of its own."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.plan import Assignment, Plan
 from callaudit.calls.text import counted
+from callaudit.review.merge import opened, unmerged
 from callaudit.review.queue import open_turns
-from callaudit.review.team.merge import opened, unmerged
 from callaudit.store import decisions
 from callaudit.store.attachments import DRAFT
 from callaudit.store.copying import Excerpt, copy_outline, new_file
@@ -28,7 +28,9 @@ from callaudit.store.turns import turns_at
 
 
 @dataclass
-class Packed:
+class PackResult:
+    """What a new pack holds."""
+
     annotator: str
     path: str
     turns: int
@@ -47,7 +49,7 @@ def pack(
     run: Run | None = None,
     limit: int | None = None,
     overwrite: bool = False,
-) -> Packed:
+) -> PackResult:
     annotator = project.person(annotator)
     plan = plan_of(project.db, dataset.id) or Plan()
     if plan.annotators and annotator not in plan.annotators:
@@ -61,17 +63,17 @@ def pack(
     run = run or next(iter(project.runs(dataset)), None)
     turns = open_turns(project, dataset, annotator, run, "both", "balanced")
     with new_file(path, project.db) as draft:
-        with Project(draft, create=True) as small, small.db.writing():
+        with Project(draft, create=True) as packed, packed.db.writing():
             if not (share := _share(turns, limit)):
                 raise AuditError(f"Nothing is left for {annotator} in {dataset.name}. See `callaudit plan`.")
             freeze_tiers(project.db, dataset.id)  # the answers will come back as draws from these tiers
             plan = _own_plan(plan, turns, len(share))
-            items = _fill(project, small.db, dataset, plan, share)
+            items = _fill(project, packed.db, dataset, plan, share)
         if not is_current(project.db, dataset.id):
             raise AuditError(f"{dataset.name} has been updated meanwhile. Pack it again.")
         if overwrite:
             path.unlink(missing_ok=True)
-    return Packed(annotator, str(path), len(share), len(plan.checks), items, path.stat().st_size)
+    return PackResult(annotator, str(path), len(share), len(plan.checks), items, path.stat().st_size)
 
 
 def _check_target(project: Project, path: Path, overwrite: bool) -> None:
@@ -121,42 +123,42 @@ def _own_plan(plan: Plan, turns: OpenTurns, share: int) -> Plan:
     return own.replace(checks=own.checks[: own.checks_due(share)])
 
 
-def _fill(project: Project, small: Database, dataset: Dataset, plan: Plan, share: Sequence[int]) -> int:
+def _fill(project: Project, packed: Database, dataset: Dataset, plan: Plan, share: Sequence[int]) -> int:
     """Items go whole, so that a turn keeps its dialogue and its lasting key. Returns how many."""
     db, runs, (annotator,) = project.db, project.runs(dataset), plan.annotators
-    copy_outline(db, small, dataset, runs)
-    writer, sources = ItemWriter(small, dataset.id), SourceFiles(db, dataset)
+    copy_outline(db, packed, dataset, runs)
+    writer, sources = ItemWriter(packed, dataset.id), SourceFiles(db, dataset)
     moves: dict[int, int] = {}
     source_golds: set[tuple[int, str]] = set()
     firsts = (turn.first for turn in turns_at(db, dataset.id, [*share, *plan.checks]).values())
-    for placed in items_starting(db, dataset.id, firsts):
-        copy = writer.add(_with_records(sources, placed.item))
-        moves.update(zip(placed.positions, copy.positions, strict=True))
-        versions = [turn.gold.version for turn in placed.item.turns]
+    for stored in items_starting(db, dataset.id, firsts):
+        copy = writer.add(_with_records(sources, stored.item))
+        moves.update(zip(stored.positions, copy.positions, strict=True))
+        versions = [turn.gold.version for turn in stored.item.turns]
         source_golds.update(
             zip(copy.positions, versions, strict=True), [(copy.first, f"item:{digest(*versions)}")]
         )
     writer.flush()
-    publish(small, replace(dataset, items=writer.items, turns=writer.turns))
+    publish(packed, replace(dataset, items=writer.items, turns=writer.turns))
 
     def on_source_gold(verdict: Mapping[str, Any]) -> bool:
         """A verdict on any other gold would give a colleague's correction away."""
         return (verdict["position"], verdict["gold_version"]) in source_golds
 
-    excerpt = Excerpt(db, small, moves)
+    excerpt = Excerpt(db, packed, moves)
     excerpt.copy_turns(dataset, lambda attached: attached["kind"] != DRAFT or attached["name"] == annotator)
     for run in runs:
         excerpt.copy_run(run, on_source_gold)
-    put_plan(small, dataset.id, plan.replace(checks=tuple(moves[position] for position in plan.checks)))
-    put_assignments(small, dataset.id, {moves[position]: Assignment(1, (annotator,)) for position in share})
-    freeze_tiers(small, dataset.id)
+    put_plan(packed, dataset.id, plan.replace(checks=tuple(moves[position] for position in plan.checks)))
+    put_assignments(packed, dataset.id, {moves[position]: Assignment(1, (annotator,)) for position in share})
+    freeze_tiers(packed, dataset.id)
     own = [
         (moves[position], made)
         for position, decided in decisions.decisions_on(db, dataset.id, list(moves)).items()
         for made in decided
         if (made.annotator, made.role) == (annotator, "annotator")
     ]
-    decisions.append(small, dataset.id, own)
+    decisions.append(packed, dataset.id, own)
     return writer.items
 
 

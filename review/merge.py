@@ -1,9 +1,12 @@
-"""Bringing in the decisions of packs and of other projects. It only ever adds to the record."""
+"""Merging the decisions of packs and of other projects. It only ever adds to the record.
+
+Their datasets and runs are matched with ours by content, as names alone prove nothing.
+"""
 
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,23 +18,27 @@ from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.calls.question import Question
 from callaudit.calls.text import counted
-from callaudit.review.team.matching import counterpart, run_names, same_tiers
 from callaudit.store import decisions
 from callaudit.store.database import Database
-from callaudit.store.datasets import Dataset, is_current
+from callaudit.store.datasets import Dataset, is_current, names_of_content
 from callaudit.store.decisions import decided_datasets, recorded_decisions
 from callaudit.store.people import known_people
-from callaudit.store.plans import plan_of
+from callaudit.store.plans import plan_of, rank_column
+from callaudit.store.runs import Run, prediction_outcomes, prediction_versions
 from callaudit.store.tables import REVISION, stored_revision
+from callaudit.store.turns import all_turns
 
 OTHER_TIERS = "elsewhere"
 """The selection of a turn that was drawn under tiers that this project does not have."""
 
+_SPAN = 2_000
 _WHAT_MERGES = "Give a file that `callaudit pack` made, or another project."
 
 
 @dataclass
-class Merged:
+class MergeResult:
+    """What merging one file brought."""
+
     file: str
     new: int = 0
     held: int = 0
@@ -44,10 +51,10 @@ class Merged:
 
 
 @dataclass
-class _Delivery:
+class _Incoming:
     """One dataset's decisions from one file, in this project's terms."""
 
-    result: Merged
+    result: MergeResult
     dataset: Dataset
     placed: list[tuple[int | None, Decision]]
     questions: Sequence[Question]
@@ -55,19 +62,19 @@ class _Delivery:
 
 def merge(
     project: Project, files: Sequence[str], only: Dataset | None = None, progress: Progress = no_progress
-) -> list[Merged]:
-    """All the files, or none. With `only`, just the decisions that belong to this dataset."""
-    results, deliveries = [], list[_Delivery]()
+) -> list[MergeResult]:
+    """Merge all the files, or none. With `only`, just the decisions that belong to this dataset."""
+    results, batches = [], list[_Incoming]()
     for file in files:
         with opened(file) as other:
             ours, theirs = project.db.backend.path, other.db.backend.path
             if ours is not None and theirs is not None and ours.samefile(theirs):
                 raise AuditError(f"{file} is the project itself. {_WHAT_MERGES}")
-            results.append(Merged(other.label if theirs is None else file))
-            deliveries += _read(project, other, only, results[-1], progress)
+            results.append(MergeResult(other.label if theirs is None else file))
+            batches += _read(project, other, only, results[-1], progress)
     with project.db.writing():
-        for delivery in deliveries:
-            _deliver(project, delivery)
+        for incoming in batches:
+            _append(project, incoming)
     return results
 
 
@@ -104,6 +111,7 @@ def _is_sqlite(path: Path) -> bool:
 
 
 def unmerged(project: Project, other: Project) -> int:
+    """How many of the other project's decisions this one lacks."""
     ids = [
         made.id for name in decided_datasets(other.db) for _, made in decisions.all_decisions(other.db, name)
     ]
@@ -111,8 +119,8 @@ def unmerged(project: Project, other: Project) -> int:
 
 
 def _read(
-    project: Project, other: Project, only: Dataset | None, result: Merged, progress: Progress
-) -> Iterator[_Delivery]:
+    project: Project, other: Project, only: Dataset | None, result: MergeResult, progress: Progress
+) -> Iterator[_Incoming]:
     candidates = [only] if only else project.datasets()
     decided = [dataset for dataset in other.datasets() if dataset.name in decided_datasets(other.db)]
     if not decided:
@@ -134,8 +142,8 @@ def _read(
 
 
 def _translated(
-    project: Project, ours: Dataset, other: Project, theirs: Dataset, result: Merged
-) -> _Delivery:
+    project: Project, ours: Dataset, other: Project, theirs: Dataset, result: MergeResult
+) -> _Incoming:
     recorded = list(decisions.all_decisions(other.db, theirs.name))
     positions = place(project, ours, (made for _, made in recorded))
     held = recorded_decisions(project.db, positions)
@@ -180,23 +188,22 @@ def _translated(
         )
         for _, made in recorded
     ]
-    return _Delivery(result, ours, placed, other.rubric(theirs))
+    return _Incoming(result, ours, placed, other.rubric(theirs))
 
 
-def _deliver(project: Project, delivery: _Delivery) -> None:
-    db, dataset, result = project.db, delivery.dataset, delivery.result
+def _append(project: Project, incoming: _Incoming) -> None:
+    db, dataset, result = project.db, incoming.dataset, incoming.result
     if not is_current(db, dataset.id):
         raise AuditError(f"{dataset.name} has been updated meanwhile. Nothing was merged; run this again.")
-    held = recorded_decisions(
-        db, (made.id for _, made in delivery.placed)
-    )  # an earlier file may have brought them
+    # An earlier file of the same merge may have brought them.
+    held = recorded_decisions(db, (made.id for _, made in incoming.placed))
     spelling = known_people(db).spelling
     new = [
         (position, made.model_copy(update={"annotator": spelling(made.annotator)}))
-        for position, made in delivery.placed
+        for position, made in incoming.placed
         if made.id not in held
     ]
-    _adopt_questions(project, delivery)
+    _adopt_questions(project, incoming)
     decisions.append(db, dataset.id, new)
     result.held += len(held)
     result.new += len(new)
@@ -205,22 +212,102 @@ def _deliver(project: Project, delivery: _Delivery) -> None:
     result.annotators = dict(sorted((turns + Counter(result.annotators)).items()))
     plan = plan_of(db, dataset.id)
     answering = {made.annotator for _, made in new if made.role == "annotator"}
-    if plan and plan.annotators and (strangers := sorted(answering - {*plan.annotators, plan.known})):
+    if plan and plan.annotators and (unplanned := sorted(answering - {*plan.annotators, plan.known})):
         result.warnings.append(
-            f"{result.file} has answers by {choices(strangers)}, whom the plan does not name. They count, as "
-            f"those of {counted(len(strangers), 'further annotator')}."
+            f"{result.file} has answers by {choices(unplanned)}, whom the plan does not name. They count, as "
+            f"those of {counted(len(unplanned), 'further annotator')}."
         )
 
 
-def _adopt_questions(project: Project, delivery: _Delivery) -> None:
-    ours = {question.name: question for question in project.questions(delivery.dataset)}
-    for _, made in delivery.placed:
+def _adopt_questions(project: Project, incoming: _Incoming) -> None:
+    ours = {question.name: question for question in project.questions(incoming.dataset)}
+    for _, made in incoming.placed:
         question = ours.get(made.question)
         if question and (lacking := set(made.label.split("|")) - {"", *question.labels}):
             raise AuditError(
-                f"{delivery.result.file}: {made.annotator} has answered {question.name} with "
+                f"{incoming.result.file}: {made.annotator} has answered {question.name} with "
                 f"{choices(sorted(lacking))}, which this project's question lacks. Nothing was merged. "
                 "Add that label with `callaudit plan --rubric FILE`."
             )
-    if added := [question for question in delivery.questions if question.name not in ours]:
-        project.put_rubric(delivery.dataset, (*project.rubric(delivery.dataset), *added))
+    if added := [question for question in incoming.questions if question.name not in ours]:
+        project.put_rubric(incoming.dataset, (*project.rubric(incoming.dataset), *added))
+
+
+def counterpart(
+    project: Project, candidates: Sequence[Dataset], other: Project, theirs: Dataset
+) -> Dataset | None:
+    """The dataset that was read from the same files, or else the one that shares the most turns."""
+    same_files = names_of_content(project.db, theirs.content)
+    best = [dataset for dataset in candidates if dataset.name in same_files]
+    if not best:
+        asked = {turn.context for turn in all_turns(other.db, theirs.id)}
+        shared = [sum(turn.context in asked for turn in all_turns(project.db, one.id)) for one in candidates]
+        best = [one for one, count in zip(candidates, shared, strict=True) if 0 < count == max(shared)]
+    best = [dataset for dataset in best if dataset.name == theirs.name] or best
+    if len(best) > 1:
+        raise AuditError(
+            f'"{theirs.name}" of {other.label} fits several datasets here. '
+            f"Pass --dataset with one of: {choices(dataset.name for dataset in best)}."
+        )
+    return best[0] if best else None
+
+
+def same_tiers(project: Project, ours: Dataset, other: Project, theirs: Dataset) -> bool:
+    """Whether the turns that both projects hold lie in the same tiers."""
+    their_tiers, our_tiers = (
+        rank_column(other.db, theirs.id, "tier"),
+        rank_column(project.db, ours.id, "tier"),
+    )
+    tiers = {
+        (turn.key, turn.number, turn.context): their_tiers[turn.position]
+        for turn in all_turns(other.db, theirs.id)
+    }
+    matched = False
+    for turn in all_turns(project.db, ours.id):
+        tier = tiers.get((turn.key, turn.number, turn.context))
+        if tier not in (None, our_tiers[turn.position]):
+            return False
+        matched |= tier is not None
+    return matched or their_tiers == our_tiers
+
+
+def run_names(
+    project: Project, ours: Dataset, other: Project, theirs: Dataset, decided: Mapping[str, Mapping[int, int]]
+) -> dict[str, str]:
+    """Our name for each of their runs that we have. `decided` pairs their positions with ours, by run."""
+    our_runs = {run.name: run for run in project.runs(ours)}
+    their_runs = {run.name: run for run in other.runs(theirs)}
+    names = {}
+    for name, moves in decided.items():
+        seen = _prediction_hashes(other, their_runs[name], list(moves)) if name in their_runs else {}
+        seen = {moves[position]: version for position, version in seen.items()}
+        if name in our_runs:
+            held = _prediction_hashes(project, our_runs[name], list(seen))
+            if all(seen[position] == version for position, version in held.items()):
+                names[name] = name
+                continue
+        alike = [
+            run.name
+            for run in our_runs.values()
+            if seen and _prediction_hashes(project, run, list(seen)) == seen
+        ]
+        if len(alike) == 1:
+            names[name] = alike[0]
+        elif name in our_runs:
+            raise AuditError(
+                f'its run "{name}" holds other outputs than the run of that name here, so its answers do '
+                "not apply. Nothing was merged. Import those outputs under another name, then merge again."
+            )
+    return names
+
+
+def _prediction_hashes(project: Project, run: Run, positions: Sequence[int]) -> dict[int, str]:
+    """A hash of the run's answer at each of these positions. A failed request is no answer."""
+    wanted, found = set(positions), {}
+    for start in sorted({position - position % _SPAN for position in wanted}):
+        span = range(start, start + _SPAN)
+        outcomes = prediction_outcomes(project.db, run, span)
+        for position, version in prediction_versions(project.db, run, span).items():
+            if position in wanted and outcomes.get(position, "failed") != "failed":
+                found[position] = version
+    return found

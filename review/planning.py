@@ -1,5 +1,6 @@
-"""Making and changing a plan. No decision is touched, and work that was dealt out stays where it can."""
+"""Making and changing a team's plan, and reporting its progress. No decision is touched."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -7,17 +8,17 @@ from typing import Any
 from callaudit.agreement.ordering import shuffled, stratified_sample
 from callaudit.agreement.stratified import reviews_needed
 from callaudit.audit.figures.totals import grouping
-from callaudit.audit.plans.assignment import answered_by, seat, wanted_for
-from callaudit.audit.plans.known_answers import known_answer_turns
+from callaudit.audit.plans import answered_by, assign, check_results, known_answer_turns, wanted_for
 from callaudit.audit.project import Project, checked_name
 from callaudit.audit.ranking.orders import ensure_ranks, redraw_tiers
 from callaudit.calls.decision import RANDOM_SELECTIONS
 from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.plan import Assignment, Plan
+from callaudit.calls.plan import CHECK, Assignment, Plan
+from callaudit.calls.question import FLAG, SKIP
 from callaudit.calls.text import counted
 from callaudit.store.datasets import Dataset, is_current
 from callaudit.store.decisions import derive
-from callaudit.store.outcomes import all_answers, turn_counts, turns_by_annotator
+from callaudit.store.outcomes import all_answers, all_outcomes, turn_counts, turns_by_annotator
 from callaudit.store.people import known_people
 from callaudit.store.plans import (
     all_assignments,
@@ -37,8 +38,8 @@ _LEAST = {"per_turn": 1, "sample": 0, "qualify": 0, "check_every": 1}
 
 
 @dataclass(frozen=True)
-class Changes:
-    """What is None stays as the plan has it."""
+class PlanChanges:
+    """The options of `callaudit plan`. One that is None stays as the plan has it."""
 
     annotators: Sequence[str] | None = None
     per_turn: int | None = None
@@ -61,8 +62,11 @@ class Changes:
         return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) is not None}
 
 
-def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[str]:
-    """All or nothing. Returns what the planner should be told."""
+def change_plan(project: Project, dataset: Dataset, changes: PlanChanges) -> list[str]:
+    """Make or change the plan, in one transaction. Returns what the planner should be told.
+
+    Work that was assigned stays with its annotator where it can.
+    """
     db, notes = project.db, list[str]()
     ensure_ranks(project, dataset)
     with db.writing():
@@ -75,15 +79,15 @@ def change_plan(project: Project, dataset: Dataset, changes: Changes) -> list[st
         if plan.seed != (before.seed if before else 0) and not tiers_frozen(db, dataset.id):
             redraw_tiers(project, dataset)
         held = all_assignments(db, dataset.id)
-        members = _members(project, dataset, plan, before or Plan(), held)
+        members = _sample(project, dataset, plan, before or Plan(), held)
         if plan.sample is not None and len(members) > plan.sample:
             notes.append(f"The sample holds {len(members):,} turns, as those that were begun stay in it.")
-        # A newcomer needs a share, so all that is unanswered is dealt again.
+        # A newcomer needs a share, so all that is unanswered is assigned again.
         joined = before is not None and bool(set(plan.annotators) - set(before.annotators))
         wanted, ranks = wanted_for(plan, members, held), rank_column(db, dataset.id, "balanced")
-        seats = seat(plan, wanted, ranks, answered_by(project, dataset), {} if joined else held)
-        record_parts(db, dataset.id, seats)
-        put_assignments(db, dataset.id, seats)
+        assignments = assign(plan, wanted, ranks, answered_by(project, dataset), {} if joined else held)
+        record_parts(db, dataset.id, assignments)
+        put_assignments(db, dataset.id, assignments)
         derive(db, dataset.id)
         if (reopened := reviewed - turn_counts(db, dataset.id)["reviewed_turns"]) > 0:
             notes.append(
@@ -103,7 +107,7 @@ def remove_plan(project: Project, dataset: Dataset) -> None:
 
 
 def _changed(
-    project: Project, dataset: Dataset, before: Plan | None, changes: Changes, notes: list[str]
+    project: Project, dataset: Dataset, before: Plan | None, changes: PlanChanges, notes: list[str]
 ) -> Plan:
     given = changes.given()
     _check_ranges(given)
@@ -150,7 +154,7 @@ def _check_ranges(given: Mapping[str, Any]) -> None:
             raise AuditError(f"--{name.replace('_', '-')} {given[name]} is too low. Give {least} or more.")
 
 
-def _per_turn(plan: Plan, before: Plan | None, changes: Changes, notes: list[str]) -> int:
+def _per_turn(plan: Plan, before: Plan | None, changes: PlanChanges, notes: list[str]) -> int:
     people = len(plan.annotators)
     if changes.per_turn is not None:
         if people and changes.per_turn > people:
@@ -188,10 +192,13 @@ def _checks(project: Project, dataset: Dataset, plan: Plan) -> tuple[int, ...]:
     return tuple(dict.fromkeys((*kept, *drawn)))[:MOST_CHECKS]
 
 
-def _members(
+def _sample(
     project: Project, dataset: Dataset, plan: Plan, before: Plan, held: Mapping[int, Assignment]
 ) -> set[int]:
-    """Every turn has the same chance whatever its tag, so estimates need no weights beyond the tier's."""
+    """The turns that the plan covers.
+
+    Every turn has the same chance whatever its tag, so estimates need no weights beyond the tier's.
+    """
     frame = set(range(dataset.turns)) - set(plan.checks)
     if plan.sample is None:
         return frame
@@ -215,3 +222,54 @@ def _members(
             strata.append((tiers[turn.position], *(group(turn) for group in groupings)))
     drawn = stratified_sample(strata, max(0, plan.sample - len(members)), plan.seed)
     return members | {rest[index] for index in drawn}
+
+
+def plan_status(project: Project, dataset: Dataset) -> dict[str, Any] | None:
+    """The plan as `plan --json` prints it, with how far each annotator has come."""
+    plan = plan_of(project.db, dataset.id)
+    if plan is None:
+        return None
+    assignments, answered = all_assignments(project.db, dataset.id), answered_by(project, dataset)
+    adjudicated = {
+        o.position
+        for o in all_outcomes(project.db, dataset.id)
+        if o.state == "adjudicated" or (o.question == FLAG and o.label)
+    }
+    complete = {
+        at for at in assignments if at in adjudicated or len(answered.get(at, ())) >= assignments[at].wanted
+    }
+    marked: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for answer in all_answers(project.db, dataset.id):
+        if answer.question in (SKIP, FLAG) and answer.role == "annotator" and answer.selection != CHECK:
+            marked[answer.annotator, answer.question].add(answer.position)
+    share = Counter(name for one in assignments.values() for name in one.annotators)
+    done = Counter(name for names in answered.values() for name in names)
+    left = Counter(
+        name
+        for position, one in assignments.items()
+        if position not in complete
+        for name in one.annotators
+        if name not in answered.get(position, ()) and position not in marked[name, FLAG]
+    )
+    checks = check_results(project, dataset)
+    people = dict.fromkeys((*plan.annotators, *sorted({*done, *checks} - {plan.known})))
+    return plan.model_dump(mode="json", exclude={"checks", "annotators"}) | {
+        "dataset": dataset.name,
+        "turns": len(assignments),
+        "shared_turns": sum(one.wanted > 1 for one in assignments.values()),
+        "complete_turns": len(complete),
+        "reviews": sum(one.wanted for one in assignments.values()),
+        "known_answer_turns": len(plan.checks),
+        "annotators": {
+            name: {
+                "planned": name in plan.annotators,
+                "share": share[name],
+                "answered": done[name],
+                "left": left[name],
+                "skipped": len(marked[name, SKIP]),
+                "flagged": len(marked[name, FLAG]),
+                "checks": checks.get(name),
+            }
+            for name in people
+        },
+    }

@@ -1,1 +1,0 @@
-"""Working as a team: plans, packs, merging and adjudication."""
