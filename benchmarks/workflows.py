@@ -30,10 +30,10 @@ from callaudit.audit.ranking.orders import ensure_ranks, ranks_in
 from callaudit.calls.decision import ORIGINAL
 from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import SKIP
+from callaudit.review.planning import PlanChanges, change_plan, remove_plan
 from callaudit.review.queue import in_serving_order, open_turns
 from callaudit.review.recording import Recorder
 from callaudit.review.rules import DecisionEntry, attribution_entry, flag_entry, gold_entry
-from callaudit.review.team.planning import Changes, change_plan, remove_plan
 from callaudit.store.plans import freeze_tiers
 from callaudit.store.queue import Order
 from callaudit.store.ranks import put_ranks
@@ -137,7 +137,7 @@ class Audit:
         return self.lot.randint(least, most)
 
     def plan(self, **changes: Any) -> None:
-        change_plan(self.project, self.dataset, Changes(seed=self.lot.randrange(10**9), **changes))
+        change_plan(self.project, self.dataset, PlanChanges(seed=self.lot.randrange(10**9), **changes))
 
     def review(self, name: str, order: Order, count: int = TURNS) -> None:
         queue = in_serving_order(open_turns(self.project, self.dataset, name, None, "gold", order))
@@ -239,7 +239,7 @@ def plans_that_change(audit: Audit) -> None:
     if audit.lot.random() < 0.5:
         remove_plan(audit.project, audit.dataset)
     else:
-        change_plan(audit.project, audit.dataset, Changes(sample=400))
+        change_plan(audit.project, audit.dataset, PlanChanges(sample=400))
     audit.pick("mei", audit.some(0, 40))
     audit.draw("mei", audit.some(0, 60))
 

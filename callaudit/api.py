@@ -14,8 +14,8 @@ from callaudit.audit.export.gold import NATIVE
 from callaudit.audit.judging.judges import ANCHORED
 from callaudit.audit.judging.with_llm import JudgeOptions
 from callaudit.audit.project import Project
+from callaudit.calls.decision import Label
 from callaudit.calls.errors import AuditError
-from callaudit.calls.label import Label
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.own.records import explained
 from callaudit.llm.client import Client

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from callaudit.calls.decision import Label
 from callaudit.calls.errors import AuditError
-from callaudit.calls.label import Label
 from callaudit.calls.plain import calls_to_plain
 from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import ReadContext

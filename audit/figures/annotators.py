@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from callaudit.audit.figures.reviews import Reviews, Visit
-from callaudit.audit.plans.known_answers import check_results
+from callaudit.audit.plans import check_results
 from callaudit.audit.project import Project
 from callaudit.store.datasets import Dataset
 

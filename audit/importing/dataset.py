@@ -9,7 +9,7 @@ from typing import Any
 
 from callaudit.audit.importing.run import RunImported, import_run
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
-from callaudit.audit.plans.carrying import carry_design
+from callaudit.audit.plans import carry_design
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.audit.records import SourceFiles

@@ -95,11 +95,10 @@ def plan(
     """
     from callaudit.audit.project import Project
     from callaudit.audit.ranking.orders import ensure_ranks
+    from callaudit.review.planning import PlanChanges, change_plan, plan_status, remove_plan
     from callaudit.review.rubric import set_rubric
-    from callaudit.review.team.planning import Changes, change_plan, remove_plan
-    from callaudit.review.team.progress import plan_status
 
-    changes = Changes(
+    changes = PlanChanges(
         annotators=_listed(annotators),
         per_turn=per_turn,
         overlap=overlap,
@@ -210,7 +209,7 @@ def pack(
     """
     from callaudit.audit.project import Project
     from callaudit.audit.ranking.orders import ensure_ranks
-    from callaudit.review.team.pack import pack
+    from callaudit.review.pack import pack
 
     path = out.expanduser() if out else Path(re.sub(r"[^\w.-]+", "_", annotator.strip()) + ".db")
     with Project(db) as project:
@@ -254,7 +253,7 @@ def merge(
     """
     from callaudit.audit.project import Project
     from callaudit.audit.status import status
-    from callaudit.review.team.merge import merge
+    from callaudit.review.merge import merge
 
     with Project(db) as project, long_job():
         results = merge(project, files, project.dataset(dataset) if dataset else None)

@@ -25,11 +25,11 @@ from callaudit.audit.importing.run import import_run
 from callaudit.audit.project import Project
 from callaudit.calls.errors import AuditError
 from callaudit.review.actions import Flag, Redo, SetGold, Undo
+from callaudit.review.merge import merge
+from callaudit.review.pack import pack
+from callaudit.review.planning import PlanChanges, change_plan
 from callaudit.review.queue import queue_rows
 from callaudit.review.session import ReviewSession
-from callaudit.review.team.merge import merge
-from callaudit.review.team.pack import pack
-from callaudit.review.team.planning import Changes, change_plan
 from callaudit.store.decisions import all_decisions
 from callaudit.store.outcomes import dispute_positions
 from callaudit.store.turns import all_turns
@@ -197,7 +197,7 @@ class Team(RuleBasedStateMachine):
 
     @rule(wanted=st.integers(1, 3), majority=st.booleans())
     def plan(self, wanted, majority):
-        changes = Changes(annotators=TEAM, per_turn=wanted, majority=majority)
+        changes = PlanChanges(annotators=TEAM, per_turn=wanted, majority=majority)
         change_plan(self.main.project, self.main.project.dataset(), changes)
         self.wanted, self.majority, self.planned = wanted, majority, True
 

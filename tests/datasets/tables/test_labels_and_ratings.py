@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from round_trip import write_lines
 
+from callaudit.calls.decision import Label
 from callaudit.calls.errors import AuditError
-from callaudit.calls.label import Label
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.values import tidy_label
 from callaudit.datasets.labels import read_labels
