@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import select
 
 from callaudit.calls.frozen import dump_json, load_json
@@ -13,15 +14,16 @@ from callaudit.store.tables import AttachmentRow
 DRAFT = "draft"
 """The kind of an unfinished edit, which is named after its author."""
 
+# Built once, as every turn that is shown runs it.
+_ON_TURN = select(AttachmentRow).filter_by(dataset_id=bindparam("dataset_id"), position=bindparam("position"))
+
 
 def attachments(db: Database, dataset_id: int, position: int) -> dict[tuple[str, str], Any]:
     """A turn's attachments, by kind and name."""
-    query = select(AttachmentRow).where(
-        AttachmentRow.dataset_id == dataset_id, AttachmentRow.position == position
-    )
     with db.session() as session:
-        rows = sorted(session.exec(query), key=lambda row: (row.kind, row.name))
-        return {(row.kind, row.name): load_json(row.body) for row in rows}
+        rows = session.exec(_ON_TURN, params={"dataset_id": dataset_id, "position": position})
+        bodies = {(row.kind, row.name): row.body for row in rows}
+    return {key: load_json(bodies[key]) for key in sorted(bodies)}
 
 
 def attach(db: Database, dataset_id: int, position: int, kind: str, name: str, value: Any) -> None:

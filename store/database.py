@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -83,7 +84,7 @@ class Database:
 
     def insert(self, table: AnyTable, rows: Sequence[Values]) -> None:
         if rows:
-            self.run(insert(table), rows)
+            self.run(_insert_into(table), rows)
 
     def insert_new(self, table: AnyTable, rows: Sequence[Values]) -> None:
         """Insert the rows whose key is not there yet."""
@@ -97,6 +98,9 @@ class Database:
             key = [column.name for column in statement.table.primary_key]
             changed = {name: statement.excluded[name] for name in rows[0] if name not in key}
             self.run(statement.on_conflict_do_update(index_elements=key, set_=changed), rows)
+
+
+_insert_into = lru_cache(maxsize=32)(insert)  # building the statement costs more than inserting a row
 
 
 class _OpenInThread(threading.local):

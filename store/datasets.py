@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import cast
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, bindparam
 from sqlmodel import and_, col, delete, func, or_, select
 
 from callaudit.calls.errors import StorageError
@@ -112,10 +112,13 @@ def names_of_content(db: Database, content: str) -> set[str]:
         return set(session.exec(query))
 
 
+# Built once, as every keypress runs it.
+_STATE = select(DatasetRow.state).where(DatasetRow.id == bindparam("id"))
+
+
 def is_current(db: Database, dataset_id: int) -> bool:
     with db.session() as session:
-        row = session.get(DatasetRow, dataset_id)
-        return row is not None and row.state == "current"
+        return session.exec(_STATE, params={"id": dataset_id}).first() == "current"
 
 
 def next_id(db: Database, table: StagedTable) -> int:

@@ -20,7 +20,11 @@ _PAGE = 500
 _BULK = 20
 """More decisions than this come from a file or another project, not from a keypress."""
 
-# Core, and built once: every keypress runs these, and so does every page of a merge or a report.
+# Built once, as every keypress runs them. Most are Core: a merge or a report runs them by the page.
+_LAST_TIME = select(func.max(DecisionRow.at)).where(DecisionRow.annotator == bindparam("annotator"))
+_RECORDED = select(DecisionRow.id, DecisionRow.dataset).where(
+    col(DecisionRow.id).in_(bindparam("ids", expanding=True))
+)
 _POSITIONS: Any = bindparam("positions", expanding=True)
 _ON_TURNS = select(DecisionRow.position, DecisionRow.annotator, DecisionRow.body).where(
     DecisionRow.dataset_id == bindparam("dataset_id"), col(DecisionRow.position).in_(_POSITIONS)
@@ -36,10 +40,7 @@ _CLEAR = {
 def last_time(db: Database, annotator: str) -> int:
     """When this person last decided anything, or 0."""
     with db.session() as session:
-        return (
-            session.exec(select(func.max(DecisionRow.at)).where(DecisionRow.annotator == annotator)).one()
-            or 0
-        )
+        return session.exec(_LAST_TIME, params={"annotator": annotator}).one() or 0
 
 
 def append(db: Database, dataset_id: int | None, placed: Sequence[tuple[int | None, Decision]]) -> None:
@@ -49,9 +50,9 @@ def append(db: Database, dataset_id: int | None, placed: Sequence[tuple[int | No
         if len(rows) > _BULK:
             db.insert_new(DecisionRow, rows)  # Core, for speed
         else:
-            for row in rows:
-                if session.get(DecisionRow, row["id"]) is None:
-                    session.add(DecisionRow(**row))
+            recorded = recorded_decisions(db, (row["id"] for row in rows))
+            new = {row["id"]: row for row in rows if row["id"] not in recorded}
+            session.add_all(DecisionRow(**row) for row in new.values())
         if dataset_id is not None:
             derive(db, dataset_id, (position for position, _ in placed if position is not None))
 
@@ -192,8 +193,7 @@ def decided_datasets(db: Database) -> list[str]:
 
 def recorded_decisions(db: Database, ids: Iterable[str]) -> dict[str, str]:
     """Of these decisions, those on record, each with the name of its dataset."""
-    query = select(DecisionRow.id, DecisionRow.dataset)
     found: dict[str, str] = {}
     for batch in batches(list(ids)):
-        found.update(map(tuple, db.rows(query.where(col(DecisionRow.id).in_(batch)))))
+        found.update(map(tuple, db.rows(_RECORDED, {"ids": batch})))
     return found

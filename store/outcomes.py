@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Exists, case, distinct, exists
+from sqlalchemy import ColumnElement, Exists, bindparam, case, distinct, exists
 from sqlalchemy.orm import aliased
 from sqlmodel import and_, col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -120,10 +120,19 @@ def has_decisions(db: Database, dataset_id: int) -> bool:
         return session.exec(query).first() is not None
 
 
+# Built once, as every keypress runs it.
+_REVIEWED_AMONG = select(OutcomeRow.position).where(
+    OutcomeRow.dataset_id == bindparam("dataset_id"),
+    col(OutcomeRow.position).in_(bindparam("positions", expanding=True)),
+    _REVIEWED,
+)
+
+
 def reviewed_among(db: Database, dataset_id: int, positions: Sequence[int]) -> set[int]:
-    query = select(OutcomeRow.position).where(OutcomeRow.among(dataset_id, positions), _REVIEWED)
     with db.session() as session:
-        return set(session.exec(query))
+        return set(
+            session.exec(_REVIEWED_AMONG, params={"dataset_id": dataset_id, "positions": list(positions)})
+        )
 
 
 DisputeKind = Literal["disputed", "flagged", "waiting"]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from sqlalchemy import bindparam
 from sqlmodel import col, delete, func, select
 
 from callaudit.calls.plan import Assignment, Plan
@@ -16,6 +17,12 @@ from callaudit.store.settings import put_setting, setting
 from callaudit.store.tables import AssignmentRow, DecisionRow, PredictionRow, RankRow, TurnRow
 
 _PAGE = 5_000
+
+# Built once, as every keypress under a plan runs it.
+_WANTED = select(AssignmentRow.position, AssignmentRow.wanted).where(
+    AssignmentRow.dataset_id == bindparam("dataset_id"),
+    col(AssignmentRow.position).in_(bindparam("positions", expanding=True)),
+)
 
 
 def plan_of(db: Database, dataset_id: int) -> Plan | None:
@@ -29,9 +36,10 @@ def put_plan(db: Database, dataset_id: int, plan: Plan | None) -> None:
 
 def wanted_answers(db: Database, dataset_id: int, positions: Sequence[int]) -> dict[int, int]:
     """How many answers the plan wants for each of these turns that it covers."""
-    query = select(AssignmentRow.position, AssignmentRow.wanted)
     with db.session() as session:
-        return dict(session.exec(query.where(AssignmentRow.among(dataset_id, positions))).all())
+        return dict(
+            session.exec(_WANTED, params={"dataset_id": dataset_id, "positions": list(positions)}).all()
+        )
 
 
 def all_assignments(db: Database, dataset_id: int) -> dict[int, Assignment]:

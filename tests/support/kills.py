@@ -122,7 +122,7 @@ class Kills:
                 terminal.send("a")
             time.sleep(self._random.uniform(0, 0.02))
             terminal.kill()
-            shown = int(re.search(rf" (\d+)/{ITEMS:,}", terminal.text())[1])
+            shown = int(re.search(rf"your queue (\d+)/{ITEMS:,}", terminal.text())[1])
         self._check_project()
         stored = self._cli.json("status")["datasets"]["weather"]["annotators"]["z"]
         assert saved <= shown <= stored <= saved + 1, (saved, shown, stored)
