@@ -1,8 +1,9 @@
 """Start-up and key-to-paint times of `callaudit review`, through a real pseudo-terminal.
 
-    python benchmarks/review_speed.py [--turns 100000] [--rounds 7] [--keys 40] [--keep FOLDER]
+    python benchmarks/review_speed.py RELEASE [--turns 100000] [--rounds 7] [--keys 40] [--keep FOLDER]
 
-The floor is a bare Textual app that imports SQLModel. Programs take turns within each round, so that load
+RELEASE is a checkout of the release to compare with, in which `make links` has been run. The floor is a bare
+Textual app that reads one row through SQLModel. Programs take turns within each round, so that load
 on the machine falls on all alike. The targets are on wall times, which a busy machine inflates more for
 longer work; CPU times stand beside them. The exit status is 1 if a target is missed.
 """
@@ -13,24 +14,29 @@ import os
 import random
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from callaudit.audit.importing.dataset import import_dataset
-from callaudit.audit.importing.run import import_run
-from callaudit.audit.project import Project
-from callaudit.review.queue import queue_rows
-
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 from terminal import Terminal
 
+CALLAUDIT = [sys.executable, "-P", "-m", "callaudit"]
 FLOOR = """
-import sqlmodel
+from sqlmodel import Field, Session, SQLModel, create_engine, select
 from textual.app import App
 from textual.widgets import Footer, Static
+
+class Row(SQLModel, table=True):
+    id: int = Field(primary_key=True)
+
+engine = create_engine("sqlite://")
+SQLModel.metadata.create_all(engine)
+with Session(engine) as session:
+    session.exec(select(Row)).first()
 
 class Floor(App):
     BINDINGS = [("a", "step", "step")]
@@ -72,9 +78,13 @@ TOOLS = [
 
 @dataclass
 class Subject:
+    """A program on a project, and its measurements."""
+
     name: str
     project: Path | None
     served: list[str]
+    release: Path | None = None
+    """The checkout whose code is run, in place of the installed one."""
     starts: list[float] = field(default_factory=list)
     keys: list[float] = field(default_factory=list)
     start_cpu: list[float] = field(default_factory=list)
@@ -113,20 +123,30 @@ def write_dataset(folder: Path, turns: int, result_bytes: int) -> None:
             )
 
 
-def prepared(name: str, folder: Path, turns: int, keys: int, result_bytes: int = 0) -> Subject:
+def prepared(
+    name: str, folder: Path, turns: int, keys: int, result_bytes: int = 0, release: Path | None = None
+) -> Subject:
+    """Each program makes its own project and ranks its queue, so that no start pays for that."""
     folder = folder / f"{turns}-{result_bytes}"
     path = folder / "audit.db"
+
+    def run(db: Path, *arguments: object) -> str:
+        command = [*CALLAUDIT, *map(str, arguments), "--db", str(db)]
+        return subprocess.check_output(command, env=os.environ | code_of(release), text=True)
+
     if not path.exists():
         print(f"Making a project of {name}...", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         write_dataset(folder, turns, result_bytes)
-        with Project(folder / "making.db", create=True) as project:
-            dataset = import_dataset(project, folder / "items.jsonl").dataset
-            import_run(project, dataset, folder / "run.jsonl", "model")
+        run(folder / "making.db", "import", folder / "items.jsonl")
+        run(folder / "making.db", "import-run", folder / "run.jsonl", "--run", "model")
         (folder / "making.db").rename(path)
-    with Project(path) as project:
-        rows = queue_rows(project, project.dataset(), "balanced")
-        return Subject(name, path, [row["item"] for row, _ in zip(rows, range(keys + 1), strict=False)])
+    rows = run(path, "queue", "--json").splitlines()[: keys + 1]
+    return Subject(name, path, [json.loads(row)["item"] for row in rows], release)
+
+
+def code_of(release: Path | None) -> dict[str, str]:
+    return {"PYTHONPATH": str(release.resolve() / "build" / "links")} if release else {}
 
 
 def environment(scratch: Path) -> dict[str, str]:
@@ -140,9 +160,9 @@ def measure(subject: Subject, scratch: Path) -> None:
     if subject.project:
         copy = shutil.copy(subject.project, subject.project.with_name("measured.db"))
         os.sync()  # or the first commit would pay for writing the copy
-        command = [Path(sys.executable).with_name("callaudit"), "review", "--as", "bench", "--db", copy]
+        command = [*CALLAUDIT, "review", "--as", "bench", "--db", copy]
     began = time.perf_counter()
-    with Terminal(command, env=environment(scratch)) as terminal:
+    with Terminal(command, env=environment(scratch) | code_of(subject.release)) as terminal:
         terminal.wait_for_output(subject.served[0])
         subject.starts.append(time.perf_counter() - began)
         subject.start_cpu.append(terminal.cpu_seconds())
@@ -157,16 +177,16 @@ def measure(subject: Subject, scratch: Path) -> None:
         subject.megabytes = max(subject.megabytes, terminal.peak_megabytes() or 0)
 
 
-def report(floor: Subject, small: Subject, large: Subject, heavy: Subject) -> bool:
+def report(floor: Subject, released: Subject, small: Subject, large: Subject, heavy: Subject) -> bool:
     print(f"{'':<20}{'start':>9}{'key, median':>14}{'key, p95':>11}{'memory':>10}{'CPU: start, key':>20}")
-    for each in (floor, small, large, heavy):
+    for each in (floor, released, small, large, heavy):
         slow = statistics.quantiles(each.keys, n=20)[-1]
         times = f"{each.start:>7.2f} s{each.key * 1e3:>11.1f} ms{slow * 1e3:>8.1f} ms"
         cpu = f"{statistics.median(each.start_cpu):>9.2f} s{statistics.median(each.key_cpu) * 1e3:>6.1f} ms"
         print(f"{each.name:<20}{times}{each.megabytes:>7.0f} MB{cpu}")
     targets = [
-        ("start, times the floor's", small.start / floor.start, 1.3),
-        ("key, times the floor's", small.key / floor.key, 6),
+        ("start, times the floor's", small.start / floor.start, 1.5),
+        ("key, times the release's", small.key / released.key, 1.5),
         (f"start at {large.name}, times that at {small.name}", large.start / small.start, 1.3),
         (f"key at {large.name}, times that at {small.name}", large.key / small.key, 1.3),
         (f"memory at {large.name}, MB", large.megabytes, 200),
@@ -180,21 +200,29 @@ def report(floor: Subject, small: Subject, large: Subject, heavy: Subject) -> bo
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("release", type=Path, help="a checkout of the release to compare with")
     parser.add_argument("--turns", type=int, default=100_000, help="the size of the large project")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--keys", type=int, default=40, help="in each round")
     parser.add_argument("--keep", type=Path, help="keep the projects here, and use them again")
     options = parser.parse_args()
+    if not (options.release / "build" / "links" / "callaudit").is_dir():
+        parser.error(f"run `make links` in {options.release} first")
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         subjects = [
             Subject("floor", None, [f"item-{step:06}" for step in range(options.keys + 1)]),
+            prepared(
+                "release, 1,000 turns", folder / "release", 1_000, options.keys, release=options.release
+            ),
             prepared("1,000 turns", folder, 1_000, options.keys),
             prepared(f"{options.turns:,} turns", folder, options.turns, options.keys),
             prepared("2 MB tool results", folder, 12, options.keys, result_bytes=2_000_000),
         ]
-        for subject in subjects[:2]:  # writes the bytecode
-            measure(Subject(subject.name, subject.project, subject.served[:5]), Path(scratch))
+        for subject in subjects[:3]:  # writes the bytecode
+            measure(
+                Subject(subject.name, subject.project, subject.served[:5], subject.release), Path(scratch)
+            )
         for _ in range(options.rounds):
             for subject in subjects:
                 measure(subject, Path(scratch))

@@ -1,15 +1,17 @@
-"""The application: the review screen, and the screens that are one key away from it."""
+"""The apps that `callaudit review` and `callaudit adjudicate` run.
 
-from collections.abc import Iterable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+Only the first screen is imported at the start. The others, and the help, load when they are first opened.
+"""
 
-from textual.binding import Binding, BindingType
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from textual.binding import BindingType
+from textual.command import Provider
 from textual.screen import Screen
 
 from callaudit.review.session import ReviewSession
-from callaudit.tui.kit.keys import key
-from callaudit.tui.kit.shell import Shell
+from callaudit.tui.base import BaseApp, BaseScreen
+from callaudit.tui.keys import APP_KEYS, OVERVIEW_KEYS
 from callaudit.tui.review.screen import ReviewScreen
 from callaudit.tui.settings import Settings, load_settings
 
@@ -18,35 +20,36 @@ if TYPE_CHECKING:
     from callaudit.synth.execution.executor import Executor
 
 
-class Place(NamedTuple):
-    binding: Binding
-    """Its action is `visit('NAME')`."""
-    screen: str
-    """`module:Class`, imported on the first visit. The class is called with the session."""
+def _key_commands() -> type[Provider]:
+    from callaudit.tui.help import KeyCommands
 
-    def load(self) -> Any:
-        module, _, name = self.screen.partition(":")
-        return getattr(import_module(module), name)
+    return KeyCommands
 
 
-PLACES: dict[str, Place] = {
-    "browser": Place(
-        key("b", "visit('browser')", "app.browser", "Browse, search and filter all turns", "browse"),
-        "callaudit.tui.browser.screen:BrowserScreen",
-    ),
-    "dashboard": Place(
-        key("d", "visit('dashboard')", "app.dashboard", "Progress, scores and agreement as charts", "charts"),
-        "callaudit.tui.dashboard.screen:DashboardScreen",
-    ),
-    "coverage": Place(
-        key("G", "visit('coverage')", "app.coverage", "The coverage matrix"),
-        "callaudit.tui.coverage:CoverageScreen",
-    ),
-}
+class CallauditApp(BaseApp):
+    """An app with the user's settings, the help and the command palette."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [*APP_KEYS]
+    COMMANDS = {_key_commands}  # noqa: RUF012
+
+    def __init__(self, settings: Settings | None) -> None:
+        super().__init__(settings or load_settings())
+        if self.settings.keys:
+            from callaudit.tui.keylist import check_keys
+
+            check_keys(self.settings)
+
+    def action_help(self) -> None:
+        from callaudit.tui.help import help_page
+
+        screen = cast(BaseScreen, self.screen)
+        screen.open(help_page(screen))
 
 
-class ReviewApp(Shell):
-    BINDINGS: ClassVar[list[BindingType]] = [*(place.binding for place in PLACES.values()), *Shell.BINDINGS]
+class ReviewApp(CallauditApp):
+    """The review screen, and the overviews that are one key away from it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [*OVERVIEW_KEYS, *APP_KEYS]
 
     def __init__(
         self,
@@ -55,27 +58,40 @@ class ReviewApp(Shell):
         model: "ModelSettings | None" = None,
         executor: "Executor | None" = None,
     ) -> None:
-        super().__init__(settings or load_settings())
-        if self.settings.keys:
-            from callaudit.tui.keylist import check_keys
-
-            check_keys(self.settings)
+        super().__init__(settings)
         self.session = session
         self.review_screen = ReviewScreen(session, model, executor)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.review_screen
 
-    async def action_visit(self, name: str) -> None:
-        await self.come_back()
-        await self.push_screen(PLACES[name].load()(self.session))
+    async def action_browser(self) -> None:
+        from callaudit.tui.browser.screen import BrowserScreen
 
-    async def come_back(self) -> None:
-        while len(self.screen_stack) > 1:
-            await self.pop_screen()
-
-    async def review(self, positions: Iterable[int], selection: str = "search") -> None:
-        """Go back to the review screen, with these turns first in its queue."""
-        self.review_screen.review(positions, selection)
-        await self.review_screen.settle()
         await self.come_back()
+        await self.push_screen(BrowserScreen(self.session))
+
+    async def action_dashboard(self) -> None:
+        from callaudit.tui.dashboard.screen import DashboardScreen
+
+        await self.come_back()
+        await self.push_screen(DashboardScreen(self.session))
+
+    async def action_coverage(self) -> None:
+        from callaudit.tui.coverage import CoverageScreen
+
+        await self.come_back()
+        await self.push_screen(CoverageScreen(self.session))
+
+
+class AdjudicationApp(CallauditApp):
+    """The adjudication screen alone."""
+
+    def __init__(self, session: ReviewSession, settings: Settings | None = None) -> None:
+        from callaudit.tui.adjudicate.screen import AdjudicationScreen
+
+        super().__init__(settings)
+        self._first_screen = AdjudicationScreen(session)
+
+    def get_default_screen(self) -> Screen[Any]:
+        return self._first_screen

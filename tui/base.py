@@ -31,8 +31,9 @@ from textual.theme import Theme
 from textual.widgets import Footer, Static
 
 from callaudit.calls.errors import AuditError, StorageError, choices
-from callaudit.tui.gate import READING_SECONDS, Gate, RepeatDetector, StrayText
+from callaudit.tui.gate import READING_SECONDS, Gate, StrayText
 from callaudit.tui.keys import QUIT_ANYWHERE, Keymap, declared, key_name, pressed_key
+from callaudit.tui.repeats import RepeatDetector
 from callaudit.tui.settings import Settings
 from callaudit.tui.text import Line, cells, clip, safe
 from callaudit.tui.theme import DARK, LIGHT, TextStyles, css_variables
@@ -87,6 +88,9 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         """Those of the footer's keys that are of use now, the most useful first."""
         return bindings
 
+    def key_pressed(self) -> None:
+        """A key has been admitted, and is about to be handled."""
+
     def scroll_beside_dialog(self, rows: int) -> None:
         """The mouse wheel was turned to the left of a dialog."""
 
@@ -96,6 +100,12 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
     def take_back(self, kept: int) -> None:
         """Reverse all but the first `kept` saves, which a held key has made."""
+
+    def add_actions(self, handler: object) -> None:
+        """Make the `action_*` methods of another object this screen's own, for its bindings to run."""
+        for name in dir(handler):
+            if name.startswith("action_"):
+                setattr(self, name, getattr(handler, name))
 
     def say(self, text: str, tone: str = "primary") -> None:
         self.app.say(text, tone)
@@ -420,7 +430,9 @@ class BaseApp(App[None], inherit_bindings=False):
         if not quitting and not await self._admits(event, needs_sight=needs_sight):
             return
         self._message, self._complained = [], False
-        if not isinstance(screen, BaseScreen) and not event.is_printable:
+        if isinstance(screen, BaseScreen):
+            screen.key_pressed()
+        elif not event.is_printable:
             # The palette searches in a worker, and enter must choose among what it finds.
             while any(worker.node is screen and not worker.is_finished for worker in self.workers):
                 await asyncio.sleep(0.01)
@@ -492,7 +504,8 @@ async def _caught_up(node: DOMNode) -> None:
     """Wait until a widget has handled the messages that it has now, or is gone."""
     done = asyncio.get_running_loop().create_future()
     if node.is_running and node.call_later(done.set_result, None):
-        await asyncio.wait([done, node.task], return_when=asyncio.FIRST_COMPLETED)
+        ends = [] if isinstance(node, App) else [node.task]  # the app has no task of its own
+        await asyncio.wait([done, *ends], return_when=asyncio.FIRST_COMPLETED)
 
 
 def _end_without_terminal() -> None:

@@ -9,8 +9,8 @@ from callaudit.calls.edits import ArgumentPath
 from callaudit.calls.schema import Schema, json_types, place, schema_at
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
-from callaudit.tui.kit.ink import Line, gap, ink, joined, shown
-from callaudit.tui.kit.reader import Passage
+from callaudit.tui.reader import Passage
+from callaudit.tui.text import Line, gap, joined, safe, shown
 
 _DEEPEST = 4
 
@@ -18,23 +18,23 @@ _DEEPEST = 4
 def facts(tool: Tool | None, path: ArgumentPath) -> Line:
     """Such as `string, required, one of "a", "b"`."""
     if tool is None:
-        return [ink("no schema is on offer for this function", "warn")]
+        return [safe("no schema is on offer for this function", "warn")]
     schema, holder = schema_at(tool, path), schema_at(tool, path[:-1])
     declared, required = holder.get("properties"), holder.get("required")
     if isinstance(declared, dict) and isinstance(path[-1], str) and path[-1] not in declared:
-        return [ink("not in the schema", "warn")]
-    parts = [[ink(_type(schema), "primary")]]
+        return [safe("not in the schema", "warn")]
+    parts = [[safe(_type(schema), "primary")]]
     if isinstance(path[-1], str):
         needed = isinstance(required, list) and path[-1] in required
-        parts.append([ink("required") if needed else ink("optional", "muted")])
+        parts.append([safe("required") if needed else safe("optional", "muted")])
     if "default" in schema:
-        parts.append([ink("default ", "muted"), ink(spelled(schema["default"]))])
+        parts.append([safe("default ", "muted"), safe(spelled(schema["default"]))])
     for bound in ("minimum", "maximum", "format", "pattern"):
         if bound in schema:
-            parts.append([ink(f"{bound} ", "muted"), ink(str(schema[bound]))])
+            parts.append([safe(f"{bound} ", "muted"), safe(str(schema[bound]))])
     if listed := members(schema) or members(schema_at(tool, (*path, 0))):
-        parts.append([ink("one of ", "muted"), ink(", ".join(map(spelled, listed)))])
-    return joined(parts, ink(" · ", "muted"))
+        parts.append([safe("one of ", "muted"), safe(", ".join(map(spelled, listed)))])
+    return joined(parts, safe(" · ", "muted"))
 
 
 def description(tool: Tool | None, path: ArgumentPath) -> str:
@@ -74,7 +74,7 @@ def _parameters(tool: Tool, path: ArgumentPath) -> Iterator[Passage]:
     for name in declared if isinstance(declared, dict) else ():
         here = (*path, name)
         summary = "".join(span.text for span in facts(tool, here))
-        yield Passage(summary, [gap(2), ink(place(here)[:40], "gold"), gap(2)], "muted")
+        yield Passage(summary, [gap(2), safe(place(here)[:40], "gold"), gap(2)], "muted")
         if text := description(tool, here):
             yield Passage(text, [gap(6)])
         yield from _parameters(tool, here)

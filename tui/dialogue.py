@@ -1,6 +1,5 @@
 """A turn's history as passages, and where a value occurs in it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,8 +7,8 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message
 from callaudit.calls.text import spelled
 from callaudit.review.mentions import date_note, restates
-from callaudit.tui.kit.ink import Line, ink
-from callaudit.tui.kit.reader import Needle, Passage, Reader
+from callaudit.tui.reader import Needle, Passage, Reader
+from callaudit.tui.text import Line, safe
 
 _SPEAKERS = {
     "system": ("system", "muted", "muted", 420),
@@ -29,10 +28,11 @@ _PLACES = {
 _MOST_NEEDLES = 12
 _LONGEST_NEEDLE = 500
 _LONGEST_READ = 2_000
-_DATE = r"\d+[-/]\d+[-/]\d+.{0,16}"
 
 
-class Sighting(NamedTuple):
+class Occurrence(NamedTuple):
+    """Where a value stands in the dialogue."""
+
     needle: Needle
     passage: int
     offset: int
@@ -44,7 +44,7 @@ class Sighting(NamedTuple):
 
 
 class Dialogue:
-    """Holds nothing from beyond the turn, so later turns cannot be read or searched."""
+    """The messages up to a turn. It holds nothing later, so later turns cannot be read or searched."""
 
     def __init__(self, item: Item, number: int, golds: Sequence[Gold] = ()) -> None:
         history = item.history(number)
@@ -56,48 +56,44 @@ class Dialogue:
             for role, text in _said(message, item, golds):
                 label, label_style, style, fold_at = _SPEAKERS[role]
                 current = index == asked
-                lead: Line = [ink("▸" if current else " ", "primary"), ink(f"{label:<7}", label_style)]
+                lead: Line = [safe("▸" if current else " ", "primary"), safe(f"{label:<7}", label_style)]
                 passage = Passage(
                     text, lead, style, fold_at * 4 if current else fold_at, spaced=role == "user"
                 )
                 self.passages.append(passage)
                 self._roles.append(role)
         self.reader = Reader(self.passages, at_end=True)
-        self._sightings: dict[Needle, Sighting | None] = {}
+        self._found: dict[Needle, Occurrence | None] = {}
         self._rephrased: dict[str, bool] = {}
-        self._reckoned: dict[str, str | None] = {}
+        self._date_notes: dict[str, str | None] = {}
 
-    def find(self, needle: Needle) -> Sighting | None:
+    def find(self, needle: Needle) -> Occurrence | None:
         """The best source for a value: the user's latest words first, an earlier call last."""
-        if needle not in self._sightings:
-            self._sightings[needle] = next(self._occurrences(needle), None)
-        return self._sightings[needle]
+        if needle not in self._found:
+            self._found[needle] = next(self._occurrences(needle), None)
+        return self._found[needle]
 
     def rephrased(self, text: str) -> str | None:
         """Where a number, date or time stands in other words, as "three" or "March 11th" do."""
-        if not re.fullmatch(rf"[\d.]+|\d\d?:\d\d(:\d\d)?|{_DATE}", text):
-            return None
         if text not in self._rephrased:
             self._rephrased[text] = restates(self._words("user"), text)
         return _PLACES["user"] if self._rephrased[text] else None
 
-    def reckoned(self, text: str) -> str | None:
+    def date_note(self, text: str) -> str | None:
         """Where the user speaks of "this Friday" or the like: what day this date is, for them to compare."""
-        if not re.fullmatch(_DATE, text):
-            return None
-        if text not in self._reckoned:
-            self._reckoned[text] = date_note(self._words("user"), self._words("system", "user"), text)
-        return self._reckoned[text]
+        if text not in self._date_notes:
+            self._date_notes[text] = date_note(self._words("user"), self._words("system", "user"), text)
+        return self._date_notes[text]
 
     def _words(self, *roles: str) -> str:
         said = [p.text for p, role in zip(self.passages, self._roles, strict=True) if role in roles]
         return " . ".join(text[-_LONGEST_READ:] for text in said[-20:])[-_LONGEST_READ * len(roles) :]
 
-    def _occurrences(self, needle: Needle) -> Iterator[Sighting]:
+    def _occurrences(self, needle: Needle) -> Iterator[Occurrence]:
         for role in _PLACES:
             for index in reversed(range(len(self.passages))):
                 if self._roles[index] == role and (offset := self.passages[index].find(needle)) is not None:
-                    yield Sighting(needle, index, offset, role)
+                    yield Occurrence(needle, index, offset, role)
 
 
 def needles(values: Sequence[Any], style: str) -> list[Needle]:

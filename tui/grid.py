@@ -10,8 +10,8 @@ from callaudit.calls.schema import schema_at
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
 from callaudit.tui.diff import ABSENT, Cell, Mark, Row, Side, diff
-from callaudit.tui.kit.boxes import MARGINS, Box, shares
-from callaudit.tui.kit.ink import Line, between, fit, gap, ink, joined, styled, width_of, wrap
+from callaudit.tui.text import Line, between, fit, gap, joined, safe, styled, width_of, wrap
+from callaudit.tui.widgets import MARGINS, PaneContent, share_rows
 
 TONES = {
     Mark.NONE: "muted",
@@ -28,7 +28,7 @@ _LONGEST_VALUE = 600
 _NARROWEST_COLUMN = 14
 _LONGEST_NAMESPACE = 15
 _SAME = "same function"
-_OR = ink(" or ", "muted")
+_OR = safe(" or ", "muted")
 
 
 class Grid:
@@ -91,7 +91,7 @@ class Grid:
         first = max(0, self.side - count + 1)
         return range(first, first + count)
 
-    def box(self, title: Line, width: int) -> Box:
+    def box(self, title: Line, width: int) -> PaneContent:
         if self._laid_out is None or self._laid_out[0] != (width, self.side):
             self._laid_out = (width, self.side), self._lay_out(width - MARGINS, self.visible_sides(width))
         heading, *blocks = self._laid_out[1]
@@ -99,14 +99,14 @@ class Grid:
         for index, block in enumerate(blocks):
             if index == self.cursor:
                 focus = (len(lines), len(lines) + len(block) - 1)
-                block = [[ink("▸ ", "primary"), *block[0][1:]], *block[1:]]
+                block = [[safe("▸ ", "primary"), *block[0][1:]], *block[1:]]
                 block = [styled(fit(line, width - MARGINS), "cursor") for line in block]
             lines += block
         asked = ", ".join(f"{topic}={spelled(value)}" for topic, value in self.gold.clarifications.items())
         for label, text in (("dialog acts", ", ".join(self.gold.acts)), ("may ask for", asked)):
-            lines += wrap([ink(text)], width - MARGINS, 3, [ink(f"  {label}  ", "gold")]) if text else []
-        context = [ink(f" · {self.row.function}", "muted")] if self.row.function else []
-        return Box(title, lines, focus=focus, pinned=1, least=7, context=context)
+            lines += wrap([safe(text)], width - MARGINS, 3, [safe(f"  {label}  ", "gold")]) if text else []
+        context = [safe(f" · {self.row.function}", "muted")] if self.row.function else []
+        return PaneContent(title, lines, focus=focus, pinned=1, least=7, context=context)
 
     def _first_of_interest(self) -> int:
         """A sure fault of the first run, or any difference, or else the first argument that is needed."""
@@ -138,7 +138,7 @@ class Grid:
                 ]
 
     def _lay_out(self, width: int, columns: range) -> list[list[Line]]:
-        heads = [[ink(self.gold_heading, "gold bold")], *(self._side_heading(column) for column in columns)]
+        heads = [[safe(self.gold_heading, "gold bold")], *(self._side_heading(column) for column in columns)]
         table = [[self._gold_cell(row), *(self._side_cell(row, c) for c in columns)] for row in self.rows]
         labels = [self._label(row) for row in self.rows]
         arguments = [width_of(label) for label, row in zip(labels, self.rows, strict=True) if row.path]
@@ -148,7 +148,7 @@ class Grid:
         wanted = [max(width_of(cells[c]) for cells in (heads, *valued)) for c in range(len(heads))]
         names = (width_of(label) for label, row in zip(labels, self.rows, strict=True) if not row.path)
         roomy = [max(wanted[0], max(names) - label_width), *(max(size, len(_SAME)) for size in wanted[1:])]
-        widths = roomy if sum(roomy) <= room else shares(wanted, [1] * len(heads), room)
+        widths = roomy if sum(roomy) <= room else share_rows(wanted, [1] * len(heads), room)
         while sum(widths) < room:  # even columns stay in place from turn to turn
             widths[widths.index(min(widths))] += 1
         heading = [gap(2 + label_width), *fit(heads[0], widths[0])]
@@ -176,36 +176,38 @@ class Grid:
         same = [column for column in columns if row.cells[column].mark is Mark.SAME]
         if same and len(same) == len(columns):
             line = [*label, *_sign(Mark.SAME)]
-            said = [ink(_SAME, "muted")] if width_of(line) + len(_SAME) <= width - 2 else []
+            said = [safe(_SAME, "muted")] if width_of(line) + len(_SAME) <= width - 2 else []
             return wrap([*line, *said], width, 2, [gap(2)])
         block = wrap(label, width, 2, [gap(2)])
         for column in columns:
             if cell := self._side_cell(row, column):
-                name = ink(f"  {self.sides[column].name}", "model")
+                name = safe(f"  {self.sides[column].name}", "model")
                 block += wrap([*cell, name], width, 2, _sign(row.cells[column].mark))
         return block
 
     def _side_heading(self, column: int) -> Line:
         name, action = self.sides[column].name, f"run({column})"
         if len(self.sides) == 1:
-            return [ink(name, "model bold")]
-        return [ink(f"[{name}]", "model bold", action) if column == self.side else ink(name, "muted", action)]
+            return [safe(name, "model bold")]
+        return [
+            safe(f"[{name}]", "model bold", action) if column == self.side else safe(name, "muted", action)
+        ]
 
     def _label(self, row: Row) -> Line:
         if row.path:
             step = row.path[-1]
             label = f"[{step}]" if isinstance(step, int) else step
-            return [gap(2 * len(row.path) - 1), ink(label, "" if row.accepted else "muted")]
+            return [gap(2 * len(row.path) - 1), safe(label, "" if row.accepted else "muted")]
         if row.call is None:
             if row.function:
-                return [ink("(not in the gold)", "muted")]
-            return [ink(str(self.gold), "gold bold")]
-        number = [ink(f"{row.call + 1} ", "muted")] if len(self.gold.calls) > 1 else []
+                return [safe("(not in the gold)", "muted")]
+            return [safe(str(self.gold), "gold bold")]
+        number = [safe(f"{row.call + 1} ", "muted")] if len(self.gold.calls) > 1 else []
         after = ", ".join(str(earlier + 1) for earlier in self.gold.calls[row.call].after)
         notes = [f"after {after}"] * bool(after) + ["not on offer"] * bool(
             self.tools and not self.tool(row.function)
         )
-        line = [*number, ink(row.function, "bold"), *(ink(f" ({note})", "muted") for note in notes)]
+        line = [*number, safe(row.function, "bold"), *(safe(f" ({note})", "muted") for note in notes)]
         return line + _change(row)
 
     def _gold_cell(self, row: Row) -> Line:
@@ -216,37 +218,37 @@ class Grid:
                 len(row.path) == 1 and (tool := self.tool(row.function)) and row.path[0] in tool.required
             )
             return [
-                ink(
+                safe(
                     "not set" + (", required" if required and not self.conventions.partial_calls else ""),
                     "muted",
                 )
             ]
         if row.opened:
-            return [ink("or omit" if row.accepted.optional else "", "muted"), *_change(row)]
+            return [safe("or omit" if row.accepted.optional else "", "muted"), *_change(row)]
         return accepted_line(row.accepted) + _change(row)
 
     def _side_cell(self, row: Row, column: int) -> Line:
         cell, prediction = row.cells[column], self.sides[column].prediction
         if not row.path:
             if cell.value is not ABSENT:
-                return [ink(_SAME, "muted") if cell.mark is Mark.SAME else ink(cell.value, "bold")]
+                return [safe(_SAME, "muted") if cell.mark is Mark.SAME else safe(cell.value, "bold")]
             if row.function and row.call is None:
                 return []
             if prediction is None:
-                return [ink("no answer", "muted")]
+                return [safe("no answer", "muted")]
             called = "not called" if row.function else "called"
-            return [ink(_OUTCOMES.get(prediction.outcome, called), "" if cell.mark.differs else "muted")]
+            return [safe(_OUTCOMES.get(prediction.outcome, called), "" if cell.mark.differs else "muted")]
         if cell.value is ABSENT:
-            return [] if cell.mark is Mark.NONE else [ink("omitted", "muted")]
+            return [] if cell.mark is Mark.NONE else [safe("omitted", "muted")]
         if row.opened:
             return []
-        line = [ink(_brief(cell.value), TONES[cell.mark] if cell.mark.differs else "")]
+        line = [safe(_brief(cell.value), TONES[cell.mark] if cell.mark.differs else "")]
         if cell.mark.differs and row.accepted and row.accepted.present:
-            return underlined(line, ink(_brief(row.accepted.example())).text)
+            return underlined(line, safe(_brief(row.accepted.example())).text)
         return line
 
     def _notes(self, row: Row, columns: range, width: int) -> list[Line]:
-        lead = [gap(2), ink(" " * (2 * len(row.path)) + "└ ", "muted")]
+        lead = [gap(2), safe(" " * (2 * len(row.path)) + "└ ", "muted")]
         sayers: dict[tuple[str, int], list[str]] = {}
         for column in columns:
             cell = row.cells[column]
@@ -260,17 +262,17 @@ class Grid:
                     sayers.setdefault((message, 1 if quotes else 3), []).append(self.sides[column].name)
         lines = []
         for (message, most), names in sayers.items():
-            who = [ink(f"{', '.join(dict.fromkeys(names))}: ", "model")] if len(self.sides) > 1 else []
-            lines += wrap([*who, ink(message, "muted italic")], width, most, lead)
+            who = [safe(f"{', '.join(dict.fromkeys(names))}: ", "model")] if len(self.sides) > 1 else []
+            lines += wrap([*who, safe(message, "muted italic")], width, most, lead)
         for remark in self.remarks.get((row.call, row.path), []):
             lines += wrap(remark, width, 4, lead)
         return lines
 
 
 def accepted_line(accepted: Accepted) -> Line:
-    values = [[ink(str(option)[:_LONGEST_VALUE])] for option in accepted.present]
-    values += [[ink("omit", "muted italic")]] if accepted.optional else []
-    return joined(values, _OR) or [ink("accepts nothing", "bad")]
+    values = [[safe(str(option)[:_LONGEST_VALUE])] for option in accepted.present]
+    values += [[safe("omit", "muted italic")]] if accepted.optional else []
+    return joined(values, _OR) or [safe("accepts nothing", "bad")]
 
 
 def _alternatives(line: Line, width: int) -> list[Line]:
@@ -284,9 +286,9 @@ def _alternatives(line: Line, width: int) -> list[Line]:
         if width_of(rows[-1]) + width_of(group) <= width:
             rows[-1] = rows[-1] + group
         elif len(rows) < _MOST_ROWS_IN_A_CELL:
-            rows += wrap(group[1:], width, _MOST_ROWS_IN_A_CELL, [ink("or ", "muted")])
+            rows += wrap(group[1:], width, _MOST_ROWS_IN_A_CELL, [safe("or ", "muted")])
         else:
-            return [*rows, [ink(f"or {len(groups) - number} more", "muted")]]
+            return [*rows, [safe(f"or {len(groups) - number} more", "muted")]]
     return rows
 
 
@@ -296,7 +298,7 @@ def _without_namespace(message: str, function: str) -> str:
 
 
 def _sign(mark: Mark) -> Line:
-    return [gap(2), ink(f"{mark.value} ", f"{TONES[mark]} bold")]
+    return [gap(2), safe(f"{mark.value} ", f"{TONES[mark]} bold")]
 
 
 def _brief(value: Any) -> str:
@@ -304,7 +306,7 @@ def _brief(value: Any) -> str:
 
 
 def _change(row: Row) -> Line:
-    return [ink(f" ‹{row.change[:80]}›", "primary")] if row.change else []
+    return [safe(f" ‹{row.change[:80]}›", "primary")] if row.change else []
 
 
 def underlined(line: Line, expected: str) -> Line:

@@ -1,101 +1,58 @@
-"""The help page, the command palette and the choice of theme. They open over any screen."""
+"""The help page and the entries of the command palette. Both derive from a screen's bindings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
-from textual.binding import Binding
-from textual.screen import Screen
+from rich.text import Text
+from textual.command import DiscoveryHit, Hit, Hits, Provider
 
-from callaudit.tui.kit.dialogs import Choice, Prompt
-from callaudit.tui.kit.ink import Line, cells, fit, gap, ink, shown
-from callaudit.tui.kit.keys import Keymap, declared
-from callaudit.tui.kit.reader import Passage
-from callaudit.tui.kit.screen import CanvasScreen, Dialog
-from callaudit.tui.kit.shell import Shell
-from callaudit.tui.kit.viewer import Viewer
-
-
-class _Stage(CanvasScreen):
-    """Holds a dialog over a screen of ordinary widgets, and goes when the dialog does."""
-
-    def frame(self, width: int, height: int) -> list[Line]:
-        return []
-
-    async def settle(self) -> None:
-        await super().settle()
-        if not self.dialogs and self.is_current:
-            await self.app.pop_screen()
+from callaudit.tui.base import BaseScreen, Job
+from callaudit.tui.dialogs import match_rank
+from callaudit.tui.keys import declared
+from callaudit.tui.reader import Passage
+from callaudit.tui.text import cells, fit, gap, safe, shown
+from callaudit.tui.viewer import Viewer
 
 
-def open_help(screen: Screen[Any]) -> None:
-    shell = cast(Shell, screen.app)
+def help_page(screen: BaseScreen) -> Viewer:
     sections: dict[str, dict[str, str]] = {}
-    for binding in _bindings(screen):
+    for binding in screen.all_keys():
         heading = binding.group.description if binding.group else "Keys"
-        if keys := " ".join(shell.keymap.labels(binding)):
+        if keys := " ".join(screen.app.keymap.labels(binding)):
             sections.setdefault(heading, {})[keys] = binding.tooltip or binding.description
-    if isinstance(screen, CanvasScreen):
-        sections |= screen.glossary()
-    footnote = Passage(f"Keys and the theme can be set in {shell.settings.path}", style="muted", spaced=True)
-    _open(screen, Viewer("Help", [*definitions(sections), footnote]))
+    where = f"Keys and the theme can be set in {screen.app.settings.path}"
+    return Viewer(
+        "Help", [*_definitions(sections | screen.glossary()), Passage(where, style="muted", spaced=True)]
+    )
 
 
-def open_commands(screen: Screen[Any]) -> None:
-    keymap = cast(Shell, screen.app).keymap
-    choices = [
-        Choice(
-            binding.tooltip or binding.description,
-            partial(_run, screen, binding),
-            key=_first(keymap, binding),
-        )
-        for binding in _bindings(screen)
-        if binding.id != "app.commands"
-    ]
-    _open(screen, Prompt("Commands", None, choices=choices, completing=True))
+class KeyCommands(Provider):
+    """Every action that has a key on the screen under the palette."""
+
+    async def discover(self) -> Hits:
+        for meaning, display, command in self._commands():
+            yield DiscoveryHit(display, command, meaning)
+
+    async def search(self, query: str) -> Hits:
+        for meaning, display, command in self._commands():
+            if (rank := match_rank(query, meaning)) is not None:
+                yield Hit(1 / (1 + rank), display, command, meaning)
+
+    def _commands(self) -> Iterator[tuple[str, Text, Job]]:
+        screen = cast(BaseScreen, self.screen)
+        app = screen.app
+        for node in (screen, app):
+            for binding in declared(node):
+                if binding.id != "app.commands":
+                    meaning = binding.tooltip or binding.description
+                    display = app.rich([*fit([safe(app.keymap.label(binding), "key")], 11), safe(meaning)])
+                    yield meaning, display, partial(app.then, partial(app.run_action, binding.action, node))
 
 
-def open_themes(screen: Screen[Any]) -> None:
-    shell = cast(Shell, screen.app)
-
-    def choose(name: str) -> None:
-        shell.theme = name
-        shell.settings.keep_theme(name)
-
-    themes = sorted(shell.available_themes.items(), key=lambda named: not named[0].startswith("callaudit"))
-    choices = [Choice(name, partial(choose, name), "dark" if t.dark else "light") for name, t in themes]
-    cursor = [name for name, _ in themes].index(shell.theme)
-    _open(screen, Prompt("Theme", None, choices=choices, completing=True, cursor=cursor))
-
-
-def definitions(sections: Mapping[str, Mapping[str, str]]) -> Iterator[Passage]:
+def _definitions(sections: Mapping[str, Mapping[str, str]]) -> Iterator[Passage]:
     for heading, terms in sections.items():
         yield Passage(heading, style="title", spaced=True)
         width = min(max([14, *(cells(shown(term)) for term in terms)]), 32)
         for term, meaning in terms.items():
-            yield Passage(meaning, [gap(2), *fit([ink(term, "key")], width), gap(2)])
-
-
-def _bindings(screen: Screen[Any]) -> Sequence[Binding]:
-    if isinstance(screen, CanvasScreen):
-        return [binding for _, binding in screen.live()]
-    return [*declared(screen), *declared(screen.app)]
-
-
-def _first(keymap: Keymap, binding: Binding) -> str:
-    return next(iter(keymap.labels(binding)), "")
-
-
-def _run(screen: Screen[Any], binding: Binding) -> None:
-    if isinstance(screen, CanvasScreen):
-        screen.start(binding.action, screen.actors())
-    else:
-        app = screen.app
-        app.call_later(app.run_action, binding.action, screen if binding in declared(screen) else app)
-
-
-def _open(screen: Screen[Any], dialog: Dialog) -> None:
-    host = screen if isinstance(screen, CanvasScreen) else _Stage()
-    host.open(dialog)
-    if host is not screen:
-        screen.app.push_screen(host)
+            yield Passage(meaning, [gap(2), *fit([safe(term, "key")], width), gap(2)])

@@ -13,38 +13,39 @@ from textual.keys import Keys
 
 from callaudit.calls.errors import AuditError
 from callaudit.tui.adjudicate.bindings import KEYS as ADJUDICATION_KEYS
-from callaudit.tui.app import PLACES, ReviewApp
-from callaudit.tui.browser.asking import SearchLine
+from callaudit.tui.browser.screen import SEARCH_KEYS as BROWSER_SEARCH_KEYS
+from callaudit.tui.browser.screen import BrowserScreen
+from callaudit.tui.coverage import CoverageScreen
+from callaudit.tui.dashboard.screen import DashboardScreen
+from callaudit.tui.dialogs import Checklist, ChoiceDialog
 from callaudit.tui.editor.calls import CallEditor
 from callaudit.tui.editor.raw import RawEditor
-from callaudit.tui.kit.dialogs import Checklist, Listing
-from callaudit.tui.kit.keys import Keymap, declared
-from callaudit.tui.kit.shell import Shell
-from callaudit.tui.kit.viewer import SEARCH_KEYS, Viewer
-from callaudit.tui.review.bindings import CORRECTING_KEYS, DECIDING_KEYS, MOVING_KEYS, READING_KEYS
-from callaudit.tui.review.extensions import extension_classes
+from callaudit.tui.keys import APP_KEYS, OVERVIEW_KEYS, Keymap, declared
+from callaudit.tui.review.screen import ReviewScreen
 from callaudit.tui.review.speech_pane import Transcripts
 from callaudit.tui.settings import Settings
+from callaudit.tui.viewer import SEARCH_KEYS, Viewer
 
 _START, _END = "<!-- keys: generated -->\n", "<!-- keys: end -->\n"
 
 
 def scopes() -> dict[str, Sequence[Binding]]:
     """The keys that are live together, by where."""
-    extended = [binding for extension in extension_classes() for binding in extension.BINDINGS]
-    review = [*DECIDING_KEYS, *CORRECTING_KEYS, *READING_KEYS, *extended, *MOVING_KEYS, *declared(ReviewApp)]
     return {
-        "Review screen": review,
-        "Adjudication": [*ADJUDICATION_KEYS, *declared(Shell)],
-        "Call editor": CallEditor.BINDINGS,
+        "Review screen": [*declared(ReviewScreen), *OVERVIEW_KEYS, *APP_KEYS],
+        "Adjudication": [*ADJUDICATION_KEYS, *APP_KEYS],
+        "Call editor": declared(CallEditor),
         "Raw JSON": declared(RawEditor),
-        "Menus and prompts": Listing.BINDINGS,
-        "Checklists": Checklist.BINDINGS,
-        "Transcripts": Transcripts.BINDINGS,
-        "Pages of text": Viewer.BINDINGS,
+        "Menus and prompts": declared(ChoiceDialog),
+        "Checklists": declared(Checklist),
+        "Transcripts": declared(Transcripts),
+        "Pages of text": declared(Viewer),
         "Searching a page": SEARCH_KEYS,
-        "Typing in the browser": SearchLine.BINDINGS,
-    } | {name.capitalize(): declared(place.load()) for name, place in PLACES.items()}
+        "Typing in the browser": BROWSER_SEARCH_KEYS,
+        "Browser": declared(BrowserScreen),
+        "Dashboard": declared(DashboardScreen),
+        "Coverage": declared(CoverageScreen),
+    }
 
 
 def check_keys(settings: Settings) -> None:

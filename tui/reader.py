@@ -4,7 +4,6 @@ Only the rows in view are ever wrapped or styled. A tool result of 2 MB takes 3 
 14 s in a `TextArea`. The height of the whole is never known, so there is no scrollbar.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from callaudit.review.mentions import lowered, occurrences
 from callaudit.tui.text import Line, Span, between, breaks, gap, safe, shown, width_of
 
 _BLOCK = 2_000
@@ -29,19 +29,15 @@ class Needle(NamedTuple):
     excerpted: bool = True
     """Its first hit in a folded passage is shown."""
 
-    def pattern(self) -> re.Pattern[str]:
-        """Lower case, and with the literal first, so that a scan of megabytes runs at the speed of `find`."""
-        text = _lowered(self.text)
-        pattern = re.escape(text)
+    def offsets(self, text: str, start: int = 0, end: int | None = None) -> Iterator[int]:
+        """Where it occurs in a text that is in lower case."""
+        wanted = lowered(self.text)
         if self.whole_word:
-            if text[0].isascii() and text[0].isalnum():
-                alike = "0-9" if text[0].isdigit() else "a-z"
-                pattern += f"(?<![{alike}].{{{len(text)}}})"
-            if text[0].isdigit():
-                pattern += rf"(?<![0-9]\..{{{len(text)}}})"
-            if text[-1].isascii() and text[-1].isalnum():
-                pattern += r"(?![0-9]|\.[0-9])" if text[-1].isdigit() else "(?![a-z])"
-        return re.compile(pattern, re.DOTALL)
+            yield from occurrences(text, wanted, start, end)
+            return
+        while (found := text.find(wanted, start, end)) >= 0:
+            yield found
+            start = found + len(wanted)
 
 
 @dataclass
@@ -60,16 +56,14 @@ class Passage:
 
     @cached_property
     def lowered(self) -> str:
-        return _lowered(self.text)
+        return lowered(self.text)
 
     @property
     def foldable(self) -> bool:
         return self.fold_at is not None and len(self.text) > self.fold_at + 80
 
     def find(self, needle: Needle) -> int | None:
-        start = self.lowered.find(_lowered(needle.text))
-        hit = needle.pattern().search(self.lowered, start) if start >= 0 else None
-        return hit.start() if hit else None
+        return next(needle.offsets(self.lowered), None)
 
 
 class _Block(NamedTuple):
@@ -163,11 +157,11 @@ class Reader:
         self._query = Needle(text, "match", whole_word=False) if text else None
         self.hits, self._stale = [], True
         if self._query:
-            pattern = self._query.pattern()
+            query = self._query
             found = (
-                (index, hit.start())
+                (index, offset)
                 for index, passage in enumerate(self.passages)
-                for hit in pattern.finditer(passage.lowered)
+                for offset in query.offsets(passage.lowered)
             )
             self.hits = list(islice(found, _MOST_HITS))
         start = self._blocks[self._top.block][:2] if self._top and self._blocks else (0, 0)
@@ -270,16 +264,11 @@ class Reader:
         marks = []
         for needle in [self._query, *self._needles] if self._query else self._needles:
             reach = len(needle.text) + 2
-            if (
-                passage.lowered.find(_lowered(needle.text), max(0, block.start - reach), block.end + reach)
-                < 0
-            ):
-                continue  # compiling the pattern would cost more than all the rest
-            for hit in needle.pattern().finditer(
-                passage.lowered, max(0, block.start - reach), block.end + reach
-            ):
-                is_current = needle is self._query and current == (block.passage, hit.start())
-                marks.append((hit.start(), hit.end(), "match-current" if is_current else needle.style))
+            for offset in needle.offsets(passage.lowered, max(0, block.start - reach), block.end + reach):
+                is_current = needle is self._query and current == (block.passage, offset)
+                marks.append(
+                    (offset, offset + len(needle.text), "match-current" if is_current else needle.style)
+                )
         line: list[Span] = []
         done = block.start
         for start, end, style in _uncovered(marks):
@@ -331,8 +320,3 @@ def _blocks(index: int, text: str, start: int, end: int) -> Iterator[_Block]:
             start = stop + 1
         if start >= end:
             return
-
-
-def _lowered(text: str) -> str:
-    """Offsets must hold, and İ is the one letter whose lower case is longer."""
-    return text.replace("İ", "i").lower()

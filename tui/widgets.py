@@ -197,7 +197,7 @@ def _title(content: PaneContent, more: Line, width: int) -> Line:
     right = clip(more or content.status, room - 3)
     if not right or (room <= 9 and not more):
         return left
-    rule = Span(f" {'─' * (room - width_of(right) - 2)} ")
+    rule = Span(f" {'─' * (room - width_of(right) - 2)} ", "edge")
     return [*left, rule, *right]
 
 

@@ -218,7 +218,7 @@ def adjudicate(
     with starting_up():
         from callaudit.audit.project import Project
         from callaudit.review.session import ReviewSession
-        from callaudit.tui.adjudicate.app import AdjudicationApp
+        from callaudit.tui.app import AdjudicationApp
 
     with Project(db) as project:
         chosen = project.dataset(dataset)

@@ -8,12 +8,12 @@ from command_line import write_lines
 from rich.cells import cell_len
 from textual import events
 from textual.keys import _character_to_key
+from textual.strip import Strip
 
 from callaudit.audit.project import Project
 from callaudit.review.session import ReviewSession
 from callaudit.store.decisions import all_decisions
 from callaudit.tui.app import ReviewApp
-from callaudit.tui.kit.screen import CanvasScreen
 
 TOOLS = [
     {
@@ -97,27 +97,55 @@ class Annotator:
         await self.settled()
 
     async def settled(self):
-        loop = asyncio.get_running_loop()
-        for wait in (self.app.call_later, lambda then: self.app.screen.call_after_refresh(then)):
-            done = loop.create_future()
-            if not self.app.is_running or not wait(partial(done.set_result, None)):
-                return
-            await done
+        """Until every key is handled and its effect is painted."""
+        app = self.app
+        async with asyncio.timeout(30):
+            while app.is_running and not app._exit:
+                await self._after(app.call_later)
+                if app.idle:
+                    await self._after(app.screen.call_after_refresh)
+                    covered = any(screen.styles.background.a == 1 for screen in app.screen_stack[1:])
+                    painted = covered or app.gate.painted_at
+                    if app.idle and (painted or app.size.height < 12) and self._footer_is_current():
+                        return
+                await asyncio.sleep(0.002)
+
+    async def _after(self, schedule):
+        done = asyncio.get_running_loop().create_future()
+        if schedule(partial(done.set_result, None)):
+            await asyncio.wait([done], timeout=0.5)  # a screen that closes drops its callbacks
+
+    def _footer_is_current(self):
         screen = self.app.screen
-        while isinstance(screen, CanvasScreen) and screen.gate.painted_at is None:
-            if any(dialog.fills_screen for dialog in screen.dialogs) or not self.app.is_running:
-                return
-            await asyncio.sleep(0.002)
+        wanted = [active.binding.action for active in screen.active_bindings.values() if active.binding.show]
+        drawn = [key.action for key in screen.query("FooterKey") if key.size]
+        return drawn == wanted or not screen.query("Footer")
 
     async def click(self, text):
+        await self._mouse(text, events.MouseDown, events.MouseUp)
+
+    async def scroll(self, text, down=True):
+        await self._mouse(text, events.MouseScrollDown if down else events.MouseScrollUp)
+
+    async def _mouse(self, text, *kinds):
         y, line = next((y, line) for y, line in enumerate(self.screen.splitlines()) if text in line)
         x = cell_len(line[: line.index(text)])
-        self.app.post_message(events.MouseDown(None, x, y, 0, 0, 1, False, False, False))
+        for kind in kinds:
+            self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+        await self.pilot.pause()
         await self.settled()
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in self.strips)
+
+    @property
+    def strips(self):
+        """What is on the terminal, with the screens that show through a dialog."""
+        app = self.app
+        with app._context():
+            update = app.screen._compositor.render_update(full=True, screen_stack=app._background_screens)
+        return [Strip.join(line) for line in update.strips]
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ from callaudit.review.actions import Accept, Next
 from callaudit.review.session import ReviewSession
 from callaudit.store.plans import all_assignments, rank_column
 from callaudit.store.turns import all_turns
-from callaudit.tui.adjudicate.app import AdjudicationApp
+from callaudit.tui.app import AdjudicationApp
 
 
 def forecast(days):

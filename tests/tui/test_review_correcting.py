@@ -129,14 +129,14 @@ async def test_broken_raw_json_cannot_be_applied_but_survives_as_a_draft(hotels)
     async with reviewing(hotels) as mei:
         await mei.press("e", "r")
         mei.app.screen.query_one(TextArea).text = broken
-        await mei.pilot.press("ctrl+s")
+        await mei.press("ctrl+s")
         assert "Not JSON" in mei.screen
     async with reviewing(hotels) as mei:
         await mei.press("e")
         area = mei.app.screen.query_one(TextArea)
         assert area.text == broken
         area.text = broken + "}]"
-        await mei.pilot.press("ctrl+s")
+        await mei.press("ctrl+s")
         await mei.press("s")
     assert golds(hotels) == ['weather.get(city="Oslo")']
 

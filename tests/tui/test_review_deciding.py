@@ -210,7 +210,7 @@ async def test_looking_around_keeps_how_the_served_turn_was_selected(hotels):
 
 async def test_another_screen_can_hand_over_turns_to_review(hotels):
     async with reviewing(hotels) as mei:
-        await mei.app.review([2])
+        mei.app.review_screen.review([2])
         await mei.settled()
         await mei.press("a")
         assert "lisbon" in mei.screen

@@ -10,12 +10,12 @@ from sqlalchemy import event
 
 from callaudit.audit.importing.dataset import import_dataset
 from callaudit.audit.project import Project
-from callaudit.tui.review import unsaved
+from callaudit.tui import retry
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def hotels(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(unsaved, "RETRY_SECONDS", 0.02)
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0.02)
     db = request.getfixturevalue("postgres") if request.param == "postgres" else str(tmp_path / "audit.db")
     with Project(db, create=True) as project:
         import_dataset(project, write_lines(tmp_path / "hotels.jsonl", ITEMS))
@@ -80,7 +80,7 @@ async def test_a_decision_that_is_given_up_is_tried_no_more(hotels, monkeypatch)
         link.down = True
         await mei.press("a", "X")
         link.down = False
-        await asyncio.sleep(5 * unsaved.RETRY_SECONDS)
+        await asyncio.sleep(5 * retry.RETRY_SECONDS)
         await mei.settled()
         assert "Could not save" not in mei.screen
     assert decided(hotels) == []
@@ -105,7 +105,7 @@ async def test_an_undo_waits_to_be_retried_and_takes_back_one_decision(hotels, m
         link.down, link.after_commit = after_commit is None, after_commit
         await mei.press("u")
         link.down = False
-        await asyncio.sleep(5 * unsaved.RETRY_SECONDS)
+        await asyncio.sleep(5 * retry.RETRY_SECONDS)
         await mei.settled()
         assert "Your decision: undo" in mei.screen
         assert "Trying again" not in mei.screen

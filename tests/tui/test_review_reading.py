@@ -117,8 +117,9 @@ async def test_the_palette_runs_a_command_and_a_chosen_theme_is_kept(hotels):
 async def test_no_color_uses_no_colour(hotels, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with reviewing(hotels) as mei:
-        styles = [part.style for strip in mei.app.screen._compositor.render_strips() for part in strip]
-        assert not any(style.color or style.bgcolor for style in styles)
+        styles = [part.style for strip in mei.strips for part in strip]
+        colours = [colour for style in styles if style for colour in (style.color, style.bgcolor) if colour]
+        assert all(colour.is_default for colour in colours)
         assert "≠ 2" in mei.screen
 
 

@@ -1,7 +1,7 @@
 """How the screen looks. After a wanted change: pytest tests/tui --snapshot-update"""
 
 import pytest
-from review_project import OUTPUTS, fill, search
+from review_project import OUTPUTS, Annotator, fill, search
 
 from callaudit.audit.project import Project
 from callaudit.review.session import ReviewSession
@@ -20,9 +20,9 @@ def test_chinese_turn(snap_compare, cli, tmp_path, monkeypatch, size, theme, key
     fill(cli, tmp_path, hasty=WRONG + OUTPUTS[:1], steady=OUTPUTS)
 
     async def press(pilot):
-        for key in keys:
-            await pilot.pause()
-            await pilot.press(key)
+        mei = Annotator(pilot.app, pilot)
+        await mei.settled()
+        await mei.press(*keys)
 
     with Project(cli.db) as project:
         app = ReviewApp(

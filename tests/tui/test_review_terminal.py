@@ -146,11 +146,7 @@ def test_a_file_opens_in_one_step_and_the_users_editor_corrects_it(db, tmp_path)
 
 
 def test_the_review_screen_starts_without_what_it_may_never_need():
-    probe = (
-        "import sys, callaudit.tui.app\n"
-        "callaudit.tui.review.extensions.extension_classes()\n"
-        "print(*sys.modules)"
-    )
+    probe = "import sys, callaudit.tui.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", probe], text=True).split())
     later = {"callaudit.tui.editor.calls", "callaudit.tui.help", "callaudit.datasets.registry"}
     assert "callaudit.tui.review.screen" in loaded

@@ -1,6 +1,6 @@
 """The adjudication screen's keys."""
 
-from callaudit.tui.kit.keys import grouped, key
+from callaudit.tui.keys import grouped, key
 
 PICKS = [
     key(str(number), f"pick({number - 1})", f"adjudicate.pick-{number}", f"Rule for answer {number}")

@@ -8,8 +8,8 @@ from callaudit.calls.gold import Accepted, Gold, GoldCall
 from callaudit.calls.meaning import same_accepted
 from callaudit.calls.text import counted, spelled
 from callaudit.tui.grid import accepted_line, underlined
-from callaudit.tui.kit.boxes import MARGINS, Box
-from callaudit.tui.kit.ink import Line, fit, gap, ink, styled, width_of, wrap
+from callaudit.tui.text import Line, fit, gap, safe, styled, width_of, wrap
+from callaudit.tui.widgets import MARGINS, PaneContent
 
 _NARROWEST_COLUMN = 11
 _MOST_ROWS_IN_A_CELL = 5
@@ -62,7 +62,7 @@ def compare(golds: Sequence[Gold]) -> list[Row]:
 
 
 def _plain_row(label: str, texts: Sequence[str], style: str = "") -> Row:
-    cells = [[ink(text, style) if text else ink("–", "muted")] for text in texts]
+    cells = [[safe(text, style) if text else safe("–", "muted")] for text in texts]
     return Row(label, cells, [text != texts[0] for text in texts])
 
 
@@ -115,7 +115,7 @@ def _argument_rows(
             yield from _argument_rows(function, (*path, step), inner)
             continue
         cells = [
-            _cell(accepted, here[0]) if accepted else [ink("–" if holder is None else "not set", "muted")]
+            _cell(accepted, here[0]) if accepted else [safe("–" if holder is None else "not set", "muted")]
             for accepted, holder in zip(here, holders, strict=True)
         ]
         values = [option.example() for accepted in here if accepted for option in accepted.present]
@@ -139,7 +139,7 @@ def _cell(accepted: Accepted, first: Accepted | None) -> Line:
     line = accepted_line(accepted)
     if first is not None and not _same(accepted, first) and len(line) == len(first.options) == 1:
         line = underlined(line, accepted_line(first)[0].text)
-    return line + ([ink(" (not in a list)", "muted")] if accepted.malformed else [])
+    return line + ([safe(" (not in a list)", "muted")] if accepted.malformed else [])
 
 
 class Comparison:
@@ -164,7 +164,7 @@ class Comparison:
         start = max(1, self.marked - room + 1)
         return [0, *range(start, min(self.count, start + room))]
 
-    def box(self, title: Line, headings: Sequence[Sequence[Line]], width: int, room: int) -> Box:
+    def box(self, title: Line, headings: Sequence[Sequence[Line]], width: int, room: int) -> PaneContent:
         """Each heading is a few lines. Past `room` lines, equal arguments show only under the cursor."""
         whole = self._box(title, headings, width, set())
         differing = [row for row in self.rows if any(row.differs)]
@@ -176,11 +176,15 @@ class Comparison:
         }
         box = self._box(title, headings, width, equal - {self.cursor})
         box.lines += (
-            [[ink(f"  and {counted(len(equal), 'equal argument')}: ↑↓ shows them", "muted")]] if equal else []
+            [[safe(f"  and {counted(len(equal), 'equal argument')}: ↑↓ shows them", "muted")]]
+            if equal
+            else []
         )
         return box
 
-    def _box(self, title: Line, headings: Sequence[Sequence[Line]], width: int, hidden: set[int]) -> Box:
+    def _box(
+        self, title: Line, headings: Sequence[Sequence[Line]], width: int, hidden: set[int]
+    ) -> PaneContent:
         inner, label_width, columns = width - MARGINS, self._label_width(width), self.visible(width)
         size = (inner - 2 - label_width) // len(columns) - 3
         heads = [[row for line in headings[c] for row in wrap(line, size, 2)] for c in columns]
@@ -189,25 +193,25 @@ class Comparison:
         for index, row in enumerate(self.rows):
             if index in hidden:
                 continue
-            lead = [ink("▸ " if index == self.cursor else "  ", "primary")]
-            lead += fit([ink(row.label, "" if any(row.differs) else "muted")], label_width)
+            lead = [safe("▸ " if index == self.cursor else "  ", "primary")]
+            lead += fit([safe(row.label, "" if any(row.differs) else "muted")], label_width)
             if any(row.differs):
                 cells = [wrap(row.cells[column], size, _MOST_ROWS_IN_A_CELL) for column in columns]
-                signs = [[ink(" ≠ ", "warn bold") if row.differs[column] else gap(3)] for column in columns]
+                signs = [[safe(" ≠ ", "warn bold") if row.differs[column] else gap(3)] for column in columns]
                 block = _beside(lead, cells, signs, size)
             else:
                 shared = self.count > 1 and bool(row.cells[0])
-                block = wrap(row.cells[0], inner, 2, [*lead, ink(" = ", "good") if shared else gap(3)]) or [
+                block = wrap(row.cells[0], inner, 2, [*lead, safe(" = ", "good") if shared else gap(3)]) or [
                     lead
                 ]
             if index == self.cursor:
                 focus = (len(lines), len(lines) + len(block) - 1)
                 block = [styled(fit(line, inner), "cursor") for line in block]
             lines += [styled(line, click=f"point({index})") for line in block]
-        return Box(title, lines, focus=focus, pinned=pinned, least=pinned + 7)
+        return PaneContent(title, lines, focus=focus, pinned=pinned, least=pinned + 7)
 
     def _label_width(self, width: int) -> int:
-        return min(max(width_of([ink(row.label)]) for row in self.rows), max(12, width // (self.count + 1)))
+        return min(max(width_of([safe(row.label)]) for row in self.rows), max(12, width // (self.count + 1)))
 
 
 def _beside(lead: Line, cells: Sequence[Sequence[Line]], signs: Sequence[Line], size: int) -> list[Line]:

@@ -35,7 +35,7 @@ class QuestionPage:
             values = [option.example() for option in row.accepted.present] if row.accepted else []
             values += [cell.value for cell in row.cells if row.path and cell.value is not ABSENT]
         found = [seen for needle in needles(values, "found") if (seen := self.dialogue.find(needle))]
-        self.dialogue.reader.mark([sighting.needle for sighting in found])
+        self.dialogue.reader.mark([occurrence.needle for occurrence in found])
         if reveal and found:
             self.dialogue.reader.reveal(found[0].passage, found[0].offset)
 

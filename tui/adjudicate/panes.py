@@ -11,60 +11,55 @@ from callaudit.tui.adjudicate.bindings import DROP, EDIT, KIND_KEYS, MARK, PICKS
 from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
 from callaudit.tui.describe import description, facts
-from callaudit.tui.kit.boxes import MARGINS, Box
-from callaudit.tui.kit.ink import Line, flow, gap, ink, joined, spread, styled, wrap
-from callaudit.tui.kit.keys import Keymap, hint
-from callaudit.tui.kit.reader import Passage
-from callaudit.tui.review.panes import DOT, blame_name, verdict_line
+from callaudit.tui.keys import Keymap, hint
+from callaudit.tui.reader import Passage
+from callaudit.tui.review.panes import blame_name, verdict_line
+from callaudit.tui.text import DOT, Line, flow, gap, joined, safe, styled, wrap
+from callaudit.tui.widgets import MARGINS, PaneContent
 
 _STATES = {"disputed": "warn", "waiting": "warn", "agreed": "good", "majority": "good"}
 
 
-def header(session: ReviewSession, state: Line, width: int) -> Line:
-    names = [[ink(session.annotator, "bold"), ink(" adjudicates")], [ink(session.dataset.name)]]
-    right = [
-        gap(1),
-        *state,
-        gap(2),
-        ink(f"{session.disputes.left:,} {session.disputes.kind}", "bold"),
-        gap(1),
-    ]
-    return styled(spread([ink(" callaudit ", "brand"), gap(1), *joined(names, DOT)], right, width), "bar")
+def header(session: ReviewSession) -> tuple[list[Line], Line]:
+    names = [[safe(session.annotator, "bold"), safe(" adjudicates")], [safe(session.dataset.name)]]
+    return names, [safe(f"{session.disputes.left:,} {session.disputes.kind}", "bold")]
 
 
-def dialogue_box(page: QuestionPage, width: int, height: int) -> Box:
-    dispute, reader = page.dispute, page.dialogue.reader
-    title = [ink(f"item {dispute.item.id}" if dispute.item.id.isdigit() else dispute.item.id, "title")]
-    if (turns := len(dispute.item.turns)) > 1:
-        title += [DOT, ink(f"turn {dispute.number + 1} of {turns}")]
-    lines = reader.lines(width - MARGINS, height) or [[ink("The source gives no dialogue.", "muted")]]
-    return Box(title, lines, reader.scroll_note())
+def turn_title(page: QuestionPage) -> Line:
+    item = page.dispute.item
+    title = [safe(f"item {item.id}" if item.id.isdigit() else item.id, "title")]
+    if len(item.turns) > 1:
+        title += [DOT, safe(f"turn {page.dispute.number + 1} of {len(item.turns)}")]
+    return title
 
 
-def boxes(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[Box]:
+def boxes(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[PaneContent]:
     """The table, the answers unless the table holds them, what people wrote, and the row's schema."""
     question, table, inner = page.question, page.table, width - MARGINS
     if isinstance(table, Comparison):
         headings = [_heading(question, index, table, keymap) for index in range(table.count)]
-        title = [ink("Which gold is right?", "title")]
+        title = [safe("Which gold is right?", "title")]
         if unseen := table.count - len(table.visible(width)):
-            title += [DOT, ink(f"{counted(unseen, 'more answer')}: {keymap.label(MARK)}", "warn bold")]
+            title += [DOT, safe(f"{counted(unseen, 'more answer')}: {keymap.label(MARK)}", "warn bold")]
         found = [table.box(title, headings, width, room)]
-        found[0].aside = _state(question)
+        found[0].status = _state(question)
     else:
         table.gold_heading = "gold" if page.dispute.gold is page.dispute.turn.gold else "gold, corrected"
-        found = [table.box([ink("Calls", "title")], width), _answers_box(page, keymap, inner)]
+        found = [table.box([safe("Calls", "title")], width), _answers_box(page, keymap, inner)]
     notes = [row for lead, note in _notes(page, keymap) for row in wrap(note, inner, 3, lead)]
-    found += [Box([ink("Notes", "title")], notes, least=3)] if notes else []
+    found += [PaneContent([safe("Notes", "title")], notes, least=3)] if notes else []
     row = table.row
     tool = page.dispute.item.tool(page.dispute.number, row.function)
     if not row.function:
         return found
-    about = [facts(tool, row.path) if row.path else [], [ink(description(tool, row.path))]]
+    about = [facts(tool, row.path) if row.path else [], [safe(description(tool, row.path))]]
     schema = wrap(
         joined([part for part in about if part and part[0].text], DOT), inner, 4 if room > 12 else 1
     )
-    return [*found, Box([ink(place(row.path) or row.function, "title")], schema or [[]], optional=True)]
+    return [
+        *found,
+        PaneContent([safe(place(row.path) or row.function, "title")], schema or [[]], optional=True),
+    ]
 
 
 def _key(index: int, keymap: Keymap) -> str:
@@ -79,24 +74,24 @@ def _heading(question: QuestionView, index: int, table: Comparison, keymap: Keym
         f"[{name}]" if index == table.marked and table.count > 1 else name,
         f"pick({index})",
     )
-    return [[*styled(line, "gold bold"), *_holds(candidate)], _people(candidate) or [ink("nobody", "muted")]]
+    return [[*styled(line, "gold bold"), *_holds(candidate)], _people(candidate) or [safe("nobody", "muted")]]
 
 
 def _people(candidate: CandidateAnswer) -> Line:
-    return [ink(", ".join(candidate.people), "primary bold")] if candidate.people else []
+    return [safe(", ".join(candidate.people), "primary bold")] if candidate.people else []
 
 
 def _holds(candidate: CandidateAnswer) -> Line:
-    return [ink(" ✓", "good")] if candidate.holds else []
+    return [safe(" ✓", "good")] if candidate.holds else []
 
 
 def _state(question: QuestionView) -> Line:
     if question.adjudicated_by and question.state != "disputed":
-        return [ink(f"✓ ruled by {question.adjudicated_by}", "good")]
-    return [ink(question.state or "no answer yet", _STATES.get(question.state or "", "muted"))]
+        return [safe(f"✓ ruled by {question.adjudicated_by}", "good")]
+    return [safe(question.state or "no answer yet", _STATES.get(question.state or "", "muted"))]
 
 
-def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> Box:
+def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> PaneContent:
     """An answer that somebody gave has a line of its own."""
     question = page.question
     given: list[Line] = []
@@ -106,7 +101,7 @@ def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> Box:
         if candidate.people or candidate.holds:
             line = [*styled(hint(_key(index, keymap), name, f"pick({index})"), "bold"), *_holds(candidate)]
             meaning = question.asked.labels.get(candidate.label, "") if question.asked else ""
-            given += wrap([*line, gap(2), *_people(candidate), gap(2), ink(meaning, "muted")], width, 2)
+            given += wrap([*line, gap(2), *_people(candidate), gap(2), safe(meaning, "muted")], width, 2)
         else:
             brief = candidate.subtype if candidate.label == "parameter_error" and candidate.subtype else name
             others.append(styled(hint(_key(index, keymap), brief, f"pick({index})"), "muted"))
@@ -115,15 +110,15 @@ def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> Box:
     if question.name == ATTRIBUTION:
         title = f"Why did {question.run} fail, if it did?"
         if reply := page.dispute.reply(question.run):
-            lines += wrap([ink("judge ", "muted"), *verdict_line(reply.verdict)], width, 1)
+            lines += wrap([safe("judge ", "muted"), *verdict_line(reply.verdict)], width, 1)
         if question.against_other_gold:
             said = "; ".join(
                 f"{d.annotator}: {blame_name(d.label, d.subtype)}" for d in question.against_other_gold
             )
-            lines += wrap([ink(f"Against another gold, {said}", "muted")], width, 2)
+            lines += wrap([safe(f"Against another gold, {said}", "muted")], width, 2)
     else:
         title = (question.asked.prompt if question.asked else "") or question_name(question)
-    return Box([ink(title, "title")], lines, _state(question), edge="primary", least=least + 1)
+    return PaneContent([safe(title, "title")], lines, _state(question), least=least + 1)
 
 
 def _notes(page: QuestionPage, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
@@ -138,27 +133,29 @@ def _notes(page: QuestionPage, keymap: Keymap) -> Iterator[tuple[Line, Line]]:
                 *_holds(question.drop),
                 gap(2),
                 *_people(question.drop),
-                ink("  Any gold keeps it.", "muted"),
+                safe("  Any gold keeps it.", "muted"),
             ],
         )
     if dispute.draft and question.name == GOLD:
         yield (
-            [ink("! ", "warn")],
-            [ink("You left a draft. ", "warn"), *hint(keymap.label(EDIT), "resumes it", EDIT.action)],
+            [safe("! ", "warn")],
+            [safe("You left a draft. ", "warn"), *hint(keymap.label(EDIT), "resumes it", EDIT.action)],
         )
     for author, kind, text in dispute.remarks:
         if kind in (NOTE, "reason"):
-            yield [ink(f"{author}: ", "primary")], [ink(text)]
+            yield [safe(f"{author}: ", "primary")], [safe(text)]
         elif text or not (question.drop and author in question.drop.people):
-            yield [ink(f"{author} ", "primary")], [ink(f"flagged: {kind}", "bad"), gap(1), ink(text)]
+            yield [safe(f"{author} ", "primary")], [safe(f"flagged: {kind}", "bad"), gap(1), safe(text)]
     if question.name == GOLD:
-        yield from (([ink("! source: ", "warn")], [ink(found.message, "warn")]) for found in dispute.findings)
+        yield from (
+            ([safe("! source: ", "warn")], [safe(found.message, "warn")]) for found in dispute.findings
+        )
     elif (
         (reply := dispute.reply(question.run))
         and reply.prediction.outcome != "calls"
         and reply.prediction.text
     ):
-        yield [ink("model ", "model")], [ink(" ".join(reply.prediction.text[:800].split()), "italic")]
+        yield [safe("model ", "model")], [safe(" ".join(reply.prediction.text[:800].split()), "italic")]
 
 
 def details(dispute: DisputeView) -> Iterator[Passage]:
@@ -177,9 +174,9 @@ def details(dispute: DisputeView) -> Iterator[Passage]:
     if dispute.remarks or dispute.findings:
         yield Passage("Notes", style="title", spaced=True)
     yield from (
-        Passage(text, [ink(f"{author} ({kind}) ", "primary")]) for author, kind, text in dispute.remarks
+        Passage(text, [safe(f"{author} ({kind}) ", "primary")]) for author, kind, text in dispute.remarks
     )
-    yield from (Passage(found.message, [ink("! ", "warn")]) for found in dispute.findings)
+    yield from (Passage(found.message, [safe("! ", "warn")]) for found in dispute.findings)
     for reply in dispute.replies:
         yield Passage(f"{reply.run} answered", style="title", spaced=True)
         yield Passage(
@@ -189,7 +186,9 @@ def details(dispute: DisputeView) -> Iterator[Passage]:
             yield Passage(reply.verdict.reason, [*verdict_line(reply.verdict), gap(2)], "muted")
 
 
-def finished_box(session: ReviewSession, counts: Mapping[str, int], keymap: Keymap, width: int) -> Box:
+def finished_box(
+    session: ReviewSession, counts: Mapping[str, int], keymap: Keymap, width: int
+) -> PaneContent:
     if not counts["reviewed_turns"] and not counts["waiting"] and not counts["flagged"]:
         summary = "Nobody has reviewed a turn here yet. A dispute takes two people who answer differently."
         steps = {
@@ -210,7 +209,7 @@ def finished_box(session: ReviewSession, counts: Mapping[str, int], keymap: Keym
         "flagged": "goes through {} that somebody flagged",
         "waiting": "goes through {} still short of answers, if nobody is left to give them",
     }
-    lines: list[Line] = [[], [ink(summary, "bold")], []]
+    lines: list[Line] = [[], [safe(summary, "bold")], []]
     for kind, binding in KIND_KEYS.items():
         if counts[kind]:
             lines.append(
@@ -223,9 +222,9 @@ def finished_box(session: ReviewSession, counts: Mapping[str, int], keymap: Keym
         if counts["adjudicated_turns"]
         else []
     )
-    lines += [[], [ink("After you quit:")]]
+    lines += [[], [safe("After you quit:")]]
     lines += [
-        [gap(2), ink(f"{command:<34}", "primary"), ink(meaning, "muted")]
+        [gap(2), safe(f"{command:<34}", "primary"), safe(meaning, "muted")]
         for command, meaning in steps.items()
     ]
     title = (
@@ -233,4 +232,6 @@ def finished_box(session: ReviewSession, counts: Mapping[str, int], keymap: Keym
         if counts[session.disputes.kind]
         else f"No {session.disputes.kind} turn is left to settle"
     )
-    return Box([ink(title, "title")], [row for line in lines for row in wrap(line, width - MARGINS) or [[]]])
+    return PaneContent(
+        [safe(title, "title")], [row for line in lines for row in wrap(line, width - MARGINS) or [[]]]
+    )

@@ -1,8 +1,5 @@
 """The adjudication screen: which question is shown, and the keys that settle it."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
@@ -12,25 +9,26 @@ from textual.binding import Binding, BindingType
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import FLAG_REASONS, GOLD
-from callaudit.review.actions import Action, AddNote, KeepDraft, Next, Redo, Skip, TakeBack, Undo
+from callaudit.calls.text import counted
+from callaudit.review.actions import AddNote, KeepDraft, Next, Redo, Skip, TakeBack, Undo
 from callaudit.review.adjudication import DisputeKind
 from callaudit.review.dispute import CandidateAnswer, DisputeView
 from callaudit.review.session import ReviewSession
 from callaudit.tui.adjudicate import panes
 from callaudit.tui.adjudicate.bindings import DROP, KEYS, KIND_KEYS, LOOKING_KEYS, MARK, REDO, UNDO
 from callaudit.tui.adjudicate.comparison import Comparison
-from callaudit.tui.adjudicate.looking import Looking
 from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
+from callaudit.tui.describe import tool_passages
+from callaudit.tui.dialogs import Checklist, Choice, Menu, Prompt, confirmation
+from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import Side
-from callaudit.tui.editor.confirmation import confirmation
-from callaudit.tui.editor.draft import Draft
+from callaudit.tui.editor.draft import Draft, read_draft
 from callaudit.tui.grid import Grid
-from callaudit.tui.kit.boxes import MARGINS, column, framed, shares
-from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
-from callaudit.tui.kit.ink import Line, ink
-from callaudit.tui.kit.screen import CanvasScreen
-from callaudit.tui.review.layout import dialogue_width
-from callaudit.tui.review.unsaved import Unsaved, with_retries
+from callaudit.tui.reader import Reader
+from callaudit.tui.text import Line
+from callaudit.tui.turn import TALL, TurnScreen
+from callaudit.tui.viewer import Viewer
+from callaudit.tui.widgets import PaneContent
 
 _FIRST = (None, "adjudicate.edit", "adjudicate.drop", "adjudicate.skip", "adjudicate.undo", "app.quit")
 """These hints are the last to go in a narrow window."""
@@ -42,7 +40,9 @@ _MARKS = {
 }
 
 
-class AdjudicationScreen(CanvasScreen):
+class AdjudicationScreen(TurnScreen):
+    """The screen on which an adjudicator settles one question after another."""
+
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
     SIGHTLESS = frozenset(
         {"app.help", *(str(b.id) for b in (UNDO, REDO, *LOOKING_KEYS, *KIND_KEYS.values()))}
@@ -53,13 +53,9 @@ class AdjudicationScreen(CanvasScreen):
     OPENING = frozenset({"adjudicate.edit"})
 
     def __init__(self, session: ReviewSession) -> None:
-        super().__init__()
-        self.session = session
-        self._looking = Looking(self)
+        super().__init__(session)
         self._page: QuestionPage | None = None
         self._counts: dict[str, int] = {}
-        self._state: Line = []
-        self._since = time.monotonic()
         self.show(self._next_open())
 
     @property
@@ -70,19 +66,15 @@ class AdjudicationScreen(CanvasScreen):
 
     def show(self, dispute: DisputeView | None, index: int | None = None) -> None:
         """One of the turn's questions: unless it is given, the first that is open."""
-        self.gate.close()
-        self._since = time.monotonic()
+        self.start_turn()
         if dispute is None:
             self._page = None
         else:
             index = dispute.focus if index is None else index
             self._page = QuestionPage(dispute, index, self.session.dataset.conventions)
 
-    def saves(self) -> int:
-        return self.session.saves
-
     def take_back(self, kept: int) -> None:
-        self._save("take back what the held key decided", TakeBack(kept), self._advance)
+        self.save("take back what the held key decided", TakeBack(kept), self._advance)
 
     def action_pick(self, index: int) -> None:
         candidates = self.page.question.candidates
@@ -116,7 +108,7 @@ class AdjudicationScreen(CanvasScreen):
             self.open(Menu(question_name(question), choices, cursor=None))
 
     def action_skip(self) -> None:
-        self._save("skip", Skip(seconds=self._seconds()), self._advance)
+        self.save("skip", Skip(seconds=self.seconds()), self._advance)
 
     def action_note(self) -> None:
         question = self.page.question
@@ -126,9 +118,7 @@ class AdjudicationScreen(CanvasScreen):
 
         def note(text: str) -> None:
             if text.strip():
-                self._save(
-                    f"note: {text}", AddNote(text.strip()), partial(self.later, self._view, show_again)
-                )
+                self.save(f"note: {text}", AddNote(text.strip()), partial(self.later, self._view, show_again))
 
         self.open(Prompt("Note", note))
 
@@ -142,60 +132,69 @@ class AdjudicationScreen(CanvasScreen):
         self.later(partial(self.session.disputes.switch_to, kind))
         self._advance()
 
-    def actors(self) -> list[object]:
-        return [self._looking, self, self.app]
+    def action_step(self, step: int) -> None:
+        self.page.table.move(step)
+        self.page.highlight(reveal=True)
 
-    def dock(self, width: int) -> int:
-        table = self._page.table if self._page else None
-        return (
-            0
-            if table is None
-            else dialogue_width(width, table.count - 1 if isinstance(table, Comparison) else 1)
-        )
+    def action_point(self, index: int) -> None:
+        self.action_step(index - self.page.table.cursor)
 
-    def frame(self, width: int, height: int) -> list[Line]:
-        page, keymap = self._page, self.shell.keymap
-        header = panes.header(self.session, [] if self.dialogs else self._state, width)
-        self.dialog_top = height
-        if page is None:
-            return [
-                header,
-                *framed(panes.finished_box(self.session, self._counts, keymap, width), width, height - 3),
-            ]
-        left, reader = self.dock(width), page.dialogue.reader
-        boxes = panes.boxes(page, keymap, width - left, room=height - (8 if left else 13))
-        wanted, least = [len(box.lines) for box in boxes], [box.least for box in boxes]
-        reader.space(bool(left))
-        if left:
-            rows = height - 2 - len(boxes)
-            heights = shares(wanted, least, rows)
-            heights[-1] += rows - sum(heights)
-            dialogue = framed(panes.dialogue_box(page, left, height - 3), left, height - 3)
-            beside = column(boxes, heights, width - left, tight=True)
-            return [header, *(one + other for one, other in zip(dialogue, beside, strict=False))]
-        rows = height - 3 - len(boxes)
-        ending = min(reader.height(width - MARGINS, rows), max(4, rows // 3))
-        heights = shares([max(1, ending), *wanted], [3, *least], rows)
-        heights[0] += rows - sum(heights)
-        return [
-            header,
-            *column([panes.dialogue_box(page, width, heights[0]), *boxes], heights, width, tight=True),
-        ]
+    def action_mark(self, step: int) -> None:
+        table = self.page.table
+        if isinstance(table, Comparison):
+            table.marked = (table.marked + step) % table.count
 
-    def wheel(self, x: int, y: int, rows: int) -> None:
-        if self._page and self.canvas.action_under(x, y).startswith("point"):
-            self._looking.action_step(1 if rows > 0 else -1)
-        elif self._page:
-            self._page.dialogue.reader.scroll(rows)
+    def action_question(self, step: int) -> None:
+        page = self.page
+        if len(page.dispute.questions) == 1:
+            raise AuditError("The gold is this turn's only question.")
+        self.show(page.dispute, (page.index + step) % len(page.dispute.questions))
 
-    def hinted(self, bindings: list[Binding]) -> list[Binding]:
+    def action_dialogue(self, searching: bool) -> None:
+        dispute = self.page.dispute
+        passages = Dialogue(dispute.item, dispute.number, dispute.golds).passages
+        self.open(Viewer(dispute.item.id, passages, at_end=not searching, searching=searching))
+
+    def action_details(self) -> None:
+        dispute = self.page.dispute
+        self.open(Viewer(f"{dispute.item.id} in full", list(panes.details(dispute))))
+
+    def action_tools(self) -> None:
+        page = self.page
+        tools = sorted(page.dispute.turn.tools, key=lambda tool: tool.name != page.table.row.function)
+        passages = [passage for tool in tools for passage in tool_passages(tool, "")]
+        self.open(Viewer(f"{counted(len(tools), 'tool')} on offer", passages))
+
+    @property
+    def reader(self) -> Reader | None:
+        return self._page.dialogue.reader if self._page else None
+
+    def header(self, width: int) -> tuple[list[Line], Line]:
+        return panes.header(self.session)
+
+    def dialogue_heading(self) -> tuple[Line, Line]:
+        return panes.turn_title(self.page), []
+
+    def answer_columns(self) -> int:
+        table = self.page.table
+        return table.count - 1 if isinstance(table, Comparison) else 1
+
+    def contents(self, width: int, *, wide: bool) -> list[PaneContent]:
+        if self._page is None:
+            return [panes.finished_box(self.session, self._counts, self.app.keymap, width)]
+        height = self.app.size.height
+        others = 9 if wide and height < TALL else 14  # rows that the table leaves to all else
+        return panes.boxes(self._page, self.app.keymap, width, room=height - others)
+
+    def footer_keys(self, bindings: list[Binding]) -> list[Binding]:
         page = self._page
         if page is None:
             return [b for b in bindings if b.id == UNDO.id or str(b.id).startswith("app.")]
         idle = set() if page.question.name == GOLD else {DROP.id, MARK.id}
         idle |= set() if page.dispute.questions[1:] else {"adjudicate.next-question"}
-        picks = [self.shell.keymap.label(key) for key in KEYS[: min(9, len(page.question.candidates))]]
-        pick = Binding("1", "", "pick", key_display="-".join(dict.fromkeys((picks[0], picks[-1]))))
+        picks = [self.app.keymap.label(key) for key in KEYS[: min(9, len(page.question.candidates))]]
+        # One entry for all the digits. It is only a legend, so a click on it presses no key.
+        pick = Binding("no-key", "", "pick", key_display="-".join(dict.fromkeys((picks[0], picks[-1]))))
         return sorted(
             [pick, *(b for b in bindings if b.id not in idle)],
             key=lambda b: (b.id == "app.help", b.id not in _FIRST),
@@ -217,9 +216,7 @@ class AdjudicationScreen(CanvasScreen):
             partial(self.session.objections, dispute),
             next((q.labels for q in dataset.questions if q.name.endswith("acts")), {}),
         )
-        draft = None
-        with suppress(ValueError):  # a newer release's, which must not keep the editor from opening
-            draft = Draft.from_json(dispute.draft) if dispute.draft else None
+        draft = read_draft(dispute.draft)
         self.open(editor := CallEditor(options, draft.gold if draft else None))
         if draft:
             editor.resume(draft)
@@ -244,25 +241,15 @@ class AdjudicationScreen(CanvasScreen):
             else:
                 self._advance()
 
-        action = question.pick(candidate, self._seconds(), confirmed)
-        self._save(ruled, action, partial(self.later, self._view, go_on))
+        action = question.pick(candidate, self.seconds(), confirmed)
+        self.save(ruled, action, partial(self.later, self._view, go_on))
 
     def _reverse(self, verb: str, action: Undo | Redo, done: str) -> None:
         def show(dispute: DisputeView | None) -> None:
             self.show(dispute)
             self.say(done, "good")
 
-        self._save(verb, action, partial(self.later, self._view, show))
-
-    def _save(self, decision: str, action: Action, then: Callable[[], None]) -> None:
-        """Commit, say "saved", and only then go on. If it fails, `decision` stays on screen to be retried."""
-
-        def done(_: None) -> None:
-            self._state = [ink("✓ saved", "good")]
-            then()
-
-        self._state = []
-        with_retries(self, partial(self.session.apply, action), done, partial(Unsaved, decision))
+        self.save(verb, action, partial(self.later, self._view, show))
 
     def _view(self) -> DisputeView | None:
         view = self.session.view()
@@ -278,6 +265,3 @@ class AdjudicationScreen(CanvasScreen):
         if dispute is None:
             self._counts = self.session.disputes.counts()
         return dispute
-
-    def _seconds(self) -> float:
-        return round(time.monotonic() - self._since, 3)

@@ -1,10 +1,8 @@
 """The edits that work on the row under the cursor, on the review screen and in the call editor alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
-
-from textual.binding import Binding
 
 from callaudit.calls import edits
 from callaudit.calls.edits import ArgumentPath
@@ -13,15 +11,15 @@ from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
 from callaudit.calls.schema import json_types, place, schema_at, type_of, value_violations
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
+from callaudit.tui.base import BaseScreen
 from callaudit.tui.describe import description, facts, members
+from callaudit.tui.dialogs import Choice, Menu, Prompt
 from callaudit.tui.diff import ABSENT, Cell
 from callaudit.tui.editor.draft import Typing
 from callaudit.tui.editor.typed import read_value, write_value
 from callaudit.tui.grid import Grid, accepted_line
-from callaudit.tui.kit.dialogs import Choice, Menu, Prompt
-from callaudit.tui.kit.ink import Line, ink
-from callaudit.tui.kit.keys import grouped, key
-from callaudit.tui.kit.screen import CanvasScreen
+from callaudit.tui.keys import grouped, key
+from callaudit.tui.text import Line, safe
 
 ARGUMENT_KEYS = grouped(
     "Correcting the gold",
@@ -39,8 +37,10 @@ ARGUMENT_KEYS = grouped(
 class ArgumentEdits:
     """A subclass says what becomes of an edited gold."""
 
-    BINDINGS: Sequence[Binding] = ARGUMENT_KEYS
-    host: CanvasScreen
+    @property
+    def host(self) -> BaseScreen:
+        """The screen that opens the dialogs."""
+        raise NotImplementedError
 
     @property
     def grid(self) -> Grid:
@@ -132,7 +132,7 @@ class ArgumentEdits:
         def check(text: str) -> Line:
             if not text.strip():
                 raise AuditError("Type the name of a function.")
-            return [ink("! No such function is on offer.", "warn")]
+            return [safe("! No such function is on offer.", "warn")]
 
         choices = [
             Choice(tool.name, partial(chosen, tool.name), description(tool, ())) for tool in grid.tools
@@ -146,7 +146,10 @@ class ArgumentEdits:
     def call_added(self, gold: Gold) -> None:
         self.apply(gold)
 
-    def ask_value(self, call: int, path: ArgumentPath, adding: bool = False) -> Prompt:
+    def ask_value(
+        self, call: int, path: ArgumentPath, adding: bool = False, typed: str | None = None
+    ) -> None:
+        """`typed` is text that was typed for this value earlier, to go on from."""
         grid = self.grid
         grid.go_to(call, path)
         gold, tool = grid.gold, grid.tool(grid.gold.calls[call].name)
@@ -155,18 +158,21 @@ class ArgumentEdits:
         def chosen(option: Option) -> None:
             replaced = edits.set_accepted(gold, call, path, Accepted(options=(option,)))
             edited = edits.add_value(gold, call, path, option.example()) if adding else replaced
-            self.apply(edited, partial(self.host.open, prompt), replaced if adding else None)
+            back = partial(self.ask_value, call, path, adding, prompt.text or None)
+            self.apply(edited, back, replaced if adding else None)
 
         listed = _closed_set(tool, path)
         offered = listed or self._suggestions(call, path, now)
         first = now.present[0] if now and now.present and not adding else None
-        intro = [facts(tool, path), [ink(description(tool, path), "muted")]]
+        intro = [facts(tool, path), [safe(description(tool, path), "muted")]]
         if now and (adding or len(now.options) > 1):
-            intro.append([ink("adds to " if adding else "replaces ", "muted"), *accepted_line(now)])
+            intro.append([safe("adds to " if adding else "replaces ", "muted"), *accepted_line(now)])
+        current = write_value(first, schema) if first and not listed else ""
         prompt = Prompt(
             f"{'Also accept for' if adding else 'Change'} {place(path)}",
             lambda text: chosen(read_value(text, schema)),
-            text=write_value(first, schema) if first and not listed else "",
+            text=current if typed is None else typed,
+            resumed=typed is not None,
             intro=[line for line in intro if line[0].text],
             choices=[
                 Choice(write_value(Option(value=value), schema), partial(chosen, Option(value=value)), source)
@@ -179,13 +185,12 @@ class ArgumentEdits:
             cancel=partial(self.keep_typing, None),
         )
         self.host.open(prompt)
-        return prompt
 
     def _preview(self, option: Option, tool: Tool | None, path: ArgumentPath) -> Line:
         value = option.example()
         if tool and (violations := value_violations(value, tool, path, self.grid.conventions)):
-            return [ink(f"! {violations[0].message}", "warn")]
-        return [ink(f"{type_of(value)} {option}", "muted")]
+            return [safe(f"! {violations[0].message}", "warn")]
+        return [safe(f"{type_of(value)} {option}", "muted")]
 
     def _suggestions(self, call: int, path: ArgumentPath, now: Accepted | None) -> list[tuple[Any, str]]:
         grid = self.grid

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical
 
 from callaudit.calls import edits
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, GoldKind
 from callaudit.calls.schema import place
+from callaudit.tui.base import BaseScreen
 from callaudit.tui.describe import description, facts
+from callaudit.tui.dialogs import Checklist, Choice, Dialog, Menu, Prompt, confirmation
 from callaudit.tui.diff import Side, mark_changes
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS, ArgumentEdits
-from callaudit.tui.editor.confirmation import confirmation
 from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.grid import Grid
-from callaudit.tui.kit.boxes import MARGINS, Box, column, shares
-from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
-from callaudit.tui.kit.ink import Line, flow, ink, wrap
-from callaudit.tui.kit.keys import hint, key
-from callaudit.tui.kit.screen import Dialog
+from callaudit.tui.keys import hint, key
+from callaudit.tui.text import Line, flow, safe, wrap
+from callaudit.tui.widgets import MARGINS, Pane, PaneContent, share_rows
 
 _CALL_KEYS = (
     key("n", "add_call", "editor.add-call", "Add a call", "new call"),
@@ -53,8 +57,10 @@ class EditorOptions:
     """The dataset's dialog acts, with their definitions."""
 
 
-class CallEditor(ArgumentEdits, Dialog):
-    BINDINGS = (
+class CallEditor(Dialog, ArgumentEdits):
+    """A dialog that holds a gold while it is edited."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
         key("s,ctrl+s", "save", "editor.save", "Save the correction", "save"),
         *ARGUMENT_KEYS,
         *(replace(binding, show=False) for binding in _CALL_KEYS),
@@ -62,16 +68,23 @@ class CallEditor(ArgumentEdits, Dialog):
         key("up,k", "step(-1)", "editor.up", "Previous row"),
         key("tab", "next_run", "editor.run", "Next run"),
         key("X", "discard", "editor.discard", "Leave, and throw the edits away", "discard"),
-        key("question_mark", "help", "editor.help", "Help", "help"),
+        key("question_mark", "app.help", "editor.help", "Help", "help"),
         key("escape,q", "close", "editor.close", "Leave, and keep the edits as a draft", "keep as draft"),
-    )
+    ]
 
     def __init__(self, options: EditorOptions, gold: Gold | None = None) -> None:
+        super().__init__()
+        self._panes = [Pane(id=name) for name in ("calls", "schema", "warnings", "legend")]
+        self._frame = Vertical(*self._panes, id="dialog")
         self._options = options
         self._start = options.grid.gold
         self._earlier: list[Gold] = [] if gold in (None, self._start) else [self._start]
         self._grid = options.grid
         self._show(gold or self._start)
+
+    @property
+    def host(self) -> BaseScreen:
+        return self
 
     @property
     def grid(self) -> Grid:
@@ -80,7 +93,7 @@ class CallEditor(ArgumentEdits, Dialog):
     def resume(self, draft: Draft) -> None:
         if draft.typing and draft.typing.call < len(self.grid.gold.calls):
             typing = draft.typing
-            self.ask_value(typing.call, typing.path, typing.adding).resume(typing.text)
+            self.ask_value(typing.call, typing.path, typing.adding, typing.text)
         elif draft.raw is not None:
             self._edit_raw(draft.raw)
 
@@ -98,31 +111,50 @@ class CallEditor(ArgumentEdits, Dialog):
     def keep_typing(self, typing: Typing | None) -> None:
         self._options.keep(Draft(gold=self.grid.gold, typing=typing) if typing or self._changed else None)
 
-    def draw(self, width: int, height: int) -> list[Line]:
+    def compose(self) -> ComposeResult:
+        self.redraw()
+        yield self._frame
+        yield from super().compose()
+
+    def redraw(self) -> None:
+        width, left = self.dialog_width, self.app.host.dialog_corner[0]
+        contents = {
+            pane: content
+            for pane, content in zip(self._panes, self._contents(width), strict=True)
+            if content.lines
+        }
+        rows = self.app.size.height - 3 - len(contents)
+        wanted = [len(content.lines) for content in contents.values()]
+        heights = share_rows(wanted, [content.least for content in contents.values()], rows)
+        if left:  # beside the dialogue, it covers all the other panes
+            heights[0] += rows - sum(heights)
+        self._frame.styles.margin = (0, 0, 0, left)
+        for (pane, content), height in zip(contents.items(), heights, strict=True):
+            pane.show(content, width, height, joined=pane is not self._panes[-1])
+        for pane in self._panes:
+            pane.display = pane in contents
+
+    def _contents(self, width: int) -> list[PaneContent]:
         grid, inner = self.grid, width - MARGINS
         row, tool = grid.row, grid.tool(grid.row.function)
-        table = grid.box([ink("Edit the gold", "title")], width)
-        table.aside = [ink("changed", "warn")] if self._changed else []
+        table = grid.box([safe("Edit the gold", "title")], width)
+        table.status = [safe("changed", "warn")] if self._changed else []
         about = wrap(facts(tool, row.path), inner, 2) if row.path else []
-        about += wrap([ink(description(tool, row.path), "muted")], inner, 2)
-        boxes = [table, Box([ink(place(row.path) or row.function, "bold")], (about + [[]] * 3)[:3])]
-        if self._warnings:
-            lines = [
-                line for w in self._warnings for line in wrap([ink(w, "warn")], inner, 3, [ink("! ", "warn")])
-            ]
-            boxes.append(Box([], lines, least=2))
-        boxes.append(Box([], self._legend(inner), least=2))
-        for box in boxes:
-            box.edge = "primary"
-        heights = shares(
-            [len(box.lines) for box in boxes], [box.least for box in boxes], height - len(boxes) - 1
-        )
-        if self.host.dock(self.host.app.size.width):
-            heights[-1] += height - len(boxes) - 1 - sum(heights)
-        return column(boxes, heights, width, tight=True)
+        about += wrap([safe(description(tool, row.path), "muted")], inner, 2)
+        lead = [safe("! ", "warn")]
+        warnings = [line for text in self._warnings for line in wrap([safe(text, "warn")], inner, 3, lead)]
+        return [
+            table,
+            PaneContent([safe(place(row.path) or row.function, "bold")], (about + [[]] * 3)[:3]),
+            PaneContent([], warnings, least=2),
+            PaneContent([], self._legend(inner), least=2),
+        ]
 
-    def wheel(self, rows: int) -> None:
-        self.grid.move(1 if rows > 0 else -1)
+    def on_pane_scrolled(self, event: Pane.Scrolled) -> None:
+        if event.pane.id == "calls":
+            self.app.enqueue(partial(self.action_step, 1 if event.rows > 0 else -1))
+        else:
+            self.app.enqueue(partial(event.pane.scroll_rows, event.rows))
 
     def action_step(self, step: int) -> None:
         self.grid.move(step)
@@ -142,17 +174,17 @@ class CallEditor(ArgumentEdits, Dialog):
         if not self._changed:
             self.action_discard()
         elif self._warnings:
-            self.host.open(confirmation(self._warnings, self._save))
+            self.open(confirmation(self._warnings, self._save))
         else:
             self._save()
 
     def action_close(self) -> None:
-        self.host.close(self)
+        self.finish()
         if self._changed:
-            self.host.say("Your edit is kept as a draft.")
+            self.say("Your edit is kept as a draft.")
 
     def action_discard(self) -> None:
-        self.host.close(self)
+        self.finish()
         self._options.keep(None)
 
     def action_undo(self) -> None:
@@ -189,7 +221,7 @@ class CallEditor(ArgumentEdits, Dialog):
             self.apply(edits.set_after(gold, call, [int(label) - 1 for label in ticked]))
 
         ticked = [str(index + 1) for index in gold.calls[call].after]
-        self.host.open(Checklist(f"Call {call + 1} must come after", labels, ticked, done))
+        self.open(Checklist(f"Call {call + 1} must come after", labels, ticked, done))
 
     def action_name_argument(self) -> None:
         row, call = self.grid.row, self._call()
@@ -206,7 +238,7 @@ class CallEditor(ArgumentEdits, Dialog):
         def named(name: str) -> None:
             self.ask_value(call, (*holder, name.strip()))
 
-        self.host.open(Prompt("Name of the new argument or key", named, check=_not_blank))
+        self.open(Prompt("Name of the new argument or key", named, check=_not_blank))
 
     def action_acts(self) -> None:
         gold = self.grid.gold
@@ -216,16 +248,16 @@ class CallEditor(ArgumentEdits, Dialog):
 
         if self._options.acts:
             labels = dict.fromkeys(gold.acts, "") | dict(self._options.acts)
-            self.host.open(Checklist("Dialog acts", labels, gold.acts, done))
+            self.open(Checklist("Dialog acts", labels, gold.acts, done))
         else:
             title = "Dialog acts, separated by commas"
-            self.host.open(Prompt(title, lambda text: done(text.split(",")), text=", ".join(gold.acts)))
+            self.open(Prompt(title, lambda text: done(text.split(",")), text=", ".join(gold.acts)))
 
     def action_whitelist(self) -> None:
         listed = self.grid.gold.clarifications
         choices = [Choice(topic, partial(self._ask_topic, topic), value) for topic, value in listed.items()]
-        add = partial(self.host.open, Prompt("What may be asked again?", self._ask_topic, check=_not_blank))
-        self.host.open(Menu("Clarification whitelist", [*choices, Choice("Add a topic", add, key="+")]))
+        add = partial(self.open, Prompt("What may be asked again?", self._ask_topic, check=_not_blank))
+        self.open(Menu("Clarification whitelist", [*choices, Choice("Add a topic", add, key="+")]))
 
     def action_raw(self) -> None:
         self._edit_raw(None)
@@ -233,7 +265,7 @@ class CallEditor(ArgumentEdits, Dialog):
     def action_external(self) -> None:
         from callaudit.tui.editor.raw import edit_outside
 
-        text = edit_outside(self.host.app, self.grid.gold)
+        text = edit_outside(self.app, self.grid.gold)
         self._edit_raw(text, unless_valid=True)
 
     def _edit_raw(self, text: str | None, *, unless_valid: bool = False) -> None:
@@ -244,7 +276,7 @@ class CallEditor(ArgumentEdits, Dialog):
         def keep(raw: str) -> None:
             self._options.keep(Draft(gold=gold, raw=raw))
 
-        edit_raw(self.host, gold, text, self.apply, keep, unless_valid=unless_valid)
+        edit_raw(self, gold, text, self.apply, keep, unless_valid=unless_valid)
 
     def _ask_topic(self, topic: str) -> None:
         gold, topic = self.grid.gold, topic.strip()
@@ -253,8 +285,8 @@ class CallEditor(ArgumentEdits, Dialog):
             listed = gold.clarifications | {topic: text.strip()}
             self.apply(gold.replace(clarifications={k: v for k, v in listed.items() if v or k != topic}))
 
-        intro = [[ink("The value to give when asked. Leave it empty to remove the topic.", "muted")]]
-        self.host.open(Prompt(topic, done, text=gold.clarifications.get(topic, ""), intro=intro))
+        intro = [[safe("The value to give when asked. Leave it empty to remove the topic.", "muted")]]
+        self.open(Prompt(topic, done, text=gold.clarifications.get(topic, ""), intro=intro))
 
     @property
     def _changed(self) -> bool:
@@ -266,7 +298,7 @@ class CallEditor(ArgumentEdits, Dialog):
         return self.grid.row.call
 
     def _save(self) -> None:
-        self.host.close(self)
+        self.finish()
         self._options.save(self.grid.gold, bool(self._warnings))
 
     def _show(self, gold: Gold) -> None:
@@ -278,7 +310,7 @@ class CallEditor(ArgumentEdits, Dialog):
         self._warnings = self._options.objections(gold) if self._changed else ()
 
     def _legend(self, width: int) -> list[Line]:
-        keymap = self.host.shell.keymap
+        keymap = self.app.keymap
         named = [(b, _SHORT[b.id]) for b in ARGUMENT_KEYS if b.id in _SHORT]
         named += [(binding, binding.description) for binding in _CALL_KEYS]
         return flow([hint(keymap.label(b), meaning, b.action) for b, meaning in named], width, 2)

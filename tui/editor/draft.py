@@ -14,7 +14,16 @@ class Typing(Frozen):
 
 
 class Draft(Frozen):
+    """An edited gold that is not saved, with any text that was being typed for it."""
+
     gold: Gold
     typing: Typing | None = None
     raw: str | None = None
     """Raw JSON as it stood, well formed or not."""
+
+
+def read_draft(text: str | None) -> Draft | None:
+    try:
+        return Draft.from_json(text) if text else None
+    except ValueError:  # a newer release's, which must not keep the turn from opening
+        return None

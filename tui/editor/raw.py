@@ -4,101 +4,85 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from rich.text import Text
 from textual.app import App, ComposeResult, SuspendNotSupported
-from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen
-from textual.widgets import Footer, Static, TextArea
+from textual.binding import BindingType
+from textual.widgets import Static, TextArea
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.plain import calls_to_plain
 from callaudit.calls.text import counted
+from callaudit.tui.base import BaseScreen
 from callaudit.tui.describe import escaped, indented
 from callaudit.tui.editor.typed import read_calls
-from callaudit.tui.kit.ink import shown
-from callaudit.tui.kit.screen import CanvasScreen
+from callaudit.tui.keys import key
 from callaudit.tui.settings import split_command
+from callaudit.tui.text import safe
+from callaudit.tui.viewer import FullPage
 
 _LONGEST_TEXT = 200_000
 """A text area takes seconds over more."""
 _ALTERNATIVES = 'Alternatives: {"$any_of": [1, 2], "$optional": true}. No call: [].'
 
 
-class RawEditor(ModalScreen[None]):
-    DEFAULT_CSS = """
-    RawEditor { background: $background; }
-    RawEditor TextArea, RawEditor TextArea:focus {
-        height: 1fr; border: round $primary; border-title-style: bold; background: $background;
-    }
-    RawEditor Static { height: 2; padding: 0 2; }
-    """
+class RawEditor(FullPage):
+    """A page on which the gold is edited as JSON."""
+
+    AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "apply", "apply", id="raw.apply", tooltip="Take the JSON back to the call editor"),
-        Binding("escape", "cancel", "cancel", id="raw.cancel", tooltip="Go back without it", priority=True),
+        key("ctrl+s", "apply", "raw.apply", "Take the JSON back to the call editor", "apply"),
+        key("escape", "cancel", "raw.cancel", "Go back without it", "cancel", priority=True),
     ]
 
     def __init__(
-        self,
-        host: CanvasScreen,
-        base: Gold,
-        text: str,
-        done: Callable[[Gold], None],
-        keep: Callable[[str], None],
+        self, base: Gold, text: str, done: Callable[[Gold], None], keep: Callable[[str], None]
     ) -> None:
         super().__init__()
-        self._host, self._base, self._done, self._keep = host, base, done, keep
-        self._first_text = escaped(text)
-        self._area = TextArea(self._first_text, show_line_numbers=True, tab_behavior="indent")
+        self._base, self._done, self._keep = base, done, keep
+        self._area = TextArea(escaped(text), show_line_numbers=True, tab_behavior="indent")
         self._area.indent_width = 2
         self._area.border_title = "The gold as JSON"
-        self._verdict = Static(markup=False)
+        self._status = Static(id="check", markup=False)
 
     def compose(self) -> ComposeResult:
         yield self._area
-        yield self._verdict
-        yield Footer(compact=True)
+        yield self._status
+        yield from super().compose()
 
     def on_mount(self) -> None:
-        self._area.focus()
         self._checked()
 
-    async def on_text_area_changed(self) -> None:
-        text = self._area.text
-        if (safe := escaped(text)) != text:
-            self._area.replace(safe, (0, 0), self._area.document.end)
+    def on_text_area_changed(self) -> None:
+        text = escaped(self._area.text)
+        if text != self._area.text:  # a control character was pasted
+            self._area.replace(text, (0, 0), self._area.document.end)
         self._checked()
-        if self.is_current:
-            await self._host.attempt(lambda: self._keep(safe))
+        if not self._finished:
+            self.app.then(partial(self._keep, text))
 
-    async def action_apply(self) -> None:
+    def action_apply(self) -> None:
         if (gold := self._checked()) is not None:
-            await self._leave(gold)
+            self.finish(partial(self._done, gold))
 
-    async def action_cancel(self) -> None:
-        await self._leave(self._base)
-
-    async def _leave(self, gold: Gold) -> None:
-        if self.is_current:
-            self.dismiss()
-            await self._host.attempt(lambda: self._done(gold))
+    def action_cancel(self) -> None:
+        self.finish(partial(self._done, self._base))
 
     def _checked(self) -> Gold | None:
-        theme = self.app.current_theme
         try:
             gold = read_calls(self._area.text, self._base)
         except AuditError as error:
-            self._verdict.update(Text(shown(f"✗ {error}"), "bold" if theme.ansi else theme.error or ""))
+            self._status.update(self.app.rich([safe(f"✗ {error}", "bad")]))
             return None
-        self._verdict.update(Text(f"✓ {counted(len(gold.calls), 'call')}. {_ALTERNATIVES}"))
+        self._status.update(f"✓ {counted(len(gold.calls), 'call')}. {_ALTERNATIVES}")
         return gold
 
 
 def edit_raw(
-    host: CanvasScreen,
+    host: BaseScreen,
     gold: Gold,
     text: str | None,
     done: Callable[[Gold], None],
@@ -115,7 +99,7 @@ def edit_raw(
             keep(text)
     if len(text) > _LONGEST_TEXT:
         raise AuditError("This is too long to edit here as JSON. Use $EDITOR.")
-    host.then(lambda: host.app.push_screen(RawEditor(host, gold, text, done, keep)))
+    host.open(RawEditor(gold, text, done, keep))
 
 
 def edit_outside(app: App[None], gold: Gold) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from callaudit.review.speech import AlignedWord, SpokenValue, aligned, lost_columns
-from callaudit.tui.kit.ink import Line, Span, cells, clip, fit, gap, ink, width_of
+from callaudit.tui.text import Line, Span, cells, clip, fit, gap, safe, width_of
 
 _MOST_CHARACTERS = 2_500
 _LONGEST_LABEL = 14
@@ -20,7 +20,7 @@ class Version(NamedTuple):
 class Alignment:
     def __init__(self, versions: Sequence[Version], pivot: int) -> None:
         """The first version is the written one."""
-        self._labels = [ink(version.label, "muted") for version in versions]
+        self._labels = [safe(version.label, "muted") for version in versions]
         rows = aligned([_bounded(version.text) for version in versions], pivot)
         marks = [
             lost_columns(version.lost, rows[0], row) for version, row in zip(versions, rows, strict=True)
@@ -70,7 +70,7 @@ def _is_wide(text: str) -> bool:
 
 def _span(cell: AlignedWord, lost: bool, written: bool) -> Span:
     if lost:
-        return ink(cell.word, "found") if written else ink(_LOST + cell.word, "bad bold")
+        return safe(cell.word, "found") if written else safe(_LOST + cell.word, "bad bold")
     if not cell.differs:
-        return ink(cell.word)
-    return ink(cell.word, "warn differs") if cell.word else ink("·", "muted")
+        return safe(cell.word)
+    return safe(cell.word, "warn differs") if cell.word else safe("·", "muted")

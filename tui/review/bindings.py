@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from callaudit.calls.question import NO_ERROR
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS
-from callaudit.tui.kit.keys import grouped, key
+from callaudit.tui.keys import ACCEPT, grouped, key
 
 
 class Blame(NamedTuple):
@@ -24,7 +24,6 @@ BLAMES = (
     Blame("extra", "parameter_error", "extra", "The right tool, but with an argument that is not wanted"),
     Blame("over recall", "over_recall", None, "A call that is not needed"),
 )
-ACCEPT = key("a", "accept", "review.accept", "Accept all that is shown, and move on", "accept")
 BLAME_KEYS = [
     key(str(number + 1), f"blame({number})", f"review.{b.name.replace(' ', '-')}", f"{b.name}: {b.meaning}")
     for number, b in enumerate(BLAMES)

@@ -1,41 +1,38 @@
 """The keys that correct the gold. Outside the call editor, each edit is saved at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.text import counted
 from callaudit.review.actions import CarryForward, KeepDraft, SetGold
 from callaudit.review.view import TurnView
+from callaudit.tui.dialogs import Choice, confirmation
 from callaudit.tui.editor.arguments import ArgumentEdits
-from callaudit.tui.editor.confirmation import confirmation
 from callaudit.tui.editor.draft import Draft, Typing
 from callaudit.tui.grid import Grid
-from callaudit.tui.kit.dialogs import Choice
-from callaudit.tui.kit.ink import Line, ink
-from callaudit.tui.kit.keys import hint
-from callaudit.tui.review.bindings import CARRY, CORRECTING_KEYS, EDIT
+from callaudit.tui.keys import hint
+from callaudit.tui.review.base import ReviewBase
+from callaudit.tui.review.bindings import CARRY, EDIT
 from callaudit.tui.review.page import Page
 from callaudit.tui.review.panes import verdict_line
-
-if TYPE_CHECKING:
-    from callaudit.tui.review.screen import ReviewScreen
+from callaudit.tui.text import Line, plain, safe
 
 _NEEDED_LATER = ("judge.anchored.turn", "judge.lint", "tui.editor.calls")
 
 
 class Correcting(ArgumentEdits):
-    BINDINGS = CORRECTING_KEYS
+    """The actions that correct the gold of the turn on screen."""
 
-    def __init__(self, screen: ReviewScreen) -> None:
-        self.host = self._screen = screen
+    def __init__(self, screen: ReviewBase) -> None:
+        self._screen = screen
         self._session = screen.session
-        self._older_draft: Draft | None = None
+
+    @property
+    def host(self) -> ReviewBase:
+        return self._screen
 
     @property
     def grid(self) -> Grid:
@@ -58,21 +55,19 @@ class Correcting(ArgumentEdits):
 
     def save(self, gold: Gold, confirmed: bool = False) -> None:
         screen, view, reply = self._screen, self._screen.page.view, self._screen.page.reply
-        before = (
-            "".join(span.text for span in verdict_line(reply.verdict)) if reply and not reply.hidden else None
-        )
+        before = plain(verdict_line(reply.verdict)) if reply and not reply.hidden else None
 
         def report() -> None:
             now = screen.page.reply
             said = "Corrected."
             if before and now and not now.hidden:
-                after = "".join(span.text for span in verdict_line(now.verdict))
+                after = plain(verdict_line(now.verdict))
                 said += f" Still {after[2:]}." if after == before else f" Was {before[2:]}, now {after[2:]}."
             screen.say(said, "good")
             for extension in screen.extensions:
                 extension.corrected(view, gold)
 
-        self._older_draft = None
+        screen.page.older_draft = None
         action = SetGold(gold, confirmed, seconds=screen.seconds())
         screen.save(f"the gold is {gold}", action, partial(screen.reload, report))
 
@@ -81,10 +76,10 @@ class Correcting(ArgumentEdits):
         page = self._screen.page
         if typing:
             if page.draft and not page.draft.typing:
-                self._older_draft = page.draft
+                page.older_draft = page.draft
             self._keep(Draft(gold=page.view.gold, typing=typing))
         elif page.draft and page.draft.typing:
-            self._keep(self._older_draft)
+            self._keep(page.older_draft)
 
     def warm_up(self, view: TurnView) -> None:
         """Load what the first correction needs, while the annotator reads the first turn."""
@@ -92,20 +87,17 @@ class Correcting(ArgumentEdits):
             import_module(f"callaudit.{module}")
         self._session.cannot_hold(view, view.original.with_calls(()))
 
-    def forget_draft(self) -> None:
-        self._older_draft = None
-
     def notes(self, page: Page) -> Iterator[Line]:
-        label = self.host.shell.keymap.label
-        if page.draft and not self.host.dialogs:
-            yield [ink("! You left a draft. ", "warn"), *hint(label(EDIT), "resumes it", EDIT.action)]
+        label = self.host.app.keymap.label
+        if page.draft and self.host.app.screen is self.host:
+            yield [safe("! You left a draft. ", "warn"), *hint(label(EDIT), "resumes it", EDIT.action)]
         if page.view.carry_offer:
             carried = page.view.carry_offer.golds
             turns = "this turn" if page.view.number in carried else ""
             later = len(carried.keys() - {page.view.number})
             turns = " and ".join(filter(None, (turns, counted(later, "later turn") if later else "")))
             offer = hint(label(CARRY), f"carries your correction into {turns}", CARRY.action)
-            yield [ink("! ", "warn"), *offer]
+            yield [safe("! ", "warn"), *offer]
 
     def action_carry(self) -> None:
         screen, view = self._screen, self._screen.page.view

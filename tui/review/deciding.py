@@ -1,29 +1,24 @@
 """The keys that answer a turn's questions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from callaudit.audit.judging.verdicts import verdict_label
 from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG, FLAG_REASONS, GOLD, Question
 from callaudit.review.actions import Accept, AddNote, AnswerQuestion, Flag, Redo, Skip, Undo
 from callaudit.review.view import RunReply, TurnView
-from callaudit.tui.kit.dialogs import Checklist, Choice, Menu, Prompt
-from callaudit.tui.kit.ink import ink
-from callaudit.tui.review.bindings import BLAMES, DECIDING_KEYS
+from callaudit.tui.dialogs import Checklist, Choice, Menu, Prompt
+from callaudit.tui.review.base import ReviewBase
+from callaudit.tui.review.bindings import BLAMES
 from callaudit.tui.review.panes import answer_to, asked, blame_name
-
-if TYPE_CHECKING:
-    from callaudit.tui.review.screen import ReviewScreen
+from callaudit.tui.text import safe
 
 
 class Deciding:
-    BINDINGS = DECIDING_KEYS
+    """The actions that accept, attribute, flag, skip and undo."""
 
-    def __init__(self, screen: ReviewScreen) -> None:
+    def __init__(self, screen: ReviewBase) -> None:
         self._screen = screen
         self._session = screen.session
 
@@ -130,7 +125,7 @@ class Deciding:
         screen, view = self._screen, self._screen.page.view
         for question in asked(view, self._session):
             if question.name in screen.required and answer_to(question, view, self._session) is None:
-                screen.gate.close()  # nobody answers a question that they have not seen
+                screen.app.gate.close()  # nobody answers a question that they have not seen
                 self._ask(question, self._ask_or_advance)
                 return
         screen.advance()
@@ -153,7 +148,9 @@ class Deciding:
             for label, meaning in question.labels.items()
         ]
         cursor = next((index for index, label in enumerate(question.labels) if label in held), None)
-        screen.open(Menu(question.name, choices, [[ink(question.prompt)]] if question.prompt else [], cursor))
+        screen.open(
+            Menu(question.name, choices, [[safe(question.prompt)]] if question.prompt else [], cursor)
+        )
 
     def _reverse(self, verb: str, action: Undo | Redo, done: str) -> None:
         screen = self._screen
@@ -166,7 +163,7 @@ class Deciding:
             screen.show(view)
             screen.say(done, "good")
 
-        screen.save_for(verb, reversed_turn, show, retries_itself=False)
+        screen.save_with(verb, reversed_turn, show, by_itself=False)
 
 
 def _needs_a_choice(reply: RunReply) -> bool:

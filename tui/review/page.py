@@ -1,22 +1,32 @@
 """One view as the screen holds it: the table, the dialogue, and where the reader has got to in them."""
 
+from collections.abc import Sequence
+
 from callaudit.calls.item import Conventions
+from callaudit.calls.schema import schema_at
 from callaudit.review.view import Finding, RunReply, TurnView
 from callaudit.tui.dialogue import Dialogue, needles, pieces
 from callaudit.tui.diff import ABSENT, Side, mark_changes
-from callaudit.tui.editor.draft import Draft
+from callaudit.tui.editor.draft import Draft, read_draft
 from callaudit.tui.grid import Grid
-from callaudit.tui.kit.reader import Needle
+from callaudit.tui.reader import Needle
+from callaudit.tui.text import Line, Span, safe
+
+_NOWHERE = safe("occurs nowhere", "warn")
 
 
 class Page:
+    """The table and the dialogue of the turn on screen."""
+
     def __init__(self, view: TurnView, conventions: Conventions, before: "Page | None" = None) -> None:
         """`before` is the same turn as it was before a decision. Its cursor and scrolling are kept."""
         self.view = view
         sides = [Side(r.run, r.prediction, r.verdict) for r in view.replies]
         self.grid = Grid(view.gold, view.turn.tools, conventions, sides)
         self.dialogue: Dialogue = before.dialogue if before else Dialogue(view.item, view.number, view.golds)
-        self.draft = _draft(view.draft)
+        self.draft = read_draft(view.draft)
+        self.older_draft: Draft | None = None
+        """The editor's draft, while a value that is being typed takes its place."""
         values = [o.example() for call in view.gold.calls for a in call.arguments.values() for o in a.present]
         self._echoes = [needle._replace(excerpted=False) for needle in needles(values, "gold")]
         """The gold's other values are tinted, so that what it missed stands out as plain."""
@@ -60,8 +70,8 @@ class Page:
         find = self.dialogue.find
         wanted = [*self.gold_needles(), *self.model_needles()]
         parts = [piece for needle in wanted if not find(needle) for piece in pieces(needle)]
-        found = [sighting for needle in (*wanted, *parts) if (sighting := find(needle))]
-        self.dialogue.reader.mark([*(sighting.needle for sighting in found), *self._echoes])
+        found = [occurrence for needle in (*wanted, *parts) if (occurrence := find(needle))]
+        self.dialogue.reader.mark([*(occurrence.needle for occurrence in found), *self._echoes])
         if reveal:
             self.dialogue.reader.jump(to_end=True)
             if found:
@@ -73,8 +83,40 @@ class Page:
             self.grid.cursor = next(changed, self.grid.cursor)
 
 
-def _draft(text: str | None) -> Draft | None:
-    try:
-        return Draft.from_json(text) if text else None
-    except ValueError:  # a newer release's, which must not keep the turn from opening
+def value_sources(page: Page) -> list[Line]:
+    """Where the values on the cursor's row come from, in words."""
+    row = page.grid.row
+    schema = schema_at(page.grid.tool(row.function), row.path)
+    default = [needle.text for needle in needles([schema.get("default")], "")]
+    gold = _where(page.gold_needles(), page.dialogue, default)
+    model = _where(page.model_needles(), page.dialogue, default)
+    if gold and gold == model:
+        return [[safe("neither value occurs", "warn")] if gold == _NOWHERE else [safe("each value "), gold]]
+    named = ((safe("gold ", "gold"), gold), (safe("model's ", "model"), model))
+    return [[who, where] for who, where in named if where]
+
+
+def _where(wanted: Sequence[Needle], dialogue: Dialogue, default: Sequence[str]) -> Span | None:
+    if not wanted:
         return None
+    occurrences = [occurrence for needle in wanted if (occurrence := dialogue.find(needle))]
+    # An earlier call is itself gold, so it shows where a value was copied from, and not that it was said.
+    if found := [occurrence for occurrence in occurrences if occurrence.role != "call"]:
+        some = f" ({len(found)} of {len(wanted)})" if len(found) < len(wanted) else ""
+        return safe(f"occurs in {found[0].place}{some}")
+    for needle in wanted:
+        if place := dialogue.rephrased(needle.text):
+            return safe(f"occurs reworded in {place}")
+        if day := dialogue.date_note(needle.text):
+            return safe(day)
+    if occurrences:
+        return safe("occurs only in an earlier call")
+    for needle in wanted:
+        for piece in pieces(needle):
+            if occurrence := dialogue.find(piece):
+                return safe(f"occurs partly in {occurrence.place}", "warn")
+    if not dialogue.has_user:
+        return safe("cannot be traced: the source lacks the user's words", "muted")
+    if all(needle.text in default for needle in wanted):
+        return safe("occurs nowhere; it is the default")
+    return _NOWHERE

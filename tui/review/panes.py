@@ -12,31 +12,33 @@ from callaudit.review.session import ReviewSession
 from callaudit.review.view import Finding, RunReply, TurnView
 from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Mark
-from callaudit.tui.kit.boxes import MARGINS, Box
-from callaudit.tui.kit.ink import Line, flow, gap, ink, joined, spread, styled, width_of, wrap
-from callaudit.tui.kit.keys import Keymap, hint
+from callaudit.tui.keys import Keymap, hint
 from callaudit.tui.review.bindings import BLAME_KEYS, BLAMES, FIX, NEXT_RUN, QUESTIONS, SKIPPED, UNDO
 from callaudit.tui.review.page import Page
+from callaudit.tui.text import DOT, Line, flow, gap, joined, safe, styled, width_of, wrap
+from callaudit.tui.widgets import MARGINS, PaneContent
 
-DOT = ink(" · ", "muted")
 _MOST_TURN_MARKS = 12
 _SELECTIONS = {"search": "from your search", "similar": "like one you corrected"}
 
 
-def header(session: ReviewSession, state: Line, width: int) -> Line:
+def header(session: ReviewSession, width: int) -> tuple[list[Line], Line]:
     done, total = session.progress
     length = 8 if width < 100 else 20
     filled = length * done // max(total, 1)
-    bar = [ink("━" * filled, "good"), ink("─" * (length - filled), "muted")]
-    counts = [ink(f"{session.queue.reviewed:,}/{session.dataset.turns:,}", "bold"), ink(" reviewed", "muted")]
+    bar = [safe("━" * filled, "good"), safe("─" * (length - filled), "muted")]
+    counts = [
+        safe(f"{session.queue.reviewed:,}/{session.dataset.turns:,}", "bold"),
+        safe(" reviewed", "muted"),
+    ]
     if _own_queue_differs(session):
-        counts += [DOT, ink("your queue ", "muted"), ink(f"{done:,}/{total:,}", "bold")]
+        counts += [DOT, safe("your queue ", "muted"), safe(f"{done:,}/{total:,}", "bold")]
         bar = bar if width >= 100 else []
-    right = [gap(1), *state, gap(2), *counts, gap(1), *bar, gap(1)]
-    names = [[ink(session.annotator, "bold")], [ink(session.dataset.name)]]
-    names += [[ink(session.run.name, "model")]] if session.run else []
-    names += [[ink(f"{session.task} only", "muted")]] if session.task != "both" else []
-    return styled(spread([ink(" callaudit ", "brand"), gap(1), *joined(names, DOT)], right, width), "bar")
+    right = [*counts, gap(1), *bar] if bar else counts
+    names = [[safe(session.annotator, "bold")], [safe(session.dataset.name)]]
+    names += [[safe(session.run.name, "model")]] if session.run else []
+    names += [[safe(f"{session.task} only", "muted")]] if session.task != "both" else []
+    return names, right
 
 
 def progress_in_words(session: ReviewSession) -> str:
@@ -52,36 +54,36 @@ def _own_queue_differs(session: ReviewSession) -> bool:
 
 
 def turn_title(view: TurnView) -> Line:
-    title, turns = [ink(view.item.id, "title")], len(view.item.turns)
+    title, turns = [safe(view.item.id, "title")], len(view.item.turns)
     if view.item.id.isdigit():
-        title.insert(0, ink("item ", "title"))
+        title.insert(0, safe("item ", "title"))
     if turns > 1:
-        title += [DOT, ink(f"turn {view.number + 1} of {turns}")]
+        title += [DOT, safe(f"turn {view.number + 1} of {turns}")]
     if 1 < turns <= _MOST_TURN_MARKS:
         title.append(gap(1))
         for number, done in enumerate(view.decided):
             mark = ("◆", "primary") if number == view.number else ("●", "good") if done else ("○", "muted")
-            title.append(ink(*mark, f"turn({number - view.number})"))
+            title.append(safe(*mark, f"turn({number - view.number})"))
     if view.turn.record_id and view.turn.record_id != view.item.id:
-        title += [DOT, ink(view.turn.record_id, "muted")]
+        title += [DOT, safe(view.turn.record_id, "muted")]
     return title
 
 
-def calls_box(page: Page, keymap: Keymap, width: int) -> Box:
+def calls_box(page: Page, keymap: Keymap, width: int) -> PaneContent:
     grid, view = page.grid, page.view
     if not grid.remarks:
         for finding in view.findings:
             grid.remarks.setdefault((finding.call, finding.path), []).append(_finding(finding, keymap))
-    findings = [ink(f"! {counted(len(view.findings), 'finding')}", "warn")] if view.findings else []
-    box = grid.box(joined([[ink("Calls", "title")], findings], DOT), width)
+    findings = [safe(f"! {counted(len(view.findings), 'finding')}", "warn")] if view.findings else []
+    box = grid.box(joined([[safe("Calls", "title")], findings], DOT), width)
     if (GOLD, "") in view.answers:
-        box.aside = [ink("✓ you corrected this" if view.corrected else "✓ you accepted this", "good")]
+        box.status = [safe("✓ you corrected this" if view.corrected else "✓ you accepted this", "good")]
     elif origin := view.turn.provenance.get("origin"):
-        box.aside = [ink(f"draft gold: {origin}", "warn")]
+        box.status = [safe(f"draft gold: {origin}", "warn")]
     else:
-        box.aside = [ink(f"{counted(len(grid.tools), 'tool')} on offer", "muted", "tools")]
+        box.status = [safe(f"{counted(len(grid.tools), 'tool')} on offer", "muted", "tools")]
     if (check := view.turn.provenance.get("check")) and (GOLD, "") not in view.answers:
-        asking = wrap([ink(str(check), "warn")], width - MARGINS, 3, [ink("? check ", "warn bold")])
+        asking = wrap([safe(str(check), "warn")], width - MARGINS, 3, [safe("? check ", "warn bold")])
         box.lines[:0] = asking
         box.pinned += len(asking)
         box.least += len(asking)
@@ -91,7 +93,7 @@ def calls_box(page: Page, keymap: Keymap, width: int) -> Box:
 
 def verdict_box(
     page: Page, session: ReviewSession, keymap: Keymap, offers: Sequence[Line], width: int
-) -> Box:
+) -> PaneContent:
     view, inner = page.view, width - MARGINS
     replies = [view.replies[column] for column in page.grid.visible_sides(width)]
     lines = [
@@ -102,27 +104,29 @@ def verdict_box(
     least = len(lines)
     for lead, note in [*(([], offer) for offer in offers), *_notes(page, session, keymap)]:
         lines += wrap(note, inner, 3, lead)
-    aside = [ink(page.reply.judge, "muted")] if page.reply and not page.reply.hidden else []
+    aside = [safe(page.reply.judge, "muted")] if page.reply and not page.reply.hidden else []
     if unseen := len(view.replies) - len(replies):
         aside = joined(
             [hint(keymap.label(NEXT_RUN), counted(unseen, "more run"), NEXT_RUN.action), aside], DOT
         )
-    return Box([ink("Verdict" if replies else "Notes", "title")], lines, aside, least=least + 1)
+    return PaneContent([safe("Verdict" if replies else "Notes", "title")], lines, aside, least=least + 1)
 
 
-def focus_box(page: Page, sources: Sequence[Line], width: int, *, brief: bool) -> Box:
+def focus_box(page: Page, sources: Sequence[Line], width: int, *, brief: bool) -> PaneContent:
     """The schema of the row under the cursor, and where its values come from."""
     grid, inner = page.grid, width - MARGINS
     row = grid.row
     tool = grid.tool(row.function)
     if not row.function:
         lines = _offers(grid.tools, inner, 1 if brief else 3, "")
-        return Box([ink("On offer", "title")], lines or [[ink("No tool is on offer.", "muted")]], least=3)
-    about = [ink(description(tool, row.path))]
+        return PaneContent(
+            [safe("On offer", "title")], lines or [[safe("No tool is on offer.", "muted")]], least=3
+        )
+    about = [safe(description(tool, row.path))]
     schema = facts(tool, row.path) if row.path or tool is None else []
     call = next(other for other in grid.rows if other.call == row.call and not other.path)
     unset = grid.unset(call) if row.call is not None else []
-    left_out = [ink("not set ", "muted"), ink(", ".join(unset))] if unset else []
+    left_out = [safe("not set ", "muted"), safe(", ".join(unset))] if unset else []
     if brief:
         rival = (
             grid.tool(grid.cell.value)
@@ -130,12 +134,12 @@ def focus_box(page: Page, sources: Sequence[Line], width: int, *, brief: bool) -
             else None
         )
         last = joined(sources, DOT) or (
-            [ink("model's ", "model"), ink(description(rival, ()))] if rival else left_out
+            [safe("model's ", "model"), safe(description(rival, ()))] if rival else left_out
         )
         lines = wrap(joined([schema, about if about[0].text else []], DOT), inner, 2 if last else 3)
         lines += wrap(last, inner, 3 - len(lines)) if last else []
     else:
-        of_tool = [ink(f"{row.function} ", "muted bold"), ink(description(tool, ()), "muted")]
+        of_tool = [safe(f"{row.function} ", "muted bold"), safe(description(tool, ()), "muted")]
         groups = ([schema, about, *sources], [of_tool if row.path else [], left_out])
         lines = []
         for group in groups:
@@ -143,33 +147,39 @@ def focus_box(page: Page, sources: Sequence[Line], width: int, *, brief: bool) -
             lines += [[], *rows] if lines and rows else rows
         called = {call.name for side in grid.sides for call in side.calls}
         if others := sorted((t for t in grid.tools if t is not tool), key=lambda t: t.name not in called):
-            lines += [[], [ink("Also on offer", "muted italic")], *_offers(others, inner, 2, "muted")]
-    title = [ink(place(row.path) or row.function, "title")]
-    return Box(title, lines, least=3 if brief else 5, optional=True)
+            lines += [[], [safe("Also on offer", "muted italic")], *_offers(others, inner, 2, "muted")]
+    title = [safe(place(row.path) or row.function, "title")]
+    return PaneContent(title, lines, least=3 if brief else 5, optional=True)
 
 
 def _offers(tools: Sequence[Tool], width: int, rows: int, style: str) -> list[Line]:
     offers = (
-        [ink(t.name, f"{style} bold"), gap(1), ink(description(t, ())[:300], "muted")] for t in tools[:20]
+        [safe(t.name, f"{style} bold"), gap(1), safe(description(t, ())[:300], "muted")] for t in tools[:20]
     )
     return [line for offer in offers for line in wrap(offer, width, rows)]
 
 
-def finished_box(session: ReviewSession, keymap: Keymap, skipped: int, width: int) -> Box:
-    lines: list[Line] = [[], *wrap([ink(progress_in_words(session), "bold")], width - MARGINS), []]
+def finished_box(session: ReviewSession, keymap: Keymap, skipped: int, width: int) -> PaneContent:
+    lines: list[Line] = [[], *wrap([safe(progress_in_words(session), "bold")], width - MARGINS), []]
     if skipped:
         lines.append(
             hint(keymap.label(SKIPPED), f"brings back the {counted(skipped, 'turn')} you skipped", "skipped")
         )
-    lines += [hint(keymap.label(UNDO), "takes back your last decision", "undo"), [], [ink("After you quit:")]]
+    lines += [
+        hint(keymap.label(UNDO), "takes back your last decision", "undo"),
+        [],
+        [safe("After you quit:")],
+    ]
     steps = {
         "callaudit agree": "how far the annotators agree",
         "callaudit score --gold audited": "each run's scores on the corrected gold",
         "callaudit export --out audited": "the corrected gold, in its own format",
     }
     for command, meaning in steps.items():
-        lines += wrap([ink(meaning, "muted")], width - MARGINS, 2, [gap(2), ink(f"{command:<32}", "primary")])
-    return Box([ink("Nothing is left in your queue", "title")], lines)
+        lines += wrap(
+            [safe(meaning, "muted")], width - MARGINS, 2, [gap(2), safe(f"{command:<32}", "primary")]
+        )
+    return PaneContent([safe("Nothing is left in your queue", "title")], lines)
 
 
 def blame_name(attribution: str, subtype: str | None) -> str:
@@ -180,13 +190,13 @@ def blame_name(attribution: str, subtype: str | None) -> str:
 
 def verdict_line(verdict: Verdict | None) -> Line:
     if verdict is None:
-        return [ink("no verdict", "muted")]
+        return [safe("no verdict", "muted")]
     if verdict.status == "fail":
         name = blame_name(verdict.attribution or "fail", verdict.subtype)
-        line = [ink(f"✗ {name}", "bad bold") if verdict.certain else ink(f"? {name}, unsure", "warn bold")]
+        line = [safe(f"✗ {name}", "bad bold") if verdict.certain else safe(f"? {name}, unsure", "warn bold")]
     else:
-        line = [ink("✓ pass", "good bold") if verdict.status == "pass" else ink("– unscored", "warn bold")]
-    return line + ([ink(" (the whole item)", "muted")] if verdict.whole_item else [])
+        line = [safe("✓ pass", "good bold") if verdict.status == "pass" else safe("– unscored", "warn bold")]
+    return line + ([safe(" (the whole item)", "muted")] if verdict.whole_item else [])
 
 
 def answer_to(question: Question, view: TurnView, session: ReviewSession) -> list[str] | None:
@@ -205,16 +215,20 @@ def asked(view: TurnView, session: ReviewSession) -> list[Question]:
 def _reply_line(reply: RunReply, page: Page) -> Line:
     line: Line = []
     if page.view.replies[1:]:
-        line += [ink("▸ " if reply is page.reply else "  ", "primary"), ink(reply.run[:24], "model"), gap(2)]
+        line += [
+            safe("▸ " if reply is page.reply else "  ", "primary"),
+            safe(reply.run[:24], "model"),
+            gap(2),
+        ]
     if reply.answer:
-        line += [ink(f"you: {blame_name(reply.answer.label, reply.answer.subtype)}", "primary bold"), gap(2)]
+        line += [safe(f"you: {blame_name(reply.answer.label, reply.answer.subtype)}", "primary bold"), gap(2)]
     if reply.hidden:
-        return [*line, ink("Hidden until you answer: why did the model fail, if it did?", "warn")]
+        return [*line, safe("Hidden until you answer: why did the model fail, if it did?", "warn")]
     line += verdict_line(reply.verdict)
     column = page.view.replies.index(reply)
     on_rows = [evidence.message for row in page.grid.rows for evidence in row.cells[column].evidence]
     if reply.verdict and not any(message in reply.verdict.reason for message in on_rows):
-        line += [gap(2), ink(reply.verdict.reason[:600], "muted")]
+        line += [gap(2), safe(reply.verdict.reason[:600], "muted")]
     return line
 
 
@@ -230,13 +244,13 @@ def _blame_keys(reply: RunReply, keymap: Keymap, width: int) -> list[Line]:
         name = blame.name if width >= 72 else blame.name.removesuffix(" recall")
         part = hint(keymap.label(binding), name, binding.action)
         in_force = blame.attribution == held[0] and blame.subtype in (None, held[1])
-        parts.append([ink("["), *styled(part, "bold"), ink("]")] if in_force else styled(part, "muted"))
+        parts.append([safe("["), *styled(part, "bold"), safe("]")] if in_force else styled(part, "muted"))
     return flow(parts, width, 2 if width >= 79 else 1)
 
 
 def _finding(finding: Finding, keymap: Keymap) -> Line:
     tone = "bad" if finding.severity == "error" else "warn"
-    line = [ink(f"! {finding.message}", tone)]
+    line = [safe(f"! {finding.message}", tone)]
     return [*line, gap(2), *hint(keymap.label(FIX), "mends it", FIX.action)] if finding.fix else line
 
 
@@ -244,7 +258,7 @@ def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple
     """Each note with its lead, the most pressing first."""
     view = page.view
     for question in asked(view, session):
-        yield [ink(keymap.label(QUESTIONS), "key", "questions"), gap(1)], _question(question, view, session)
+        yield [safe(keymap.label(QUESTIONS), "key", "questions"), gap(1)], _question(question, view, session)
     on_rows = {(row.call, row.path) for row in page.grid.rows}
     yield from (([], _finding(f, keymap)) for f in view.findings if (f.call, f.path) not in on_rows)
     on_screen = [
@@ -252,28 +266,28 @@ def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple
     ]
     for reason in () if view.corrected else view.reasons:  # they are about the source's gold
         if not any(reason.endswith(message) for message in on_screen):
-            yield [ink("! ", "warn")], [ink(reason, "warn")]
+            yield [safe("! ", "warn")], [safe(reason, "warn")]
     since = "by your correction:" if view.corrected else "since last turn:"
-    yield from (([ink(f"{since} ", "muted")], [ink(change, "primary")]) for change in page.changes)
+    yield from (([safe(f"{since} ", "muted")], [safe(change, "primary")]) for change in page.changes)
     if (flag := view.answers.get((FLAG, ""))) and flag.label:
-        yield [ink("flagged ", "bad")], [ink(f"{flag.label} {flag.text}")]
-    yield from (([ink("note ", "muted")], [ink(note)]) for note in view.notes)
+        yield [safe("flagged ", "bad")], [safe(f"{flag.label} {flag.text}")]
+    yield from (([safe("note ", "muted")], [safe(note)]) for note in view.notes)
     if page.reply and (prediction := page.reply.prediction).outcome != "calls":
         said = prediction.text or ("" if prediction.outcome == "no_call" else spelled(prediction.raw))
         if said.strip():
-            yield [ink("model ", "model")], [ink(" ".join(said[:800].split()), "italic")]
+            yield [safe("model ", "model")], [safe(" ".join(said[:800].split()), "italic")]
     if reference := view.turn.extra.get("reply"):
-        yield [ink("reference reply ", "gold")], [ink(str(reference)[:800], "italic")]
+        yield [safe("reference reply ", "gold")], [safe(str(reference)[:800], "italic")]
     if how := _SELECTIONS.get(view.selection):
         more = f", with {session.queue.picks_left:,} more to come" if session.queue.picks_left else ""
-        yield [], [ink(f"This turn is {how}{more}.", "muted")]
+        yield [], [safe(f"This turn is {how}{more}.", "muted")]
 
 
 def _question(question: Question, view: TurnView, session: ReviewSession) -> Line:
-    line = [ink(f"{question.prompt or question.name} ")]
+    line = [safe(f"{question.prompt or question.name} ")]
     if (labels := answer_to(question, view, session)) is not None:
-        return [*line, ink(", ".join(labels) or "none of them", "primary bold")]
+        return [*line, safe(", ".join(labels) or "none of them", "primary bold")]
     reply = view.reply(session.run.name) if session.run else None
     if reply and reply.verdict and (proposed := reply.verdict.answers.get(question.name)):
-        return [*line, ink(proposed, "bold"), ink(", says the judge", "muted")]
-    return [*line, ink("not answered", "muted")]
+        return [*line, safe(proposed, "bold"), safe(", says the judge", "muted")]
+    return [*line, safe("not answered", "muted")]

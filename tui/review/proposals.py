@@ -13,15 +13,13 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import same_gold
 from callaudit.review.actions import SetGold
 from callaudit.review.view import TurnView
-from callaudit.tui.editor.confirmation import confirmation
-from callaudit.tui.kit.boxes import MARGINS, Box
-from callaudit.tui.kit.dialogs import HOTKEYS, Choice, Menu
-from callaudit.tui.kit.ink import Line, ink, wrap
-from callaudit.tui.kit.keys import grouped, key
-from callaudit.tui.kit.viewer import Viewer
-from callaudit.tui.review.extensions import Extension
+from callaudit.tui.dialogs import HOTKEYS, Choice, Menu, confirmation
+from callaudit.tui.keys import grouped, key
+from callaudit.tui.review.base import Extension, ReviewBase
 from callaudit.tui.review.page import Page
-from callaudit.tui.review.screen import ReviewScreen
+from callaudit.tui.text import Line, safe, wrap
+from callaudit.tui.viewer import Viewer
+from callaudit.tui.widgets import MARGINS, PaneContent
 
 if TYPE_CHECKING:
     from callaudit.synth.execution.outcome import Execution
@@ -39,7 +37,7 @@ _SHOWN_RESULT = 400
 class Proposals(Extension):
     BINDINGS = grouped("Proposals", _ADOPT, _CHOOSE, _TRACES, _TRY)
 
-    def __init__(self, screen: ReviewScreen) -> None:
+    def __init__(self, screen: ReviewBase) -> None:
         super().__init__(screen)
         self._executor = screen.executor
         self._read: tuple[TurnView, list[Proposal], list[ProposedGold]] | None = None
@@ -57,27 +55,27 @@ class Proposals(Extension):
     def notes(self, page: Page) -> Iterator[Line]:
         """The footer seldom has room for this key."""
         if self._executor and page.view.gold.calls and _subject(page.view) not in self._tried:
-            pressed = ink(self.screen.shell.keymap.label(_TRY), "key", _TRY.action)
-            yield [pressed, ink(f" runs the gold on {', '.join(self._executor.servers)}", "muted")]
+            pressed = safe(self.screen.app.keymap.label(_TRY), "key", _TRY.action)
+            yield [pressed, safe(f" runs the gold on {', '.join(self._executor.servers)}", "muted")]
 
-    def box(self, page: Page, width: int) -> Box | None:
+    def box(self, page: Page, width: int) -> PaneContent | None:
         view, room = page.view, width - MARGINS
         proposals, answers = self._proposed(view)
         lines = list(self._trial_lines(view, room))
         if not proposals:
-            return Box([ink("Gold, run", "title")], lines) if lines else None
+            return PaneContent([safe("Gold, run", "title")], lines) if lines else None
         from callaudit.tui.review.traces import summary_lines
 
-        label = self.screen.shell.keymap.label
+        label = self.screen.app.keymap.label
         hints = [(_ADOPT, "adopt")] * bool(answers) + [(_CHOOSE, "choose")] * (len(answers) > 1)
         aside = [
             span
             for binding, meaning in (*hints, (_TRACES, "traces"))
-            for span in (ink(f" {label(binding)}", "key", binding.action), ink(f" {meaning} ", "muted"))
+            for span in (safe(f" {label(binding)}", "key", binding.action), safe(f" {meaning} ", "muted"))
         ]
         lines += summary_lines(proposals, answers, view.gold, room)
-        title = [ink("Proposals", "title"), ink(" · model-labelled", "muted")]
-        return Box(title, lines, aside, least=min(len(lines), 3))
+        title = [safe("Proposals", "title"), safe(" · model-labelled", "muted")]
+        return PaneContent(title, lines, aside, least=min(len(lines), 3))
 
     def action_adopt(self) -> None:
         self._adopt(self._answers()[0], move_on=self.screen.page.view.gold.kind == "unknown")
@@ -121,11 +119,11 @@ class Proposals(Extension):
     def _trial_lines(self, view: TurnView, room: int) -> Iterator[Line]:
         tried = self._tried.get(_subject(view), ())
         if tried is None:
-            yield [ink("Running the gold…", "muted")]
+            yield [safe("Running the gold…", "muted")]
         for done in tried or ():
-            mark = ink("✓ ran ", "good") if done.ok else ink(f"✗ {done.status.replace('_', ' ')} ", "bad")
+            mark = safe("✓ ran ", "good") if done.ok else safe(f"✗ {done.status.replace('_', ' ')} ", "bad")
             said = " ".join(done.text[:_SHOWN_RESULT].split())
-            yield from wrap([mark, ink(f"{done.call.name}: ", "bold"), ink(said)], room, 2)
+            yield from wrap([mark, safe(f"{done.call.name}: ", "bold"), safe(said)], room, 2)
 
     def _proposed(self, view: TurnView) -> tuple[list[Proposal], list[ProposedGold]]:
         if not view.attachments:

@@ -1,41 +1,46 @@
-"""The review screen: which turn is shown, and the one way by which its decisions are saved."""
+"""The review screen: its keys, its panes, and the actions that only look at the turn."""
 
 import time
-from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import Binding, BindingType
 
-from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG_REASONS
-from callaudit.review.actions import Action, GoTo, Next, TakeBack
 from callaudit.review.session import ReviewSession
-from callaudit.review.view import RunReply, TurnView
 from callaudit.tui.diff import MARKS
-from callaudit.tui.kit.boxes import framed
-from callaudit.tui.kit.ink import Line, ink
-from callaudit.tui.kit.screen import CanvasScreen
-from callaudit.tui.review import layout, panes
-from callaudit.tui.review.bindings import FOOTER, MOVING_KEYS, READING_KEYS
+from callaudit.tui.reader import Reader
+from callaudit.tui.review import full_pages, panes
+from callaudit.tui.review.base import ReviewBase
+from callaudit.tui.review.bindings import CORRECTING_KEYS, DECIDING_KEYS, FOOTER, MOVING_KEYS, READING_KEYS
 from callaudit.tui.review.correcting import Correcting
 from callaudit.tui.review.deciding import Deciding
-from callaudit.tui.review.extensions import extension_classes
-from callaudit.tui.review.page import Page
-from callaudit.tui.review.reading import Reading
-from callaudit.tui.review.unsaved import Unloaded, Unsaved, with_retries
-from callaudit.tui.review.value_sources import value_sources
+from callaudit.tui.review.offers import SecondOpinion, SimilarTurns
+from callaudit.tui.review.page import value_sources
+from callaudit.tui.review.proposals import Proposals
+from callaudit.tui.review.speech import Listening
+from callaudit.tui.text import DOT, Line, joined, safe
+from callaudit.tui.widgets import PaneContent
 
 if TYPE_CHECKING:
     from callaudit.llm.settings import ModelSettings
     from callaudit.synth.execution.executor import Executor
 
-_Result = TypeVar("_Result")
 _PAUSE_SECONDS = 1.5
+_SHOWN_TAGS = ("category", "difficulty")
+_EXTENSIONS = (SecondOpinion, Listening, SimilarTurns, Proposals)
 
 
-class ReviewScreen(CanvasScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [*MOVING_KEYS]
+class ReviewScreen(ReviewBase):
+    """The screen on which an annotator decides one turn after another."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *DECIDING_KEYS,
+        *CORRECTING_KEYS,
+        *READING_KEYS,
+        *(binding for extension in _EXTENSIONS for binding in extension.BINDINGS),
+        *MOVING_KEYS,
+    ]
     SIGHTLESS = frozenset(
         {"review.undo", "review.redo", "app.help", *(str(b.id) for b in (*MOVING_KEYS, *READING_KEYS))}
     )
@@ -49,128 +54,20 @@ class ReviewScreen(CanvasScreen):
     def __init__(
         self, session: ReviewSession, model: "ModelSettings | None" = None, executor: "Executor | None" = None
     ) -> None:
-        super().__init__()
-        self.session = session
-        self.model = model
-        self.executor = executor
-        """Runs the gold on the servers of --mcp, if any were given."""
-        self.required = {question.name for question in session.project.rubric(session.dataset)}
-        """The questions that keep a turn open."""
-        self.state: Line = []
-        """Says that the last decision is stored. It is not shown over an edit, which is not."""
+        super().__init__(session, model, executor)
         self.correcting = Correcting(self)
-        self.extensions = [extension(self) for extension in extension_classes()]
-        self._actors = [Deciding(self), self.correcting, Reading(self), *self.extensions]
-        self._page: Page | None = None
-        self._skipped = 0
+        self.extensions = [extension(self) for extension in _EXTENSIONS]
+        for handler in (Deciding(self), self.correcting, *self.extensions):
+            self.add_actions(handler)
         self._under_way = False
         """Tracing a value may load the readers of dates and numbers. The first frame goes without."""
-        self._since = time.monotonic()
-        self.show(self._moved(Next(leave=False)))
-
-    @property
-    def page(self) -> Page:
-        if self._page is None:
-            raise AuditError("Nothing is left to decide here.")
-        return self._page
-
-    @property
-    def finished(self) -> bool:
-        return self._page is None
-
-    def seconds(self) -> float:
-        """The time spent since the turn was shown, or since its last decision."""
-        return round(time.monotonic() - self._since, 3)
-
-    def shown_replies(self) -> list[RunReply]:
-        width = self.app.size.width
-        columns = self.page.grid.visible_sides(width - self.dock(width))
-        return [self.page.view.replies[column] for column in columns]
-
-    def save(self, decision: str, action: Action, then: Callable[[], None]) -> None:
-        """Commit, say "saved", and only then go on. If it fails, `decision` stays on screen to be retried."""
-        self.save_for(decision, partial(self.session.apply, action), lambda _: then())
-
-    def save_for(
-        self,
-        decision: str,
-        work: Callable[[], _Result],
-        then: Callable[[_Result], None],
-        *,
-        retries_itself: bool = True,
-    ) -> None:
-        def done(result: _Result) -> None:
-            self.state = [ink("✓ saved", "good")]
-            self._since = time.monotonic()
-            then(result)
-
-        self.state = []
-        with_retries(self, work, done, partial(Unsaved, decision), by_itself=retries_itself)
-
-    def saves(self) -> int:
-        return self.session.saves
-
-    def take_back(self, kept: int) -> None:
-        self.save("take back what the held key decided", TakeBack(kept), partial(self.advance, leave=False))
-
-    def advance(self, *, leave: bool = True) -> None:
-        with_retries(self, partial(self._moved, Next(leave)), self.show, Unloaded)
-
-    def reload(self, then: Callable[[], None] | None = None) -> None:
-        """Show the same turn as the project now has it."""
-
-        def refreshed(view: TurnView | None) -> None:
-            self._page = Page(view, self.session.dataset.conventions, self._page) if view else None
-            if then:
-                then()
-
-        with_retries(self, self.session.view, refreshed, Unloaded)
-
-    def show(self, view: TurnView | None) -> None:
-        self.gate.close()
-        self.correcting.forget_draft()
-        self._page = Page(view, self.session.dataset.conventions) if view else None
-        self._since = time.monotonic()
-
-    def review(self, positions: Iterable[int], selection: str = "search") -> None:
-        """Serve these turns now, and then go on with the queue."""
-        self.gate.close()
-        self.later(partial(self.session.serve_next, positions, selection))
-        self.advance(leave=False)
-
-    def action_turn(self, step: int) -> None:
-        view = self.page.view
-        if not 0 <= view.number + step < len(view.item.turns):
-            raise AuditError(f"This is the conversation's {'last' if step > 0 else 'first'} turn.")
-        self.later(partial(self._moved, GoTo(view.position + step)), self.show)
-
-    def action_item(self, step: int) -> None:
-        if self._page is None:
-            position = 0 if step > 0 else self.session.dataset.turns - 1
-        else:
-            view = self._page.view
-            position = view.first + (len(view.item.turns) if step > 0 else -1)
-        if not 0 <= position < self.session.dataset.turns:
-            raise AuditError(f"This is the dataset's {'last' if step > 0 else 'first'} item.")
-        self.later(partial(self._moved, GoTo(position, item_start=True)), self.show)
-
-    def action_queue(self) -> None:
-        self.later(self.session.back_to_queue)
-        self.advance(leave=False)
-
-    def action_skipped(self) -> None:
-        self.later(self.session.queue.revisit_skipped)
-        if self._page is None:
-            self.advance()
-        else:
-            self.say("Skipped turns come back once the others are done.")
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._get_under_way)
 
     def _get_under_way(self) -> None:
         self._under_way, self._since = True, time.monotonic()
-        self.redraw()
+        self.app.redraw()
         self._warm_up_in_a_pause()
 
     def _warm_up_in_a_pause(self) -> None:
@@ -180,50 +77,37 @@ class ReviewScreen(CanvasScreen):
         else:
             self.set_timer(_PAUSE_SECONDS / 2, self._warm_up_in_a_pause)
 
-    def actors(self) -> list[object]:
-        return [*self._actors, self, self.app]
+    @property
+    def reader(self) -> Reader | None:
+        return self._page.dialogue.reader if self._page else None
 
-    def dock(self, width: int) -> int:
-        return layout.dialogue_width(width, len(self.session.runs)) if self._page else 0
+    def header(self, width: int) -> tuple[list[Line], Line]:
+        return panes.header(self.session, width)
 
-    def frame(self, width: int, height: int) -> list[Line]:
-        page, keymap = self._page, self.shell.keymap
-        header = panes.header(self.session, [] if self.dialogs else self.state, width)
-        self.dialog_top = height
+    def dialogue_heading(self) -> tuple[Line, Line]:
+        view = self.page.view
+        tags = view.item.tags_of(view.number)
+        named = [tags[tag] for tag in _SHOWN_TAGS if tag in tags and tags[tag] not in view.item.id]
+        return panes.turn_title(view), joined([[safe(name, "muted")] for name in named], DOT)
+
+    def answer_columns(self) -> int:
+        return len(self.session.runs)
+
+    def contents(self, width: int, *, wide: bool) -> list[PaneContent]:
+        page, keymap = self._page, self.app.keymap
         if page is None:
-            return [
-                header,
-                *framed(panes.finished_box(self.session, keymap, self._skipped, width), width, height - 3),
-            ]
-        left = self.dock(width)
-        room = width - left
+            return [panes.finished_box(self.session, keymap, self._skipped, width)]
         offers = [*self.correcting.notes(page), *(note for e in self.extensions for note in e.notes(page))]
-        boxes = [
-            panes.calls_box(page, keymap, room),
-            panes.verdict_box(page, self.session, keymap, offers, room),
-            *(extension.box(page, room) for extension in self.extensions),
+        contents = [
+            panes.calls_box(page, keymap, width),
+            panes.verdict_box(page, self.session, keymap, offers, width),
+            *(extension.box(page, width) for extension in self.extensions),
         ]
         sources = value_sources(page) if self._under_way else []
-        filled = [
-            *(box for box in boxes if box and box.lines),
-            panes.focus_box(page, sources, room, brief=not left),
-        ]
-        if left:
-            lines, schema_top = layout.beside(page, filled, left, width, height - 1)
-            self.dialog_top = schema_top + 1
-            return [header, *lines]
-        return [header, *layout.stacked(page, filled, width, height - 1)]
+        schema = panes.focus_box(page, sources, width, brief=not wide)
+        return [*(content for content in contents if content and content.lines), schema]
 
-    def wheel(self, x: int, y: int, rows: int) -> None:
-        if self._page is None:
-            return
-        if 0 < self.dock(self.app.size.width) <= x or self.canvas.action_under(x, y).startswith("point"):
-            self._page.grid.move(1 if rows > 0 else -1)
-            self._page.mark()
-        else:
-            self._page.dialogue.reader.scroll(rows)
-
-    def hinted(self, bindings: list[Binding]) -> list[Binding]:
+    def footer_keys(self, bindings: list[Binding]) -> list[Binding]:
         page = self._page
         if page is None:
             return [
@@ -244,9 +128,49 @@ class ReviewScreen(CanvasScreen):
         questions = {f"{q.name}: {q.prompt}".removesuffix(": "): q.labels for q in self.session.questions}
         return {"Marks": MARKS, "Flags": FLAG_REASONS} | questions
 
-    def _moved(self, action: Next | GoTo) -> TurnView | None:
-        self.session.apply(action)
-        view = self.session.view()
-        if view is None:
-            self._skipped = self.session.queue.count_skipped()
-        return view
+    def action_step(self, step: int) -> None:
+        page = self.page
+        page.grid.move(step)
+        page.mark(reveal=True)
+
+    def action_point(self, index: int) -> None:
+        """A click on a row goes there, and a second one changes it."""
+        grid = self.page.grid
+        if index == grid.cursor:
+            self.correcting.action_change()
+        else:
+            self.action_step(index - grid.cursor)
+
+    def action_run(self, index: int) -> None:
+        page = self.page
+        page.grid.side = index
+        page.mark()
+
+    def action_next_run(self, step: int) -> None:
+        grid = self.page.grid
+        self.action_run((grid.side + step) % max(len(grid.sides), 1))
+
+    def action_dialogue(self) -> None:
+        self.open(full_pages.dialogue(self.page, searching=False))
+
+    def action_search(self) -> None:
+        self.open(full_pages.dialogue(self.page, searching=True))
+
+    def action_details(self) -> None:
+        self.open(full_pages.details(self.page))
+
+    def action_tools(self) -> None:
+        self.open(full_pages.tools(self.page))
+
+    def action_record(self) -> None:
+        view = self.page.view
+        self.later(
+            partial(self.session.source_records, view),
+            lambda found: self.open(full_pages.source(view, found)),
+        )
+
+    def action_history(self) -> None:
+        view = self.page.view
+        self.later(
+            partial(self.session.history, view), lambda made: self.open(full_pages.history(view, made))
+        )

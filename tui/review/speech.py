@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from callaudit.calls.errors import AuditError
-from callaudit.tui.kit.boxes import Box
-from callaudit.tui.kit.keys import grouped, key
-from callaudit.tui.review.extensions import Extension
+from callaudit.tui.keys import grouped, key
+from callaudit.tui.review.base import Extension
 from callaudit.tui.review.page import Page
+from callaudit.tui.widgets import PaneContent
 
 if TYPE_CHECKING:
     from callaudit.tui.review.speech_pane import SpeechPane
@@ -25,7 +25,7 @@ class Listening(Extension):
     )
     _pane: SpeechPane | None = None
 
-    def box(self, page: Page, width: int) -> Box | None:
+    def box(self, page: Page, width: int) -> PaneContent | None:
         if _is_spoken(page):
             return self._open().box(width)
         if self._pane:

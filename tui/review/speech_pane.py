@@ -1,8 +1,12 @@
 """The pane of a spoken turn: its clip, the gold values that were lost, and the words side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
 
 from callaudit.audit.speech import REPLACE_IT, missing_clip, speech_form_of, stored_clip
 from callaudit.calls.errors import AuditError
@@ -12,15 +16,14 @@ from callaudit.calls.text import counted, spelled
 from callaudit.review.speech import SpokenTurn
 from callaudit.review.view import TurnView
 from callaudit.synth.speech.playback import Waveform, playable, waveform
-from callaudit.tui.kit.boxes import MARGINS, Box, framed
-from callaudit.tui.kit.ink import Line, clip, gap, ink, joined, width_of, wrap
-from callaudit.tui.kit.keys import key
-from callaudit.tui.kit.screen import Dialog
+from callaudit.tui.keys import key
 from callaudit.tui.review.alignment import Alignment, Version
+from callaudit.tui.review.base import ReviewBase
 from callaudit.tui.review.page import Page
-from callaudit.tui.review.panes import DOT
 from callaudit.tui.review.player import Player
-from callaudit.tui.review.screen import ReviewScreen
+from callaudit.tui.text import DOT, Line, clip, gap, joined, safe, width_of, wrap
+from callaudit.tui.viewer import FullPage
+from callaudit.tui.widgets import MARGINS, Pane, PaneContent
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SPOKEN = SpeechForm(input="spoken")
@@ -69,12 +72,12 @@ class _Condition:
             losers = [label for label, hearing in hearings.items() if value in self.lost(hearing)]
             if losers:
                 cause = "dropped by the rewrite" if "spoken" in losers else f"misheard by {', '.join(losers)}"
-                lines.append([ink("✗ ", "bad"), ink(str(value), "gold"), ink(f" {cause}", "bad")])
+                lines.append([safe("✗ ", "bad"), safe(str(value), "gold"), safe(f" {cause}", "bad")])
         return lines
 
 
 class SpeechPane:
-    def __init__(self, screen: ReviewScreen) -> None:
+    def __init__(self, screen: ReviewBase) -> None:
         self._screen = screen
         self._player = Player()
         self._playing: int | None = None
@@ -99,47 +102,49 @@ class SpeechPane:
         self._page, self._run = page, run
         self._view = _Condition(page.view, self._wanted)
 
-    def box(self, width: int) -> Box:
+    def box(self, width: int) -> PaneContent:
         view, inner = self._view, width - MARGINS
         blocks, marked = view.blocks(inner)
         losses = view.losses([view.condition])
         if len(losses) > _MOST_LOSSES:
-            losses[_MOST_LOSSES - 1 :] = [[ink(f"✗ and {len(losses) - _MOST_LOSSES + 1} more", "bad")]]
+            losses[_MOST_LOSSES - 1 :] = [[safe(f"✗ and {len(losses) - _MOST_LOSSES + 1} more", "bad")]]
         head = [*([self._sound(view.clip, inner)] if view.clip else []), *losses]
         size = len(blocks[0]) if blocks else 0
         top = len(head) + marked * size
         lines = [*head, *(line for block in blocks for line in block)]
         hearing = self._heard.get(self._run)
-        aside = [ink(f"{self._run} got {hearing}", "muted")] if hearing else []
+        aside = [safe(f"{self._run} got {hearing}", "muted")] if hearing else []
         least = len(head) + min(size, 4)
-        return Box(self._title(), lines, aside, least=least, focus=(top, len(lines)), pinned=len(head))
+        return PaneContent(
+            self._title(), lines, aside, least=least, focus=(top, len(lines)), pinned=len(head)
+        )
 
     def _title(self) -> Line:
         view = self._view
         if not view.condition:
-            return [ink("Speech", "title")]
+            return [safe("Speech", "title")]
         place = f" {view.conditions.index(view.condition) + 1}/{len(view.conditions)}"
-        named = [ink(view.condition, "bold"), ink(place * (len(view.conditions) > 1), "muted")]
-        return joined([[ink("Speech", "title")], named], DOT)
+        named = [safe(view.condition, "bold"), safe(place * (len(view.conditions) > 1), "muted")]
+        return joined([[safe("Speech", "title")], named], DOT)
 
     def _sound(self, of: Clip, width: int) -> Line:
         drawn = self._waveform(of)
         if drawn is None:
             return []
         if isinstance(drawn, AuditError):
-            return [ink(str(drawn), "muted")]
+            return [safe(str(drawn), "muted")]
         effects = (
             effect.name + (f" {effect.settings['snr_db']} dB" if "snr_db" in effect.settings else "")
             for effect in of.effects
         )
         about = clip(
-            [ink(f" {drawn.seconds:.1f} s  {', '.join(effects) or of.voice}", "muted")], width * 3 // 5
+            [safe(f" {drawn.seconds:.1f} s  {', '.join(effects) or of.voice}", "muted")], width * 3 // 5
         )
         playing = self._playing is not None
         bars = _bars(drawn.peaks, width - width_of(about) - 2)
         return [
-            ink("■ " if playing else "▶ ", "key", "play_clip"),
-            ink(bars, "good" if playing else "primary"),
+            safe("■ " if playing else "▶ ", "key", "play_clip"),
+            safe(bars, "good" if playing else "primary"),
             *about,
         ]
 
@@ -207,40 +212,44 @@ def _bars(peaks: Sequence[float], width: int) -> str:
     return "".join(_BARS[round(peak / loudest * (len(_BARS) - 1))] for peak in columns)
 
 
-class Transcripts(Dialog):
+class Transcripts(FullPage):
     """Every spoken message of the history in every condition, the latest first."""
 
-    fills_screen = True
-    BINDINGS = (
+    BINDINGS: ClassVar[list[BindingType]] = [
         key("down,j", "scroll(1)", "transcripts.down", "Down a line", "down"),
         key("up,k", "scroll(-1)", "transcripts.up", "Up a line", "up"),
         key("pagedown,space", "scroll(15)", "transcripts.page-down", "Down a page"),
         key("pageup", "scroll(-15)", "transcripts.page-up", "Up a page"),
         key("escape,q,W", "close", "transcripts.close", "Go back", "back"),
-    )
+    ]
 
     def __init__(self, view: _Condition) -> None:
+        super().__init__()
         self._view = view
         self._lines = cache(lambda width: list(self._laid_out(width)))
-        self._top = 0
+        self._pane = Pane()
 
-    def draw(self, width: int, height: int) -> list[Line]:
-        lines, rows = self._lines(width - MARGINS), height - 2
-        self._top = max(0, min(self._top, len(lines) - rows))
-        box = Box([ink("Speech", "title")], lines, edge="primary", focus=(self._top, len(lines)))
-        return framed(box, width, rows)
+    def compose(self) -> ComposeResult:
+        self.redraw()
+        yield self._pane
+        yield from super().compose()
+
+    def redraw(self) -> None:
+        width, height = self.app.size
+        content = PaneContent([safe("Speech", "title")], self._lines(width - MARGINS))
+        self._pane.show(content, width, max(1, height - 3))
 
     def action_scroll(self, rows: int) -> None:
-        self._top += rows
+        self._pane.scroll_rows(rows)
 
-    def wheel(self, rows: int) -> None:
-        self._top += rows
+    def on_pane_scrolled(self, event: Pane.Scrolled) -> None:
+        self.app.enqueue(partial(self.action_scroll, event.rows))
 
     def _laid_out(self, width: int) -> Iterator[Line]:
         view = self._view
         stated = counted(len(view.turn.values), "gold value")
         for loss in view.losses(view.conditions) or [
-            [ink(f"None lost of the {stated} in the request.", "good")]
+            [safe(f"None lost of the {stated} in the request.", "good")]
         ]:
             yield from wrap(loss, width)
         allowed = "; ".join(f"{topic}: {value}" for topic, value in view.whitelist.items())
@@ -258,4 +267,4 @@ class Transcripts(Dialog):
 
 
 def _labelled(label: str, text: str, width: int) -> list[Line]:
-    return wrap([ink(text)], width, lead=[ink(f"{label:<12}", "muted"), gap(1)])
+    return wrap([safe(text)], width, lead=[safe(f"{label:<12}", "muted"), gap(1)])

@@ -8,8 +8,8 @@ from callaudit.calls.meaning import same_gold
 from callaudit.calls.text import counted, spelled
 from callaudit.synth.execution.outcome import Execution
 from callaudit.synth.proposing.proposal import MODEL_LABELLED, OUTCOMES, Proposal, ProposedGold
-from callaudit.tui.kit.ink import Line, fit, gap, ink, wrap
-from callaudit.tui.kit.reader import Passage
+from callaudit.tui.reader import Passage
+from callaudit.tui.text import Line, fit, gap, safe, wrap
 
 _FOLD = 600
 _LABEL = 9
@@ -42,20 +42,22 @@ def summary_lines(
 ) -> Iterator[Line]:
     for number, answer in enumerate(answers):
         best = answer.proposals[0]
-        mark = ink("✗ ", "bad") if not best.passed else ink("? ", "warn") if best.note else ink("✓ ", "good")
+        mark = (
+            safe("✗ ", "bad") if not best.passed else safe("? ", "warn") if best.note else safe("✓ ", "good")
+        )
         if gold.kind != "unknown" and same_gold(gold.with_calls(answer.gold.calls), gold):
-            yield [mark, ink("the same as the gold", "muted")]
+            yield [mark, safe("the same as the gold", "muted")]
         else:
             # What one key adopts must be readable in full.
             for index, said in enumerate(answer.gold.calls or (answer.gold,)):
                 yield from wrap(
-                    [ink(str(said), "model")], width, 2 if number else 12, [gap(2) if index else mark]
+                    [safe(str(said), "model")], width, 2 if number else 12, [gap(2) if index else mark]
                 )
-        yield from wrap([ink(backing(answer), "muted")], width, 2, [gap(2)])
+        yield from wrap([safe(backing(answer), "muted")], width, 2, [gap(2)])
     for proposal in proposals:
         if proposal.gold is None:
             why = f"{proposal.model} {OUTCOMES[proposal.outcome]}. {proposal.note}"
-            yield from wrap([ink(why, "muted")], width, 2, [ink("✗ ", "bad")])
+            yield from wrap([safe(why, "muted")], width, 2, [safe("✗ ", "bad")])
 
 
 def trace_passages(
@@ -92,4 +94,4 @@ def _mark(passed: bool) -> Line:
 
 
 def _label(text: str, style: str = "muted") -> Line:
-    return fit([ink(text, style)], _LABEL)
+    return fit([safe(text, style)], _LABEL)

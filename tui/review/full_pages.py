@@ -12,19 +12,21 @@ from callaudit.review.view import RunReply, TurnView
 from callaudit.tui.describe import description, facts, indented, tool_passages
 from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import ABSENT
-from callaudit.tui.kit.ink import fit, gap, ink
-from callaudit.tui.kit.reader import Passage
-from callaudit.tui.kit.viewer import Viewer
+from callaudit.tui.reader import Passage
 from callaudit.tui.review.page import Page
 from callaudit.tui.review.panes import blame_name, verdict_line
+from callaudit.tui.text import fit, gap, safe
+from callaudit.tui.viewer import Viewer
 
 _FOLD_AT = 3_000
 
 
-def dialogue(page: Page, *, at_end: bool) -> Viewer:
+def dialogue(page: Page, *, searching: bool) -> Viewer:
     view, marks = page.view, page.gold_needles() + page.model_needles()
     passages = Dialogue(view.item, view.number, view.golds).passages
-    return Viewer(f"Dialogue of {view.item.id}", passages, at_end=at_end, marks=marks)
+    return Viewer(
+        f"Dialogue of {view.item.id}", passages, at_end=not searching, marks=marks, searching=searching
+    )
 
 
 def details(page: Page) -> Viewer:
@@ -53,7 +55,7 @@ def history(view: TurnView, decisions: Sequence[Decision]) -> Viewer:
 
 
 def _entry(label: str, text: str, style: str = "muted") -> Passage:
-    return Passage(text, [gap(2), *fit([ink(label, style)], 19), gap(2)], fold_at=_FOLD_AT)
+    return Passage(text, [gap(2), *fit([safe(label, style)], 19), gap(2)], fold_at=_FOLD_AT)
 
 
 def _heading(text: str) -> Passage:

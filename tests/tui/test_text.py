@@ -3,11 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from callaudit.tui.kit.boxes import Box, framed, overlay
-from callaudit.tui.kit.gate import Gate
-from callaudit.tui.kit.ink import ink, wrap
-from callaudit.tui.kit.reader import Needle, Passage, Reader
+from callaudit.tui.reader import Needle, Passage, Reader
 from callaudit.tui.settings import split_command
+from callaudit.tui.text import safe, wrap
 
 mixed = st.text("ab 北京é\x1b\u202e\n\t", max_size=120)
 
@@ -22,16 +20,9 @@ def page(reader, width=40, height=6):
 
 @given(mixed, st.integers(2, 30))
 def test_wrapping_keeps_every_character_within_the_width(raw, width):
-    rows = [text(row) for row in wrap([ink(raw)], width)]
+    rows = [text(row) for row in wrap([safe(raw)], width)]
     assert all(cell_len(row) <= width and row.isprintable() for row in rows)
-    assert "".join(rows).replace(" ", "") == ink(raw).text.replace(" ", "")
-
-
-@given(mixed, mixed, st.integers(0, 20))
-def test_boxes_stay_square_over_chinese_text(under, over, x):
-    frame = framed(Box([ink(under)], [[ink(under)]] * 3, [ink(over)]), 40)
-    overlay(frame, framed(Box([ink(over)], [[ink(over)]]), 15), x, 1)
-    assert {cell_len(text(line)) for line in frame} == {40}
+    assert "".join(rows).replace(" ", "") == safe(raw).text.replace(" ", "")
 
 
 def test_a_folded_passage_shows_the_marked_value_in_its_place():
@@ -47,7 +38,7 @@ def test_search_unfolds_and_steps_through_hits():
     reader = Reader([Passage("甲" * 9_000 + "北京一" + "乙" * 9_000 + "北京二", fold_at=30)])
     page(reader)
     reader.search("北京")
-    assert (reader.tally(), "北京一" in page(reader).replace("\n", "")) == ("match 1 of 2", True)
+    assert (reader.search_status(), "北京一" in page(reader).replace("\n", "")) == ("match 1 of 2", True)
     reader.step(1)
     assert "北京二" in page(reader).replace("\n", "")
 
@@ -75,21 +66,6 @@ def test_scrolling_reaches_both_ends_and_stops():
 )
 def test_a_value_occurs_only_as_a_whole(value, said, found):
     assert (Passage(said).find(Needle(value, "found")) is not None) == found
-
-
-def test_the_gate_takes_a_key_however_soon_after_the_paint():
-    gate = Gate()
-    for _ in range(3):
-        gate.close()
-        gate.painted()
-        assert gate.admits(gate.painted_at + 1e-6, needs_sight=True)
-
-
-def test_the_gate_refuses_an_early_key_and_the_rest_of_its_burst():
-    gate = Gate()
-    gate.painted()
-    times = [gate.painted_at + offset for offset in (-0.01, 0.02, 0.05, 0.08, 0.5)]
-    assert [gate.admits(time, needs_sight=True) for time in times] == [False, False, False, False, True]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Held keys and people, on a simulated clock."""
+"""Early keys, held keys and people, on a simulated clock."""
 
 from itertools import accumulate
 from random import Random
@@ -7,22 +7,38 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from callaudit.tui.kit.rhythm import Rhythm
+from callaudit.tui.gate import Gate
+from callaudit.tui.repeats import RepeatDetector
+
+
+def test_the_gate_takes_a_key_however_soon_after_the_paint():
+    gate = Gate()
+    for _ in range(3):
+        gate.close()
+        gate.painted()
+        assert gate.admits(gate.painted_at + 1e-6, needs_sight=True)
+
+
+def test_the_gate_refuses_an_early_key_and_the_rest_of_its_burst():
+    gate = Gate()
+    gate.painted()
+    times = [gate.painted_at + offset for offset in (-0.01, 0.02, 0.05, 0.08, 0.5)]
+    assert [gate.admits(time, needs_sight=True) for time in times] == [False, False, False, False, True]
 
 
 class Screen:
     """Counts the decisions that stand, as a screen would make and take back."""
 
     def __init__(self):
-        self.rhythm, self.saves, self.waited = Rhythm(), 0, 0.0
+        self.rhythm, self.saves, self.waited = RepeatDetector(), 0, 0.0
 
     def press(self, at, following=None):
         """Returns how long the key had to wait."""
-        self.rhythm.hear("a", at, self.saves)
+        self.rhythm.record("a", at, self.saves)
         if self.rhythm.held:
             return 0
-        if seconds := self.rhythm.doubt(moved_on=True):
-            self.rhythm.settle(*(("a", following) if following and following < at + seconds else ("", 0)))
+        if seconds := self.rhythm.wait_needed(moved_on=True):
+            self.rhythm.end_wait(*(("a", following) if following and following < at + seconds else ("", 0)))
         self.saves = self.rhythm.saves_before_repeats() if self.rhythm.held else self.saves + 1
         self.waited += seconds
         return seconds

@@ -1,9 +1,4 @@
-"""Tells a held key from a person who presses it once for each turn.
-
-Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. Two things
-differ: a keyboard keeps time to the millisecond, and it goes on while the screen stands still. So a key that
-is very fast or very regular has to wait for one interval, and is held if it comes again on time.
-"""
+"""The detection of a held key, which would otherwise accept about ten turns a second."""
 
 from collections import deque
 from itertools import islice, pairwise
@@ -27,6 +22,8 @@ _HICCUPS = 1 - sum(weight for weight, _ in _JITTER)
 
 
 class _Press(NamedTuple):
+    """One press of a key."""
+
     at: float
     interval: float
     """Since the press before, if that was of the same key."""
@@ -34,7 +31,14 @@ class _Press(NamedTuple):
     """How many saves the screen had made before it."""
 
 
-class Rhythm:
+class RepeatDetector:
+    """Tells a held key from a person who presses it once for each turn.
+
+    Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. Two things
+    differ: a keyboard keeps time to the millisecond, and it goes on while the screen stands still. So a key
+    that is very fast or very regular has to wait for one interval, and is held if it comes again on time.
+    """
+
     def __init__(self) -> None:
         self.held = False
         self.previous_at = -inf
@@ -45,7 +49,7 @@ class Rhythm:
         """The interval at which a key last had to wait, while that pace lasts."""
         self._since_test = self._trusted_for = 0
 
-    def hear(self, key: str, at: float, saves: int) -> None:
+    def record(self, key: str, at: float, saves: int) -> None:
         self.previous_at = self._run[0].at
         if key != self._key:
             self._run.clear()
@@ -60,7 +64,7 @@ class Rhythm:
         if not self.held and not waited and abs(interval - self._tested) > _RELEASE:
             self._tested, self._trusted_for = None, 0
 
-    def doubt(self, *, moved_on: bool) -> float:
+    def wait_needed(self, *, moved_on: bool) -> float:
         """How many seconds the latest key must wait. `moved_on` if the one before brought a new turn."""
         interval = self._run[0].interval
         if self.held or interval == inf:
@@ -70,7 +74,7 @@ class Rhythm:
         regular = self._since_test > self._trusted_for and self._is_regular()
         return interval + _slack(interval) if fast or regular else 0
 
-    def settle(self, key: str, at: float) -> None:
+    def end_wait(self, key: str, at: float) -> None:
         """The key that came next during the wait. Empty if none did."""
         latest = self._run[0]
         self._tested, self._since_test = latest.interval, 0

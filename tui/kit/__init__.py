@@ -1,1 +1,0 @@
-"""What screens are made of: styled lines, a canvas that draws them, and dialogs."""

@@ -1,0 +1,139 @@
+"""The state of the review screen: which turn is shown, and how it moves on. The key handlers work on it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.binding import Binding
+
+from callaudit.calls.errors import AuditError
+from callaudit.calls.gold import Gold
+from callaudit.review.actions import GoTo, Next, TakeBack
+from callaudit.review.session import ReviewSession
+from callaudit.review.view import RunReply, TurnView
+from callaudit.tui.review.page import Page
+from callaudit.tui.text import Line
+from callaudit.tui.turn import TurnScreen
+from callaudit.tui.widgets import PaneContent
+
+if TYPE_CHECKING:
+    from callaudit.llm.settings import ModelSettings
+    from callaudit.synth.execution.executor import Executor
+
+
+class ReviewBase(TurnScreen):
+    """The part of the review screen that follows the session from turn to turn."""
+
+    def __init__(
+        self, session: ReviewSession, model: "ModelSettings | None", executor: "Executor | None"
+    ) -> None:
+        super().__init__(session)
+        self.model = model
+        self.executor = executor
+        """Runs the gold on the servers of --mcp, if any were given."""
+        self.required = {question.name for question in session.project.rubric(session.dataset)}
+        """The questions that keep a turn open."""
+        self.extensions: list[Extension] = []
+        self._page: Page | None = None
+        self._skipped = 0
+        self.show(self._moved(Next(leave=False)))
+
+    @property
+    def page(self) -> Page:
+        if self._page is None:
+            raise AuditError("Nothing is left to decide here.")
+        return self._page
+
+    @property
+    def finished(self) -> bool:
+        return self._page is None
+
+    def shown_replies(self) -> list[RunReply]:
+        width = self.app.size.width
+        columns = self.page.grid.visible_sides(width - self.dialogue_width(width))
+        return [self.page.view.replies[column] for column in columns]
+
+    def take_back(self, kept: int) -> None:
+        self.save("take back what the held key decided", TakeBack(kept), partial(self.advance, leave=False))
+
+    def advance(self, *, leave: bool = True) -> None:
+        self.load(partial(self._moved, Next(leave)), self.show)
+
+    def reload(self, then: Callable[[], None] | None = None) -> None:
+        """Show the same turn as the project now has it."""
+
+        def refreshed(view: TurnView | None) -> None:
+            self._page = Page(view, self.session.dataset.conventions, self._page) if view else None
+            if then:
+                then()
+
+        self.load(self.session.view, refreshed)
+
+    def show(self, view: TurnView | None) -> None:
+        self.start_turn()
+        self._page = Page(view, self.session.dataset.conventions) if view else None
+
+    def review(self, positions: Iterable[int], selection: str = "search") -> None:
+        """Come back to this screen and serve these turns, and then go on with the queue."""
+        self.start_turn()
+        self.app.then(self.app.come_back)
+        self.later(partial(self.session.serve_next, positions, selection))
+        self.advance(leave=False)
+
+    def action_turn(self, step: int) -> None:
+        view = self.page.view
+        if not 0 <= view.number + step < len(view.item.turns):
+            raise AuditError(f"This is the conversation's {'last' if step > 0 else 'first'} turn.")
+        self.later(partial(self._moved, GoTo(view.position + step)), self.show)
+
+    def action_item(self, step: int) -> None:
+        if self._page is None:
+            position = 0 if step > 0 else self.session.dataset.turns - 1
+        else:
+            view = self._page.view
+            position = view.first + (len(view.item.turns) if step > 0 else -1)
+        if not 0 <= position < self.session.dataset.turns:
+            raise AuditError(f"This is the dataset's {'last' if step > 0 else 'first'} item.")
+        self.later(partial(self._moved, GoTo(position, item_start=True)), self.show)
+
+    def action_queue(self) -> None:
+        self.later(self.session.back_to_queue)
+        self.advance(leave=False)
+
+    def action_skipped(self) -> None:
+        self.later(self.session.queue.revisit_skipped)
+        if self._page is None:
+            self.advance()
+        else:
+            self.say("Skipped turns come back once the others are done.")
+
+    def _moved(self, action: Next | GoTo) -> TurnView | None:
+        self.session.apply(action)
+        view = self.session.view()
+        if view is None:
+            self._skipped = self.session.queue.count_skipped()
+        return view
+
+
+class Extension:
+    """A feature that adds keys, notes or a pane to the review screen. Its `action_*` methods run its keys."""
+
+    BINDINGS: Sequence[Binding] = ()
+
+    def __init__(self, screen: ReviewBase) -> None:
+        self.screen = screen
+
+    def box(self, page: Page, width: int) -> PaneContent | None:
+        """A pane under the calls, or None for a turn that needs none. Asked for at every key."""
+        return None
+
+    def notes(self, page: Page) -> Iterable[Line]:
+        """Short remarks for the verdict's box."""
+        return ()
+
+    def corrected(self, view: TurnView, gold: Gold) -> None:
+        """The annotator has saved this gold in place of the view's."""
+
+    def offered(self, binding: Binding, page: Page) -> bool:
+        """Whether the footer should mention one of its keys on this turn."""
+        return True

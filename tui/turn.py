@@ -1,0 +1,258 @@
+"""What the review and adjudication screens share: a dialogue beside a column of panes, and saving."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+from textual.geometry import Region
+from textual.strip import Strip
+
+from callaudit.calls.errors import AuditError, StorageError
+from callaudit.review.actions import Action
+from callaudit.review.session import ReviewSession
+from callaudit.tui.base import BaseScreen
+from callaudit.tui.reader import Reader
+from callaudit.tui.text import Line, safe, wrap
+from callaudit.tui.widgets import MARGINS, HeaderBar, Pane, PaneContent, share_rows
+
+_Result = TypeVar("_Result")
+_SMALLEST = (40, 12)
+_WIDE = 110
+"""From this many columns, the dialogue stands at the left."""
+TALL = 30
+"""From this many rows, each pane beside the dialogue has a whole border."""
+_MOST_PANES = 5
+
+
+class TurnHeader(HeaderBar):
+    """The header of a screen on which turns are decided. Painting it opens the gate."""
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Any later hook runs after the frame is sent, and a quick key could come in between.
+        self.app.painted()
+        return super().render_lines(crop)
+
+
+class TurnScreen(BaseScreen):
+    """A screen that shows one turn. Its panes are mounted once, and each turn only fills them."""
+
+    SIGHTLESS: ClassVar[frozenset[str]] = frozenset()
+    """Ids of the bindings that may be typed ahead of the paint, since they decide nothing."""
+
+    def __init__(self, session: ReviewSession) -> None:
+        super().__init__()
+        self.session = session
+        self.saved = False
+        """Whether the header says that the last decision is stored."""
+        self._since = time.monotonic()
+        self._header = TurnHeader()
+        self._dialogue = Pane(id="dialogue")
+        self._panes = [Pane() for _ in range(_MOST_PANES)]
+        self._body = Container(self._dialogue, Vertical(*self._panes), id="turn")
+
+    # What a subclass supplies
+
+    @property
+    def reader(self) -> Reader | None:
+        """The dialogue of the turn on screen, or None when no turn is left."""
+        raise NotImplementedError
+
+    def header(self, width: int) -> tuple[list[Line], Line]:
+        """The names at the header's left, and the figures at its right."""
+        raise NotImplementedError
+
+    def dialogue_heading(self) -> tuple[Line, Line]:
+        """The title of the dialogue's pane, and its status."""
+        raise NotImplementedError
+
+    def answer_columns(self) -> int:
+        """How many answers stand beside the gold."""
+        raise NotImplementedError
+
+    def contents(self, width: int, *, wide: bool) -> list[PaneContent]:
+        """The other panes, the table first. When no turn is left, one pane that says so."""
+        raise NotImplementedError
+
+    def action_step(self, step: int) -> None:
+        """Move the table's cursor."""
+        raise NotImplementedError
+
+    # Saving
+
+    def seconds(self) -> float:
+        """The time spent since the turn was shown, or since its last decision."""
+        return round(time.monotonic() - self._since, 3)
+
+    def start_turn(self) -> None:
+        """Something new is about to be shown. Keys decide nothing until it is painted."""
+        self._since = time.monotonic()
+        if self.is_attached:
+            self.app.gate.close()
+
+    def saves(self) -> int:
+        return self.session.saves
+
+    def save(self, decision: str, action: Action, then: Callable[[], object]) -> None:
+        """Commit, say "saved", and only then go on. If it fails, `decision` stays on screen to be retried."""
+        self.save_with(decision, partial(self.session.apply, action), lambda _: then())
+
+    def save_with(
+        self,
+        decision: str,
+        work: Callable[[], _Result],
+        then: Callable[[_Result], object],
+        *,
+        by_itself: bool = True,
+    ) -> None:
+        """Like `save`, for work that has a result. Unless `by_itself`, a retry waits for the person."""
+
+        def done(result: _Result) -> None:
+            self.saved, self._since = True, time.monotonic()
+            then(result)
+
+        self.saved = False
+        self._with_retries(work, done, decision, by_itself)
+
+    def load(self, work: Callable[[], _Result], done: Callable[[_Result], object]) -> None:
+        """Like `later`, but a failure of the store is tried again."""
+        self._with_retries(work, done, None, True)
+
+    def _with_retries(
+        self,
+        work: Callable[[], _Result],
+        done: Callable[[_Result], object],
+        decision: str | None,
+        by_itself: bool,
+    ) -> None:
+        def failed(error: AuditError) -> None:
+            from callaudit.tui.retry import RetryDialog
+
+            if not isinstance(error, StorageError):
+                raise error
+            self.app.gate.close()
+            self.open(RetryDialog(work, done, decision, error, by_itself=by_itself))
+
+        self.later(work, done, failed)
+
+    # Drawing
+
+    def compose(self) -> ComposeResult:
+        self.redraw()  # before mounting, so that the first layout is the right one
+        yield self._header
+        yield self._body
+        yield from super().compose()
+
+    def dialogue_width(self, width: int) -> int:
+        """Zero where the panes are stacked."""
+        if width < _WIDE or self.reader is None:
+            return 0
+        return min(width * (36 if self.answer_columns() > 1 else 41) // 100, 96)
+
+    def redraw(self) -> None:
+        width, height = self.app.size
+        cramped = width < _SMALLEST[0] or height < _SMALLEST[1]
+        self._header.display = not cramped
+        left = self.dialogue_width(width)
+        self.dialog_corner = (left, height)
+        self._body.set_class(bool(left), "-wide")
+        self._dialogue.styles.width = left or "100%"
+        if cramped:
+            self.app.gate.close()
+            notice = wrap([safe("Make the window larger.")], width - MARGINS)
+            self._show_alone(PaneContent([], notice), width, max(1, height - 3))
+            return
+        names, figures = self.header(width)
+        # An open dialog holds an edit, which is not saved.
+        state = [safe("✓ saved  ", "good")] if self.saved and self.app.screen is self else []
+        self._header.show(names, [*state, *figures])
+        if self.app.gate.painted_at is None:
+            self._header.refresh()  # even if it is unchanged, since the gate waits for it
+        contents = self.contents(width - left, wide=bool(left))
+        if self.reader is None:
+            self._show_alone(contents[0], width, height - 4)
+        elif left:
+            self._show_beside(self.reader, contents, left, width, height - 2)
+        else:
+            self._show_stacked(self.reader, contents, width, height - 2)
+
+    def _show_alone(self, content: PaneContent, width: int, rows: int) -> None:
+        self._dialogue.display = False
+        self._show_panes([content], [rows], width, joined=False)
+
+    def _show_beside(
+        self, reader: Reader, contents: Sequence[PaneContent], left: int, width: int, height: int
+    ) -> None:
+        joined = height < TALL
+        rows = height - (len(contents) + 1 if joined else 2 * len(contents))
+        heights = _heights(contents, rows)
+        # Spare rows bring the upper panes to their usual heights. Most turns then share one layout, so the
+        # verdict stays in its place and the next turn costs no layout pass.
+        spare = rows - sum(heights)
+        for index, usual in enumerate((rows * 2 // 5, 4)[: len(contents) - 1]):
+            more = max(0, min(usual - heights[index], spare))
+            heights[index] += more
+            spare -= more
+        heights[-1] += spare
+        reader.space(True)
+        self._show_dialogue(reader, left, height - 2, joined=False)
+        self._show_panes(contents, heights, width - left, joined=joined)
+        self.dialog_corner = (left, height - heights[-1] - 1)
+
+    def _show_stacked(self, reader: Reader, contents: Sequence[PaneContent], width: int, height: int) -> None:
+        rows = height - len(contents) - 2
+        reader.space(height >= TALL)
+        # The calls come before all but the end of a long dialogue, which gets what they leave.
+        ending = max(1, min(reader.height(width - MARGINS, rows), max(4, rows // 4)))
+        _, *heights = _heights([PaneContent([], [[]] * ending, least=4), *contents], rows)
+        self._show_dialogue(reader, width, rows - sum(heights), joined=True)
+        self._show_panes(contents, heights, width, joined=True)
+
+    def _show_dialogue(self, reader: Reader, width: int, rows: int, *, joined: bool) -> None:
+        lines = reader.lines(width - MARGINS, rows) or [[safe("The source gives no dialogue.", "muted")]]
+        title, status = self.dialogue_heading()
+        self._dialogue.show(
+            PaneContent(title, lines, reader.scroll_note() or status), width, rows, joined=joined
+        )
+
+    def _show_panes(
+        self, contents: Sequence[PaneContent], heights: Sequence[int], width: int, *, joined: bool
+    ) -> None:
+        for pane, content, rows in zip(self._panes, contents, heights, strict=False):
+            pane.show(content, width, rows, joined=joined and content is not contents[-1])
+        for pane in self._panes[len(contents) :]:
+            pane.display = False
+
+    # Keys and the mouse
+
+    def needs_sight(self, binding: Binding | None) -> bool:
+        return binding is not None and binding.id not in self.SIGHTLESS
+
+    def on_pane_scrolled(self, event: Pane.Scrolled) -> None:
+        if event.pane is self._dialogue:
+            self.app.enqueue(partial(self.scroll_beside_dialog, event.rows))
+        elif event.pane is self._panes[0] and self.reader:
+            self.app.enqueue(partial(self.action_step, 1 if event.rows > 0 else -1))
+        else:
+            self.app.enqueue(partial(event.pane.scroll_rows, event.rows))
+
+    def scroll_beside_dialog(self, rows: int) -> None:
+        if self.reader:
+            self.reader.scroll(rows)
+
+    def action_page(self, pages: int) -> None:
+        if self.reader:
+            self.reader.page(pages)
+
+    def action_fold(self, index: int | None = None) -> None:
+        if not (self.reader and self.reader.toggle(index)):
+            raise AuditError("No message here is long enough to fold.")
+
+
+def _heights(contents: Sequence[PaneContent], rows: int) -> list[int]:
+    """An optional pane keeps its least until the others are whole."""
+    wanted = [content.least if content.optional else len(content.lines) for content in contents]
+    return share_rows(wanted, [content.least for content in contents], rows)
