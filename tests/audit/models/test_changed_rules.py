@@ -34,8 +34,8 @@ CHANGES = [
     ),
     (
         "lint/checking.py",
-        "    yield from check_results(subject)\n",
-        '    if "=7" in str(subject.gold):\n        yield Fault("placeholder", "seven")\n',
+        "    yield from check_results(turn)\n",
+        '    if "=7" in str(turn.gold):\n        yield RuleHit("placeholder", "seven")\n',
     ),
 ]
 RUN_COMMANDS = """
