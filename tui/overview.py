@@ -1,37 +1,62 @@
-"""What the browser and the dashboard have in common."""
+"""What the browser, the dashboard and the coverage matrix have in common."""
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
-from textual.binding import Binding
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.widgets import Static
 
 from callaudit.review.session import ReviewSession
-from callaudit.tui.kit.ink import Line, gap, ink, joined, spread, styled
-from callaudit.tui.kit.screen import CanvasScreen
-from callaudit.tui.review.panes import DOT
-
-if TYPE_CHECKING:
-    from callaudit.tui.app import ReviewApp
+from callaudit.tui.base import BaseApp, BaseScreen
+from callaudit.tui.review.screen import ReviewScreen
+from callaudit.tui.text import Line, safe
+from callaudit.tui.widgets import HeaderBar
 
 
-class Overview(CanvasScreen):
-    """A screen that only looks: no key decides anything here, so all may be typed ahead."""
+class OverviewScreen(BaseScreen):
+    """A screen over many turns, above the review screen. No key decides here, so all may be typed ahead."""
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
         self.session = session
+        self.header = HeaderBar()
 
     @property
-    def review_app(self) -> "ReviewApp":
-        return cast("ReviewApp", self.app)
+    def review_screen(self) -> ReviewScreen:
+        return cast(ReviewScreen, self.app.screen_stack[0])
 
-    def sightless(self, binding: Binding | None) -> bool:
-        return True
-
-    def header(self, title: str, names: list[Line], right: Line, width: int) -> Line:
-        named = joined([[ink(title, "bold")], [ink(self.session.dataset.name)], *names], DOT)
-        return styled(
-            spread([ink(" callaudit ", "brand"), gap(1), *named], [gap(1), *right, gap(1)], width), "bar"
-        )
+    def show_header(self, title: str, names: list[Line], right: Line) -> None:
+        self.header.show([[safe(title, "bold")], [safe(self.session.dataset.name)], *names], right)
 
     async def action_back(self) -> None:
         await self.app.pop_screen()
+
+
+class SafeStatic(Static):
+    """A Static of safe lines, whose links run their actions in order with the keys. Empty, it is hidden."""
+
+    app: BaseApp
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id, markup=False)
+        self._shown: object = None
+
+    def show(self, lines: list[Line]) -> None:
+        if self._shown == (lines, self.app.text_styles):
+            return
+        self._shown = (lines, self.app.text_styles)
+        self.display = bool(lines)
+        self.update(Text("\n").join(map(self._linked, lines)), layout=self.styles.auto_dimensions)
+
+    def on_click(self, event: events.Click) -> None:
+        action = event.style.meta.get("action")
+        if action and event.button == 1:
+            self.app.click(self.screen, action, event.time)
+
+    def _linked(self, line: Line) -> Text:
+        text = Text()
+        for span in line:
+            link = Style.from_meta({"action": span.click}) if span.click else None
+            text.append(span.text, self.app.text_styles[span.style] + link)
+        return text

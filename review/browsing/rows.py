@@ -1,12 +1,15 @@
-"""The rows of the browser: what it lists about each turn."""
+"""The rows of the browser: what it lists about each turn, read a page at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from callaudit.calls.errors import AuditError
 from callaudit.calls.item import Item
 from callaudit.calls.question import FLAG
 from callaudit.calls.verdict import Verdict
 from callaudit.review.browsing.filters import Filter, in_state, judge_pair, searched_words
+from callaudit.review.browsing.search import Search
 from callaudit.review.browsing.view import DatasetView, ShownVerdict, TurnBatch
 from callaudit.store.browsing import findings
 from callaudit.store.items import StoredItem, items_starting
@@ -19,6 +22,9 @@ _NEAR = 40
 """Items at most this many turns apart are read in one batch."""
 _CONTEXT = 24
 """The characters that an excerpt shows before the word."""
+_STEP_SECONDS = 0.08
+_MOST_ROWS = 2_000
+"""The rows that are kept in memory."""
 
 
 class TurnRow(NamedTuple):
@@ -37,6 +43,67 @@ class TurnRow(NamedTuple):
     findings: Sequence[str]
     excerpt: str
     """Where a word was found, if that is not in the request, the id or the gold."""
+
+
+class SearchResults:
+    """The turns that a search has found so far, and the rows of those near the screen.
+
+    It grows by short steps: `step` gives the next piece of work for a thread, and `take` stores its outcome.
+    """
+
+    def __init__(self, view: DatasetView, filters: Sequence[Filter]) -> None:
+        self.view = view
+        self.words = searched_words(filters)
+        self.filters = filters
+        self.rows: dict[int, TurnRow] = {}
+        self.problem: str | None = None
+        self._search = Search(view, filters)
+        self.count = len(self._search.found)
+        self.searched = self._search.searched
+
+    @property
+    def complete(self) -> bool:
+        return self.searched >= self.view.dataset.turns
+
+    def positions(self, start: int = 0, stop: int | None = None) -> Sequence[int]:
+        return self._search.found[max(start, 0) : self.count if stop is None else min(stop, self.count)]
+
+    def row(self, index: int) -> TurnRow | None:
+        """The row at this place in the list, if it has been read."""
+        return next((self.rows.get(position) for position in self.positions(index, index + 1)), None)
+
+    def step(self, window: range, cursor: int) -> Callable[[], dict[int, TurnRow]] | None:
+        """Rows on screen come first, then the search, then the rows a page away. None if nothing is left."""
+        if self.problem is not None:
+            return None
+        lacking = {*self._lacking(window.start, window.stop), *self._lacking(cursor, cursor + 1)}
+        if lacking:
+            return partial(self._fetch, lacking)
+        if not self.complete:
+            return partial(self._advance, window)
+        nearby = self._lacking(window.start - len(window), window.stop + len(window))
+        return partial(self._fetch, nearby) if nearby else None
+
+    def take(self, outcome: dict[int, TurnRow] | AuditError) -> None:
+        if isinstance(outcome, AuditError):
+            self.problem = str(outcome)
+            return
+        self.rows = (self.rows if len(self.rows) < _MOST_ROWS else {}) | outcome
+        self.count, self.searched = len(self._search.found), self._search.searched
+
+    def _lacking(self, start: int, stop: int) -> list[int]:
+        return [position for position in self.positions(start, stop) if position not in self.rows]
+
+    def _fetch(self, positions: Collection[int]) -> dict[int, TurnRow]:
+        rows = rows_at(self.view, positions, self.filters)
+        if len(rows) < len(positions):
+            raise AuditError(f"{self.view.dataset.name} has been updated meanwhile. Quit, and open it again.")
+        return rows
+
+    def _advance(self, window: range) -> dict[int, TurnRow]:
+        filling = self.count < window.stop  # shorter steps bring the first rows sooner
+        self._search.advance(_STEP_SECONDS / 4 if filling else _STEP_SECONDS)
+        return self._fetch(self._search.found[max(self.count, window.start) : window.stop])
 
 
 def rows_at(

@@ -1,1 +1,1 @@
-"""The browser over all turns."""
+"""The browser: a list of all turns, with a search and filters."""

@@ -1,1 +1,1 @@
-"""The dashboard."""
+"""The dashboard: progress, agreement and scores as charts."""

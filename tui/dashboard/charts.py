@@ -1,80 +1,111 @@
-"""Charts made of characters. Each stands beside its numbers, so nothing rests on colour."""
+"""The dashboard's chart widgets. Each mark stands beside its figure, so nothing rests on colour."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Label, Sparkline
 
 from callaudit.audit.report.blocks import Point
-from callaudit.review.browsing.filters import Filter
-from callaudit.tui.kit.ink import Line, cells, fit, gap, ink, shown, styled, wrap
+from callaudit.tui.base import BaseApp
+from callaudit.tui.dashboard.figures import ChartBar, ChartData
+from callaudit.tui.text import Line, cells, fit, gap, safe, shown
 
-_SPARKS = "▁▂▃▄▅▆▇█"
-
-
-class Target(NamedTuple):
-    """The turns behind a bar."""
-
-    filters: Sequence[Filter]
-    run: str | None = None
-    turns: int | None = None
+_LEAST_LABEL = 14
 
 
-class Bar(NamedTuple):
-    label: str
-    figure: str
-    mark: float | Point | list[int] | None
-    """A share of the width, a point with its interval on a scale from 0 to 1, or counts over time."""
-    style: str = "primary"
-    target: Target | None = None
-    detail: str = ""
+class Chart(VerticalGroup):
+    """A titled box of bars and notes."""
+
+    def __init__(self, data: ChartData) -> None:
+        super().__init__()
+        self.data = data
+        self.border_title = Text(shown(data.title))
+        bars = [entry for entry in data.entries if isinstance(entry, ChartBar)]
+        self._has_bars = bool(bars)
+        self._label_width = max([_LEAST_LABEL, *(cells(shown(bar.label)) for bar in bars)])
+        self._figure_width = max((cells(bar.figure) for bar in bars), default=0)
+
+    def compose(self) -> ComposeResult:
+        # The caption may say that a run is incomplete, so it is never cut off, as a border's title can be.
+        if self.data.caption:
+            yield Label(shown(self.data.caption), classes="caption", markup=False)
+        for entry in self.data.entries:
+            if isinstance(entry, str):
+                yield Label(shown(f"· {entry}" if self._has_bars else entry), classes="note", markup=False)
+            elif isinstance(entry.mark, list):
+                yield HorizontalGroup(
+                    Label(entry.label.ljust(self._label_width), markup=False),
+                    Sparkline(entry.mark),
+                    Label(entry.figure.rjust(self._figure_width), markup=False),
+                    classes="history",
+                )
+            else:
+                yield BarRow(entry, self._label_width, self._figure_width)
+                if entry.detail:
+                    yield Label(shown(entry.detail), classes="detail", markup=False)
 
 
-class Panel(NamedTuple):
-    title: str
-    entries: Sequence[Bar | str]
-    """Bars, and sentences between them."""
-    aside: str = ""
+class BarRow(Widget):
+    """A label, a share or an interval, and its figure. It takes the focus if it has turns to list.
+
+    ProgressBar does not serve: it has no interval, and tells its filled part from the rest by colour alone.
+    """
+
+    app: BaseApp
+
+    @dataclass
+    class Clicked(Message):
+        """A bar that has turns to list was clicked."""
+
+        row: "BarRow"
+
+    def __init__(self, bar: ChartBar, label_width: int, figure_width: int) -> None:
+        super().__init__(classes="-listing" if bar.target else None)
+        self.bar = bar
+        self.can_focus = bar.target is not None
+        self._label_width, self._figure_width = label_width, figure_width
+
+    def render(self) -> Text:
+        bar, width = self.bar, self.size.width
+        label_width = min(self._label_width, width * 2 // 5)
+        room = width - label_width - self._figure_width - 5
+        line = [
+            safe("▸ " if self.has_focus else "  ", "primary"),
+            *fit([safe(bar.label)], label_width),
+            gap(1),
+        ]
+        if room > 3:
+            line += [*fit(draw_mark(bar, room), room), gap(2)]
+        return self.app.rich(fit([*line, safe(bar.figure.rjust(self._figure_width))], width))
+
+    def on_click(self, event: events.Click) -> None:
+        if self.can_focus and event.button == 1:
+            self.post_message(self.Clicked(self))
 
 
-def draw(panel: Panel, width: int, first: int, cursor: int) -> tuple[list[Line], list[int]]:
-    """Its lines, and which of them hold the bars that can be chosen. Those are numbered from `first`."""
-    bars = [entry for entry in panel.entries if isinstance(entry, Bar)]
-    labels = min(max([14, *(cells(shown(bar.label)) for bar in bars)]), width * 2 // 5)
-    figures = max((cells(bar.figure) for bar in bars), default=0)
-    room = width - labels - figures - 5
-    lines: list[Line] = []
-    chosen: list[int] = []
-    for entry in panel.entries:
-        if isinstance(entry, str):
-            lines += wrap([ink(entry, "muted")], width, lead=[ink("  · " if bars else "  ", "muted")])
-            continue
-        number = first + len(chosen)
-        current = entry.target is not None and number == cursor
-        line = [ink("▸ " if current else "  ", "primary"), *fit([ink(entry.label)], labels), gap(1)]
-        line += [*fit(_chart(entry, room), room), gap(2)] if room > 3 else []
-        line = fit([*line, ink(entry.figure.rjust(figures))], width)
-        if entry.target is not None:
-            chosen.append(len(lines))
-            line = styled(line, "cursor" if current else "", f"open({number})")
-        lines.append(line)
-        lines += wrap([ink(entry.detail, "muted")], width, lead=[gap(4)]) if entry.detail else []
-    return lines, chosen
-
-
-def _chart(bar: Bar, width: int) -> Line:
-    if bar.mark is None:
-        return []
+def draw_mark(bar: ChartBar, width: int) -> Line:
     if isinstance(bar.mark, Point):
         return _interval(bar.mark, width, bar.style)
-    if isinstance(bar.mark, list):
-        return _sparkline(bar.mark, width, bar.style)
-    # Only nothing looks like nothing, and only all like all.
-    halves = max(bar.mark > 0, min(round(2 * width * bar.mark), 2 * width - (bar.mark < 1)))
-    filled = "━" * (halves // 2) + "╸" * (halves % 2)
-    return [ink(filled, bar.style), ink("·" * (width - len(filled)), "edge")]
+    if isinstance(bar.mark, float):
+        return _share(bar.mark, width, bar.style)
+    return []
+
+
+def _share(share: float, width: int, style: str) -> Line:
+    """A bar in half cells. Only nothing looks like nothing, and only all like all."""
+    least, most = (1 if share > 0 else 0), (2 * width - 1 if share < 1 else 2 * width)
+    whole, half = divmod(max(least, min(round(2 * width * share), most)), 2)
+    filled = "━" * whole + ("╸" if half else "")
+    return [safe(filled, style), safe("·" * (width - len(filled)), "edge")]
 
 
 def _interval(point: Point, width: int, style: str) -> Line:
-    """A value below the scale, as a kappa can be, is an arrow at its start."""
+    """A point between the ends of its interval. One below 0, as a kappa can be, is an arrow at the start."""
 
     def cell(value: float) -> int:
         return round(max(0, min(value, 1)) * (width - 1))
@@ -84,14 +115,4 @@ def _interval(point: Point, width: int, style: str) -> Line:
     span = ["─"] * (high - low + 1)
     span[0], span[-1] = "├", "┤"
     span[cell(point.value) - low] = "◂" if point.value < 0 else "●"
-    return [ink("·" * low, "edge"), ink("".join(span), style), ink("·" * (width - high - 1), "edge")]
-
-
-def _sparkline(counts: Sequence[int], width: int, style: str) -> Line:
-    """The latest counts that fit."""
-    counts = counts[-width:]
-    most, each = max(*counts, 1), width // len(counts)
-    return [
-        ink(_SPARKS[count * (len(_SPARKS) - 1) // most] * each, style) if count else ink("·" * each, "edge")
-        for count in counts
-    ]
+    return [safe("·" * low, "edge"), safe("".join(span), style), safe("·" * (width - high - 1), "edge")]
