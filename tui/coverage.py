@@ -32,7 +32,7 @@ _ROWS_AHEAD = 100
 class CoverageTable(DataTable[Text], inherit_bindings=False):
     """The matrix: a row for each tool, capability and intent, and a column for each boundary.
 
-    The screen's keys drive it, as they can be remapped.
+    The screen's bindings drive it.
     """
 
     app: BaseApp
@@ -97,7 +97,10 @@ class CoverageTable(DataTable[Text], inherit_bindings=False):
     def _names(self, row: int) -> Text:
         tool, *others = self.matrix[row][0]
         repeated = row > 0 and self.matrix[row - 1][0][0] == tool
-        names = [safe(tool, "muted" if repeated else "bold"), *(safe(f" · {name}") for name in others if name)]
+        names = [
+            safe(tool, "muted" if repeated else "bold"),
+            *(safe(f" · {name}") for name in others if name),
+        ]
         return self.app.rich(clip(names, self._widths[0] - 1))
 
     def _cell(self, at: Coordinate) -> Text:

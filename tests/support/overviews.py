@@ -9,7 +9,9 @@ async def arrived(annotator):
             await annotator.settled()
             screen = annotator.app.screen
             if not (getattr(screen, "working", False) or getattr(screen, "pending", False)):
-                return await annotator.settled()
+                await annotator.settled()
+                if not getattr(annotator.app.screen, "working", False):
+                    return
             await asyncio.sleep(0.03)
 
 

@@ -5,6 +5,7 @@ import pytest
 from overviews import arrived, line_with, look
 from review_project import ITEMS, OUTPUTS, fill, item, reviewing, search, stored
 from rich.cells import cell_len
+from textual import events
 
 from callaudit.review.browsing.search import Search
 
@@ -103,6 +104,20 @@ async def test_only_rows_near_the_cursor_are_read(cli, tmp_path):
         assert "6 of 600 turns" in await look(mei, [*"/99."])
 
 
+async def test_the_wheel_scrolls_and_b_comes_back_to_the_same_place(cli, tmp_path):
+    fill(cli, tmp_path, [item(f"n{n}", f"Request {n}.") for n in range(200)])
+    async with reviewing(cli.db, size=(80, 24)) as mei:
+        await look(mei, "b", [*"/request", "enter"], ["pagedown"] * 8)
+        await mei.scroll("Request 110.")
+        await arrived(mei)
+        assert "Request 118." in mei.screen
+        await mei.click("Request 112.")
+        left = await look(mei)
+        assert "▸ n112" in left
+        assert await look(mei, "escape", "b") == left
+        assert "▸ n2 " in await look(mei, [*"/none", "enter"], ["c", "down", "down"])
+
+
 async def test_keys_work_during_a_slow_search_and_review_waits_for_its_end(hotels, monkeypatch):
     release, advance = threading.Event(), Search.advance
 
@@ -122,6 +137,16 @@ async def test_keys_work_during_a_slow_search_and_review_waits_for_its_end(hotel
     assert decided(hotels) == [("joke", "search")]
 
 
+async def test_any_key_calls_off_what_waits_for_the_search(hotels, monkeypatch):
+    release, advance = threading.Event(), Search.advance
+    monkeypatch.setattr(Search, "advance", lambda *arguments: release.wait(30) and advance(*arguments))
+    async with reviewing(hotels) as mei:
+        await look(mei, "b")
+        await mei.type_ahead(*"/joke", "enter", "r", "x")
+        release.set()
+        assert "1 of 3 turns" in await look(mei, [])
+
+
 async def test_hostile_text_is_plain_everywhere(cli, tmp_path):
     call = {"name": HOSTILE, "arguments": {}}
     fill(
@@ -133,10 +158,10 @@ async def test_hostile_text_is_plain_everywhere(cli, tmp_path):
     spelled = "[/done] list[str] <U+001B>[2J<U+202E>"
     async with reviewing(cli.db, name="[red]mei", size=(200, 40)) as mei:
         seen = [await look(mei, *keys) for keys in ("ab", "ft", ["enter"], "fo", ["escape", "/"])]
-        await mei.app.screen.paste(HOSTILE)
+        mei.app.post_message(events.Paste(HOSTILE))
         await arrived(mei)
         assert "1 of 4 turns" in mei.screen
-        assert f"/ {spelled}" in mei.screen
+        assert "/ [/done] list[str] �[2J�" in mei.screen
         assert all(spelled in screen for screen in seen[1:])
         seen += [mei.screen, await look(mei, "enter", "d")]
         assert "[bold]" in seen[-1]

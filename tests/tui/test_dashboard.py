@@ -1,10 +1,11 @@
 import pytest
 from overviews import arrived, line_with, look
-from review_project import reviewing, stored
+from review_project import OUTPUTS, fill, reviewing, stored
 from small_project import accept, attribute, calls, correct, label, set_up
 
 from callaudit.audit.report.blocks import Point, coefficient_with_interval, rate_with_interval
-from callaudit.tui.dashboard.charts import Bar, Panel, draw
+from callaudit.tui.dashboard.charts import draw_mark
+from callaudit.tui.dashboard.figures import ChartBar
 
 
 @pytest.fixture
@@ -31,6 +32,7 @@ async def test_its_figures_are_those_of_score_and_agree(cli, tmp_path, weather):
     assert coefficient_with_interval(gold["fleiss_kappa"]) in screen
     assert "4  66.7%" in line_with(screen, "reviewed")
     assert "hand-picked" in screen
+    assert "▁█" in line_with(screen, "last 14 days")
 
 
 async def test_random_draws_give_an_estimate(cli, weather):
@@ -75,6 +77,22 @@ async def test_a_figure_that_cannot_be_made_leaves_the_others(weather):
         assert "Forecast for Oslo" in await look(mei, "b")
 
 
+async def test_the_chosen_bar_stays_chosen_and_in_view(weather):
+    async with reviewing(weather, size=(80, 14)) as mei:
+        assert "▸ ✗ miss recall" in await look(mei, "d", ["down"] * 6)
+        assert "▸ ✗ miss recall" in await look(mei, "r")
+        assert "▸ reviewed" in await look(mei, ["up"] * 6)
+        await mei.scroll("reviewed")
+        assert "Progress" not in mei.screen
+
+
+async def test_an_incomplete_run_says_so_however_long_its_name(cli, tmp_path):
+    fill(cli, tmp_path, **{"a-model-with-a-name-that-fills-most-of-the-title": OUTPUTS[:1]})
+    async with reviewing(cli.db, size=(140, 40)) as mei:
+        assert "answered 1 of 3 turns" in await look(mei, "d")
+        assert "▸ accuracy" in await look(mei, "right")
+
+
 @pytest.mark.parametrize(
     ("mark", "drawn"),
     [
@@ -85,9 +103,7 @@ async def test_a_figure_that_cannot_be_made_leaves_the_others(weather):
         (Point(0.45, 0.1, 0.9), "·├──●───┤·"),
         (Point(-0.2, -0.5, 0.3), "◂──┤······"),
         (Point(1.0), "·········●"),
-        ([0, 1, 0, 4, 8], "··▁▁··▄▄██"),
     ],
 )
 def test_marks(mark, drawn):
-    (line,), _ = draw(Panel("", [Bar("", "", mark)]), 25, 0, 0)
-    assert "".join(span.text for span in line).strip() == drawn
+    assert "".join(span.text for span in draw_mark(ChartBar("", "", mark), 10)) == drawn

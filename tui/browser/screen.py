@@ -219,6 +219,8 @@ class BrowserScreen(OverviewScreen):
     def _search_again(self, *, keep_place: bool = False) -> None:
         self.asked.charted = self._waiting = None
         self.results = self._new_results()
+        if self.results.count > self._table.results.count:  # keys typed ahead may move beyond the old list
+            self._table.show(self.results)
         if not keep_place:
             self._table.move_cursor(0)
 

@@ -48,7 +48,7 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
     """The listed turns under a fixed heading, with a row cursor.
 
     A DataTable must be given all its rows, which takes 18 s for 100,000. This Line API widget draws only the
-    rows in view, so a million turns cost no more than ten. The screen's keys drive it, as they can be remapped.
+    rows in view, so a million turns cost no more than ten. The screen's bindings drive it.
     """
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"turn-table--cursor"}

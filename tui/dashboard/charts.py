@@ -13,7 +13,7 @@ from textual.widgets import Label, Sparkline
 from callaudit.audit.report.blocks import Point
 from callaudit.tui.base import BaseApp
 from callaudit.tui.dashboard.figures import ChartBar, ChartData
-from callaudit.tui.text import Line, cells, fit, gap, safe, shown
+from callaudit.tui.text import DOT, Line, cells, fit, gap, joined, safe, shown, width_of
 
 _LEAST_LABEL = 14
 
@@ -21,19 +21,19 @@ _LEAST_LABEL = 14
 class Chart(VerticalGroup):
     """A titled box of bars and notes."""
 
+    app: BaseApp
+
     def __init__(self, data: ChartData) -> None:
         super().__init__()
         self.data = data
-        self.border_title = Text(shown(data.title))
+        self._caption = Label(shown(data.caption), classes="caption", markup=False)
         bars = [entry for entry in data.entries if isinstance(entry, ChartBar)]
         self._has_bars = bool(bars)
         self._label_width = max([_LEAST_LABEL, *(cells(shown(bar.label)) for bar in bars)])
         self._figure_width = max((cells(bar.figure) for bar in bars), default=0)
 
     def compose(self) -> ComposeResult:
-        # The caption may say that a run is incomplete, so it is never cut off, as a border's title can be.
-        if self.data.caption:
-            yield Label(shown(self.data.caption), classes="caption", markup=False)
+        yield self._caption
         for entry in self.data.entries:
             if isinstance(entry, str):
                 yield Label(shown(f"· {entry}" if self._has_bars else entry), classes="note", markup=False)
@@ -48,6 +48,21 @@ class Chart(VerticalGroup):
                 yield BarRow(entry, self._label_width, self._figure_width)
                 if entry.detail:
                     yield Label(shown(entry.detail), classes="detail", markup=False)
+
+    def on_mount(self) -> None:
+        self._place_caption()
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._place_caption))
+
+    def on_resize(self) -> None:
+        self._place_caption()
+
+    def _place_caption(self) -> None:
+        """In the title if it fits, else inside. It may say that a run is incomplete, so it is never cut."""
+        title = [safe(self.data.title, "title")]
+        both = joined([title, [safe(self.data.caption, "muted")] if self.data.caption else []], DOT)
+        fits = not self.size or width_of(both) <= self.size.width - 2
+        self.border_title = self.app.rich(both if fits else title)
+        self._caption.display = not fits and bool(self.data.caption)
 
 
 class BarRow(Widget):

@@ -28,7 +28,7 @@ from callaudit.review.session import ReviewSession
 
 RUNS = "Runs"
 SECTIONS = ("Progress", "Pace", "Wrong gold", "Agreement", RUNS)
-"""The parts of the dashboard, the quickest to work out first. Each has one chart, but `RUNS` one for each run."""
+"""The parts of the dashboard, the quickest to work out first. Only `RUNS` has several charts."""
 _DAYS = 14
 _PROGRESS = {
     "reviewed_turns": ("reviewed", Filter("state", "reviewed"), "good"),

@@ -1,4 +1,4 @@
-"""The dashboard's screen: the figures of `status`, `agree` and `score` as charts, filled in as they arrive."""
+"""The dashboard's screen, whose charts fill in as their figures are worked out."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -135,8 +135,8 @@ class DashboardScreen(OverviewScreen):
     def _focus_bar(self, bar: BarRow) -> None:
         """Focus a bar, and scroll just enough to show it with the title above and the detail below."""
         self.set_focus(bar, scroll_visible=False)
-        around = bar.region.translate(self._page.scroll_offset - self._page.region.offset).grow((2, 0, 2, 0))
-        self._page.scroll_to_region(around, animate=False, immediate=True, x_axis=False)
+        on_page = bar.region.translate(-self._page.children[0].region.offset)
+        self._page.scroll_to_region(on_page.grow((2, 0, 2, 0)), animate=False, immediate=True, x_axis=False)
 
     # Working the figures out
 
