@@ -82,7 +82,9 @@ class DatasetView:
 
     @cached_property
     def _queue(self) -> OpenTurns:
-        return open_turns(self.project, self.dataset, self.annotator or "", self.run, self.task, "source")
+        return open_turns(
+            self.project, self.dataset, self.annotator or "", self.run, self.task, "source", rerank=False
+        )
 
     def still_open(self, positions: Collection[int]) -> set[int]:
         ordered = sorted(positions)
