@@ -15,8 +15,8 @@ from textual.widgets import DataTable
 
 from callaudit.calls.errors import AuditError
 from callaudit.review.session import ReviewSession
-from callaudit.synth.growing.cells import BOUNDARIES
-from callaudit.synth.growing.coverage import Coverage, Tally, coverage
+from callaudit.synth.growing.coverage import CellCount, Coverage, coverage
+from callaudit.synth.growing.state import BOUNDARIES
 from callaudit.tui.base import BaseApp
 from callaudit.tui.keys import grouped, key
 from callaudit.tui.overview import OverviewScreen, SafeStatic
@@ -45,7 +45,7 @@ class CoverageTable(DataTable[Text], inherit_bindings=False):
         """Of the column of names, and of each of the others."""
 
     @property
-    def selected(self) -> Tally | None:
+    def selected(self) -> CellCount | None:
         return self.matrix[self.cursor_row][1][self.cursor_column - 1]
 
     def on_mount(self) -> None:

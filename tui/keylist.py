@@ -13,7 +13,7 @@ from textual.keys import Keys
 
 from callaudit.calls.errors import AuditError
 from callaudit.tui.adjudicate.bindings import KEYS as ADJUDICATION_KEYS
-from callaudit.tui.browser.screen import SEARCH_KEYS as BROWSER_SEARCH_KEYS
+from callaudit.tui.browser.filters import SEARCH_KEYS as BROWSER_SEARCH_KEYS
 from callaudit.tui.browser.screen import BrowserScreen
 from callaudit.tui.coverage import CoverageScreen
 from callaudit.tui.dashboard.screen import DashboardScreen
