@@ -18,7 +18,7 @@ from sqlalchemy.exc import DBAPIError, InvalidRequestError
 from sqlmodel import Session
 
 from callaudit.calls.errors import StorageError
-from callaudit.store.engines import Access, AnyTable, Values, backend_for, wait_for_lock
+from callaudit.store.engines import READ_ONLY, Access, AnyTable, Values, backend_for, wait_for_lock
 
 
 class Database:
@@ -31,6 +31,8 @@ class Database:
     def __init__(self, target: str | Path) -> None:
         self.backend = backend_for(target)
         self.label = self.backend.label
+        self.read_only = False
+        """Refuse every write. It is for a temporary copy, with which a decision would be lost."""
         self._open = _OpenInThread()
 
     @property
@@ -134,13 +136,17 @@ class Transaction:
                 raise RuntimeError("a write cannot begin inside a read")
             self._joined = db._open.session
             return self._joined
+        if self._writes and db.read_only:
+            raise StorageError(f"{db.label}: {READ_ONLY}")
         try:
             if self._writes and (lock := db.backend.lock_file()):
                 self._lock = lock
                 wait_for_lock(lock, db.label)
-            self._session = session = Session(db.backend.engine, expire_on_commit=False)
-            self._connection = session.connection()
+            # The connection is ours, not the session's, which would hand it to another thread at the commit.
+            self._connection = db.backend.engine.connect()
             self._driver = self._connection.connection.dbapi_connection
+            self._session = session = Session(self._connection, expire_on_commit=False)
+            session.connection()  # begins the session's transaction, which its commit ends
             if self._access:
                 db.backend.begin(self._connection, self._access)
             db._open.session, db._open.writes = session, self._writes
@@ -158,11 +164,20 @@ class Transaction:
         else:
             try:
                 if self._access and self._session is not None:
-                    self._session.commit()
+                    self._commit(self._session)
                 self._release()
             except BaseException as late:
                 self._fail(late)
                 raise
+
+    def _commit(self, session: Session) -> None:
+        try:
+            session.commit()
+        except DBAPIError:
+            # A commit that SQLite refuses as busy stays open, while SQLAlchemy takes it to have ended.
+            with suppress(Exception):
+                self._driver.rollback()
+            raise
 
     def _fail(self, error: BaseException) -> None:
         """Roll back and free every lock, and raise a driver's error as a StorageError."""
@@ -182,9 +197,10 @@ class Transaction:
     def _drop_connection(self) -> None:
         """Close the driver's own connection, as SQLAlchemy may not know that a transaction is still open."""
         self._session = None  # it may be between two states, and refuse to close
-        if self._connection is not None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
             with suppress(Exception):
-                self._connection.invalidate()
+                connection.invalidate()
         if self._driver is not None:
             self._driver.close()
         self._db.backend.engine.dispose()
@@ -194,6 +210,8 @@ class Transaction:
         try:
             if self._session is not None:
                 self._session.close()
+            if self._connection is not None:
+                self._connection.close()
         finally:
             if self._lock is not None:
                 self._lock.close()

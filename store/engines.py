@@ -193,12 +193,13 @@ class SQLite:
 
 
 DAMAGED = "the project file is damaged. Restore a backup, or copy it again from where it came."
+READ_ONLY = "the project is read only. Make the file and its folder writable, or `callaudit copy` it."
 _BUSY = f"another process has held the project for {WAIT_SECONDS} s. Let it finish or end it, then try again."
 _SQLITE_CAUSES = {
     "BUSY": _BUSY,
     "FULL": "the disk is full. Free some space, then try again.",
     "IOERR": "the disk reported an error. Check its free space and its connection, then try again.",
-    "READONLY": "the project is read only. Make the file and its folder writable, or `callaudit copy` it.",
+    "READONLY": READ_ONLY,
     "CANTOPEN": "the file cannot be opened. Check that its folder exists and that you may write to it.",
     "NOTADB": "this file is no callaudit project, or is damaged. Name another, or a backup, with --db.",
     "CORRUPT": DAMAGED,

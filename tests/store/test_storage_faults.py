@@ -16,6 +16,9 @@ from callaudit.audit.project import Project
 from callaudit.calls.errors import StorageError
 from callaudit.review.actions import Accept, AddNote
 from callaudit.review.session import ReviewSession
+from callaudit.store import engines
+from callaudit.store.opening import open_database
+from callaudit.store.settings import put_setting, setting
 
 pytestmark = pytest.mark.sqlite
 
@@ -55,6 +58,30 @@ def test_a_full_disk_is_named(cli, db, tmp_path):
         )
         with pytest.raises(StorageError, match="the disk is full"):
             decide_at(session, 0, AddNote("long " * 10_000))
+
+
+def test_a_commit_that_a_reader_holds_up_is_rolled_back_and_can_be_tried_again(db, monkeypatch):
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 0)
+    with (
+        closing(open_database(db, create=True)) as project,
+        closing(sqlite3.connect(db, timeout=0)) as reader,
+    ):
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM setting").fetchall()
+        with pytest.raises(StorageError, match="another process has held"):
+            put_setting(project, "first", 1)
+        reader.rollback()
+        assert reader.execute("SELECT * FROM setting").fetchall() == []
+        put_setting(project, "second", 2)
+        assert reader.execute("SELECT * FROM setting").fetchall() == [("second", "2")]
+
+
+def test_a_database_that_is_marked_read_only_refuses_writes(db):
+    with closing(open_database(db, create=True)) as project:
+        project.read_only = True
+        with pytest.raises(StorageError, match="read only"):
+            put_setting(project, "name", 1)
+        assert setting(project, "name") is None
 
 
 def test_an_import_or_export_that_runs_out_of_room_leaves_nothing(cli, db, tmp_path):
