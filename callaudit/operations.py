@@ -102,13 +102,13 @@ class JudgedRun(NamedTuple):
 
 
 def judge_job(
-    project: Project, judge: str, aids: JudgeOptions, *, run: str | None, dataset: str | None
+    project: Project, judge: str, options: JudgeOptions, *, run: str | None, dataset: str | None
 ) -> JudgeJob:
     """The part of `judge` that needs more than the rules. Plan and run it, and then pass it to `judge`."""
     from callaudit.audit.judging.with_llm import JudgeJob
 
     chosen = project.dataset(dataset, run)
-    return JudgeJob(project, chosen, project.run(chosen, run), judge, aids)
+    return JudgeJob(project, chosen, project.run(chosen, run), judge, options)
 
 
 def judge(

@@ -50,14 +50,14 @@ class JudgeOptions:
         return any(vars(self).values())
 
     def judge(self, name: str) -> Judge:
-        options: dict[str, Any] = {}
+        arguments: dict[str, Any] = {}
         if self.client:
             if name not in ASKING_JUDGES:
                 raise AuditError(
                     f"The {name} judge asks no model. Leave out --model, "
                     f"or pass --judge with one of: {choices(ASKING_JUDGES)}."
                 )
-            options = {"client": self.client, "prompts": self.prompts}
+            arguments = {"client": self.client, "prompts": self.prompts}
         elif self.prompts:
             raise AuditError("--prompt needs --model: the rules alone use no prompt.")
         if self.response_hook or self.exact_values:
@@ -66,8 +66,8 @@ class JudgeOptions:
             from callaudit.judge.official.complexeval.replay import load_strict
 
             strict = load_strict(self.exact_values) if self.exact_values else None
-            options |= {"response_hook": self.response_hook, "strict": strict}
-        return make_judge(name, **options)
+            arguments |= {"response_hook": self.response_hook, "strict": strict}
+        return make_judge(name, **arguments)
 
     @property
     def label(self) -> str:

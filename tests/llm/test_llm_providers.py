@@ -79,6 +79,7 @@ TOOL_USE_FAILED = refusing("Adjust it.", code=400, failed_generation="<ring{", t
     [
         ("groq/llama", TOOL_USE_FAILED, "<ring{"),
         ("llama", TOOL_USE_FAILED, "<ring{"),
+        ("llama", refusing("Unparsed.", type="output_parse_failed", failed_generation="ring!"), "ring!"),
         (GEMINI, gemini("MALFORMED_FUNCTION_CALL", finishMessage="ring(("), "ring(("),
         (GEMINI, gemini("MALFORMED_FUNCTION_CALL", "Ringing."), "MALFORMED"),
         (GEMINI, gemini("UNEXPECTED_TOOL_CALL"), "UNEXPECTED"),
@@ -107,6 +108,7 @@ def test_a_broken_call_is_an_unreadable_attempt_and_is_not_asked_again(server, m
         ("m", say(None, "content_filter"), "refused"),
         ("m", say("Well", "error"), "server"),
         ("m", say("", "abort"), "server"),
+        ("m", say("", None), "server"),
         ("m", say("", "a_reason_of_next_year"), "server"),
         ("m", routed("stop", native_finish_reason="SAFETY"), "refused"),
         ("m", routed("stop", error={"message": "gone"}), "server"),
@@ -134,6 +136,11 @@ def test_a_model_may_choose_to_say_nothing_or_to_decline(server):
     server.script(gemini("STOP"), anthropic("end_turn"), say(None, refusal="Not that."))
     replies = [server.client(model=model).chat(ASK, BELL) for model in (GEMINI, "anthropic/claude", "m")]
     assert [(reply.text, reply.raw_calls) for reply in replies] == [("", ()), ("", ()), ("Not that.", ())]
+
+
+def test_a_call_in_the_old_function_call_field_is_read(server):
+    server.respond = say(None, "function_call", function_call={"name": "ring", "arguments": "{}"})
+    assert server.client().chat(ASK, BELL).calls == (Call(name="ring"),)
 
 
 def test_a_stored_empty_reply_without_a_reason_is_asked_again(server):

@@ -20,6 +20,7 @@ from callaudit.judge.metrics import SharedTally
     [
         ("The rate is 0.047, or 4.7%.", 0.047, 4.7, False),
         ("Seven percent (0.07) a year.", 0.07, 7, False),
+        ("Zins 0,031 oder 3,1 %", 0.031, 3.1, False),
         ("It fell by 4.7% (0.047).", -0.047, -4.7, False),
         ("The rate is 0.047, or 4.7%.", "0.047", "4.7", False),
         ("The rate is 0.047, or 4.7%.", {"tiers": [1, 0.047]}, {"tiers": [1, 4.7]}, False),
