@@ -7,7 +7,7 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container, Vertical
+from textual.containers import Container
 from textual.geometry import Region
 from textual.strip import Strip
 
@@ -37,9 +37,16 @@ class TurnHeader(HeaderBar):
         return super().render_lines(crop)
 
 
+class TurnBody(Container):
+    """The container of the panes. They cover all of it, so it is not drawn."""
+
+    BLANK = True
+
+
 class TurnScreen(BaseScreen):
     """A screen that shows one turn. Its panes are mounted once, and each turn only fills them."""
 
+    BLANK = True
     SIGHTLESS: ClassVar[frozenset[str]] = frozenset()
     """Ids of the bindings that may be typed ahead of the paint, since they decide nothing."""
 
@@ -52,7 +59,6 @@ class TurnScreen(BaseScreen):
         self._header = TurnHeader()
         self._dialogue = Pane(id="dialogue")
         self._panes = [Pane() for _ in range(_MOST_PANES)]
-        self._body = Container(self._dialogue, Vertical(*self._panes), id="turn")
 
     # What a subclass supplies
 
@@ -143,7 +149,7 @@ class TurnScreen(BaseScreen):
     def compose(self) -> ComposeResult:
         self.redraw()  # before mounting, so that the first layout is the right one
         yield self._header
-        yield self._body
+        yield TurnBody(self._dialogue, *self._panes)
         yield from super().compose()
 
     def dialogue_width(self, width: int) -> int:
@@ -158,7 +164,7 @@ class TurnScreen(BaseScreen):
         self._header.display = not cramped
         left = self.dialogue_width(width)
         self.dialog_corner = (left, height)
-        self._body.set_class(bool(left), "-wide")
+        self._dialogue.set_class(bool(left), "-beside")
         self._dialogue.styles.width = left or "100%"
         if cramped:
             self.app.gate.close()

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import zip_longest
+from typing import Any, Self
 
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.filter import LineFilter
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -42,15 +44,22 @@ class LineView(Widget):
 
     def set_lines(self, lines: list[Line], width: int) -> None:
         before, self._lines = self._lines, lines
-        if (width, len(lines), self.app.text_styles) != (self._width, len(before), self._text_styles):
+        if (width, self.app.text_styles) != (self._width, self._text_styles):
             self._width, self._text_styles = width, self.app.text_styles
+            self._segment_styles.clear()
             self.refresh()
-        elif changed := [Region(0, y, width, 1) for y, line in enumerate(lines) if line != before[y]]:
+            return
+        pairs = enumerate(zip_longest(lines, before))
+        if changed := [Region(0, y, width, 1) for y, (line, old) in pairs if line != old]:
             self.refresh(*changed)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._segment_styles.clear()
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Our styles hold no ANSI colours to convert."""
+        return super().get_line_filters() if self.app.no_color else ()
 
     def render_line(self, y: int) -> Strip:
         line = fit(self._lines[y] if y < len(self._lines) else [], self._width)
@@ -94,6 +103,8 @@ class PaneContent:
 class Pane(LineView):
     """Lines inside a border with a title. A click runs the action of the text under it."""
 
+    _retitling = False
+
     @dataclass
     class Scrolled(Message):
         """The mouse wheel was turned over a pane."""
@@ -120,13 +131,20 @@ class Pane(LineView):
         lines, more = self._window(rows)
         title = _title(content, more, width - _TITLE_MARGINS)
         if title != self._title or self.app.text_styles is not self._text_styles:
-            self._title = title
+            self._title, self._retitling = title, True
             self.border_title = self.app.rich(title) if title else None
+            self._retitling = False
         self.set_lines(lines, width - MARGINS)
         # Each of these lays the screen out again, but only if the value is a new one.
         self.display = True
         self.set_class(joined, "-joined")
         self.styles.height = rows + (1 if joined else 2)
+
+    def refresh(self, *regions: Region, **options: bool) -> Self:
+        # For a new title, which most turns bring, Textual would draw the whole pane again: 2 ms a key.
+        if self._retitling and self.is_mounted:
+            regions = (Region(-MARGINS // 2, -1, self.outer_size.width, 1),)
+        return super().refresh(*regions, **options)
 
     def scroll_rows(self, rows: int) -> None:
         self._scrolled += rows
