@@ -4,6 +4,7 @@ Work is shared only inside `worker_processes()`, which the command line enters a
 A worker imports the main script again, so a script without a `__main__` guard would run once in each.
 """
 
+import atexit
 import gc
 import os
 import signal
@@ -133,6 +134,7 @@ def _settings_for_workers() -> Iterator[None]:
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
     gc.set_threshold(1_000_000, 10, 10)  # as the command line does
+    atexit.register(gc.freeze)  # the command waits for this process to end
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

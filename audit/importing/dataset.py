@@ -11,7 +11,7 @@ from callaudit.audit.importing.run import RunImported, import_run
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
 from callaudit.audit.plans import carry_design
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.audit.records import SourceFiles
 from callaudit.audit.speech import is_spoken, keep_clips
 from callaudit.calls.errors import AuditError
@@ -35,7 +35,9 @@ from callaudit.store.datasets import (
     staged_dataset,
     stored_encodings,
 )
+from callaudit.store.decisions import all_decisions
 from callaudit.store.items import ItemWriter
+from callaudit.store.plans import plan_of, tiers_frozen
 
 # Past these sizes, time grows faster than the file.
 MOST_TURNS = 2_000
@@ -172,7 +174,7 @@ def _fill(project: Project, dataset: Dataset, reading: Reading, path: Path, prog
 
 def _publish(project: Project, dataset: Dataset, replaces: Dataset | None, progress: Progress) -> Imported:
     carried, earlier = carry_runs(project, replaces, dataset) if replaces else (None, {})
-    ensure_ranks(project, dataset, progress)
+    _rank_if_under_audit(project, dataset, replaces, progress)
     with project.db.writing():
         rival = next((other for other in project.datasets() if other.name == dataset.name), None)
         if rival is not None and rival != replaces and rival.content == dataset.content:
@@ -183,9 +185,20 @@ def _publish(project: Project, dataset: Dataset, replaces: Dataset | None, progr
             )
         publish(project.db, dataset, replaces)
         if replaces is not None and carried is not None:
+            _rank_if_under_audit(project, dataset, replaces, no_progress)  # work may have begun meanwhile
             carry_decisions(project, dataset, carried)
             carry_design(project, replaces, dataset, earlier)
     return Imported(dataset, carried=carried)
+
+
+def _rank_if_under_audit(project: Project, new: Dataset, old: Dataset | None, progress: Progress) -> None:
+    """Decisions, packs and a plan go over to the new edition, and they all rest on tiers."""
+    if old is None:
+        return
+    db = project.db
+    if tiers_frozen(db, old.id) or plan_of(db, old.id) or next(all_decisions(db, old.name), None):
+        ensure_tiers(project, old, progress)
+        ensure_tiers(project, new, progress)
 
 
 def _import_own_run(

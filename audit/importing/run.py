@@ -8,7 +8,6 @@ from typing import Any
 
 from callaudit.audit.importing.catalog import StoredCatalog
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.prediction import Prediction
@@ -19,7 +18,6 @@ from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
 from callaudit.store.datasets import Dataset, retired_editions
-from callaudit.store.items import cached_items
 from callaudit.store.runs import Run, predictions
 from callaudit.store.turns import TurnEntry, turns_at, turns_between, turns_of_item
 
@@ -37,6 +35,7 @@ class RunImported:
     run: Run
     predictions: int = 0
     rulings: int = 0
+    """The verdicts that came with it. The JSON output has this name."""
     unreadable: int = 0
     failed: int = 0
     unchanged: bool = False
@@ -66,28 +65,22 @@ def import_run(
     kind = format_named(kind) if isinstance(kind, str) else kind
     catalog = StoredCatalog(project.db, dataset)
     with (
-        cached_items(project.db),
         checking_layout(lambda trial: kind.read_run(path, catalog, trial), context),
+        runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged,
     ):
-        with runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged:
-            result = RunImported(staged)
-            outputs = _with_positions(kind.read_run(path, catalog, context), catalog, path, context)
-            rulings = _fill(project, dataset, outputs, result, context, progress)
-            if not result.predictions and not rulings:
-                examples = f" Its ids are such as {choices(context.left_out, 3)}." if context.left_out else ""
-                raise AuditError(
-                    f"{path} holds no output for any item of {dataset.name}.{examples} "
-                    "Import the dataset that this model answered, or name it with --dataset."
-                )
-            _refuse_shifted(project, dataset, staged, context.left_out, path)
-            _publish(project, dataset, path, result, rulings, context)
-        if not result.unchanged:
-            ensure_ranks(project, dataset, progress)
-    result.left_out, result.warnings, result.skipped = (
-        len(context.left_out),
-        context.warnings,
-        context.skipped,
-    )
+        result = RunImported(staged)
+        outputs = _with_positions(kind.read_run(path, catalog, context), catalog, path, context)
+        verdicts = _fill(project, dataset, outputs, result, context, progress)
+        if not result.predictions and not verdicts:
+            examples = f" Its ids are such as {choices(context.left_out, 3)}." if context.left_out else ""
+            raise AuditError(
+                f"{path} holds no output for any item of {dataset.name}.{examples} "
+                "Import the dataset that this model answered, or name it with --dataset."
+            )
+        _refuse_shifted(project, dataset, staged, context.left_out, path)
+        _publish(project, dataset, path, result, verdicts, context)
+    result.left_out = len(context.left_out)
+    result.warnings, result.skipped = context.warnings, context.skipped
     return result
 
 
@@ -113,15 +106,15 @@ def _fill(
     context: ReadContext,
     progress: Progress,
 ) -> dict[int, Verdict]:
-    """Store the predictions, and return the rulings that came without one."""
+    """Store the predictions, and return the verdicts that came without one."""
     seen = bytearray(dataset.turns)
     repeated = []
     batch: dict[int, Prediction] = {}
-    rulings = {}
+    verdicts = {}
     for position, (key, _, prediction) in outputs:
         if prediction.extra.get("ruling_only"):
             if prediction.ruling is not None:
-                rulings[position] = prediction.ruling
+                verdicts[position] = prediction.ruling
             continue
         if seen[position]:
             repeated.append(key.item)
@@ -142,7 +135,7 @@ def _fill(
             f"{counted(len(repeated), 'output')} answered a turn again, and the first answer was kept: "
             f"{choices(dict.fromkeys(repeated), 5)}."
         )
-    return rulings
+    return verdicts
 
 
 def _publish(
@@ -150,7 +143,7 @@ def _publish(
     dataset: Dataset,
     path: Path,
     result: RunImported,
-    rulings: dict[int, Verdict],
+    verdicts: dict[int, Verdict],
     context: ReadContext,
 ) -> None:
     staged = result.run
@@ -171,16 +164,16 @@ def _publish(
             )
         else:
             result.run = existing
-            result.unchanged = not runs.merge_run(project.db, staged, existing) and not rulings
-        answered = runs.prediction_outcomes(project.db, result.run, range(dataset.turns)) if rulings else {}
-        kept = {position: ruling for position, ruling in rulings.items() if position in answered}
+            result.unchanged = not runs.merge_run(project.db, staged, existing) and not verdicts
+        answered = runs.prediction_outcomes(project.db, result.run, range(dataset.turns)) if verdicts else {}
+        kept = {position: verdict for position, verdict in verdicts.items() if position in answered}
         runs.put_imported_verdicts(project.db, result.run, kept)
         result.rulings += len(kept)
         if not result.unchanged:
             runs.touch_run(project.db, result.run)
-    if len(kept) < len(rulings):
+    if len(kept) < len(verdicts):
         context.warnings.append(
-            f"{path}: left out {counted(len(rulings) - len(kept), 'verdict')} on turns that the run "
+            f"{path}: left out {counted(len(verdicts) - len(kept), 'verdict')} on turns that the run "
             f'"{staged.name}" has no output for. Import those outputs, then this again.'
         )
 

@@ -12,6 +12,7 @@ from callaudit.audit.ranking.findings import ensure_findings
 from callaudit.audit.ranking.versions import has_current_ranks, note_current_ranks, runs_version
 from callaudit.audit.workers import expect_job
 from callaudit.store.datasets import Dataset
+from callaudit.store.items import cached_items
 from callaudit.store.plans import plan_of, tiers_frozen
 from callaudit.store.ranks import put_ranks, tiers_between
 
@@ -52,8 +53,9 @@ def _rank(project: Project, dataset: Dataset, progress: Progress, redraw: bool) 
     with project.storing_derived_data():
         # Taken first, so that answers that arrive meanwhile leave the result out of date.
         of_runs = runs_version(project, dataset)
-        ensure_findings(project, dataset, progress)
-        scores = store_suspicion(project, dataset, progress)
+        with cached_items(db):
+            ensure_findings(project, dataset, progress)
+            scores = store_suspicion(project, dataset, progress)
         columns = {"suspect": ranks_in(sorted(range(dataset.turns), key=lambda position: -scores[position]))}
         # One transaction, so that nobody's first decision falls between the check and the last row.
         with db.writing():
