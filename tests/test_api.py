@@ -1,10 +1,16 @@
+import csv
+import json
 import re
 import shutil
+import sqlite3
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from command_line import write_lines
-from small_project import calls, item, set_up
+from city_project import ruling
+from command_line import CommandLine, write_lines
+from small_project import accept, attribute, calls, correct, item, items, label, outputs, set_up
 
 import callaudit
 
@@ -22,16 +28,75 @@ def test_the_documented_example_runs(tmp_path, monkeypatch):
     assert "fahrenheit" in (tmp_path / "api-audited" / "callaudit" / "changes.jsonl").read_text("utf-8")
 
 
-def test_it_returns_what_the_commands_print(cli, db, tmp_path):
-    set_up(cli, tmp_path)
-    with callaudit.open_project(db) as audit:
-        audit.decide("a", "w2", gold="correct", calls=calls(city="Oslo", days=9))
-        audit.decide("b", "w2", 0, gold="accept")
+def stored(db):
+    """What a project holds, without the ids and times that differ from one run to the next."""
+    varying = {"id", "at", "touched", "decision_id", "batch", "created"}
+    with closing(sqlite3.connect(db)) as connection:
+        connection.row_factory = sqlite3.Row
+        tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type='table'")]
+        rows = {name: [dict(row) for row in connection.execute(f'SELECT * FROM "{name}"')] for name in tables}
+    for row in rows["decision"]:
+        row |= json.loads(row.pop("body"))
+    for row in rows["setting"]:
+        if row["name"].startswith("lint:"):
+            row["value"] = row["value"].partition("+")[0]  # then come the times of the runs
+    return {
+        name: sorted(repr({key: row[key] for key in row if key not in varying}) for row in held)
+        for name, held in rows.items()
+    }
+
+
+def test_every_method_gives_what_its_command_prints_and_leaves_the_same_project(tmp_path, server):
+    cli, twin = CommandLine(tmp_path / "commands.db"), CommandLine(tmp_path / "api.db")
+    source = write_lines(tmp_path / "weather.jsonl", items())
+    answers = [*outputs()[:4], {"item": "w4", "calls": calls(city="The Capital", days=5)}]
+    run = write_lines(tmp_path / "run.jsonl", answers)
+    labels = write_lines(tmp_path / "labels.jsonl", [accept("a", 0), attribute("a", 1, "none"), accept("b", 2)])
+    decision = correct("a", 2, calls(city="Oslo", days=9))
+    server.respond = ruling("match")
+    model = dict(zip(server.options[::2], server.options[1::2], strict=True))
+    used = set()
+
+    def both(method, *arguments, **options):
+        """The method's result. The command has run, and a queue is listed to show how each is ranked."""
+        used.add(method)
+        result = getattr(audit, method)(*arguments, **options)
+        assert stored(twin.db) == stored(cli.db), method
+        assert twin.lines("queue", "--order", "suspect") == cli.lines("queue", "--order", "suspect"), method
+        return result
+
+    def counts(printed):
+        return {key: value for key, value in printed.items() if key not in ("finished", "spent")}
+
+    with callaudit.open_project(twin.db) as audit:
+        assert cli.json("import", source) == both("import_dataset", source)
+        assert cli.json("import-run", run, "--run", "m") == both("import_run", run, "m")
+        assert counts(cli.json("judge")) == both("judge")
+        before = cli.lines("queue", "--order", "suspect")
+        assert counts(cli.json("judge", "--judge", "confetti")) == both("judge", "confetti")
+        assert cli.lines("queue", "--order", "suspect") != before
+        asked = counts(cli.json("judge", *server.options))
+        assert asked == both("judge", model=model["--model"], api_base=model["--api-base"])
+        assert asked["judge"] != "anchored"
+        assert cli.json("import-labels", labels) == both("import_labels", labels)
+        label(cli, tmp_path, decision)
+        both("decide", **decision)
         for name in ("status", "agree", "score"):
-            assert getattr(audit, name)() == cli.json(name)
-        assert (audit.verdicts(), audit.lint()) == (cli.lines("verdicts"), cli.lines("lint"))
-        assert [row["annotator"] for row in audit.decisions()] == ["a", "b"]
-        assert audit.judge().items() <= cli.json("judge").items()
+            assert cli.json(name) == both(name)
+        printed = cli.json("score", "--judge", "bfcl", "--gold", "original", "--by", "tools")
+        assert printed == both("score", "bfcl", gold="original", by="tools")
+        for name in ("verdicts", "lint"):
+            assert cli.lines(name) == both(name)
+        out = tmp_path / "out"
+        printed = cli.json("export", "--out", out)
+        written = (out / "weather.jsonl").read_bytes()
+        exported = both("export", out, force=True)
+        assert json.loads(json.dumps(exported)) == printed and (out / "weather.jsonl").read_bytes() == written
+        states = Counter(row["state"] for row in both("turns"))
+        assert states == {state: count for state, count in printed["turns"].items() if count}
+        with (out / "callaudit" / "decisions.csv").open(encoding="utf-8-sig") as table:
+            assert [row["id"] for row in csv.DictReader(table)] == [row["id"] for row in both("decisions")]
+    assert used == {name for name in vars(callaudit.Audit) if name[0] != "_"} - {"close"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -15,29 +16,24 @@ from city_project import import_answers, import_cities, ruling
 from command_line import CommandLine, write_lines
 
 import callaudit
+from callaudit.audit.judging.judges import JudgeChoice, make_judge
+from callaudit.audit.judging.verdicts import Verdicts
+from callaudit.calls.item import Conventions
 from callaudit.audit.project import Project
 from callaudit.judge.official.bfcl import decoding
 from callaudit.store.plans import rank_column
 
 ROOMS = {"name": "book", "parameters": {"type": "object", "properties": {"rooms": {"type": "integer"}}}}
-CHANGES = [
+CHANGES = {
     # One room too many passes, a city with "Old" in it is certainly wrong, and lint objects to seven rooms.
-    (
-        "anchored/values.py",
-        "    fractional = ",
-        '    if given - expected == 1:\n        return tolerated("near")\n    fractional = ',
+    ("anchored", "    fractional = "): (
+        '    if given - expected == 1:\n        return tolerated("near")\n    fractional = '
     ),
-    (
-        "anchored/values.py",
-        "    members = ",
-        '    if "Old" in predicted:\n        return wrong("old")\n    members = ',
+    ("anchored", "    members = "): '    if "Old" in predicted:\n        return wrong("old")\n    members = ',
+    ("lint", "    yield from check_results(subject)\n"): (
+        '    if "=7" in str(subject.gold):\n        yield Fault("placeholder", "seven")\n'
     ),
-    (
-        "lint/checking.py",
-        "    yield from check_results(turn)\n",
-        '    if "=7" in str(turn.gold):\n        yield RuleHit("placeholder", "seven")\n',
-    ),
-]
+}
 RUN_COMMANDS = """
 import contextlib, io, json, sys
 from callaudit.cli import run
@@ -54,15 +50,16 @@ def with_changed_rules(tmp_path_factory):
     root = tmp_path_factory.mktemp("changed")
     package = root / "callaudit"
     shutil.copytree(Path(import_module("callaudit.judge").__file__).parent, package / "judge")
-    for name in ("agreement", "audit", "calls", "datasets", "llm", "store", "synth", "tui"):
+    for name in ("agreement", "audit", "calls", "datasets", "llm", "review", "store", "synth", "tui"):
         (package / name).symlink_to(Path(import_module(f"callaudit.{name}").__file__).parent)
     for path in Path(callaudit.__file__).parent.iterdir():
         if path.name != "__pycache__" and not (package / path.name).exists():
             (package / path.name).symlink_to(path)
-    for name, old, new in CHANGES:
-        source = (package / "judge" / name).read_text("utf-8")
+    for (folder, old), new in CHANGES.items():
+        (path,) = (one for one in (package / "judge" / folder).glob("*.py") if old in one.read_text("utf-8"))
+        source = path.read_text("utf-8")
         assert source.count(old) == 1
-        (package / "judge" / name).write_text(source.replace(old, new), "utf-8")
+        path.write_text(source.replace(old, new), "utf-8")
 
     def run(*commands):
         done = subprocess.run(
@@ -108,6 +105,7 @@ def test_a_changed_rule_reaches_verdicts_findings_and_suspects_but_no_frame_in_u
     accepted = {"annotator": "simulated", "item": "b5", "gold": "accept"}
     begun("import-labels", write_lines(tmp_path / "labels.jsonl", [accepted]))
     planned("plan", "--annotators", "simulated", "--sample", 4)
+    unused("queue")
     before = [frame(cli) for cli in (unused, begun, planned)]
     assert statuses(unused.lines("verdicts")) == ["fail"] * 3 + ["pass"] * 7
 
@@ -162,6 +160,29 @@ def test_a_released_project_keeps_its_llms_answers_offline(
     assert statuses(cli.lines("verdicts", *chosen)) == expected
     assert cli.json("judge", *chosen)["llm_failures"] == failures
     assert cli.json("score", *chosen)["runs"]["m"]["metrics"][metric[0]] == metric[1]
+
+
+def test_no_verdict_survives_changed_conventions(cli, tmp_path, server):
+    import_cities(cli, tmp_path, 2)
+    outputs = [
+        {"item": f"c{number}", "calls": [{"name": "weather.get", "arguments": arguments}]}
+        for number, arguments in enumerate([{"city": "The Capital"}, {"city": "Alphaville", "note": ""}])
+    ]
+    cli("import-run", write_lines(tmp_path / "answers.jsonl", outputs), "--run", "m")
+    server.respond = ruling("match")
+    cli("judge", *server.options)
+    assert statuses(cli.lines("verdicts")) == ["pass", "fail"]
+
+    with Project(cli.db) as project:
+        dataset = replace(project.dataset(), conventions=Conventions(empty_is_unfilled=True))
+        judged = Verdicts(project, dataset, project.run(dataset), JudgeChoice(make_judge("anchored")))
+        assert [item.verdicts[0].status for item in judged.items({})] == ["fail", "pass"]
+
+    source = tmp_path / "cities.jsonl"
+    header = {"callaudit": 1, "conventions": {"empty_is_unfilled": True}}
+    source.write_text(json.dumps(header) + "\n" + source.read_text())
+    cli("import", source, "--update")
+    assert statuses(cli.lines("verdicts")) == ["fail?", "pass"]
 
 
 def test_a_verdict_that_looked_at_other_turns_follows_their_gold(cli, tmp_path):
