@@ -47,7 +47,8 @@ class _Pool:
         from multiprocessing import get_context
 
         try:
-            self._executor = ProcessPoolExecutor(self._size, get_context("spawn"), _prepare_worker)
+            with _settings_for_workers():  # this starts a helper process, and then unblocks Ctrl-C
+                self._executor = ProcessPoolExecutor(self._size, get_context("spawn"), _prepare_worker)
             with _settings_for_workers():
                 self._starting = [self._executor.submit(int) for _ in range(self._size)]
         except (OSError, NotImplementedError):  # out of processes, or a system without semaphores

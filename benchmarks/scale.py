@@ -31,6 +31,7 @@ STEPS = {
     "import": ["import", "data"],
     "import-run": ["import-run", "result", "--run", "qwen"],
     "judge": ["judge", "--judge", "bfcl"],
+    "queue": ["queue", "--json"],  # the first command to need findings and ranks
     "import-labels": ["import-labels", "labels.jsonl"],
     "lint": ["lint", "--json"],
     "score": ["score", "--json"],

@@ -49,9 +49,15 @@ def stored(db):
 def test_every_method_gives_what_its_command_prints_and_leaves_the_same_project(tmp_path, server):
     cli, twin = CommandLine(tmp_path / "commands.db"), CommandLine(tmp_path / "api.db")
     source = write_lines(tmp_path / "weather.jsonl", items())
-    answers = [*outputs()[:4], {"item": "w4", "calls": calls(city="The Capital", days=5)}]
+    answers = [
+        *outputs()[:3],
+        {"item": "w3", "calls": calls(city="Oslo", days=4.0)},  # only BFCL's judge minds the type
+        {"item": "w4", "calls": calls(city="The Capital", days=5)},
+    ]
     run = write_lines(tmp_path / "run.jsonl", answers)
-    labels = write_lines(tmp_path / "labels.jsonl", [accept("a", 0), attribute("a", 1, "none"), accept("b", 2)])
+    labels = write_lines(
+        tmp_path / "labels.jsonl", [accept("a", 0), attribute("a", 1, "none"), accept("b", 2)]
+    )
     decision = correct("a", 2, calls(city="Oslo", days=9))
     server.respond = ruling("match")
     model = dict(zip(server.options[::2], server.options[1::2], strict=True))
@@ -73,7 +79,7 @@ def test_every_method_gives_what_its_command_prints_and_leaves_the_same_project(
         assert cli.json("import-run", run, "--run", "m") == both("import_run", run, "m")
         assert counts(cli.json("judge")) == both("judge")
         before = cli.lines("queue", "--order", "suspect")
-        assert counts(cli.json("judge", "--judge", "confetti")) == both("judge", "confetti")
+        assert counts(cli.json("judge", "--judge", "bfcl")) == both("judge", "bfcl")
         assert cli.lines("queue", "--order", "suspect") != before
         asked = counts(cli.json("judge", *server.options))
         assert asked == both("judge", model=model["--model"], api_base=model["--api-base"])

@@ -18,8 +18,8 @@ from command_line import CommandLine, write_lines
 import callaudit
 from callaudit.audit.judging.judges import JudgeChoice, make_judge
 from callaudit.audit.judging.verdicts import Verdicts
-from callaudit.calls.item import Conventions
 from callaudit.audit.project import Project
+from callaudit.calls.item import Conventions
 from callaudit.judge.official.bfcl import decoding
 from callaudit.store.plans import rank_column
 
@@ -30,8 +30,8 @@ CHANGES = {
         '    if given - expected == 1:\n        return tolerated("near")\n    fractional = '
     ),
     ("anchored", "    members = "): '    if "Old" in predicted:\n        return wrong("old")\n    members = ',
-    ("lint", "    yield from check_results(subject)\n"): (
-        '    if "=7" in str(subject.gold):\n        yield Fault("placeholder", "seven")\n'
+    ("lint", "    yield from check_results(turn)\n"): (
+        '    if "=7" in str(turn.gold):\n        yield RuleHit("placeholder", "seven")\n'
     ),
 }
 RUN_COMMANDS = """
