@@ -23,6 +23,8 @@ _EXTRAS = {
 
 
 class Check(NamedTuple):
+    """One line of the report of `doctor`."""
+
     subject: str
     status: Literal["ok", "note", "problem"]
     message: str

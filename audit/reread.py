@@ -49,7 +49,7 @@ def _changes(db: Database) -> Iterator[tuple[Run, dict[int, Prediction]]]:
     for dataset in datasets(db):
         held = runs(db, dataset.id)
         for page in item_pages(db, dataset.id) if held else ():
-            places = {at: (placed.item, at - placed.first) for placed in page for at in placed.positions}
+            places = {at: (entry.item, at - entry.first) for entry in page for at in entry.positions}
             for run in held:
                 stored = predictions(db, run, range(page[0].first, page[-1].positions.stop))
                 fresh = {at: _again(old, run, *places[at]) for at, old in stored.items()}

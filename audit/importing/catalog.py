@@ -18,7 +18,7 @@ from callaudit.store.turns import TurnEntry, all_turns, turns_of_item
 
 
 class StoredCatalog:
-    """Holds the ids in memory, and whole items a page at a time."""
+    """The `Catalog` of a stored dataset. It holds the ids in memory, and whole items a page at a time."""
 
     def __init__(self, db: Database, dataset: Dataset, only: str | None = None) -> None:
         """With `only`, it need know no other id, and so is quick to make."""
@@ -74,7 +74,7 @@ class StoredCatalog:
         if first not in self._page:
             in_order = 0 < index - self._last_loaded <= 20
             page = item_page(self._db, self._dataset.id, first, PAGE if in_order else 1)
-            self._page = {placed.first: placed.item for placed in page}
+            self._page = {entry.first: entry.item for entry in page}
         self._last_loaded = index
         return self._page[first]
 
@@ -82,7 +82,7 @@ class StoredCatalog:
         indexes = range(len(self._ids)) if source is None else self._by_source.get(source, ())
         for page in batches(indexes, PAGE):
             firsts = [self._firsts[index] for index in page]
-            yield from (placed.item for placed in items_starting(self._db, self._dataset.id, firsts))
+            yield from (entry.item for entry in items_starting(self._db, self._dataset.id, firsts))
 
     def positions(self, key: ItemKey) -> range:
         index = self._index(key)

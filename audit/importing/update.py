@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from callaudit.audit.importing.matching import Candidate, best, place
+from callaudit.audit.importing.matching import CandidateTurn, best_match, place
 from callaudit.audit.project import Project
 from callaudit.calls.decision import Decision
 from callaudit.store import decisions
@@ -18,6 +18,8 @@ from callaudit.store.verdicts import copy_variants
 
 @dataclass
 class Carried:
+    """How much of the earlier edition an update kept."""
+
     unchanged_turns: int = 0
     kept_turns: int = 0
     """Turns with decisions that still stand."""
@@ -46,28 +48,28 @@ def carry_runs(project: Project, old: Dataset, new: Dataset) -> tuple[Carried, d
     """
     put_plan(project.db, new.id, plan_of(project.db, old.id))  # its seed orders the new edition
     earlier: dict[int, int] = {}
-    candidates: dict[str, list[Candidate]] = defaultdict(list)
+    candidates: dict[str, list[CandidateTurn]] = defaultdict(list)
     golds = []
     for turn in all_turns(project.db, old.id):
-        candidates[turn.context].append(Candidate.of(turn))
+        candidates[turn.context].append(CandidateTurn.of(turn))
         golds.append(turn.gold_version)
     copies = [(run, create_run(project.db, new.id, run.name, run.details)) for run in project.runs(old)]
     carried = Carried()
     for page in turn_pages(project.db, new.id):
         moves = [(was, turn) for turn in page if (was := _earlier(candidates, turn)) is not None]
         unchanged = [(was, turn.position) for was, turn in moves if golds[was] == turn.gold_version]
-        regolded = [(was, turn.position) for was, turn in moves if golds[was] != turn.gold_version]
+        with_new_gold = [(was, turn.position) for was, turn in moves if golds[was] != turn.gold_version]
         carried.unchanged_turns += len(unchanged)
         earlier.update((turn.position, was) for was, turn in moves)
         copy_attachments(project.db, old.id, new.id, unchanged)
         for run, copy in copies:
             copy_predictions(project.db, run, copy, unchanged, with_rulings=True)
-            copy_predictions(project.db, run, copy, regolded, with_rulings=False)
+            copy_predictions(project.db, run, copy, with_new_gold, with_rulings=False)
     if new.conventions == old.conventions:  # a verdict names its gold and answer, but not these
         for run, copy in copies:
             copy_variants(project.db, run, copy, [(was, position) for position, was in earlier.items()])
     return carried, earlier
 
 
-def _earlier(candidates: dict[str, list[Candidate]], turn: TurnEntry) -> int | None:
-    return best(candidates.get(turn.context, ()), turn.key, turn.number)
+def _earlier(candidates: dict[str, list[CandidateTurn]], turn: TurnEntry) -> int | None:
+    return best_match(candidates.get(turn.context, ()), turn.key, turn.number)

@@ -87,35 +87,35 @@ class Verdicts:
         self._rules_version = digest(rules_version(), choice.rules.aids, dataset.conventions.to_json())[:12]
         self._together = choice.rules.judges_turns_together(dataset.conventions)
 
-    def case(self, placed: StoredItem, golds: Sequence[Gold]) -> Case:
-        answers = predictions(self._db, self.run, placed.positions)
-        by_number = {position - placed.first: answers[position] for position in sorted(answers)}
-        return Case(placed.item, golds, by_number, self.dataset.conventions)
+    def case(self, item: StoredItem, golds: Sequence[Gold]) -> Case:
+        answers = predictions(self._db, self.run, item.positions)
+        by_number = {position - item.first: answers[position] for position in sorted(answers)}
+        return Case(item.item, golds, by_number, self.dataset.conventions)
 
-    def of_case(self, placed: StoredItem, case: Case) -> dict[int, Verdict]:
+    def of_case(self, item: StoredItem, case: Case) -> dict[int, Verdict]:
         """One item's verdicts, without writing anything."""
-        inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
+        inputs = self._inputs(item, case.golds, self._answer_versions(item.positions))
         if not inputs.answers:
             return {}
-        by_rules = self._held(inputs, self._stored(RULES, placed.positions))
+        by_rules = self._current(inputs, self._stored(RULES, item.positions))
         if not _complete(inputs, by_rules):
             by_rules = rule_safely(self.choice.rules, replace(case, earlier={}))
-        found = self._by_model(inputs, self._stored(self.choice.variant or None, placed.positions))
+        found = self._by_model(inputs, self._stored(self.choice.variant or None, item.positions))
         if not found.outdated:
             return by_rules | found.verdicts
         again = rule_safely(self.choice.rules, replace(case, earlier=found.originals))
         return by_rules | backed_by_rules(again, by_rules)
 
-    def earlier(self, placed: StoredItem, case: Case, variant: str) -> ByTurn:
+    def earlier(self, item: StoredItem, case: Case, variant: str) -> ByTurn:
         """For `Case.earlier`: what was ruled with that LLM's help, under whatever rules."""
-        inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
-        return self._by_model(inputs, self._stored(variant, placed.positions)).originals
+        inputs = self._inputs(item, case.golds, self._answer_versions(item.positions))
+        return self._by_model(inputs, self._stored(variant, item.positions)).originals
 
     def keep(
-        self, placed: StoredItem, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
+        self, item: StoredItem, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
     ) -> None:
         """Store verdicts that an LLM had a part in, beside those of the rules and of other LLMs."""
-        inputs = self._inputs(placed, case.golds, self._answer_versions(placed.positions))
+        inputs = self._inputs(item, case.golds, self._answer_versions(item.positions))
         put_verdicts(self._db, self.run, by.name, variant, by.version, self._new_rows(inputs, verdicts))
 
     def items(self, corrected: Mapping[int, Gold], progress: Progress = no_progress) -> Iterator[JudgedItem]:
@@ -138,12 +138,12 @@ class Verdicts:
                 [corrected[t.position].version if t.position in corrected else t.gold_version for t in turns],
                 {turn.number: answers[turn.position] for turn in turns if turn.position in answers},
             )
-            held = self._held(inputs, stored)
-            items.append((turns, inputs, held))
-            if not _complete(inputs, held):
+            current = self._current(inputs, stored)
+            items.append((turns, inputs, current))
+            if not _complete(inputs, current):
                 lacking[inputs.first] = inputs
         fresh = self._rule(lacking, corrected)
-        judged = {inputs.first: fresh.get(inputs.first, held) for _, inputs, held in items}
+        judged = {inputs.first: fresh.get(inputs.first, current) for _, inputs, current in items}
         if by_model := self._stored(self.choice.variant or None, positions):
             judged |= self._with_model([inputs for _, inputs, _ in items], by_model, judged, corrected)
         return [JudgedItem(turns, judged[inputs.first]) for turns, inputs, _ in items]
@@ -189,9 +189,9 @@ class Verdicts:
     def _answer_versions(self, positions: range) -> dict[int, str]:
         return prediction_versions(self._db, self.run, positions, self.choice.rules.name == IMPORTED)
 
-    def _inputs(self, placed: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
-        by_number = {position - placed.first: version for position, version in answers.items()}
-        return _Inputs(placed.first, [gold.version for gold in golds], by_number)
+    def _inputs(self, item: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
+        by_number = {position - item.first: version for position, version in answers.items()}
+        return _Inputs(item.first, [gold.version for gold in golds], by_number)
 
     def _stored(self, variant: str | None, positions: range) -> Stored:
         if variant is None:
@@ -200,25 +200,26 @@ class Verdicts:
 
     def _rows(self, inputs: _Inputs, stored: Stored) -> Iterator[tuple[int, str, bool]]:
         """The turn and body of each verdict on these golds and answers, and whether these rules made it."""
-        for number in (*sorted(inputs.answers), None) if stored and inputs.answers else ():
+        if not stored or not inputs.answers:
+            return
+        for number in (*sorted(inputs.answers), None):  # None stands for the whole item
             position, gold_version, answers = inputs.slot(number, self._together)
             if (row := stored.get((position, gold_version))) is None:
                 continue
             rules, _, its_answers = row.basis.partition(":")
             if its_answers == answers:
-                current = rules == self._rules_version or rules == inputs.with_other_turns(
-                    self._rules_version
-                )
+                version = self._rules_version
+                current = rules == version or rules == inputs.with_other_turns(version)
                 yield number or 0, row.body, current
 
-    def _held(self, inputs: _Inputs, stored: Stored) -> ByTurn:
-        held: ByTurn = {}
-        for number, body, current in self._rows(inputs, stored):
-            if current:
-                held[number] = Verdict.from_json(body)
-                if len(held) == len(inputs.answers):
+    def _current(self, inputs: _Inputs, stored: Stored) -> ByTurn:
+        current: ByTurn = {}
+        for number, body, is_current in self._rows(inputs, stored):
+            if is_current:
+                current[number] = Verdict.from_json(body)
+                if len(current) == len(inputs.answers):
                     break
-        return held
+        return current
 
     def _by_model(self, inputs: _Inputs, stored: Stored) -> _ModelVerdicts:
         verdicts, originals, outdated = {}, {}, False
@@ -258,8 +259,8 @@ def _with_original(verdict: Verdict, original: Verdict) -> Verdict:
     return verdict.replace(extra=verdict.extra | {_ORIGINAL: original.to_json()})
 
 
-def _complete(inputs: _Inputs, held: Mapping[int, Verdict]) -> bool:
-    return len(held) == len(inputs.answers) or (0 in held and held[0].whole_item)
+def _complete(inputs: _Inputs, current: Mapping[int, Verdict]) -> bool:
+    return len(current) == len(inputs.answers) or (0 in current and current[0].whole_item)
 
 
 def verdict_on(verdicts: Mapping[int, Verdict], number: int) -> Verdict | None:

@@ -44,6 +44,8 @@ def ensure_findings(project: Project, dataset: Dataset, progress: Progress = no_
 
 
 class _TurnToLint(NamedTuple):
+    """A turn, with the first position of its item."""
+
     position: int
     first: int
     twins: Sequence[int]

@@ -19,6 +19,8 @@ _ROOT_OPTIONS = (
 
 
 class Parameter(NamedTuple):
+    """An argument or option, as the help and the command reference show it."""
+
     names: tuple[str, ...]
     """An option's flags; none for an argument."""
     value: str
@@ -98,6 +100,8 @@ def _section(title: str, rows: Iterable[Sequence[str]], term_width: int) -> Iter
 
 
 class Command(TyperCommand):
+    """A command with our own help page."""
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
         paragraphs, example = description(self)
         lines = [f"Usage: {usage(self)} [OPTIONS]"]
@@ -112,6 +116,8 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    """The root command, whose help lists the others by task."""
+
     def by_task(self) -> dict[str, list[Command]]:
         tasks: dict[str, list[Command]] = {}
         for command in self.commands.values():
