@@ -87,35 +87,35 @@ class Verdicts:
         self._rules_version = digest(rules_version(), choice.rules.aids, dataset.conventions.to_json())[:12]
         self._together = choice.rules.judges_turns_together(dataset.conventions)
 
-    def case(self, item: StoredItem, golds: Sequence[Gold]) -> Case:
-        answers = predictions(self._db, self.run, item.positions)
-        by_number = {position - item.first: answers[position] for position in sorted(answers)}
-        return Case(item.item, golds, by_number, self.dataset.conventions)
+    def case(self, entry: StoredItem, golds: Sequence[Gold]) -> Case:
+        answers = predictions(self._db, self.run, entry.positions)
+        by_number = {position - entry.first: answers[position] for position in sorted(answers)}
+        return Case(entry.item, golds, by_number, self.dataset.conventions)
 
-    def of_case(self, item: StoredItem, case: Case) -> dict[int, Verdict]:
+    def of_case(self, entry: StoredItem, case: Case) -> dict[int, Verdict]:
         """One item's verdicts, without writing anything."""
-        inputs = self._inputs(item, case.golds, self._answer_versions(item.positions))
+        inputs = self._inputs(entry, case.golds, self._answer_versions(entry.positions))
         if not inputs.answers:
             return {}
-        by_rules = self._current(inputs, self._stored(RULES, item.positions))
+        by_rules = self._current(inputs, self._stored(RULES, entry.positions))
         if not _complete(inputs, by_rules):
             by_rules = rule_safely(self.choice.rules, replace(case, earlier={}))
-        found = self._by_model(inputs, self._stored(self.choice.variant or None, item.positions))
+        found = self._by_model(inputs, self._stored(self.choice.variant or None, entry.positions))
         if not found.outdated:
             return by_rules | found.verdicts
         again = rule_safely(self.choice.rules, replace(case, earlier=found.originals))
         return by_rules | backed_by_rules(again, by_rules)
 
-    def earlier(self, item: StoredItem, case: Case, variant: str) -> ByTurn:
+    def earlier(self, entry: StoredItem, case: Case, variant: str) -> ByTurn:
         """For `Case.earlier`: what was ruled with that LLM's help, under whatever rules."""
-        inputs = self._inputs(item, case.golds, self._answer_versions(item.positions))
-        return self._by_model(inputs, self._stored(variant, item.positions)).originals
+        inputs = self._inputs(entry, case.golds, self._answer_versions(entry.positions))
+        return self._by_model(inputs, self._stored(variant, entry.positions)).originals
 
     def keep(
-        self, item: StoredItem, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
+        self, entry: StoredItem, case: Case, verdicts: Mapping[int, Verdict], variant: str, by: Judge
     ) -> None:
         """Store verdicts that an LLM had a part in, beside those of the rules and of other LLMs."""
-        inputs = self._inputs(item, case.golds, self._answer_versions(item.positions))
+        inputs = self._inputs(entry, case.golds, self._answer_versions(entry.positions))
         put_verdicts(self._db, self.run, by.name, variant, by.version, self._new_rows(inputs, verdicts))
 
     def items(self, corrected: Mapping[int, Gold], progress: Progress = no_progress) -> Iterator[JudgedItem]:
@@ -189,9 +189,9 @@ class Verdicts:
     def _answer_versions(self, positions: range) -> dict[int, str]:
         return prediction_versions(self._db, self.run, positions, self.choice.rules.name == IMPORTED)
 
-    def _inputs(self, item: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
-        by_number = {position - item.first: version for position, version in answers.items()}
-        return _Inputs(item.first, [gold.version for gold in golds], by_number)
+    def _inputs(self, entry: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
+        by_number = {position - entry.first: version for position, version in answers.items()}
+        return _Inputs(entry.first, [gold.version for gold in golds], by_number)
 
     def _stored(self, variant: str | None, positions: range) -> Stored:
         if variant is None:
