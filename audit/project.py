@@ -51,7 +51,7 @@ class Project:
         self.db = open_database(target or os.environ.get("CALLAUDIT_DB") or "audit.db", create)
         self.label = self.db.label
         self._as_stored = as_stored
-        self._copy: Path | None = None
+        self._in_copy = False
         try:
             if not as_stored:
                 join_spellings(self.db)
@@ -82,17 +82,16 @@ class Project:
 
         A project that must not be written goes on in a temporary copy, which is read only outside this block.
         """
-        if self._copy is None and self._is_writable():
+        if not self._in_copy and self._is_writable():
             yield
             return
-        copy = self._copy or self._switch_to_copy()
+        if not self._in_copy:
+            self._switch_to_copy()
+        self.db.read_only = False
         try:
-            copy.chmod(0o600)
-            self.db.close()  # a connection keeps the access that it was opened with
             yield
         finally:
-            copy.chmod(0o400)  # a decision saved in the copy would be lost
-            self.db.close()
+            self.db.read_only = True  # a decision saved in the copy would be lost
 
     def _is_writable(self) -> bool:
         if self._as_stored:
@@ -104,16 +103,15 @@ class Project:
 
         return self.db.in_transaction or write_fault(self.db) is None
 
-    def _switch_to_copy(self) -> Path:
+    def _switch_to_copy(self) -> None:
         folder = tempfile.mkdtemp()
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        copy = Path(self.copy_to(Path(folder, "audit.db")))
+        copy = self.copy_to(Path(folder, "audit.db"))
         self.db.close()
         # In place, so that whoever holds `db` reads the copy too.
         self.db.backend = Database(copy).backend
         self.db.backend.label = self.label
-        self._copy = copy
-        return copy
+        self._in_copy = True
 
     def _read_runs_again(self) -> None:
         if not self._is_writable() and not reads_differently(self.db):

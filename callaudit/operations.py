@@ -87,7 +87,7 @@ def import_labels(
     if rubric is not None:
         set_rubric(project, chosen, rubric)
     with read_as(encoding):
-        return import_labels(project, chosen, read_labels(path, context), context, as_new)
+        return import_labels(project, chosen, read_labels(path, context), context, as_new, progress)
 
 
 class JudgedRun(NamedTuple):

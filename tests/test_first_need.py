@@ -14,7 +14,8 @@ import callaudit
 from callaudit.audit.project import Project
 from callaudit.audit.ranking import suspicion
 from callaudit.audit.ranking.orders import ensure_ranks
-from callaudit.review.recording import Recorder, flag_entry
+from callaudit.review.actions import Accept
+from callaudit.review.session import ReviewSession
 from callaudit.store.plans import rank_column
 
 TURNS = 20
@@ -92,9 +93,11 @@ def by_api(cli, folder):
         audit.decide("a", "w0", gold="accept")
 
 
-def by_recorder(cli, folder):
+def by_session(cli, folder):
     with Project(cli.db) as project:
-        Recorder(project, project.dataset(), "a").record([flag_entry(0, "")])
+        session = ReviewSession(project, project.dataset(), "a")
+        session.view()
+        session.apply(Accept())
 
 
 def by_merge(cli, folder):
@@ -107,7 +110,7 @@ def by_merge(cli, folder):
 FIRST_DRAWS = {
     "labels": lambda cli, folder: label(cli, folder, accept("a", 0)),
     "api": by_api,
-    "recorder": by_recorder,
+    "screen": by_session,
     "merge": by_merge,
     "sample": lambda cli, folder: cli("plan", "--annotators", "a", "--sample", TURNS - 1),
     "pack": lambda cli, folder: cli("pack", "--for", "a", "--out", folder / "a.db"),
@@ -190,4 +193,6 @@ def test_a_read_only_project_is_ranked_in_a_copy(fresh, tmp_path, monkeypatch):
     expected, before = writable.lines("queue"), Path(fresh.db).read_bytes()
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may write anywhere
     assert fresh.lines("queue") == expected
+    labels = write_lines(tmp_path / "labels.jsonl", [accept("a", 0)])
+    assert "read only" in fresh.refused("import-labels", labels)
     assert Path(fresh.db).read_bytes() == before

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -104,10 +105,10 @@ def review(
             from callaudit.review.rubric import set_rubric
 
             set_rubric(project, chosen, rubric)
-        bring_up_to_date(project, chosen)
         judged = project.run(chosen, run) if run else None
         with starting_up():
             session = ReviewSession(project, chosen, name, run=judged, task=task, order=order, judge=judge)
+        bring_up_to_date(project, chosen)
         if where:
             from callaudit.review.browsing.search import serve_where
 
@@ -139,8 +140,15 @@ def starting_up() -> Iterator[None]:
 def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
     """Lint and rank if that is due, with a bar so that nobody waits at a blank terminal."""
     from callaudit.audit.ranking.orders import ensure_ranks
+    from callaudit.audit.ranking.versions import has_current_ranks
+    from callaudit.audit.workers import expect_job
 
+    if has_current_ranks(project, dataset):
+        return
     with long_job() as progress:
+        expect_job(dataset.turns)
+        with starting_up():
+            import_module("callaudit.tui.app")  # needed next, and the workers take as long to start
         ensure_ranks(project, dataset, progress)
 
 

@@ -255,8 +255,8 @@ def merge(
     from callaudit.audit.status import status
     from callaudit.review.merge import merge
 
-    with Project(db) as project, long_job():
-        results = merge(project, files, project.dataset(dataset) if dataset else None)
+    with Project(db) as project, long_job() as progress:
+        results = merge(project, files, project.dataset(dataset) if dataset else None, progress)
         disputed = status(project, dataset)["disputed_turns"]
     report_problems([warning for result in results for warning in result.warnings])
     if as_json:
