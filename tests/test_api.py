@@ -46,6 +46,7 @@ def stored(db):
     }
 
 
+@pytest.mark.filterwarnings("ignore:The gold of 1 turn is disputed")
 def test_every_method_gives_what_its_command_prints_and_leaves_the_same_project(tmp_path, server):
     cli, twin = CommandLine(tmp_path / "commands.db"), CommandLine(tmp_path / "api.db")
     source = write_lines(tmp_path / "weather.jsonl", items())

@@ -134,6 +134,7 @@ def test_duplicates_conflict_by_meaning_and_follow_corrections(cli, bfcl, correc
 
 def test_findings_of_older_rules_are_made_again(cli, db, bfcl):
     bfcl(("2 rooms", BOOK, {"rooms": ["2"]}))
+    cli("lint")
     with Project(db) as project:
         put_suspicions(project.db, project.dataset().id, range(1), {})
         assert found(cli) == []
