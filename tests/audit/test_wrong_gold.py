@@ -222,4 +222,5 @@ def test_the_suspect_order_tells_even_a_faint_doubt(cli, db, bfcl):
     with Project(db) as project:
         session = ReviewSession(project, project.dataset(), "a", order="suspect")
         assert list(next_turn(session).reasons) == ["rooms=5 is worked out, not stated"]
-        assert not turn_at(session, 1).reasons
+        by_hand = ReviewSession(project, project.dataset(), "a", order="suspect")
+        assert not turn_at(by_hand, 1).reasons
