@@ -43,9 +43,9 @@ def last_time(db: Database, annotator: str) -> int:
         return session.exec(_LAST_TIME, params={"annotator": annotator}).one() or 0
 
 
-def append(db: Database, dataset_id: int | None, placed: Sequence[tuple[int | None, Decision]]) -> None:
+def append(db: Database, dataset_id: int | None, positioned: Sequence[tuple[int | None, Decision]]) -> None:
     """Store decisions with their turns' positions. One whose id is already stored is passed over."""
-    rows = [_decision_columns(dataset_id, position, made) for position, made in placed]
+    rows = [_decision_columns(dataset_id, position, made) for position, made in positioned]
     with db.writing() as session:
         if len(rows) > _BULK:
             db.insert_new(DecisionRow, rows)  # Core, for speed
@@ -54,7 +54,7 @@ def append(db: Database, dataset_id: int | None, placed: Sequence[tuple[int | No
             new = {row["id"]: row for row in rows if row["id"] not in recorded}
             session.add_all(DecisionRow(**row) for row in new.values())
         if dataset_id is not None:
-            derive(db, dataset_id, (position for position, _ in placed if position is not None))
+            derive(db, dataset_id, (position for position, _ in positioned if position is not None))
 
 
 def move(db: Database, dataset_id: int, positions: Mapping[str, int | None]) -> None:

@@ -5,13 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    bindparam,
-    distinct,
-    exists,
-    false,
-)
+from sqlalchemy import ColumnElement, bindparam, distinct, exists, false
 from sqlalchemy.orm import Mapped, aliased
 from sqlmodel import and_, col, func, or_, select
 
@@ -38,6 +32,7 @@ Order = Literal["balanced", "suspect", "random", "source"]
 Phase = Literal["assigned", "any", "skipped"]
 """A plan's own share comes first, then whatever still lacks answers, and last what was skipped."""
 
+CLAIM_SECONDS = 900
 _FEW_TURNS = 5_000
 """A plan of up to this size is quicker to sort than to look for along the dataset's order."""
 
@@ -65,7 +60,7 @@ def rank_in(order: Order) -> Mapped[int]:
 class OpenTurns:
     """The queries for the turns that one annotator has still to answer.
 
-    They are large, and several run for every keypress. So they are Core, and those are built only once.
+    They are Core, for speed, and those that every keypress runs are built only once.
     """
 
     def __init__(
@@ -73,14 +68,14 @@ class OpenTurns:
         db: Database,
         dataset_id: int,
         annotator: str,
-        needs: Sequence[RequiredQuestion],
+        required: Sequence[RequiredQuestion],
         order: Order,
         planned: bool,
     ) -> None:
         self.db = db
         self.dataset_id = dataset_id
         self.annotator = annotator
-        self._needs = needs
+        self._required = required
         self._planned = planned
         self._sizes = share_sizes(db, dataset_id, annotator) if planned else None
         self._rank = rank_in(order)
@@ -147,7 +142,7 @@ class OpenTurns:
         """How many turns are open in one phase."""
         turns: type[PerTurnRow] = aliased(AssignmentRow, name="planned") if self._planned else RankRow
         counted = select(func.count()).select_from(turns)
-        if self._sizes is None or phase == "skipped" or all(need.run for need in self._needs):
+        if self._sizes is None or phase == "skipped" or all(one.run for one in self._required):
             return int(self.db.value(counted.where(self._in_phase(phase, turns))))
         # A turn that nobody has touched is open, so the cost follows the work done and not the dataset.
         other = aliased(LatestAnswerRow, name="other")
@@ -193,7 +188,7 @@ class OpenTurns:
     def _is_open(self, position: Mapped[int], shared: bool) -> ColumnElement[bool]:
         """Whether this annotator has something to answer there. With `shared`, the plan must want it too."""
         lacking = []
-        for question, run in self._needs:
+        for question, run in self._required:
             name = run.name if run else ""
             lacks: ColumnElement[bool] = ~self._answered(position, question, name)
             if run is not None:
@@ -258,9 +253,6 @@ class OpenTurns:
 def _exists(table: type[Row], *conditions: ColumnElement[bool] | bool) -> ColumnElement[bool]:
     """Whether the table has such a row. Any other table in the conditions is that of an outer query."""
     return exists().where(and_(*conditions)).correlate_except(table)
-
-
-CLAIM_SECONDS = 900
 
 
 def claim(db: Database, dataset_id: int, annotator: str, positions: Sequence[int]) -> None:

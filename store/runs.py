@@ -141,10 +141,10 @@ def _range(run: Run, positions: range) -> dict[str, int]:
 def predictions(db: Database, run: Run, positions: range) -> dict[int, Prediction]:
     """A run's predictions for a range of turns, by position."""
     found = {}
-    for position, ruling, body in db.rows(_BODIES, _range(run, positions)):
+    for position, verdict, body in db.rows(_BODIES, _range(run, positions)):
         fields = load_json(unpacked(body))
-        if ruling is not None:
-            fields["ruling"] = load_json(ruling)
+        if verdict is not None:
+            fields["ruling"] = load_json(verdict)
         found[position] = Prediction.model_validate(fields)
     return found
 
@@ -155,7 +155,7 @@ def prediction_versions(
     """A hash of each prediction, which with `with_ruling` covers its imported verdict too."""
     rows = db.rows(_VERSIONS, _range(run, positions))
     return {
-        at: digest(version, ruling) if with_ruling and ruling else version for at, version, ruling in rows
+        at: digest(version, verdict) if with_ruling and verdict else version for at, version, verdict in rows
     }
 
 
