@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
-_ANNOTATOR = """
+_ANNOTATOR = f"""
 import sys, time
+sys.path.append({str(Path(__file__).parent)!r})
 from session_steps import decide_next
 from callaudit.review.actions import Accept
 from callaudit.review.session import ReviewSession
