@@ -7,7 +7,6 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -147,8 +146,8 @@ def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
         return
     with long_job() as progress:
         expect_job(dataset.turns)
-        with starting_up():
-            import_module("callaudit.tui.app")  # needed next, and the workers take as long to start
+        with starting_up():  # the screen is needed next, and the workers take as long to start
+            import callaudit.tui.app  # noqa: F401
         ensure_ranks(project, dataset, progress)
 
 
