@@ -167,7 +167,10 @@ def _value(source: str, schema: Mapping[str, Any], syntax: str) -> Any:
         return argument_value(source, schema, syntax)
     if source[0] == "+" and schema.get("type") in ("integer", "number", "float"):
         return number if isinstance(number := read_literal(source[1:]), int | float) else source
-    return read_literal(source)
+    value = read_literal(source)
+    if isinstance(value, float) and schema.get("type") == "string" and repr(value) != source:
+        return source  # a version such as 1.10, or a code such as 3E5
+    return value
 
 
 def write_call(call: Call) -> str:

@@ -36,7 +36,9 @@ _SIGN_BEFORE = re.compile(
     r"""(?:(?<![\w$])[@!/$%#§¤^~|\\{⟦⟪⟨〈‹▶►→]"""
     r"""|\b(?:CALL|INVOKE|RUN|USE|EXEC\w*+|TOOL|FUNCTION) |\W{2}invoke )\Z"""
 )
-_SIGN_AFTER = re.compile(r"""\[["'\w]|\?\w++=|（\w++=|::|[§⟧⟫⟩]""")
+_SIGN_AFTER = re.compile(
+    r"""\[["'\w]|\?\w++=|（\w++=|::|<<|>>|[§\u2190-\u2bff]"""
+)  # arrows, shapes, rare brackets
 _ARGUMENTS_LABEL = r"(?i:arguments|args|param(?:eter)?s|inputs?|with)"
 # `key=value`, `key: value`, `key 2`, `--key value`, `<key>` or `:key value`
 _ARGUMENT = re.compile(
@@ -52,6 +54,13 @@ _INTENT = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LATER_ARGUMENT = re.compile(r"""[^.!?\n]{1,24}?\b(?P<key>\w++)["']?(?: ?= ?|: ?)[^\s.<]""")
+# Rules of shape, for any language. Two characters of Chinese or Japanese count as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\d_\u3040-\u9fff][^\W\u3040-\u9fff]*+")
+_FULL_STOP = re.compile(r"(?:(?<!\.)\.|[!?])(?=[\s*`)\]]|\Z)|[。！？]")
+_BULLET = re.compile(r"\s*+(?:[-*•#]++|\d{1,3}[.)])\s")
+_QUOTED = re.compile(r""""[^"]*+"|'[^']*+'|“[^”]*+”|「[^」]*+」""")
+_SET_APART = re.compile(r"\s*+(?:[\[<(【].*[\]>)】]|.*(?:\.\.\.|…))\s*+")
+_GIVEN = re.compile(rf"""(?P<key>\w++)["'`*]*+(?: ?[=＝] ?\S|(?:[:：] ?|[ \t])(?:{_VALUE}|「))""", re.ASCII)
 _PLACEHOLDER = re.compile(r"\.\.\.|…|[<\[{].*[>\]}]|\?+|(?i:your[ _].*)")
 
 
@@ -127,7 +136,7 @@ def mentions(text: str, offered: OfferedTools) -> Iterator[Mention]:
 
 
 def looks_like_attempt(text: str, mention: Mention) -> bool:
-    """Whether the name stands in markup, after a label such as `tool:`, or before an argument."""
+    """Whether the name stands in markup, after a label such as `tool:`, before an argument, or in no sentence."""
     start, end, tool = mention
     before = text[max(0, start - _NEAR) : start]
     if _LABELLED.search(before) and _ENDS_LABELLED.match(text, end):
@@ -137,7 +146,40 @@ def looks_like_attempt(text: str, mention: Mention) -> bool:
     if _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(text, end):
         return True
     argument = _ARGUMENT.match(text, end) or (_INTENT.search(before) and _LATER_ARGUMENT.match(text, end))
-    return bool(argument and argument[argument.lastgroup or 0] in tool.properties)
+    if argument and argument[argument.lastgroup or 0] in tool.properties:
+        return True
+    return _is_outside_sentence(text, mention) or _precedes_argument(text, mention)
+
+
+def _is_outside_sentence(text: str, mention: Mention) -> bool:
+    """Whether the name's line has only values after it, or is a note such as `[Calling name]`."""
+    start, end, tool = mention
+    before = text[max(0, start - _NEAR) : start].rpartition("\n")[2]
+    rest = text[end : end + 4 * _NEAR].partition("\n")[0]
+    line = before + tool.name + rest
+    if _BULLET.match(line):
+        return False  # a list of the tools, or a heading
+    values = rest[1:] if rest[:1] in "\"'" else rest  # without the name's own closing quote
+    leading = _WORD.findall(before)
+    trailing = [word for word in _WORD.findall(_QUOTED.sub("", values)) if word not in tool.properties]
+    if not leading and not trailing and (_QUOTED.search(values) or re.search(r"\d", values)):
+        return True
+    is_whole_reply = len(before) + end - start + len(rest) == len(text)
+    is_note = (is_whole_reply or _SET_APART.fullmatch(line)) and not _FULL_STOP.search(
+        line.replace("...", "")
+    )
+    return bool(is_note) and not (leading and trailing) and len(leading + trailing) <= 2
+
+
+def _precedes_argument(text: str, mention: Mention) -> bool:
+    """Whether one of the tool's parameters gets a value within a few words, and no sentence ends there."""
+    following = text[mention.end : mention.end + 4 * _NEAR]
+    for given in _GIVEN.finditer(following, 0, _NEAR):
+        if given["key"] in mention.tool.properties:
+            between = following[: given.start()]
+            rest = _QUOTED.sub("", following[given.end("key") :].partition("\n")[0].lstrip("\"'"))
+            return len(_WORD.findall(between)) <= 3 and not _FULL_STOP.search(between + rest)
+    return False
 
 
 def has_values(call: Call, written: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from callaudit.calls.parsing.literals import read_literal
-from callaudit.calls.parsing.scanning import CallSyntaxError
+from callaudit.calls.parsing.scanning import AmbiguousCall, CallSyntaxError
 from callaudit.calls.text import printable
 from callaudit.calls.tool import Call
 
@@ -72,7 +72,21 @@ def named_calls(value: Any) -> list[Call] | None:
         return None
     if not name.strip():
         raise CallSyntaxError("a call has no name")
-    return [Call(name=name.strip(), arguments=read_arguments(name, given and value[given]), id=identifier)]
+    arguments = read_arguments(name, given and value[given])
+    for key, other in value.items():
+        is_more_arguments = key in ARGUMENT_KEYS and isinstance(other, dict) and other not in ({}, arguments)
+        if key != given and (is_more_arguments or _holds_other_call(other, name, arguments)):
+            raise AmbiguousCall(f'the call to {printable(name, 60)} has more under "{printable(key, 40)}"')
+    return [Call(name=name.strip(), arguments=arguments, id=identifier)]
+
+
+def _holds_other_call(value: Any, name: str, arguments: dict[str, Any]) -> bool:
+    """Whether there is an object with a name and arguments. Logs may repeat the same call in another form."""
+    if isinstance(value, list):
+        return any(_holds_other_call(element, name, arguments) for element in value)
+    if not isinstance(value, dict) or not value.keys() & set(ARGUMENT_KEYS):
+        return False
+    return any((call.name, call.arguments) != (name, arguments) for call in named_calls(value) or ())
 
 
 def keyed_call(value: Any) -> Call | None:

@@ -9,13 +9,15 @@ from callaudit.calls.parsing.names import OfferedTools
 from callaudit.calls.parsing.objects import WRAPPER_KEYS, keyed_call, named_calls
 from callaudit.calls.parsing.reply import IncompleteReply, ParsedReply
 from callaudit.calls.parsing.reply_text import read_text
-from callaudit.calls.parsing.scanning import MAX_DEPTH, CallSyntaxError, nested_too_deep
+from callaudit.calls.parsing.scanning import MAX_DEPTH, AmbiguousCall, CallSyntaxError, nested_too_deep
 from callaudit.calls.prediction import Outcome, Prediction, Shape, Step
 from callaudit.calls.tool import Call, Tool
 
 FAILED_REQUEST = "Error during inference"
 
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|ERROR|SPILL|CALC)!)|Err:\d{3}")
+# Each language has its own, all in capitals: #N/A, #NV, #¡VALOR!, #ЗНАЧ!
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/.]{1,15}[!?]?")
+_LIBREOFFICE_ERROR = re.compile(r"(?:Err|Fehler) ?:\d{3}")
 _ENVELOPE_KEYS = ("message", "content", "parts", "output", "text", "refusal")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
 
@@ -38,6 +40,8 @@ def read_output(raw: Any, syntax: str = "python", tools: Sequence[Tool] = ()) ->
             extra |= {"problem": reply.doubt, "doubtful": True}
     except IncompleteReply as error:
         extra |= {"problem": str(error), "incomplete": True}
+    except AmbiguousCall as error:
+        extra |= {"problem": str(error), "doubtful": True}
     except CallSyntaxError as error:
         extra["problem"] = str(error)
     if reasoning := "\n".join(filter(None, reply.reasoning)):
@@ -99,7 +103,7 @@ def _is_broken_text(step: Prediction) -> bool:
 def _failure(raw: Any) -> str | None:
     if isinstance(raw, str):
         text = raw.strip()
-        if _SPREADSHEET_ERROR.fullmatch(text):
+        if (_SPREADSHEET_ERROR.fullmatch(text) and text.isupper()) or _LIBREOFFICE_ERROR.fullmatch(text):
             return f"The output is a spreadsheet's error, {text}."
         return text if text.startswith(FAILED_REQUEST) else None
     if isinstance(raw, dict) and raw.get("error") and not raw.keys() - {"error", "type", "request_id"}:

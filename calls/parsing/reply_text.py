@@ -72,6 +72,9 @@ _LEFTOVER = re.compile(
 _AROUND_CALLS = re.compile(r"\A```\s|(?:```[a-z_]*+|>>>|\n\d{1,3}[.)] ?`?)\Z")
 _NAME_SEPARATOR = re.compile(r"[,;\n]")
 _CALL_KEYS = frozenset({*NAME_KEYS, *WRAPPER_KEYS, *ARGUMENT_KEYS, "type", "id", "tool_call_id"})
+_ESCAPED = re.compile(r'\\[_"]')
+_ESCAPE = re.compile(r'\\++([_"n])')
+_CHAINED = re.compile(rf"\.({NAME})\(")
 _MOST_MISSES = 20
 _SHORT = 300
 
@@ -80,7 +83,27 @@ def read_text(text: str, reply: ParsedReply) -> None:
     """Add the text's calls and prose to `reply`. Raises CallSyntaxError at a broken attempt to call."""
     if len(text) > MAX_LENGTH:
         raise CallSyntaxError(f"the reply is longer than {MAX_LENGTH:,} characters")
+    prose_before, reasoning_before = len(reply.prose), len(reply.reasoning)
     _ReplyScanner(in_common_spelling(text.strip()), reply).read()
+    prose = "\n".join(reply.prose[prose_before:]).strip()
+    if _ESCAPED.search(prose):  # by Markdown, or by being encoded as JSON twice
+        _suspect_calls_in(_ESCAPE.sub(lambda hit: "\n" if hit[1] == "n" else hit[1], prose), reply)
+    elif not prose and not reply.calls:  # the model may have called without leaving its reasoning
+        _suspect_calls_in("\n".join(reply.reasoning[reasoning_before:]), reply)
+
+
+def _suspect_calls_in(text: str, reply: ParsedReply) -> None:
+    """Doubt the reply if this text, which is not its answer as written, would read as a call."""
+    trial = ParsedReply(reply.syntax, reply.offered)
+    try:
+        _ReplyScanner(text, trial).read()
+    except CallSyntaxError:
+        if mention := next(mentions(text, reply.offered), None):
+            trial.suspect(mention.tool.name)
+    for call in trial.calls:
+        if reply.may_offer(call.name):
+            trial.suspect(call.name)
+    reply.doubt = reply.doubt or trial.doubt
 
 
 class _ReplyScanner:
@@ -131,6 +154,8 @@ class _ReplyScanner:
             self._add_answer(without_framing(text[self.prose_start :]))
 
     def _add_prose(self, text: str) -> None:
+        if self.reply.calls and (chained := _CHAINED.match(text)):
+            self.reply.suspect(chained[1])  # such as `f().g()`
         text = without_framing(text)
         if not _LEFTOVER.fullmatch(text):
             self.reply.prose.append(_AROUND_CALLS.sub("", text).strip())

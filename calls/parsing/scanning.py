@@ -25,6 +25,10 @@ class CallSyntaxError(AuditError):
     """Text that should be a call, or a value in one, and is not."""
 
 
+class AmbiguousCall(CallSyntaxError):
+    """A call that holds more than can be read as one call, so that any reading would drop a part."""
+
+
 def after(pattern: re.Pattern[str], text: str, position: int) -> int:
     """The position after the pattern, if it stands here."""
     hit = pattern.match(text, position)

@@ -10,6 +10,7 @@ from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Span, Turn
 from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
+from callaudit.datasets.bfcl.layout import is_score_file
 from callaudit.datasets.common.corrections import WRITTEN_AS, beyond_plain_calls, origins
 from callaudit.datasets.common.ids import with_occurrences
 from callaudit.datasets.common.sources import candidate_files, files_to_read
@@ -66,6 +67,8 @@ class TableFormat(Format):
         if kind_of(file) != self._kind:
             return False
         found = _found(file, columns)
+        if self._kind == "json" and is_score_file(file):
+            return False  # BFCL's verdicts quote their questions, under "prompt"
         if self._kind == "json" and not found.keys() & _QUERIES and _describes_tools(file):
             return False
         is_table = self._kind == "json" or len(found) > 1 or self._is_surely_table(file)

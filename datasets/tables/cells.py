@@ -17,6 +17,7 @@ from callaudit.calls.tool import Call, Tool
 from callaudit.datasets.common.corrections import beyond_plain_calls
 from callaudit.datasets.common.values import as_keyword, as_text, decoded
 from callaudit.datasets.own.records import gold_from_value, gold_to_value
+from callaudit.datasets.tables.typed import ambiguity, holds_infinity, without_comments
 
 NO_CALL_WORDS = ("no_call", "none", "no_tool", "no_tool_call", "no_calls")
 TOOL_NAME = re.compile(r"[^\W\d][\w./-]*")
@@ -27,7 +28,14 @@ _IDENTIFIER = re.compile(r"[A-Za-z0-9][_.][A-Za-z]|[a-z][A-Z]")
 _CODE = re.compile(r"\s*+\[?\s*+[\w$][\w$. -]{0,200}+\(")
 _KEYWORD = re.compile(r"\w++\s*+=")
 _PLACE = re.compile(r"_\d+")
-_WINDOWS_PATH = re.compile(r"""(?<=[^rR]['"])[A-Za-z]:(?:\\[^\\'"]++)*?\\[abfnrtvx0-7]""")
+_NAME_SEPARATOR = re.compile("[,;\n]")
+_LARGE_EXPONENT = re.compile(r"\d[eE]\+?\d{3}")
+_POSITIONAL_OR_DECIMAL = re.compile(r"\w\((?!\s*+(?:\w++\s*+=|\)))|\d[.eE]\d")
+_REQUEST_ERROR = re.compile(
+    r"(?i:(?:\w{0,30}(?:error|exception)|http)\W++(?:code\W++)?"
+    r"(?:[45]\d\d\b|rate.?limit|(?:request )?time[d ]*+out|connection\b))"
+    r"|(?:\w++\.)*+[A-Z]\w{1,40}(?:Error|Exception)[:(]"
+)
 
 
 def word_in(cell: Any) -> str | None:
@@ -38,8 +46,26 @@ def names_a_tool(cell: Any) -> bool:
     return isinstance(cell, str) and word_in(cell) not in _WORDS and bool(TOOL_NAME.fullmatch(cell.strip()))
 
 
+def names_tools(cell: Any) -> bool:
+    """Whether the cell is nothing but one tool's name, or several."""
+    return isinstance(cell, str) and "(" not in cell and all(map(names_a_tool, _NAME_SEPARATOR.split(cell)))
+
+
+def needs_schema(cell: str) -> bool:
+    """Whether the cell's calls can only be read with their tools, as in `f('Rome')` or `f(version=1.10)`."""
+    return bool(_CODE.match(cell) and _POSITIONAL_OR_DECIMAL.search(cell))
+
+
 def gold_from_cell(cell: Any, arguments: Any = None, tools: tuple[Tool, ...] = ()) -> Gold:
     """The gold in a cell. `arguments` is a second cell, for tables that give the tool's name apart."""
+    gold = _gold_in(cell, arguments, tools)
+    for text in (cell, arguments):
+        if isinstance(text, str) and _LARGE_EXPONENT.search(text) and holds_infinity(gold_to_value(gold)):
+            raise _unreadable(text, "a number is too large. Put it in quotes if it is a code")
+    return gold
+
+
+def _gold_in(cell: Any, arguments: Any, tools: tuple[Tool, ...]) -> Gold:
     if (word := word_in(cell)) in _WORDS:
         return gold_from_value(_WORDS[str(word)])
     if names_a_tool(cell):
@@ -47,6 +73,8 @@ def gold_from_cell(cell: Any, arguments: Any = None, tools: tuple[Tool, ...] = (
         if isinstance(given, str) and _KEYWORD.match(given):
             return Gold.of(_written_calls(f"[{cell.strip()}({given})]", tools))
         return gold_from_value([{"name": cell, "arguments": _value_in(given) or {}}])
+    if names_tools(cell) and not tools and not arguments:
+        return Gold.of(Call(name=name.strip()) for name in _NAME_SEPARATOR.split(cell))
     value = _value_in(cell)
     try:
         return gold_from_value(value)
@@ -63,6 +91,8 @@ def _value_in(cell: Any) -> Any:
     """The value of a cell that holds JSON or a Python literal. Any other cell comes back as it is."""
     if not isinstance(cell, str) or cell.lstrip()[:1] not in ("{", "[") or _CODE.match(cell):
         return decoded(cell)
+    if (cause := ambiguity(cell)) and isinstance(decoded(cell), str):  # valid JSON has one reading
+        raise _unreadable(cell, cause)
     try:
         return read_literal(cell)
     except RepeatedKey as error:
@@ -73,6 +103,7 @@ def _value_in(cell: Any) -> Any:
 
 def _written_calls(cell: str, tools: tuple[Tool, ...]) -> tuple[Call, ...]:
     """All that the cell holds. What a model's reply may have beside its calls is refused here."""
+    cell = without_comments(cell)
     read = read_output(cell, tools=tools)
     calls = read.calls
     if not calls or (read.text and read.shape != "tagged"):
@@ -81,14 +112,17 @@ def _written_calls(cell: str, tools: tuple[Tool, ...]) -> tuple[Call, ...]:
         if not _CODE.match(cell):
             raise _unreadable(cell, "it holds text that is no call")
         calls = parse_calls(cell, {tool.name: list(tool.properties) for tool in tools})
-    if path := _WINDOWS_PATH.search(cell):
-        raise _unreadable(cell, f"{path[0]} would be read as a control character. Double each backslash")
+    if cause := ambiguity(cell):
+        raise _unreadable(cell, cause)
     for call in calls:
         if nameless := next(
             (name for name in call.arguments if _PLACE.fullmatch(name) and name not in cell), None
         ):
             value = printable(spelled(call.arguments[nameless]), 40)
-            raise _unreadable(cell, f"{value} has no parameter's name. A value with a comma needs quotes")
+            raise _unreadable(
+                cell,
+                f"{value} has no parameter's name, and no schema gives one. A value with a comma needs quotes",
+            )
     return calls
 
 
@@ -106,20 +140,24 @@ def prediction_from_cell(cell: Any, syntax: str, turn: Turn) -> Prediction:
         return Prediction(outcome="no_call", raw=cell)
     if word in _NO_ANSWER_WORDS and not offered_tool(cell.strip(), turn.tools):
         return Prediction(outcome="failed", text=f'The cell holds "{cell.strip()}" and no output.', raw=cell)
+    if isinstance(cell, str) and _REQUEST_ERROR.match(cell.strip()):
+        return Prediction(outcome="failed", text=cell.strip(), raw=cell)
     if isinstance(response := decoded(cell), dict) and response.keys() & {*CHOICES, "role"}:
         return read_output(response, syntax, turn.tools)  # an API's whole response, saved as text
     read = read_output(cell, syntax, turn.tools)
     if read.outcome != "no_call" or not isinstance(cell, str) or word == "null":
         return read
-    names = [name.strip("[]'\" ") for name in re.split("[,;\n]", cell.strip())]
-    if not all(TOOL_NAME.fullmatch(name) and not name.endswith(".") for name in names):
+    names = [name.strip("[]'\"`*. ") for name in _NAME_SEPARATOR.split(cell.strip())]
+    if not all(map(TOOL_NAME.fullmatch, names)):
         return read
-    wanted = {call.name for call in turn.gold.calls}
+    wanted = {call.name for call in turn.gold.calls} | {tool.name for tool in turn.tools}
+    is_sentence = cell.rstrip().endswith(".")  # such as "Sorry."
     if all(
-        name in wanted or _IDENTIFIER.search(name) or (name.islower() and not turn.tools) for name in names
+        name in wanted or _IDENTIFIER.search(name) or (name.islower() and not turn.tools and not is_sentence)
+        for name in names
     ):
         return Prediction(outcome="calls", calls=tuple(Call(name=name) for name in names), raw=cell)
-    if turn.tools or not cell.isascii():
+    if turn.tools or is_sentence or not cell.isascii():
         return read
     doubt = {"problem": "the cell holds a word that may be a tool's name", "doubtful": True}
     return Prediction(outcome="unreadable", raw=cell, extra=doubt)

@@ -13,7 +13,7 @@ from callaudit.calls.text import counted, printable
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.logs.calls import explicit_calls
 from callaudit.datasets.logs.replies import failure_mark
-from callaudit.datasets.tables.cells import gold_from_cell, names_a_tool
+from callaudit.datasets.tables.cells import gold_from_cell, names_a_tool, names_tools
 from callaudit.datasets.tables.columns import Columns, simple_name
 from callaudit.datasets.tables.read import KNOWN
 from callaudit.datasets.tables.rows import Row, SourceTable, open_table, text_of
@@ -144,11 +144,13 @@ def _is_gold(cell: Any) -> bool:
 
 
 def _is_words(cells: list[Any]) -> bool:
-    return all(not _is_gold(cell) or names_a_tool(cell) or not text_of(cell) for cell in cells)
+    return all(not _is_gold(cell) or names_tools(cell) or not text_of(cell) for cell in cells)
 
 
 def _is_prose(cells: list[Any]) -> bool:
     """Whether the cells hold sentences, as against tools' names or calls that were mistyped."""
     texts = [text for text in map(text_of, cells) if text]
-    sentences = [text for text in texts if not _is_gold(text) and not _ATTEMPTED_CALL.search(text)]
+    # "Paris, France" could be two tools, but in a column that may be prose it is more likely words.
+    unread = [text for text in texts if not _is_gold(text) or (names_tools(text) and not names_a_tool(text))]
+    sentences = [text for text in unread if not _ATTEMPTED_CALL.search(text)]
     return _is_words(cells) and len(sentences) * 2 > len(texts)

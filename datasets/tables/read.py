@@ -21,7 +21,7 @@ from callaudit.datasets.logs.calls import decoded_loosely
 from callaudit.datasets.logs.conversation import to_messages
 from callaudit.datasets.logs.messages import read_messages
 from callaudit.datasets.own.records import explained, verdict_from_value
-from callaudit.datasets.tables.cells import TOOL_NAME, gold_from_cell, names_a_tool, prediction_from_cell
+from callaudit.datasets.tables.cells import TOOL_NAME, gold_from_cell, names_tools, prediction_from_cell
 from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.rows import Row, SourceTable, text_of
 
@@ -98,7 +98,7 @@ def read_items(table: SourceTable, source: str, columns: Columns, context: ReadC
             cause = explained(error) if isinstance(error, ValidationError) else error
             context.bad_record(f"{table.where(row[2])}: {cause}")
             continue
-        nameless += "arguments" not in fields.cells and names_a_tool(fields.cells.get("gold"))
+        nameless += "arguments" not in fields.cells and names_tools(fields.cells.get("gold"))
         blank += "gold" in fields.cells and not fields.text("gold")
         rises = this[1] is not None and last[1] is not None and this[1] > last[1]
         if item and fields.text("id") and this[0] == last[0] and rises:
