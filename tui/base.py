@@ -448,23 +448,19 @@ class BaseApp(App[None], inherit_bindings=False):
 
     async def _admits(self, event: events.Key, *, needs_sight: bool) -> bool:
         repeats, host = self._repeats, self.host
-        if repeats.held:
-            self.say(_HELD, "warn")
-            return False
-        admitted = self.gate.admits(event.time, needs_sight=needs_sight)
+        admitted = not repeats.held and self.gate.admits(event.time, needs_sight=needs_sight)
         moved_on = needs_sight and self.gate.closed_at > repeats.previous_at
         if seconds := repeats.wait_needed(moved_on=moved_on):
             await asyncio.sleep(seconds)
             following = next((b for a, b in pairwise(self._latest_keys) if a is event), None)
             repeats.end_wait(*((following.key, following.time) if following else ("", 0)))
-            if repeats.held:
-                kept = repeats.saves_before_repeats()
-                if kept < host.saves():
-                    await self.come_back()
-                    await self._attempt(partial(host.take_back, kept))
-                    await self._finish_jobs()
-                self.say(_HELD, "warn")
-                return False
+        if repeats.just_held and (kept := repeats.saves_before_repeats()) < host.saves():
+            await self.come_back()
+            await self._attempt(partial(host.take_back, kept))
+            await self._finish_jobs()
+        if repeats.held:
+            self.say(_HELD, "warn")
+            return False
         if not admitted:
             self.say(_TOO_EARLY, "warn")
             # A dialog that came up meanwhile is not what the key was meant for.

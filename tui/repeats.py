@@ -2,7 +2,8 @@
 
 from collections import deque
 from itertools import islice, pairwise
-from math import exp, inf
+from math import inf
+from statistics import median_high
 from typing import NamedTuple
 
 _ONE_READ = 0.005
@@ -14,11 +15,16 @@ _SHORTEST_DELAY = 0.22
 """Before its first repeat, a keyboard waits this long at least, unless it is set otherwise."""
 _RELEASE = 0.17
 """A held key has been let go once its repeat is this late."""
-_ODDS = 300
-"""How much likelier than a person a keyboard must be before a key has to wait."""
-_JITTER = ((0.35, 0.0003), (0.3, 0.002), (0.25, 0.008))
-"""Weights and scales of the change from one repeat's interval to the next, from an idle machine to ssh."""
-_HICCUPS = 1 - sum(weight for weight, _ in _JITTER)
+_DELAY_MARGIN = 0.095
+"""A first interval that is a tenth of a second longer than the next ones may be a keyboard's delay."""
+_PERSON = 0.195
+"""Without such a delay, keys that are a fifth of a second apart are a person's, however even."""
+_EVEN = 0.003
+"""By how much one repeat's interval differs from the next."""
+_NEARLY_EVEN = 0.01
+"""The same on a busy machine or over ssh."""
+_REST = 1.0
+"""A key that comes sooner after the same key is part of quick work."""
 
 
 class _Press(NamedTuple):
@@ -31,16 +37,30 @@ class _Press(NamedTuple):
     """How many saves the screen had made before it."""
 
 
+class _Pace(NamedTuple):
+    """A series of presses at about the same interval."""
+
+    intervals: int
+    unevenness: float
+    """The median change from one interval to the next."""
+    after_delay: bool
+    after_rest: bool
+    """The press before the delay did not follow another closely."""
+
+
 class RepeatDetector:
     """Tells a held key from a person who presses it once for each turn.
 
-    Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. Two things
-    differ: a keyboard keeps time to the millisecond, and it goes on while the screen stands still. So a key
-    that is very fast or very regular has to wait for one interval, and is held if it comes again on time.
+    Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. A keyboard's
+    signature is a delay, and then repeats that keep time to the millisecond: that is a held key at once.
+    A keyboard also goes on while the screen stands still. So a key that is very fast, or nearly shows the
+    signature, has to wait for one interval, and is held if it comes again on time.
     """
 
     def __init__(self) -> None:
         self.held = False
+        self.just_held = False
+        """The latest press is the one that showed the key to be held."""
         self.previous_at = -inf
         self._key = ""
         self._run = deque([_Press(-inf, inf, 0)], maxlen=1000)
@@ -57,6 +77,9 @@ class RepeatDetector:
         self._key = key
         self._run.appendleft(_Press(at, interval, saves))
         self._since_test += 1
+        self.just_held = self._tested is None and self._has_signature()
+        if self.just_held:
+            self.held, self._tested = True, interval
         if self._tested is None:
             return
         self.held &= interval < self._tested + _RELEASE
@@ -71,7 +94,7 @@ class RepeatDetector:
             return 0
         after_delay = _SHORTEST_DELAY < self._run[1].interval < inf
         fast = moved_on and self._tested is None and interval <= (_FAST_AFTER_DELAY if after_delay else _FAST)
-        regular = self._since_test > self._trusted_for and self._is_regular()
+        regular = self._since_test > self._trusted_for and self._is_nearly_even()
         return interval + _slack(interval) if fast or regular else 0
 
     def end_wait(self, key: str, at: float) -> None:
@@ -81,37 +104,55 @@ class RepeatDetector:
         self._trusted_for = min(4 * self._trusted_for + 2, 40)  # a steady person is tested ever less often
         gap = at - latest.at
         on_time = gap > latest.interval / 3 and abs(gap - latest.interval) <= _slack(latest.interval)
-        self.held = key == self._key and on_time
+        self.held = self.just_held = key == self._key and on_time
 
     def saves_before_repeats(self) -> int:
         """How many saves had been made once the key was pressed, and had repeated for the first time."""
+        return self._run[self._on_beat() - 1].saves
+
+    def _on_beat(self) -> int:
+        """How many of the latest presses came at about the latest interval."""
         beat = self._run[0].interval
-        oldest, late = self._run[0], 0.0
-        for press in self._run:
+        count, late = 1, 0.0
+        for number, press in enumerate(self._run, 1):
             # A repeat that is read late shortens the interval after it by as much as it lengthens its own.
             late += beat - press.interval
-            if late < -_slack(beat) or late > beat + _slack(beat):
+            if not -_slack(beat) <= late <= beat + _slack(beat):
                 break
             if late <= _slack(beat):
-                oldest, late = press, 0
-        return oldest.saves
+                count, late = number, 0
+        return count
 
-    def _is_regular(self) -> bool:
-        latest = self._run[0]
-        if latest.interval < _ONE_READ or latest.saves == self._run[-1].saves:
+    def _pace(self) -> _Pace | None:
+        """The latest presses' pace, if they are at least two and have decided something."""
+        run, count = self._run, self._on_beat()
+        if (
+            count < 2
+            or count >= len(run)
+            or run[0].interval < _ONE_READ
+            or run[count - 1].saves == run[0].saves
+        ):
+            return None
+        changes = (abs(a.interval - b.interval) for a, b in pairwise(islice(run, count)))
+        after_delay = run[0].interval + _DELAY_MARGIN <= run[count].interval < inf
+        after_rest = count + 1 < len(run) and run[count + 1].interval > _REST
+        return _Pace(count, median_high(changes), after_delay, after_rest)
+
+    def _has_signature(self) -> bool:
+        """Whether a delay was followed by even intervals, too slow for `wait_needed` to have caught them."""
+        interval = self._run[0].interval
+        pace = self._pace() if interval > _FAST_AFTER_DELAY else None
+        if pace is None or not pace.after_delay:
             return False
-        # People vary more the longer they take, because they are then reading.
-        person = max(0.03, min(0.6 * latest.interval, 0.5) * latest.interval)
-        odds = 1.0
-        for later, earlier in pairwise(islice(self._run, 60)):
-            if (change := abs(later.interval - earlier.interval)) > latest.interval:
-                return False
-            odds *= _HICCUPS + sum(
-                weight * person / scale * exp(change / person - change / scale) for weight, scale in _JITTER
-            )
-            if odds >= _ODDS:
-                return self.saves_before_repeats() < latest.saves  # else nothing is at stake
-        return False
+        # Amid quick work, or at the pace of reading, two intervals are equal by chance too often.
+        needed = 2 if pace.after_rest and interval < _REST + _EVEN else 3
+        return pace.intervals >= needed and pace.unevenness <= _EVEN
+
+    def _is_nearly_even(self) -> bool:
+        pace = self._pace()
+        if pace is None or not (pace.after_delay or self._run[0].interval < _PERSON):
+            return False
+        return pace.intervals >= 5 and pace.unevenness <= _NEARLY_EVEN
 
 
 def _slack(interval: float) -> float:

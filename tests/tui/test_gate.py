@@ -4,7 +4,7 @@ from itertools import accumulate
 from random import Random
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from callaudit.tui.gate import Gate
@@ -35,11 +35,11 @@ class Screen:
     def press(self, at, following=None):
         """Returns how long the key had to wait."""
         self.rhythm.record("a", at, self.saves)
-        if self.rhythm.held:
-            return 0
         if seconds := self.rhythm.wait_needed(moved_on=True):
             self.rhythm.end_wait(*(("a", following) if following and following < at + seconds else ("", 0)))
-        self.saves = self.rhythm.saves_before_repeats() if self.rhythm.held else self.saves + 1
+        if self.rhythm.just_held:
+            self.saves = self.rhythm.saves_before_repeats()
+        self.saves += not self.rhythm.held
         self.waited += seconds
         return seconds
 
@@ -55,11 +55,37 @@ def held(start, delay, interval, seed):
 
 @given(st.floats(0.1, 5), st.floats(0.01, 2), st.integers(0, 99))
 def test_a_held_key_decides_at_most_once_more_and_counts_again_once_let_go(delay, interval, seed):
+    assume(delay >= interval + 0.1 or interval < 0.19)  # otherwise nothing tells it from a steady person
     screen, times = Screen(), held(0, delay, interval, seed)
     screen.play(times)
     assert 1 <= (saves := screen.saves) <= 2
     screen.press(times[-1] + interval + 0.2)
     assert screen.saves == saves + 1
+
+
+@pytest.mark.parametrize(("delay", "interval"), [(1, 0.5), (0.5, 0.2), (0.5, 0.15), (0.6, 0.5), (2, 1)])
+@pytest.mark.parametrize("presses", [4, 5, 6])
+def test_a_short_hold_at_a_slow_rate_decides_twice(delay, interval, presses):
+    screen = Screen()
+    screen.play(held(0, delay, interval, 3)[:presses])
+    assert screen.saves == 2
+
+
+@pytest.mark.parametrize("interval", [0.2, 0.3, 0.4, 1])
+def test_steady_presses_without_a_delay_are_a_persons(interval):
+    screen = Screen()
+    screen.play([number * interval for number in range(50)])
+    assert (screen.saves, screen.waited) == (50, 0)
+
+
+@pytest.mark.parametrize("pace", [(0.15, 0.35), (0.3, 0.8), (0.2, 2), (1, 4)])
+def test_a_person_is_rarely_taken_for_a_held_key(pace):
+    lot, screen, at, mistakes = Random(4), Screen(), 0, 0
+    for _ in range(10_000):
+        at += 2 if screen.rhythm.held else lot.uniform(*pace)
+        at += screen.press(at)
+        mistakes += screen.rhythm.held
+    assert mistakes <= 10
 
 
 @pytest.mark.parametrize("interval", [0.03, 0.12, 0.4])

@@ -66,13 +66,32 @@ def hold(terminal, key, delay, interval):
     assert terminal.wait_for_exit() == 0
 
 
-@pytest.mark.parametrize(("delay", "interval"), [(0.5, 0.12), (1.1, 0.09), (0.3, 0.3)])
+@pytest.mark.parametrize(("delay", "interval"), [(0.5, 0.12), (1.1, 0.09), (0.6, 0.3)])
 def test_a_held_key_decides_at_most_once_more(cli, tmp_path, delay, interval):
     many(cli, tmp_path, 200)
     with review(cli.db) as terminal:
         terminal.wait_for("item-000")
         hold(terminal, "a", delay, interval)
     assert cli.json("status")["reviewed_turns"] in (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("times", "standing"), [([0, 0.6, 0.85, 1.1, 1.35, 1.6], 2), ([0.3 * press for press in range(8)], 8)]
+)
+def test_a_short_slow_hold_is_taken_back_and_steady_presses_stand(cli, tmp_path, times, standing):
+    many(cli, tmp_path, 20)
+    with review(cli.db) as terminal:
+        terminal.wait_for("item-000")
+        terminal.drain(0.5)
+        start = time.monotonic()
+        for at in times:
+            terminal.drain(0)
+            time.sleep(max(0, start + at - time.monotonic()))
+            terminal.send("a")
+        terminal.drain(0.5)
+        terminal.send("\x11")
+        assert terminal.wait_for_exit() == 0
+    assert cli.json("status")["reviewed_turns"] == standing
 
 
 def test_a_held_undo_takes_back_at_most_one_more(cli, tmp_path):
