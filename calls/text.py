@@ -8,6 +8,12 @@ _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 _AS_TYPED = json.JSONEncoder(ensure_ascii=False)
+_SPREADSHEET_ERROR = re.compile(
+    r"#(?:DIV/0|REF|VALUE|NAME|NUM|NULL|SPILL|CALC|ERROR|NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI)"
+    r"|#[^\W\da-z]/[^\W\da-z]!?"  # "not available" in most languages: #N/A, #N/D, #Н/Д
+    r"|#[¡¿]?[^\W\da-z][^\sa-z]{1,15}[!?]"  # the others are a word in capitals and a mark: #WERT!, #¿NOMBRE?
+    r"|(?:Err|Fehler) ?:\d{3}"  # LibreOffice
+)
 
 
 def printable(raw: str, limit: int | None = None) -> str:
@@ -34,3 +40,8 @@ def inert_cell(text: str) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    """Whether a cell shows a formula's failure, such as `#REF!`, in place of a value."""
+    return bool(_SPREADSHEET_ERROR.fullmatch(text))

@@ -11,11 +11,12 @@ from callaudit.calls.decision import Label
 from callaudit.calls.errors import AuditError
 from callaudit.calls.plain import calls_to_plain
 from callaudit.calls.text import counted, printable
+from callaudit.calls.tool import Tool
 from callaudit.datasets.base import ReadContext
 from callaudit.datasets.common.values import decoded, tidy_label
 from callaudit.datasets.label_studio import annotations, is_export
 from callaudit.datasets.own.records import explained
-from callaudit.datasets.tables.cells import gold_from_cell, names_a_tool, word_in
+from callaudit.datasets.tables.cells import gold_from_cell, names_tools, needs_schema, word_in
 from callaudit.datasets.tables.columns import Columns, listed
 from callaudit.datasets.tables.read import whole_number
 from callaudit.datasets.tables.rows import open_table, text_of
@@ -32,6 +33,42 @@ _NAMES = ("annotator", "item")
 _WORDS = ("gold", "attribution", "selection", "adjudication", "confirmed")
 _GAPS = frozenset(("na", "nan", "n/a", "#n/a", "n.a.", "<na>", "null", "\\n", "-", "--", "–", "—"))
 """How people, R, pandas, databases and spreadsheets write a blank."""
+_TRUE = frozenset(
+    [
+        "true",
+        "wahr",
+        "vrai",
+        "verdadero",
+        "verdadeiro",
+        "vero",
+        "waar",
+        "sant",
+        "sand",
+        "tosi",
+        "prawda",
+        "pravda",
+        "igaz",
+        "истина",
+    ]
+)
+_FALSE = frozenset(
+    [
+        "false",
+        "falsch",
+        "faux",
+        "falso",
+        "onwaar",
+        "falskt",
+        "falsk",
+        "usann",
+        "epätosi",
+        "fałsz",
+        "nepravda",
+        "hamis",
+        "ложь",
+    ]
+)
+"""How spreadsheets save a ticked and an unticked box, in their own language."""
 _SECONDS = re.compile(
     r"(?:(?:(\d\d?):)?(\d\d?):)?(\d*\.?\d+(?:e[+-]?\d\d?)?|\d+\.) ?(?:s|secs?|seconds?)?", re.I
 )
@@ -127,12 +164,19 @@ def _label(cells: dict[str, Any], untimed: list[str]) -> Label:
     fields: dict[str, Any] = dict(texts)
     fields |= {name: whole_number(texts[name], name) for name in ("turn", "occurrence") if name in texts}
     fields |= {name: word_in(texts[name]) for name in _WORDS if name in texts}
+    for name in ("confirmed", "adjudication"):
+        if fields.get(name) in _TRUE | _FALSE:
+            fields[name] = fields[name] in _TRUE
+    if word_in(texts.get("flag")) in _FALSE | {"no", "0"}:
+        del fields["flag"]
     if "seconds" in texts:
         fields["seconds"] = _seconds(texts["seconds"])
         if fields["seconds"] is None:
             untimed.append(texts["seconds"])
     if "calls" in texts:
-        fields["calls"] = _calls(cells["calls"])
+        calls = cells["calls"]
+        is_read_here = isinstance(calls, str) and not needs_schema(calls)
+        fields["calls"] = typed_calls(calls) if is_read_here else calls
     if "answers" in texts:
         fields["answers"] = _answers(decoded(cells["answers"]))
     try:
@@ -151,11 +195,10 @@ def _seconds(text: str) -> float | None:
     return found and 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3])
 
 
-def _calls(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    gold = gold_from_cell(cell)
-    if gold.kind not in ("calls", "no_call") or names_a_tool(cell):
+def typed_calls(cell: str, tools: tuple[Tool, ...] = ()) -> list[dict[str, Any]]:
+    """The calls that a label gives as text, in the form of `calls.plain`."""
+    gold = gold_from_cell(cell, tools=tools)
+    if gold.kind not in ("calls", "no_call") or names_tools(cell):
         raise AuditError(f'The calls "{printable(cell, 40)}" are no calls. Write f(a=1), or [] for no call.')
     return calls_to_plain(gold)
 

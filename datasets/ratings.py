@@ -13,9 +13,9 @@ from sys import intern
 
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.names import Names, identity
-from callaudit.calls.text import counted, printable
+from callaudit.calls.text import counted, is_spreadsheet_error, printable
 from callaudit.datasets.base import ReadContext
-from callaudit.datasets.common.values import is_spreadsheet_error, plain_id, tidy_label
+from callaudit.datasets.common.values import plain_id, tidy_label
 from callaudit.datasets.label_studio import annotations, is_export
 from callaudit.datasets.tables.columns import Columns, listed, simple_name
 from callaudit.datasets.tables.rows import Row, SourceTable, open_table, text_of

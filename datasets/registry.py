@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -42,13 +42,20 @@ def detect_dataset(path: Path, mapped: bool = False) -> Format:
         return found
     if other := next((format_ for format_ in _each_format() if format_.holds_run(path)), None):
         raise AuditError(
-            f"{path} holds a model's outputs ({other.name}), not a dataset. Import the dataset first, "
+            f"{path} holds {_run_contents(path)} ({other.name}), not a dataset. Import the dataset first, "
             f"then run `callaudit import-run {shlex.quote(str(path))} --run NAME`."
         )
     from callaudit.datasets.tables.guessing import mapping_hint
 
     hint = mapping_hint(path) if path.is_file() else ""
     raise AuditError(why_unknown(path, "dataset") + hint + _plugin_problems())
+
+
+def _run_contents(path: Path) -> str:
+    from callaudit.datasets.bfcl.layout import is_score_file, run_files
+
+    scores = [is_score_file(file) for file in run_files(path)]
+    return "verdicts on a model's outputs" if scores and all(scores) else "a model's outputs"
 
 
 def detect_run(path: Path, mapped: bool = False) -> Format:
@@ -141,6 +148,7 @@ class _PathReading:
     path: Path
     format: Format
     reading: Reading
+    columns: Mapping[str, str]
     prefix: str = ""
     """Its own root as seen from the dataset's: empty, or ending in a slash."""
     sources: set[str] = field(default_factory=set)
@@ -191,9 +199,11 @@ class SeveralPaths(Format):
 
     def _readable_parts(self, context: ReadContext) -> list[_PathReading]:
         parts = []
+        columns = _columns_by_path(list(self._formats), context.columns)
         for path, format_ in self._formats.items():
             try:
-                parts.append(_PathReading(path, format_, format_.read(path, context)))
+                reading = format_.read(path, _with_columns(context, columns[path]))
+                parts.append(_PathReading(path, format_, reading, columns[path]))
             except AuditError as error:
                 self._refused[path] = error
         if not parts:
@@ -226,8 +236,25 @@ class SeveralPaths(Format):
         for part in self._parts:
             if part.reading.has_run:
                 own = _PathCatalog(catalog, part)
-                for output in part.format.read_run(part.path, own, context):
+                for output in part.format.read_run(part.path, own, _with_columns(context, part.columns)):
                     yield output._replace(key=own.full_key(output.key))
+
+
+def _columns_by_path(paths: Sequence[Path], chosen: Mapping[str, str]) -> dict[Path, Mapping[str, str]]:
+    """The user's columns for each path. One that only some files have is not demanded of the others."""
+    if not chosen:
+        return dict.fromkeys(paths, chosen)
+    from callaudit.datasets.tables.guessing import chosen_in
+
+    has = {path: chosen_in(path, chosen) for path in paths if path.is_file()}
+    somewhere = set().union(*has.values())
+    lacks = {path: somewhere - has.get(path, somewhere) for path in paths}
+    return {path: {ours: name for ours, name in chosen.items() if ours not in lacks[path]} for path in paths}
+
+
+def _with_columns(context: ReadContext, columns: Mapping[str, str]) -> ReadContext:
+    """The context with other columns. Its warnings and skipped records still go to the same lists."""
+    return context if columns == context.columns else replace(context, columns=columns)
 
 
 def _questions(parts: Sequence[_PathReading]) -> list[Question]:

@@ -267,7 +267,7 @@ def argument_fault(
     if gold_type not in (None, declared) or declared not in (str, list, dict):
         return None if value in accepted else CheckerFailure("value_error:others", "value")
     if declared is str:
-        matches = _normalised(value) in map(_normalised, accepted)
+        matches = normalised(value) in map(normalised, accepted)
         return None if matches else CheckerFailure("value_error:string", "value")
     if declared is dict:
         return _object_fault(value, accepted)
@@ -291,13 +291,13 @@ def _elements_fit(value: Any, alternative: Any, element: type) -> bool:
     return all(type(inner) in allowed for inner in value)
 
 
-def _normalised(value: Any) -> Any:
+def normalised(value: Any) -> Any:
     return value.translate(_NORMALISING).lower() if isinstance(value, str) else value
 
 
 def _list_fault(value: list[Any], accepted: list[Any]) -> CheckerFailure | None:
-    given = [*map(_normalised, value)]
-    if any(given == [*map(_normalised, one)] for one in accepted if isinstance(one, list | str)):
+    given = [*map(normalised, value)]
+    if any(given == [*map(normalised, one)] for one in accepted if isinstance(one, list | str)):
         return None
     return CheckerFailure("value_error:list/tuple", "value")
 
@@ -317,7 +317,7 @@ def _pattern_fault(value: dict[Any, Any], pattern: dict[str, list[Any]]) -> Chec
     for key, given in value.items():
         if key not in pattern:
             return CheckerFailure("value_error:dict_key", "extra", (str(key),))
-        if _normalised(given) not in map(_normalised, pattern[key]):
+        if normalised(given) not in map(normalised, pattern[key]):
             return CheckerFailure("value_error:dict_value", "value", (key,))
     return None
 

@@ -136,7 +136,7 @@ def mentions(text: str, offered: OfferedTools) -> Iterator[Mention]:
 
 
 def looks_like_attempt(text: str, mention: Mention) -> bool:
-    """Whether the name stands in markup, after a label such as `tool:`, before an argument, or in no sentence."""
+    """Whether the name stands in markup, after a label such as `tool:`, by an argument or in no sentence."""
     start, end, tool = mention
     before = text[max(0, start - _NEAR) : start]
     if _LABELLED.search(before) and _ENDS_LABELLED.match(text, end):
@@ -165,10 +165,9 @@ def _is_outside_sentence(text: str, mention: Mention) -> bool:
     if not leading and not trailing and (_QUOTED.search(values) or re.search(r"\d", values)):
         return True
     is_whole_reply = len(before) + end - start + len(rest) == len(text)
-    is_note = (is_whole_reply or _SET_APART.fullmatch(line)) and not _FULL_STOP.search(
-        line.replace("...", "")
-    )
-    return bool(is_note) and not (leading and trailing) and len(leading + trailing) <= 2
+    if _FULL_STOP.search(line.replace("...", "")) or not (is_whole_reply or _SET_APART.fullmatch(line)):
+        return False
+    return not (leading and trailing) and len(leading + trailing) <= 2
 
 
 def _precedes_argument(text: str, mention: Mention) -> bool:

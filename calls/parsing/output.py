@@ -1,6 +1,5 @@
 """A model's output, in whatever shape, as a prediction."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +10,11 @@ from callaudit.calls.parsing.reply import IncompleteReply, ParsedReply
 from callaudit.calls.parsing.reply_text import read_text
 from callaudit.calls.parsing.scanning import MAX_DEPTH, AmbiguousCall, CallSyntaxError, nested_too_deep
 from callaudit.calls.prediction import Outcome, Prediction, Shape, Step
+from callaudit.calls.text import is_spreadsheet_error
 from callaudit.calls.tool import Call, Tool
 
 FAILED_REQUEST = "Error during inference"
 
-# Each language has its own, all in capitals: #N/A, #NV, #¡VALOR!, #ЗНАЧ!
-_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/.]{1,15}[!?]?")
-_LIBREOFFICE_ERROR = re.compile(r"(?:Err|Fehler) ?:\d{3}")
 _ENVELOPE_KEYS = ("message", "content", "parts", "output", "text", "refusal")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
 
@@ -103,7 +100,7 @@ def _is_broken_text(step: Prediction) -> bool:
 def _failure(raw: Any) -> str | None:
     if isinstance(raw, str):
         text = raw.strip()
-        if (_SPREADSHEET_ERROR.fullmatch(text) and text.isupper()) or _LIBREOFFICE_ERROR.fullmatch(text):
+        if is_spreadsheet_error(text):
             return f"The output is a spreadsheet's error, {text}."
         return text if text.startswith(FAILED_REQUEST) else None
     if isinstance(raw, dict) and raw.get("error") and not raw.keys() - {"error", "type", "request_id"}:

@@ -11,6 +11,7 @@ from callaudit.calls.item import Item, Turn
 from callaudit.calls.meaning import same_accepted, same_gold
 from callaudit.calls.official.bfcl_checker import source_arguments
 from callaudit.calls.official.bfcl_gold import RespelledCall, respelled
+from callaudit.calls.official.bfcl_order import narrower_first, why_no_order
 from callaudit.calls.parsing.output import FAILED_REQUEST
 from callaudit.calls.prediction import Prediction, Step
 from callaudit.calls.text import printable
@@ -55,7 +56,8 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
     if moves.is_single_turn(item):
         category = moves.category_for(item, gold)
         reasons = (_why_not_string(c) if form == STRINGS else _respelled(item, c).fault for c in gold.calls)
-        return _why_not_category(item, gold, category) or next(filter(None, reasons), None)
+        reason = _why_not_category(item, gold, category) or next(filter(None, reasons), None)
+        return reason or why_no_order(gold.calls, turn.gold.calls)
     if "ground_truth" not in turn.extra:
         return f"This turn has no answer in {layout.ANSWERS}/ to write the correction into."
     if gold.kind not in ("calls", "no_call"):
@@ -85,7 +87,7 @@ def rewrite(item: Item, records: Sequence[str], corrected: Mapping[int, Gold]) -
         elif form == STRINGS:
             answer["ground_truth"] = _strings(gold, turn, answer["ground_truth"])
         else:
-            calls = (_respelled(item, call).call for call in gold.calls)
+            calls = (_respelled(item, gold.calls[index]).call for index in narrower_first(gold.calls))
             answer["ground_truth"] = [call_to_native(call, moves.checked_tools(item)) for call in calls]
     return [restyle(record, value) for record, value in zip(records, values, strict=True)]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from callaudit.calls.frozen import load_json
-from callaudit.calls.text import spelled
+from callaudit.calls.text import is_spreadsheet_error, spelled
 
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 
@@ -22,7 +22,6 @@ _ENTITY = re.compile(r"&(?:nbsp|amp|quot|#39);")
 _ZERO_DECIMALS = re.compile(r"(-?\d+)[.,]00?")
 _EXPONENT = re.compile(r"-?\d(?:\.\d{1,15})?[eE]\+(?:0?\d|1[0-4])")
 _NUMBER = re.compile(r"-?\d{1,15}(?:\.0+|,\d\d?)")
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0|REF|VALUE|NAME|NUM|NULL|SPILL|CALC|ERROR)[!?]?")
 _LONGEST_LABEL = 200
 """Longer text is no label from a list, and is left as it is."""
 
@@ -94,11 +93,6 @@ def tidy_label(written: str) -> str:
 def as_keyword(written: str) -> str:
     """A typed label as one of our keywords: `No call.` is `no_call`."""
     return "_".join(tidy_label(written).lower().replace("-", " ").split())
-
-
-def is_spreadsheet_error(text: str) -> bool:
-    """Whether a cell shows a formula's failure, such as `#REF!`, in place of a value."""
-    return bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
 def _usual_forms(text: str) -> str:

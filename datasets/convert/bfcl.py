@@ -9,6 +9,7 @@ from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
 from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.official.bfcl_gold import official_tool, respelled
+from callaudit.calls.official.bfcl_order import narrower_first, why_no_order
 from callaudit.calls.parsing import write_calls
 from callaudit.calls.schema import type_of
 from callaudit.calls.tool import Tool
@@ -75,6 +76,9 @@ def questions(job: ConversionJob) -> Iterator[ConvertedTurn]:
             job.losses["turns whose ordered calls became parallel"] += any(c.after for c in turn.gold.calls)
             job.losses["turns whose tools were declared from their gold"] += _lacks_schemas(turn)
             job.losses["turns changed in meaning: BFCL's checker cannot be given their values"] += bool(fault)
+            job.losses["turns whose parallel calls overlap, so that BFCL fails some right answers"] += bool(
+                why_no_order(written.gold.calls, ())
+            )
             job.losses["turns that no answer can pass, as their gold's arguments are not the tool's"] += any(
                 not set(tool.required) <= call.example().arguments.keys() <= tool.properties.keys()
                 for call in written.gold.calls
@@ -141,7 +145,8 @@ def _turn(item: Item, turn: Turn, conventions: Conventions) -> tuple[Turn, str |
     by_name = {tool.name: tool for tool in reversed(tools)}
     source = turn.gold if item.tags.get("category") in SINGLE_TURN else _NO_GOLD
     written = [respelled(call, by_name.get(call.name), syntax, source) for call in calls]
-    gold = turn.gold.replace(calls=tuple(each.call for each in written))
+    ordered = (written[index].call.replace(after=()) for index in narrower_first(calls))
+    gold = turn.gold.replace(calls=tuple(ordered))
     return Turn(end=0, gold=gold, tools=tuple(tools)), next((e.fault for e in written if e.fault), None)
 
 

@@ -121,7 +121,7 @@ def _written_calls(cell: str, tools: tuple[Tool, ...]) -> tuple[Call, ...]:
             value = printable(spelled(call.arguments[nameless]), 40)
             raise _unreadable(
                 cell,
-                f"{value} has no parameter's name, and no schema gives one. A value with a comma needs quotes",
+                f"{value} has no parameter's name, here or in a schema. A value with a comma needs quotes",
             )
     return calls
 

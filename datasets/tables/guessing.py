@@ -71,6 +71,12 @@ def guess_columns(file: Path, chosen: Mapping[str, str]) -> ColumnGuess:
     )
 
 
+def chosen_in(file: Path, chosen: Mapping[str, str]) -> set[str]:
+    """Which of the columns that the user named this file has."""
+    columns = Columns(KNOWN, chosen)
+    return columns.find(tuple(_sample(file, columns))).keys() & chosen.keys()
+
+
 def mapping_hint(file: Path) -> str:
     """The --column options that read a file of no known format, if its records have a query and calls."""
     cells = _sample(file, Columns(KNOWN))

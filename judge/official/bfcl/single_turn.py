@@ -16,6 +16,7 @@ from callaudit.calls.official.bfcl_checker import (
     source_arguments,
 )
 from callaudit.calls.official.bfcl_gold import alternatives, official_tool, respelled
+from callaudit.calls.official.bfcl_order import narrower_first
 from callaudit.calls.parsing.names import offered_tool
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted, printable
@@ -156,7 +157,7 @@ def _rule_calls(turn: SingleTurn, prediction: Prediction, calls: list[DecodedCal
             prediction, f"{checker}:wrong_count", "The official decoder finds no call in the output."
         )
     tools = [_tool(turn, gold, checker) for gold in golds]
-    golds, tools = _as_exported(turn, tools)
+    golds, tools, order = _as_exported(turn, tools)
     names = [
         tool.name.replace(".", "_") if prediction.extra.get("underscored") else tool.name for tool in tools
     ]
@@ -167,9 +168,9 @@ def _rule_calls(turn: SingleTurn, prediction: Prediction, calls: list[DecodedCal
     def fault_of(gold: int, call: int) -> CheckerFailure | None:
         return call_fault(calls[call], names[gold], golds[gold], tools[gold], syntax)
 
-    pairs = _claimed_in_order(len(golds), len(calls), fault_of)
+    pairs = _claimed_in_order(order, len(calls), fault_of)
     if len(pairs) == len(golds) == len(calls):
-        return Verdict(status="pass", pairs=tuple(pairs.items()))
+        return Verdict(status="pass", pairs=tuple(sorted(pairs.items())))
     if len(calls) != len(golds):
         error_type = f"{checker}:wrong_count"
     elif checker != _PARALLEL and (fault := fault_of(0, 0)):
@@ -179,17 +180,19 @@ def _rule_calls(turn: SingleTurn, prediction: Prediction, calls: list[DecodedCal
     return _diagnosed(error_type, golds, names, calls, pairs, fault_of)
 
 
-def _as_exported(turn: SingleTurn, tools: list[Tool]) -> tuple[tuple[GoldCall, ...], list[Tool]]:
-    """The gold's calls and their tools as `export` writes them for the official checker."""
+def _as_exported(
+    turn: SingleTurn, tools: list[Tool]
+) -> tuple[tuple[GoldCall, ...], list[Tool], Sequence[int]]:
+    """The gold's calls, their tools and their order as `export` writes them for the official checker."""
     gold, source = turn.gold, turn.source_gold
     if not _CATEGORY.fullmatch(turn.category):  # not BFCL's data
         source = _NO_GOLD
     elif gold is source or source.kind == "unknown" or gold.version == source.version:
-        return gold.calls, tools
+        return gold.calls, tools, range(len(tools))
     if not source.calls and turn.syntax == "python":
         tools = list(map(official_tool, tools))
     written = (respelled(c, tool, turn.syntax, source) for c, tool in zip(gold.calls, tools, strict=True))
-    return tuple(each.call for each in written), tools
+    return tuple(each.call for each in written), tools, narrower_first(gold.calls)
 
 
 def _checker(turn: SingleTurn) -> str:
@@ -208,10 +211,10 @@ def _tool(turn: SingleTurn, gold: GoldCall, checker: str) -> Tool:
     raise CannotCheck(f"The gold calls {printable(gold.name, 80)}, which is not among the tools on offer.")
 
 
-def _claimed_in_order(golds: int, calls: int, fault_of: FaultOf) -> dict[int, int]:
+def _claimed_in_order(golds: Sequence[int], calls: int, fault_of: FaultOf) -> dict[int, int]:
     """BFCL's greedy pairing: each gold call takes the first free call that fits, and keeps it."""
     pairs: dict[int, int] = {}
-    for gold in range(golds):
+    for gold in golds:
         free = (call for call in range(calls) if call not in pairs.values() and not fault_of(gold, call))
         if (call := next(free, None)) is not None:
             pairs[gold] = call
