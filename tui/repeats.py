@@ -51,7 +51,7 @@ class _Pace(NamedTuple):
 class RepeatDetector:
     """Tells a held key from a person who presses it once for each turn.
 
-    Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. A keyboard's
+    Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. Its
     signature is a delay, and then repeats that keep time to the millisecond: that is a held key at once.
     A keyboard also goes on while the screen stands still. So a key that is very fast, or nearly shows the
     signature, has to wait for one interval, and is held if it comes again on time.

@@ -3,10 +3,12 @@
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from callaudit.audit.importing.catalog import StoredCatalog
 from callaudit.audit.importing.run import RunImported, import_run
 from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
 from callaudit.audit.plans import carry_design
@@ -14,7 +16,7 @@ from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.audit.records import SourceFiles
 from callaudit.audit.speech import is_spoken, keep_clips
-from callaudit.calls.errors import AuditError
+from callaudit.calls.errors import AuditError, BadRecordError, StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.speech import FAILURE_MODE
@@ -36,8 +38,13 @@ from callaudit.store.datasets import (
     stored_encodings,
 )
 from callaudit.store.decisions import all_decisions
-from callaudit.store.items import ItemWriter
+from callaudit.store.items import ItemWriter, all_items
+from callaudit.store.paging import batches
 from callaudit.store.plans import plan_of, tiers_frozen
+from callaudit.store.runs import put_predictions
+
+_OWN_RUN = "logged"
+"""The run of the predictions that a dataset's own files hold."""
 
 # Past these sizes, time grows faster than the file.
 MOST_TURNS = 2_000
@@ -53,6 +60,8 @@ class Imported:
     dataset: Dataset
     unchanged: bool = False
     """The project already held this content."""
+    misread: bool = False
+    """It holds these files as an earlier release read them, which differs from today's reading."""
     carried: Carried | None = None
     run: RunImported | None = None
     """The predictions that the same files held."""
@@ -117,9 +126,19 @@ def import_dataset(
             if _stamps(reading) != stamps:
                 raise AuditError(f"{path} changed while it was being read. Import it again once it is whole.")
             result = _publish(project, dataset, replaces, progress)
-    elif is_spoken(result.dataset):  # its clips may have arrived since
-        context.warnings += keep_clips(project, result.dataset, reading.root)
-    if reading.has_run and _has_encodings(project, result.dataset, encodings):
+        if reading.has_run and replaces and replaces.content == content:
+            _read_own_run_again(project, result.dataset, path, kind, context)
+    else:
+        result.misread = _was_misread(project, result.dataset, reading, encodings)
+        if result.misread:
+            context.warnings.append(
+                f'An earlier release read {path} differently from this one, so "{result.dataset.name}" may '
+                "hold wrong items or gold. Import it again with --update, which keeps the decisions on "
+                "unchanged turns."
+            )
+        if is_spoken(result.dataset):  # its clips may have arrived since
+            context.warnings += keep_clips(project, result.dataset, reading.root)
+    if reading.has_run and not result.misread and _has_encodings(project, result.dataset, encodings):
         result.run = _import_own_run(project, result.dataset, path, kind, context, progress)
     result.warnings, result.skipped = list(dict.fromkeys(context.warnings)), context.skipped
     return result
@@ -147,6 +166,29 @@ def _is_read_anew(project: Project, dataset: Dataset, encodings: dict[str, str],
     if update and stored_encodings(project.db, dataset.id) is None:
         return True  # an earlier release read them, and may have misread them
     return named_encoding() is not None and not _has_encodings(project, dataset, encodings)
+
+
+def _was_misread(project: Project, dataset: Dataset, reading: Reading, encodings: dict[str, str]) -> bool:
+    """Whether an earlier release stored other items than these same files give today."""
+    if stored_encodings(project.db, dataset.id) is not None:
+        return False
+    has_encodings = _has_encodings(project, dataset, encodings)
+    if reading.has_run and not has_encodings:
+        return True  # even if only its predictions are garbled
+    stored = (_substance(entry.item) for entry in all_items(project.db, dataset.id))
+    try:
+        if any(old != new for old, new in itertools.zip_longest(stored, map(_substance, reading.items))):
+            return True
+    except BadRecordError:
+        return True  # it took in a record that is refused today
+    if has_encodings:
+        with suppress(StorageError):  # noting them only saves the next comparison
+            put_encodings(project.db, dataset.id, encodings)
+    return False
+
+
+def _substance(item: Item) -> tuple[object, ...]:
+    return item.key, item.messages, [(turn.tools, turn.gold.version) for turn in item.turns]
 
 
 def _has_encodings(project: Project, dataset: Dataset, encodings: dict[str, str]) -> bool:
@@ -205,9 +247,23 @@ def _import_own_run(
     project: Project, dataset: Dataset, path: Path, kind: Format, context: ReadContext, progress: Progress
 ) -> RunImported:
     own = ReadContext(skip_bad=context.skip_bad, columns=context.columns)
-    imported = import_run(project, dataset, path, "logged", format_name=kind, context=own, progress=progress)
+    imported = import_run(project, dataset, path, _OWN_RUN, format_name=kind, context=own, progress=progress)
     context.warnings += own.warnings
     return imported
+
+
+def _read_own_run_again(
+    project: Project, dataset: Dataset, path: Path, kind: Format, context: ReadContext
+) -> None:
+    """Replace the carried predictions of the same files, which an import would refuse as other answers."""
+    run = next((run for run in project.runs(dataset) if run.name == _OWN_RUN), None)
+    if run is None:
+        return
+    catalog = StoredCatalog(project.db, dataset)
+    for page in batches(kind.read_run(path, catalog, ReadContext(skip_bad=True, columns=context.columns))):
+        put_predictions(
+            project.db, run, {catalog.positions(one.key)[one.turn]: one.prediction for one in page}
+        )
 
 
 def _chunks(reading: Reading, file: str) -> Iterator[bytes]:

@@ -33,7 +33,7 @@ def why_no_order(calls: Sequence[GoldCall], source: Sequence[GoldCall]) -> str |
     for first, second, first_within, second_within in _overlaps(calls):
         if not (first_within or second_within or (calls[first] in source and calls[second] in source)):
             return (
-                f"Calls {first + 1} and {second + 1} to {printable(calls[first].name, 80)} share some of their "
+                f"Calls {first + 1} and {second + 1} to {printable(calls[first].name, 80)} share some "
                 "accepted values, so in either order BFCL's checker fails some right answers. "
                 "Give them separate values, or let one accept all that the other does."
             )

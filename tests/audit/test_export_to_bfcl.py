@@ -243,3 +243,30 @@ def test_converted_data_and_a_perfect_run_pass_the_official_evaluator(cli, wheel
         f"{'parallel' if number % 2 else 'simple_python'}_{number}" for number in range(9) if number != 2
     ]
     assert passes == dict.fromkeys(expected, True)
+
+
+@pytest.mark.parametrize("options", [(), ("--format", "bfcl")])
+def test_the_narrower_of_two_overlapping_calls_is_written_first(cli, tmp_path, options):
+    broad, narrow = booking(seats=any_of(1, 2)), booking(seats=1)
+    cli("import", dataset(tmp_path / "data", "parallel", [question("parallel_0")], [answer("parallel_0")]))
+    if options:
+        cli = CommandLine(tmp_path / "own.db")
+        item = {"id": "parallel_0", "query": "Book twice", "tools": question("parallel_0")["function"]}
+        cli("import", write_lines(tmp_path / "own.jsonl", [{"callaudit": 1}, item | {"gold": [narrow]}]))
+    run = write_lines(tmp_path / "run.jsonl", [{"item": "parallel_0", "calls": [narrow, booking(seats=2)]}])
+    cli("import-run", run, "--run", "m")
+    label(cli, tmp_path, correction("parallel_0", broad, narrow))
+    cli("export", "--out", tmp_path / "out", *options)
+    [record] = lines(tmp_path / "out" / "possible_answer" / "BFCL_v4_parallel.json")
+    assert [call["ferry.book"]["seats"] for call in record["ground_truth"]] == [[1], [1, 2]]
+    assert our_passes(cli, "m") == {"parallel_0": True}
+
+
+def test_overlapping_calls_that_no_order_mends_are_reported(cli, tmp_path):
+    calls = [booking(seats=any_of(1, 2)), booking(seats=any_of(2, 3))]
+    cli("import", dataset(tmp_path / "data", "parallel", [question("parallel_0")], [answer("parallel_0")]))
+    labels = write_lines(tmp_path / "labels.jsonl", [correction("parallel_0", *calls)])
+    assert "in either order" in cli.refused("import-labels", labels)
+    own = CommandLine(tmp_path / "own.db")
+    own("import", write_lines(tmp_path / "own.jsonl", [{"id": "a", "query": "Book twice", "gold": calls}]))
+    assert "calls overlap" in own("export", "--format", "bfcl", "--out", tmp_path / "out").err

@@ -79,3 +79,28 @@ def test_an_earlier_copy_is_merged_and_not_written_to(cli, run_file, tmp_path):
     assert "simulated" in cli("status").out
     with Project(other.db, as_stored=True) as project:
         assert predictions(project.db, project.run(project.dataset()), range(1))[0].outcome == "calls"
+
+
+def as_an_earlier_release_left_it(cli):
+    with Project(cli.db) as project:
+        put_setting(project.db, f"encodings:{project.dataset().id}", None)
+
+
+@pytest.mark.parametrize("query", ["Ring them", "Позвони им сейчас"])
+def test_a_file_that_an_earlier_release_misread_is_reported_and_updated(cli, tmp_path, query):
+    path, call = tmp_path / "calls.csv", "ring(who='Позвони моей сестре и скажи привет')"
+    path.write_text(f"id,query,gold,prediction\n1,{query},ring(who='sister'),{call}\n", "cp1251")
+    cli("import", path, "--encoding", "cp1252")
+    as_an_earlier_release_left_it(cli)
+    again = cli("import", path)
+    assert "--update" in again.err and "Nothing changed" not in again.out
+    cli("import", path, "--update")
+    with Project(cli.db) as project:
+        [logged] = predictions(project.db, project.run(project.dataset()), range(1)).values()
+    assert logged.raw == call and "Nothing changed" in cli("import", path).out
+
+
+def test_a_file_that_an_earlier_release_read_right_is_unchanged(cli, tmp_path, run_file):
+    as_an_earlier_release_left_it(cli)
+    again = cli("import", tmp_path / "phone.jsonl")
+    assert "Nothing changed" in again.out and not again.err

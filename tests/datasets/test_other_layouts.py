@@ -136,3 +136,8 @@ def test_skipping_is_advised_only_where_it_leaves_most_records(cli, tmp_path, go
     assert ("--skip-bad" in cli.refused("import", path)) == advised
     if advised:
         assert cli.json("import", path, "--skip-bad")["items"] == good
+
+
+def test_bfcls_scores_are_verdicts_and_no_dataset(cli, data):
+    message = cli.refused("import", data / "field" / "bfcl-score" / "score")
+    assert "verdicts" in message and "import-run" in message and "--skip-bad" not in message

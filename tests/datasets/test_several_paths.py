@@ -107,3 +107,11 @@ def test_paths_that_cannot_be_one_dataset_are_refused_whole(cli):
     assert "notes.pdf is a PDF" in cli.refused("import", good, "notes.pdf")
     imported = cli.json("import", good, "notes.pdf", "--skip-bad")
     assert (imported["unchanged"], imported["items"], len(imported["skipped"])) == (False, 1, 1)
+
+
+def test_a_named_column_need_only_be_in_one_file(cli):
+    Path("de.csv").write_text("id,frage,gold\n1,Wohin?,f(a=1)\n")
+    Path("en.csv").write_text("id,query,gold\n2,Where to?,f(a=1)\n")
+    assert '"typo"' in cli.refused("import", "de.csv", "en.csv", "--column", "query=typo")
+    cli("import", "de.csv", "en.csv", "--column", "query=frage")
+    assert sources(cli) == ["de.csv", "en.csv"]

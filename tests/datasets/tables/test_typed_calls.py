@@ -1,8 +1,10 @@
 """Calls that people and models write as text are kept whole, or refused."""
 
 import csv
+import json
 
 import pytest
+from command_line import write_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -81,6 +83,13 @@ def test_no_written_value_or_call_is_dropped_or_altered(calls, join, bracketed, 
         ("go('Rome')", "no parameter's name"),
         ("go(city='Rome') twice", "at `twice`"),
         (r"go(path='C:\new')", "Double each backslash"),
+        (r"go(path='src\test.py')", "Double each backslash"),
+        (r"go(path='\\nas\music')", "Double each backslash"),
+        (r"go(pattern='\w+\b')", "Double each backslash"),
+        ("go(sums=[3,500, 4,750])", "thousands"),
+        ("go(sums=[2,000])", "thousands"),
+        ("go(n=2e400)", "too large"),
+        ('{"name": "go", "arguments": {"n": 1}, "parameters": {"m": 2}}', '"parameters"'),
         ('{"name": "go", "arguments": {"n": 1, "n": 2}}', "given twice"),
         ('{"name": "go", "arguments": {}} and stop', "no call"),
     ],
@@ -88,6 +97,26 @@ def test_no_written_value_or_call_is_dropped_or_altered(calls, join, bracketed, 
 def test_a_refused_gold_is_named_with_its_cause(cli, tmp_path, cell, cause):
     message = cli.refused("import", table(tmp_path, [(cell, "")]))
     assert "line 2" in message and cell in message and cause in message
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        (r"go(x='A:\nyes')", "A:\nyes"),
+        (r"go(x='a.txt\nb.txt')", "a.txt\nb.txt"),
+        (r"go(x='src\\test.py')", r"src\test.py"),
+        (r"go(x=r'src\test.py')", r"src\test.py"),
+        (r"go(x='\d+')", r"\d+"),
+        ("go(x=[3,500,750])", [3, 500, 750]),
+        ("go(x='a) # b')  # it's the usual one", "a) # b"),
+        ("go(x=2.50)", 2.5),
+        ("go(code=2.50)", "2.50"),
+        ("go(code=7E2)", "7E2"),
+    ],
+)
+def test_a_typed_value_is_what_was_meant(cell, value):
+    tool = Tool(name="go", parameters={"properties": {"x": {}, "code": {"type": "string"}}})
+    assert list(gold_from_cell(cell, tools=(tool,)).example()[0].arguments.values()) == [value]
 
 
 @pytest.mark.parametrize("arguments", ["{'day': 2031-02-03}", "day=2031-02-03"])
@@ -107,6 +136,13 @@ def test_predictions_as_people_note_them(cli, tmp_path):
         ("none", "wipe('c')"): ("fail", True),
         ("none", "Sorry."): ("pass", True),
         ("none", "#REF!"): ("unscored", True),
+        ("none", "#NV"): ("unscored", True),
+        ("none", "#¡VALOR!"): ("unscored", True),
+        ("none", "Error: 503 overloaded"): ("unscored", True),
+        ("none", "Error: no tool fits."): ("pass", True),
+        ("none", "`high_tide`"): ("fail", True),
+        ("none", "high_tide."): ("fail", True),
+        ("rain, tide", "tide(), rain()"): ("pass", True),
         ("none", '{"choices": [{"message": {"content": ""}, "finish_reason": "length"}]}'): (
             "unscored",
             True,
@@ -125,3 +161,17 @@ def table(folder, rows):
             [("query", "gold", "prediction"), *((f"Request {n}", *row) for n, row in enumerate(rows))]
         )
     return folder / "typed.csv"
+
+
+def test_a_label_is_read_with_the_items_schema_and_a_spreadsheets_booleans(cli, tmp_path):
+    tool = {"name": "go", "parameters": {"type": "object", "properties": {"to": {"type": "string"}}}}
+    items = [{"id": name, "query": name, "tools": [tool], "gold": []} for name in "abc"]
+    cli("import", write_lines(tmp_path / "trips.jsonl", items))
+    (tmp_path / "labels.csv").write_text(
+        "annotator;item;gold;calls;confirmed;flag\n"
+        "mei;a;correct;go('Rome');FALSCH;FALSE\nmei;b;correct;go(to=1.10);;\nmei;c;correct;stay();WAHR;\n"
+    )
+    cli("import-labels", tmp_path / "labels.csv")
+    cli("export", "--out", tmp_path / "out")
+    golds = [json.loads(line)["gold"] for line in (tmp_path / "out" / "trips.jsonl").read_text().splitlines()]
+    assert [gold[0]["arguments"] for gold in golds] == [{"to": "Rome"}, {"to": "1.10"}, {}]
