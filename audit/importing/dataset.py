@@ -39,7 +39,6 @@ from callaudit.store.datasets import (
 )
 from callaudit.store.decisions import all_decisions
 from callaudit.store.items import ItemWriter, all_items
-from callaudit.store.paging import batches
 from callaudit.store.plans import plan_of, tiers_frozen
 from callaudit.store.runs import put_predictions
 
@@ -260,7 +259,8 @@ def _read_own_run_again(
     if run is None:
         return
     catalog = StoredCatalog(project.db, dataset)
-    for page in batches(kind.read_run(path, catalog, ReadContext(skip_bad=True, columns=context.columns))):
+    outputs = kind.read_run(path, catalog, ReadContext(skip_bad=True, columns=context.columns))
+    while page := list(itertools.islice(outputs, 500)):
         put_predictions(
             project.db, run, {catalog.positions(one.key)[one.turn]: one.prediction for one in page}
         )
