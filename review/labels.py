@@ -238,7 +238,7 @@ class _CheckedLabels:
 
     def _actions(self, turn: LabelledTurn, label: Label) -> Iterator[Decide]:
         if label.gold is not None or label.calls is not None:
-            yield SetGold(_gold(label, turn.original), label.confirmed, label.note or "")
+            yield SetGold(_gold(label, turn), label.confirmed, label.note or "")
         if label.attribution is not None:
             yield Attribute(self._run(turn.position, label.run), label.attribution, label.subtype)
         for name, answer in label.answers.items():
@@ -309,12 +309,17 @@ class _CheckedLabels:
         return next((one.against for one in made if one.id in holds), ORIGINAL)
 
 
-def _gold(label: Label, original: Gold) -> Gold:
-    if label.gold == ACCEPT and label.calls is None:
+def _gold(label: Label, turn: LabelledTurn) -> Gold:
+    original, calls = turn.original, label.calls
+    if label.gold == ACCEPT and calls is None:
         return original
-    if label.gold == CORRECT and label.calls is not None:
-        gold = gold_from_plain(label.calls, original)
-        states_order = isinstance(label.calls, list) and any("after" in call for call in label.calls)
+    if label.gold == CORRECT and calls is not None:
+        if isinstance(calls, str):  # text that only the tools' schemas explain, such as f('Rome')
+            from callaudit.datasets.labels import typed_calls
+
+            calls = typed_calls(calls, turn.item.turns[turn.number].tools)
+        gold = gold_from_plain(calls, original)
+        states_order = isinstance(calls, list) and any("after" in call for call in calls)
         return gold if states_order else _ordered_like(original, gold)
     raise AuditError('write either "gold": "accept", or "gold": "correct" with "calls" ([] for no call).')
 

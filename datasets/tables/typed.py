@@ -7,8 +7,10 @@ from typing import Any
 from callaudit.calls.parsing.scanning import STRING
 from callaudit.calls.text import printable
 
-_STRING = re.compile(rf"(?P<raw>\b[rR])?(?P<string>{STRING})", re.DOTALL)
-_STRING_OR_COMMENT = re.compile(rf"({STRING})|(?<=[)\]])[ \t]++# (?![^\n]*?\w\()[^\n]*+", re.DOTALL)
+_STRING = re.compile(rf"(?P<raw>\b[rR])?(?<!\\)(?P<string>{STRING})", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(
+    rf"(?<!\\)({STRING})|(?<=[)\]])[ \t]++# (?:(?!\w\()[^\n]){{0,300}}+(?=\n|\Z)", re.DOTALL
+)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _CHANGING = frozenset("\\abfnrtvx01234567")
 _KEPT_BY_PROGRAMS = frozenset("'\"/uUN\n")

@@ -247,7 +247,7 @@ def test_converted_data_and_a_perfect_run_pass_the_official_evaluator(cli, wheel
 
 @pytest.mark.parametrize("options", [(), ("--format", "bfcl")])
 def test_the_narrower_of_two_overlapping_calls_is_written_first(cli, tmp_path, options):
-    broad, narrow = booking(seats=any_of(1, 2)), booking(seats=1)
+    broad, narrow = booking(seats={"$any_of": [1, 2]}), booking(seats=1)
     cli("import", dataset(tmp_path / "data", "parallel", [question("parallel_0")], [answer("parallel_0")]))
     if options:
         cli = CommandLine(tmp_path / "own.db")
@@ -263,7 +263,7 @@ def test_the_narrower_of_two_overlapping_calls_is_written_first(cli, tmp_path, o
 
 
 def test_overlapping_calls_that_no_order_mends_are_reported(cli, tmp_path):
-    calls = [booking(seats=any_of(1, 2)), booking(seats=any_of(2, 3))]
+    calls = [booking(seats={"$any_of": [1, 2]}), booking(seats={"$any_of": [2, 3]})]
     cli("import", dataset(tmp_path / "data", "parallel", [question("parallel_0")], [answer("parallel_0")]))
     labels = write_lines(tmp_path / "labels.jsonl", [correction("parallel_0", *calls)])
     assert "in either order" in cli.refused("import-labels", labels)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from callaudit.calls.gold import Gold
 from callaudit.calls.meaning import meaning
 from callaudit.calls.official.bfcl_gold import plain_values
+from callaudit.calls.official.bfcl_order import narrower_first
 from callaudit.calls.plain import calls_to_plain, gold_from_plain
 from callaudit.calls.tool import Call
 from callaudit.datasets.bfcl.moves import moved
@@ -52,10 +53,12 @@ def lines_of(folder):
 
 def check_round_trip(path, turn, gold):
     before, lines = items_of(path), lines_of(path.parent)
+    is_single = "multi_turn" not in path.name
     if BFCL.cannot_hold(before[1], turn, gold) or moved(before[1], gold):
         return
     correct_in_place(path.parent, before[1], {turn: gold})
     after = items_of(path)
+    gold = gold.with_calls(gold.calls[index] for index in narrower_first(gold.calls)) if is_single else gold
     assert accepted_values(after[1].turns[turn].gold) == accepted_values(gold)
     assert [call.name for call in after[1].turns[turn].gold.calls] == [call.name for call in gold.calls]
     assert [t.gold for t in after[1].turns[turn + 1 :]] == [t.gold for t in before[1].turns[turn + 1 :]]

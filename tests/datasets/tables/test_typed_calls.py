@@ -89,7 +89,6 @@ def test_no_written_value_or_call_is_dropped_or_altered(calls, join, bracketed, 
         ("go(sums=[3,500, 4,750])", "thousands"),
         ("go(sums=[2,000])", "thousands"),
         ("go(n=2e400)", "too large"),
-        ('{"name": "go", "arguments": {"n": 1}, "parameters": {"m": 2}}', '"parameters"'),
         ('{"name": "go", "arguments": {"n": 1, "n": 2}}', "given twice"),
         ('{"name": "go", "arguments": {}} and stop', "no call"),
     ],
@@ -122,6 +121,11 @@ def test_a_typed_value_is_what_was_meant(cell, value):
 @pytest.mark.parametrize("arguments", ["{'day': 2031-02-03}", "day=2031-02-03"])
 def test_a_cell_of_arguments_is_kept_too(arguments):
     assert gold_from_cell("go", arguments).example()[0].arguments == {"day": "2031-02-03"}
+
+
+def test_a_gold_with_two_sets_of_arguments_is_refused():
+    with pytest.raises(AuditError, match='"parameters"'):
+        gold_from_cell('{"name": "go", "arguments": {"n": 1}, "parameters": {"m": 2}}')
 
 
 def test_predictions_as_people_note_them(cli, tmp_path):
