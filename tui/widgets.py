@@ -10,7 +10,8 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.filter import LineFilter
-from textual.geometry import Region
+from textual.geometry import Region, Size
+from textual.reactive import Reactive
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -33,6 +34,8 @@ class LineView(Widget):
     """
 
     app: BaseApp
+    # Widget's own asks for a second layout whenever the first has changed its height, which takes 1 ms.
+    virtual_size = Reactive(Size(0, 0), layout=False, repaint=False)
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
