@@ -10,7 +10,7 @@ from callaudit.calls.schema import Schema, json_types, place, schema_at
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
 from callaudit.tui.reader import Passage
-from callaudit.tui.text import Line, gap, joined, safe, shown
+from callaudit.tui.text import Line, gap, joined, plain, safe, shown
 
 _DEEPEST = 4
 
@@ -73,7 +73,7 @@ def _parameters(tool: Tool, path: ArgumentPath) -> Iterator[Passage]:
     declared = schema_at(tool, path).get("properties")
     for name in declared if isinstance(declared, dict) else ():
         here = (*path, name)
-        summary = "".join(span.text for span in facts(tool, here))
+        summary = plain(facts(tool, here))
         yield Passage(summary, [gap(2), safe(place(here)[:40], "gold"), gap(2)], "muted")
         if text := description(tool, here):
             yield Passage(text, [gap(6)])

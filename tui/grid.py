@@ -23,7 +23,8 @@ TONES = {
     Mark.EXTRA: "bad",
 }
 _OUTCOMES = {"no_call": "no call", "unreadable": "unreadable", "failed": "request failed"}
-_MOST_ROWS_IN_A_CELL = 4
+CELL_ROWS = 4
+"""The rows after which a value is cut, where rows are short."""
 _LONGEST_VALUE = 600
 _NARROWEST_COLUMN = 14
 _LONGEST_NAMESPACE = 15
@@ -32,6 +33,8 @@ _OR = safe(" or ", "muted")
 
 
 class Grid:
+    """A table of the gold's calls and arguments, with a column for each run."""
+
     def __init__(
         self,
         gold: Gold,
@@ -44,13 +47,14 @@ class Grid:
         self.gold, self.tools, self.conventions, self.sides = gold, tools, conventions, sides
         self.side = 0
         self.gold_heading = "gold"
+        self.cell_rows = CELL_ROWS
         self.remarks: dict[tuple[int | None, ArgumentPath], list[Line]] = {}
         """Further lines under a row, by its call and path."""
         self.rows = diff(gold, sides, empty_is_unfilled=conventions.empty_is_unfilled)
         if with_unset:
             self._add_unset()
         self.cursor = self._first_of_interest()
-        self._laid_out: tuple[tuple[int, int], list[list[Line]]] | None = None
+        self._laid_out: tuple[tuple[int, int, int], list[list[Line]]] | None = None
 
     @property
     def row(self) -> Row:
@@ -91,9 +95,10 @@ class Grid:
         first = max(0, self.side - count + 1)
         return range(first, first + count)
 
-    def box(self, title: Line, width: int) -> PaneContent:
-        if self._laid_out is None or self._laid_out[0] != (width, self.side):
-            self._laid_out = (width, self.side), self._lay_out(width - MARGINS, self.visible_sides(width))
+    def pane(self, title: Line, width: int) -> PaneContent:
+        shape = (width, self.side, self.cell_rows)
+        if self._laid_out is None or self._laid_out[0] != shape:
+            self._laid_out = shape, self._lay_out(width - MARGINS, self.visible_sides(width))
         heading, *blocks = self._laid_out[1]
         lines, focus = list(heading), (0, 0)
         for index, block in enumerate(blocks):
@@ -157,11 +162,11 @@ class Grid:
         blocks = [[heading]]
         for index, (row, label, cells) in enumerate(zip(self.rows, labels, table, strict=True)):
             sides = [
-                (wrap(cell, size, _MOST_ROWS_IN_A_CELL), size, _sign(row.cells[column].mark))
+                (wrap(cell, size, self.cell_rows), size, _sign(row.cells[column].mark))
                 for column, cell, size in zip(columns, cells[1:], widths[1:], strict=True)
             ]
             if row.path:
-                gold = (_alternatives(cells[0], widths[0]), widths[0], [gap(2)])
+                gold = (_alternatives(cells[0], widths[0], self.cell_rows), widths[0], [gap(2)])
                 block = _side_by_side([([label], label_width - 2, [gap(2)]), gold, *sides])
             elif width_of(label) <= label_width + widths[0] and all(len(rows) == 1 for rows, _, _ in sides):
                 block = _side_by_side([([label], label_width + widths[0], [gap(2)]), *sides])
@@ -204,9 +209,9 @@ class Grid:
             return [safe(str(self.gold), "gold bold")]
         number = [safe(f"{row.call + 1} ", "muted")] if len(self.gold.calls) > 1 else []
         after = ", ".join(str(earlier + 1) for earlier in self.gold.calls[row.call].after)
-        notes = [f"after {after}"] * bool(after) + ["not on offer"] * bool(
-            self.tools and not self.tool(row.function)
-        )
+        notes = [f"after {after}"] if after else []
+        if self.tools and not self.tool(row.function):
+            notes.append("not on offer")
         line = [*number, safe(row.function, "bold"), *(safe(f" ({note})", "muted") for note in notes)]
         return line + _change(row)
 
@@ -275,18 +280,18 @@ def accepted_line(accepted: Accepted) -> Line:
     return joined(values, _OR) or [safe("accepts nothing", "bad")]
 
 
-def _alternatives(line: Line, width: int) -> list[Line]:
+def _alternatives(line: Line, width: int, most: int) -> list[Line]:
     """Rows that break between accepted values rather than inside them."""
     groups: list[Line] = [[]]
     for span in line:
         groups += [[]] if span is _OR else []
         groups[-1].append(span)
-    rows = wrap(groups[0], width, _MOST_ROWS_IN_A_CELL)
+    rows = wrap(groups[0], width, most)
     for number, group in enumerate(groups[1:], 1):
         if width_of(rows[-1]) + width_of(group) <= width:
             rows[-1] = rows[-1] + group
-        elif len(rows) < _MOST_ROWS_IN_A_CELL:
-            rows += wrap(group[1:], width, _MOST_ROWS_IN_A_CELL, [safe("or ", "muted")])
+        elif len(rows) < most:
+            rows += wrap(group[1:], width, most, [safe("or ", "muted")])
         else:
             return [*rows, [safe(f"or {len(groups) - number} more", "muted")]]
     return rows

@@ -156,7 +156,8 @@ class TurnScreen(BaseScreen):
         """Zero where the panes are stacked."""
         if width < _WIDE or self.reader is None:
             return 0
-        return min(width * (36 if self.answer_columns() > 1 else 41) // 100, 96)
+        percent = {0: 41, 1: 41, 2: 36}.get(self.answer_columns(), 32)
+        return min(width * percent // 100, 96)
 
     def redraw(self) -> None:
         width, height = self.app.size

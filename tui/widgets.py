@@ -11,8 +11,8 @@ from rich.text import Text
 from textual import events
 from textual.filter import LineFilter
 from textual.geometry import Region, Size
-from textual.reactive import Reactive
 from textual.message import Message
+from textual.reactive import Reactive
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input

@@ -8,7 +8,7 @@ PICKS = [
 ]
 EDIT = key("e", "edit", "adjudicate.edit", "Rule otherwise: edit the marked gold, or choose labels", "edit")
 DROP = key("x", "drop", "adjudicate.drop", "Drop the item from the audited set", "drop")
-UNDO = key("u", "undo", "adjudicate.undo", "Undo your last ruling, even from an earlier sitting", "undo")
+UNDO = key("u", "undo", "adjudicate.undo", "Undo your last ruling, even from an earlier session", "undo")
 REDO = key("U,ctrl+r", "redo", "adjudicate.redo", "Redo")
 MARK = key("tab", "mark(1)", "adjudicate.next-answer", "Mark the next gold", "mark")
 KIND_KEYS = {

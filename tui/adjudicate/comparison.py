@@ -164,9 +164,9 @@ class Comparison:
         start = max(1, self.marked - room + 1)
         return [0, *range(start, min(self.count, start + room))]
 
-    def box(self, title: Line, headings: Sequence[Sequence[Line]], width: int, room: int) -> PaneContent:
+    def pane(self, title: Line, headings: Sequence[Sequence[Line]], width: int, room: int) -> PaneContent:
         """Each heading is a few lines. Past `room` lines, equal arguments show only under the cursor."""
-        whole = self._box(title, headings, width, set())
+        whole = self._pane(title, headings, width, set())
         differing = [row for row in self.rows if any(row.differs)]
         if len(whole.lines) <= room or not differing:
             return whole
@@ -174,15 +174,15 @@ class Comparison:
         equal = {
             at for at, row in enumerate(self.rows) if not any(row.differs) and row.path not in {(), *parents}
         }
-        box = self._box(title, headings, width, equal - {self.cursor})
-        box.lines += (
+        pane = self._pane(title, headings, width, equal - {self.cursor})
+        pane.lines += (
             [[safe(f"  and {counted(len(equal), 'equal argument')}: ↑↓ shows them", "muted")]]
             if equal
             else []
         )
-        return box
+        return pane
 
-    def _box(
+    def _pane(
         self, title: Line, headings: Sequence[Sequence[Line]], width: int, hidden: set[int]
     ) -> PaneContent:
         inner, label_width, columns = width - MARGINS, self._label_width(width), self.visible(width)

@@ -1,4 +1,4 @@
-"""What each box of the adjudication screen says."""
+"""What each pane of the adjudication screen says."""
 
 from collections.abc import Iterator, Mapping
 
@@ -33,7 +33,7 @@ def turn_title(page: QuestionPage) -> Line:
     return title
 
 
-def boxes(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[PaneContent]:
+def contents(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[PaneContent]:
     """The table, the answers unless the table holds them, what people wrote, and the row's schema."""
     question, table, inner = page.question, page.table, width - MARGINS
     if isinstance(table, Comparison):
@@ -41,11 +41,11 @@ def boxes(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[Pan
         title = [safe("Which gold is right?", "title")]
         if unseen := table.count - len(table.visible(width)):
             title += [DOT, safe(f"{counted(unseen, 'more answer')}: {keymap.label(MARK)}", "warn bold")]
-        found = [table.box(title, headings, width, room)]
+        found = [table.pane(title, headings, width, room)]
         found[0].status = _state(question)
     else:
         table.gold_heading = "gold" if page.dispute.gold is page.dispute.turn.gold else "gold, corrected"
-        found = [table.box([safe("Calls", "title")], width), _answers_box(page, keymap, inner)]
+        found = [table.pane([safe("Calls", "title")], width), _answers_pane(page, keymap, inner)]
     notes = [row for lead, note in _notes(page, keymap) for row in wrap(note, inner, 3, lead)]
     found += [PaneContent([safe("Notes", "title")], notes, least=3)] if notes else []
     row = table.row
@@ -91,7 +91,7 @@ def _state(question: QuestionView) -> Line:
     return [safe(question.state or "no answer yet", _STATES.get(question.state or "", "muted"))]
 
 
-def _answers_box(page: QuestionPage, keymap: Keymap, width: int) -> PaneContent:
+def _answers_pane(page: QuestionPage, keymap: Keymap, width: int) -> PaneContent:
     """An answer that somebody gave has a line of its own."""
     question = page.question
     given: list[Line] = []
@@ -186,7 +186,7 @@ def details(dispute: DisputeView) -> Iterator[Passage]:
             yield Passage(reply.verdict.reason, [*verdict_line(reply.verdict), gap(2)], "muted")
 
 
-def finished_box(
+def finished_pane(
     session: ReviewSession, counts: Mapping[str, int], keymap: Keymap, width: int
 ) -> PaneContent:
     if not counts["reviewed_turns"] and not counts["waiting"] and not counts["flagged"]:

@@ -181,10 +181,10 @@ class AdjudicationScreen(TurnScreen):
 
     def contents(self, width: int, *, wide: bool) -> list[PaneContent]:
         if self._page is None:
-            return [panes.finished_box(self.session, self._counts, self.app.keymap, width)]
+            return [panes.finished_pane(self.session, self._counts, self.app.keymap, width)]
         height = self.app.size.height
         others = 9 if wide and height < TALL else 14  # rows that the table leaves to all else
-        return panes.boxes(self._page, self.app.keymap, width, room=height - others)
+        return panes.contents(self._page, self.app.keymap, width, room=height - others)
 
     def footer_keys(self, bindings: list[Binding]) -> list[Binding]:
         page = self._page

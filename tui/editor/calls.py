@@ -137,7 +137,7 @@ class CallEditor(Dialog, ArgumentEdits):
     def _contents(self, width: int) -> list[PaneContent]:
         grid, inner = self.grid, width - MARGINS
         row, tool = grid.row, grid.tool(grid.row.function)
-        table = grid.box([safe("Edit the gold", "title")], width)
+        table = grid.pane([safe("Edit the gold", "title")], width)
         table.status = [safe("changed", "warn")] if self._changed else []
         about = wrap(facts(tool, row.path), inner, 2) if row.path else []
         about += wrap([safe(description(tool, row.path), "muted")], inner, 2)

@@ -123,12 +123,12 @@ class Extension:
     def __init__(self, screen: ReviewBase) -> None:
         self.screen = screen
 
-    def box(self, page: Page, width: int) -> PaneContent | None:
+    def pane(self, page: Page, width: int) -> PaneContent | None:
         """A pane under the calls, or None for a turn that needs none. Asked for at every key."""
         return None
 
     def notes(self, page: Page) -> Iterable[Line]:
-        """Short remarks for the verdict's box."""
+        """Short remarks for the verdict's pane."""
         return ()
 
     def corrected(self, view: TurnView, gold: Gold) -> None:

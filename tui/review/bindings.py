@@ -34,7 +34,7 @@ FIX = key("f", "fix", "review.fix", "Apply the fix that a finding offers")
 CARRY = key("C", "carry", "review.carry", "Carry a correction into the later turns that repeat it")
 QUESTIONS = key("i", "questions", "review.questions", "Answer the further questions")
 SKIPPED = key("S", "skipped", "review.skipped", "Bring back the turns that you skipped")
-UNDO = key("u", "undo", "review.undo", "Undo your last decision, even from an earlier sitting", "undo")
+UNDO = key("u", "undo", "review.undo", "Undo your last decision, even from an earlier session", "undo")
 
 DECIDING_KEYS = [
     *grouped(

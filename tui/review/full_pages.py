@@ -15,7 +15,7 @@ from callaudit.tui.diff import ABSENT
 from callaudit.tui.reader import Passage
 from callaudit.tui.review.page import Page
 from callaudit.tui.review.panes import blame_name, verdict_line
-from callaudit.tui.text import fit, gap, safe
+from callaudit.tui.text import fit, gap, plain, safe
 from callaudit.tui.viewer import Viewer
 
 _FOLD_AT = 3_000
@@ -67,7 +67,7 @@ def _details(page: Page) -> Iterator[Passage]:
     if row.path:
         tool = page.grid.tool(row.function)
         yield _heading(place(row.path))
-        yield _entry("schema", "".join(span.text for span in facts(tool, row.path)))
+        yield _entry("schema", plain(facts(tool, row.path)))
         yield _entry("", description(tool, row.path))
         for option in row.accepted.options if row.accepted else ():
             plain = option.fields is None and option.elements is None and not option.omit
@@ -95,9 +95,7 @@ def _reply(reply: RunReply) -> Iterator[Passage]:
     yield _heading(reply.run)
     yield from (_entry("call", str(call), "model") for call in prediction.calls)
     if reply.verdict:
-        yield _entry(
-            reply.judge, "".join(s.text for s in verdict_line(reply.verdict)) + f"  {reply.verdict.reason}"
-        )
+        yield _entry(reply.judge, plain(verdict_line(reply.verdict)) + f"  {reply.verdict.reason}")
         yield from (_entry("evidence", evidence.message) for evidence in reply.verdict.evidence)
     for number, step in enumerate(prediction.steps, 1):
         yield _entry(f"step {number}", "; ".join(map(str, step.calls)) or step.text)

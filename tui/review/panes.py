@@ -1,4 +1,4 @@
-"""What each box of the review screen says."""
+"""What each pane of the review screen says."""
 
 from collections.abc import Iterator, Sequence
 
@@ -46,7 +46,7 @@ def progress_in_words(session: ReviewSession) -> str:
     reviewed = f"{session.queue.reviewed:,} of {turns} of {session.dataset.name} reviewed."
     done, total = session.progress
     own = f" In the queue of {session.annotator}, {done:,} of {total:,} finished."
-    return reviewed + own * _own_queue_differs(session)
+    return reviewed + own if _own_queue_differs(session) else reviewed
 
 
 def _own_queue_differs(session: ReviewSession) -> bool:
@@ -69,29 +69,29 @@ def turn_title(view: TurnView) -> Line:
     return title
 
 
-def calls_box(page: Page, keymap: Keymap, width: int) -> PaneContent:
+def calls_pane(page: Page, keymap: Keymap, width: int) -> PaneContent:
     grid, view = page.grid, page.view
     if not grid.remarks:
         for finding in view.findings:
             grid.remarks.setdefault((finding.call, finding.path), []).append(_finding(finding, keymap))
     findings = [safe(f"! {counted(len(view.findings), 'finding')}", "warn")] if view.findings else []
-    box = grid.box(joined([[safe("Calls", "title")], findings], DOT), width)
+    pane = grid.pane(joined([[safe("Calls", "title")], findings], DOT), width)
     if (GOLD, "") in view.answers:
-        box.status = [safe("✓ you corrected this" if view.corrected else "✓ you accepted this", "good")]
+        pane.status = [safe("✓ you corrected this" if view.corrected else "✓ you accepted this", "good")]
     elif origin := view.turn.provenance.get("origin"):
-        box.status = [safe(f"draft gold: {origin}", "warn")]
+        pane.status = [safe(f"draft gold: {origin}", "warn")]
     else:
-        box.status = [safe(f"{counted(len(grid.tools), 'tool')} on offer", "muted", "tools")]
+        pane.status = [safe(f"{counted(len(grid.tools), 'tool')} on offer", "muted", "tools")]
     if (check := view.turn.provenance.get("check")) and (GOLD, "") not in view.answers:
         asking = wrap([safe(str(check), "warn")], width - MARGINS, 3, [safe("? check ", "warn bold")])
-        box.lines[:0] = asking
-        box.pinned += len(asking)
-        box.least += len(asking)
-        box.focus = (box.focus[0] + len(asking), box.focus[1] + len(asking))
-    return box
+        pane.lines[:0] = asking
+        pane.pinned += len(asking)
+        pane.least += len(asking)
+        pane.focus = (pane.focus[0] + len(asking), pane.focus[1] + len(asking))
+    return pane
 
 
-def verdict_box(
+def verdict_pane(
     page: Page, session: ReviewSession, keymap: Keymap, offers: Sequence[Line], width: int
 ) -> PaneContent:
     view, inner = page.view, width - MARGINS
@@ -104,15 +104,15 @@ def verdict_box(
     least = len(lines)
     for lead, note in [*(([], offer) for offer in offers), *_notes(page, session, keymap)]:
         lines += wrap(note, inner, 3, lead)
-    aside = [safe(page.reply.judge, "muted")] if page.reply and not page.reply.hidden else []
+    status = [safe(page.reply.judge, "muted")] if page.reply and not page.reply.hidden else []
     if unseen := len(view.replies) - len(replies):
-        aside = joined(
-            [hint(keymap.label(NEXT_RUN), counted(unseen, "more run"), NEXT_RUN.action), aside], DOT
+        status = joined(
+            [hint(keymap.label(NEXT_RUN), counted(unseen, "more run"), NEXT_RUN.action), status], DOT
         )
-    return PaneContent([safe("Verdict" if replies else "Notes", "title")], lines, aside, least=least + 1)
+    return PaneContent([safe("Verdict" if replies else "Notes", "title")], lines, status, least=least + 1)
 
 
-def focus_box(page: Page, sources: Sequence[Line], width: int, *, brief: bool) -> PaneContent:
+def schema_pane(page: Page, sources: Sequence[Line], width: int, *, brief: bool) -> PaneContent:
     """The schema of the row under the cursor, and where its values come from."""
     grid, inner = page.grid, width - MARGINS
     row = grid.row
@@ -159,7 +159,7 @@ def _offers(tools: Sequence[Tool], width: int, rows: int, style: str) -> list[Li
     return [line for offer in offers for line in wrap(offer, width, rows)]
 
 
-def finished_box(session: ReviewSession, keymap: Keymap, skipped: int, width: int) -> PaneContent:
+def finished_pane(session: ReviewSession, keymap: Keymap, skipped: int, width: int) -> PaneContent:
     lines: list[Line] = [[], *wrap([safe(progress_in_words(session), "bold")], width - MARGINS), []]
     if skipped:
         lines.append(

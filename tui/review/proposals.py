@@ -58,7 +58,7 @@ class Proposals(Extension):
             pressed = safe(self.screen.app.keymap.label(_TRY), "key", _TRY.action)
             yield [pressed, safe(f" runs the gold on {', '.join(self._executor.servers)}", "muted")]
 
-    def box(self, page: Page, width: int) -> PaneContent | None:
+    def pane(self, page: Page, width: int) -> PaneContent | None:
         view, room = page.view, width - MARGINS
         proposals, answers = self._proposed(view)
         lines = list(self._trial_lines(view, room))
@@ -68,14 +68,14 @@ class Proposals(Extension):
 
         label = self.screen.app.keymap.label
         hints = [(_ADOPT, "adopt")] * bool(answers) + [(_CHOOSE, "choose")] * (len(answers) > 1)
-        aside = [
+        status = [
             span
             for binding, meaning in (*hints, (_TRACES, "traces"))
             for span in (safe(f" {label(binding)}", "key", binding.action), safe(f" {meaning} ", "muted"))
         ]
         lines += summary_lines(proposals, answers, view.gold, room)
         title = [safe("Proposals", "title"), safe(" · model-labelled", "muted")]
-        return PaneContent(title, lines, aside, least=min(len(lines), 3))
+        return PaneContent(title, lines, status, least=min(len(lines), 3))
 
     def action_adopt(self) -> None:
         self._adopt(self._answers()[0], move_on=self.screen.page.view.gold.kind == "unknown")

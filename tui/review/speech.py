@@ -25,9 +25,9 @@ class Listening(Extension):
     )
     _pane: SpeechPane | None = None
 
-    def box(self, page: Page, width: int) -> PaneContent | None:
+    def pane(self, page: Page, width: int) -> PaneContent | None:
         if _is_spoken(page):
-            return self._open().box(width)
+            return self._open().pane(width)
         if self._pane:
             self._pane.stop()
         return None

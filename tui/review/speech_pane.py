@@ -102,7 +102,7 @@ class SpeechPane:
         self._page, self._run = page, run
         self._view = _Condition(page.view, self._wanted)
 
-    def box(self, width: int) -> PaneContent:
+    def pane(self, width: int) -> PaneContent:
         view, inner = self._view, width - MARGINS
         blocks, marked = view.blocks(inner)
         losses = view.losses([view.condition])
@@ -113,10 +113,10 @@ class SpeechPane:
         top = len(head) + marked * size
         lines = [*head, *(line for block in blocks for line in block)]
         hearing = self._heard.get(self._run)
-        aside = [safe(f"{self._run} got {hearing}", "muted")] if hearing else []
+        status = [safe(f"{self._run} got {hearing}", "muted")] if hearing else []
         least = len(head) + min(size, 4)
         return PaneContent(
-            self._title(), lines, aside, least=least, focus=(top, len(lines)), pinned=len(head)
+            self._title(), lines, status, least=least, focus=(top, len(lines)), pinned=len(head)
         )
 
     def _title(self) -> Line:
