@@ -21,8 +21,8 @@ from callaudit.audit.project import Project
 from callaudit.review.session import ReviewSession
 from callaudit.sample import load_sample
 from callaudit.tui.app import ReviewApp
-from callaudit.tui.kit.palette import DARK
 from callaudit.tui.settings import Settings
+from callaudit.tui.theme import DARK
 
 COLUMNS, ROWS = 112, 28
 WIDTH, HEIGHT, MARGIN = 9, 20, 12
@@ -33,8 +33,6 @@ STROKES = {
     "╮": "m4.5 20v-5.5q0-4.5-4.5-4.5",
     "╰": "m4.5 0v5.5q0 4.5 4.5 4.5",
     "╯": "m4.5 0v5.5q0 4.5-4.5 4.5",
-    "├": "m4.5 0v20m0-10h4.5",
-    "┤": "m4.5 0v20m0-10h-4.5",
     "└": "m4.5 2v8h4.5",
 }
 PIECES = re.compile(r"─+|━+|[!-~]+(?: [!-~]+)*|\S")
@@ -47,8 +45,7 @@ async def second_turn() -> list[Strip]:
             await pilot.pause(0.5)
             await pilot.press("a")
             await pilot.pause(0.5)
-            canvas = app.review_screen.canvas
-            return canvas.render_lines(canvas.size.region)
+            return app.screen._compositor.render_strips()
 
 
 def colour(of: Color | None) -> str:

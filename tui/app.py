@@ -3,6 +3,13 @@
 Only the first screen is imported at the start. The others, and the help, load when they are first opened.
 """
 
+import asyncio
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual.binding import BindingType
@@ -27,7 +34,7 @@ def _key_commands() -> type[Provider]:
 
 
 class CallauditApp(BaseApp):
-    """An app with the user's settings, the help and the command palette."""
+    """An app with the help and the command palette, which leaves the terminal as it found it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [*APP_KEYS]
     COMMANDS = {_key_commands}  # noqa: RUF012
@@ -38,6 +45,21 @@ class CallauditApp(BaseApp):
             from callaudit.tui.keylist import check_keys
 
             check_keys(self.settings)
+
+    def run(self, **options: Any) -> Any:
+        with _on_the_terminal():
+            return super().run(**options)
+
+    def on_mount(self) -> None:
+        in_charge = threading.current_thread() is threading.main_thread()
+        if sys.platform != "win32" and in_charge and not self.is_headless:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._terminate)
+            self.set_interval(1, _end_without_terminal)
+
+    def _terminate(self) -> None:
+        """Give the terminal back as it was. A second signal ends the process at once."""
+        asyncio.get_running_loop().remove_signal_handler(signal.SIGTERM)
+        self.exit(return_code=128 + signal.SIGTERM)
 
     def action_help(self) -> None:
         from callaudit.tui.help import help_page
@@ -95,3 +117,22 @@ class AdjudicationApp(CallauditApp):
 
     def get_default_screen(self) -> Screen[Any]:
         return self._first_screen
+
+
+def _end_without_terminal() -> None:
+    """A terminal that is not the controlling one closes without a signal, and Textual would spin on it."""
+    if not os.isatty(0):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGHUP)
+
+
+@contextmanager
+def _on_the_terminal() -> Iterator[None]:
+    """Textual draws on stderr and measures stdout, though either may have been redirected."""
+    streams = {"__stdout__": sys.__stdout__, "__stderr__": sys.__stderr__}
+    if terminal := next((stream for stream in streams.values() if stream and stream.isatty()), None):
+        vars(sys).update({name: terminal for name, old in streams.items() if not (old and old.isatty())})
+    try:
+        yield
+    finally:
+        vars(sys).update(streams)

@@ -7,13 +7,11 @@ being left, as commands. Here one worker takes each key to its end, saving inclu
 
 import asyncio
 import os
-import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from inspect import isawaitable
@@ -235,10 +233,6 @@ class BaseApp(App[None], inherit_bindings=False):
         self.theme = settings.theme
         self.text_styles = self._text_styles()
 
-    def run(self, **options: Any) -> Any:
-        with _on_the_terminal():
-            return super().run(**options)
-
     def exit(self, *arguments: Any, **options: Any) -> None:
         self._leaving = True  # keys typed after `q` decide nothing
         super().exit(*arguments, **options)
@@ -250,18 +244,9 @@ class BaseApp(App[None], inherit_bindings=False):
         if self.settings.keys:
             self.set_keymap(self.keymap.for_textual())
         self.theme_changed_signal.subscribe(self, self._use_theme)
-        in_charge = threading.current_thread() is threading.main_thread()
-        if sys.platform != "win32" and in_charge and not self.is_headless:
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._terminate)
-            self.set_interval(1, _end_without_terminal)
 
     def on_unmount(self) -> None:
         self._thread.shutdown()
-
-    def _terminate(self) -> None:
-        """Give the terminal back as it was. A second signal ends the process at once."""
-        asyncio.get_running_loop().remove_signal_handler(signal.SIGTERM)
-        self.exit(return_code=128 + signal.SIGTERM)
 
     def _use_theme(self, theme: Theme) -> None:
         if theme.name != self.settings.theme:
@@ -502,22 +487,3 @@ async def _caught_up(node: DOMNode) -> None:
     if node.is_running and node.call_later(done.set_result, None):
         ends = [] if isinstance(node, App) else [node.task]  # the app has no task of its own
         await asyncio.wait([done, *ends], return_when=asyncio.FIRST_COMPLETED)
-
-
-def _end_without_terminal() -> None:
-    """A terminal that is not the controlling one closes without a signal, and Textual would spin on it."""
-    if not os.isatty(0):
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGHUP)
-
-
-@contextmanager
-def _on_the_terminal() -> Iterator[None]:
-    """Textual draws on stderr and measures stdout, though either may have been redirected."""
-    streams = {"__stdout__": sys.__stdout__, "__stderr__": sys.__stderr__}
-    if terminal := next((stream for stream in streams.values() if stream and stream.isatty()), None):
-        vars(sys).update({name: terminal for name, old in streams.items() if not (old and old.isatty())})
-    try:
-        yield
-    finally:
-        vars(sys).update(streams)

@@ -163,7 +163,8 @@ class ChoiceDialog(Dialog):
         self.finish(self.choices[index].run)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.pick(event.option_index)
+        if self.app.gate.admits(event.time, needs_sight=self.needs_sight(None)):
+            self.pick(event.option_index)
 
     def action_close(self) -> None:
         self.finish(self._cancel)

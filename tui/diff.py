@@ -1,4 +1,4 @@
-"""A gold set against predictions, argument by argument. It shows what judges said, and rules on nothing."""
+"""The difference between a gold and predictions, argument by argument. It only shows what judges said."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ _FEW_ARGUMENTS = 7
 
 
 class Mark(Enum):
+    """How a run's value stands to the gold's."""
+
     NONE = " "
     SAME = "="
     TOLERATED = "≈"
@@ -56,6 +58,8 @@ class Side(NamedTuple):
 
 @dataclass
 class Cell:
+    """What one run has on a row."""
+
     call: int | None
     """Which of the side's calls this row is about."""
     value: Any = ABSENT
@@ -65,7 +69,9 @@ class Cell:
 
 
 @dataclass
-class Row:
+class DiffRow:
+    """A call or an argument of the gold, with each run's value for it."""
+
     function: str
     """Empty on the row that stands for "no call" and the like."""
     call: int | None
@@ -83,9 +89,9 @@ class Row:
         return any(cell.mark.differs for cell in self.cells)
 
 
-def diff(gold: Gold, sides: Sequence[Side] = (), *, empty_is_unfilled: bool = False) -> list[Row]:
+def diff(gold: Gold, sides: Sequence[Side] = (), *, empty_is_unfilled: bool = False) -> list[DiffRow]:
     pairings = [_pairs(gold, side) for side in sides]
-    rows: list[Row] = []
+    rows: list[DiffRow] = []
     for index, call in enumerate(gold.calls):
         rows += _call_rows(call.name, index, call, [pairs.get(index) for pairs in pairings], sides)
     surplus: dict[tuple[str, int], list[int | None]] = {}
@@ -96,7 +102,7 @@ def diff(gold: Gold, sides: Sequence[Side] = (), *, empty_is_unfilled: bool = Fa
                 surplus.setdefault((made.name, names.count(made.name)), [None] * len(sides))[column] = index
                 names.append(made.name)
     if not gold.calls:
-        rows.append(Row("", None, (), None, [Cell(None, mark=_abstention(gold, side)) for side in sides]))
+        rows.append(DiffRow("", None, (), None, [Cell(None, mark=_abstention(gold, side)) for side in sides]))
     for (name, _), indexes in surplus.items():
         rows += _call_rows(name, None, None, indexes, sides, wanted=gold.kind in ("any_call", "unknown"))
     for column, side in enumerate(sides):
@@ -104,7 +110,7 @@ def diff(gold: Gold, sides: Sequence[Side] = (), *, empty_is_unfilled: bool = Fa
     return [row for row in rows if not (empty_is_unfilled and _all_unfilled(row))]
 
 
-def mark_changes(rows: Sequence[Row], before: Gold, after: Gold) -> list[str]:
+def mark_changes(rows: Sequence[DiffRow], before: Gold, after: Gold) -> list[str]:
     """Note on each row what is new since `before`. Returns what has no row, such as a dropped slot."""
     unmatched = list(before.calls)
     earlier: dict[int, GoldCall] = {}
@@ -133,7 +139,7 @@ def mark_changes(rows: Sequence[Row], before: Gold, after: Gold) -> list[str]:
     return notes
 
 
-def _all_unfilled(row: Row) -> bool:
+def _all_unfilled(row: DiffRow) -> bool:
     unfilled = all(cell.value in ("", ABSENT) and not cell.mark.differs for cell in row.cells)
     return len(row.path) == 1 and row.accepted is None and unfilled
 
@@ -178,7 +184,7 @@ def _call_rows(
     sides: Sequence[Side],
     *,
     wanted: bool = False,
-) -> Iterator[Row]:
+) -> Iterator[DiffRow]:
     made = [None if at is None else side.calls[at] for at, side in zip(indexes, sides, strict=True)]
     heads = []
     for at, call, side in zip(indexes, made, sides, strict=True):
@@ -189,10 +195,10 @@ def _call_rows(
             heads.append(Cell(at, call.name, Mark.NONE if wanted else Mark.EXTRA))
         else:
             heads.append(Cell(at, call.name, Mark.SAME if call.name == name else Mark.DIFFERENT))
-    yield Row(name, index, (), None, heads)
+    yield DiffRow(name, index, (), None, heads)
     compared = [head.mark is Mark.SAME for head in heads]
 
-    def rows(path: ArgumentPath, held: dict[Any, Accepted], values: list[Any]) -> Iterator[Row]:
+    def rows(path: ArgumentPath, held: dict[Any, Accepted], values: list[Any]) -> Iterator[DiffRow]:
         insides = [_inside(value) for value in values]
         given = dict.fromkeys(step for inside in insides for step in inside)
         steps = list(dict.fromkeys([*held, *given]))
@@ -205,7 +211,7 @@ def _call_rows(
                 for at, value, compare, holder in zip(indexes, here, compared, values, strict=True)
             ]
             inner = _opened(accepted, here)
-            yield Row(name, index, (*path, step), accepted, cells, opened=inner is not None)
+            yield DiffRow(name, index, (*path, step), accepted, cells, opened=inner is not None)
             if inner is not None:
                 yield from rows((*path, step), inner, here)
 
@@ -234,7 +240,9 @@ def _literal(accepted: Accepted | None, value: Any) -> Mark:
     return Mark.EXTRA if accepted is None else Mark.SAME if accepts(accepted, value) else Mark.DIFFERENT
 
 
-def _add_evidence(rows: Sequence[Row], column: int, verdict: Verdict | None, empty_is_unfilled: bool) -> None:
+def _add_evidence(
+    rows: Sequence[DiffRow], column: int, verdict: Verdict | None, empty_is_unfilled: bool
+) -> None:
     for row in rows:
         cell = row.cells[column]
         unfilled = (cell.mark is Mark.EXTRA and cell.value == "") or (
@@ -256,7 +264,7 @@ def _add_evidence(rows: Sequence[Row], column: int, verdict: Verdict | None, emp
             cell.mark = Mark.DIFFERENT
 
 
-def _concerned(rows: Sequence[Row], column: int, evidence: Evidence) -> Row | None:
+def _concerned(rows: Sequence[DiffRow], column: int, evidence: Evidence) -> DiffRow | None:
     """The deepest row on the evidence's path."""
     if evidence.gold_call is not None:
         of_call = [row for row in rows if row.call == evidence.gold_call]

@@ -9,7 +9,7 @@ from callaudit.calls.item import Conventions
 from callaudit.calls.schema import schema_at
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
-from callaudit.tui.diff import ABSENT, Cell, Mark, Row, Side, diff
+from callaudit.tui.diff import ABSENT, Cell, DiffRow, Mark, Side, diff
 from callaudit.tui.text import Line, between, fit, gap, joined, safe, styled, width_of, wrap
 from callaudit.tui.widgets import MARGINS, PaneContent, share_rows
 
@@ -57,7 +57,7 @@ class Grid:
         self._laid_out: tuple[tuple[int, int, int], list[list[Line]]] | None = None
 
     @property
-    def row(self) -> Row:
+    def row(self) -> DiffRow:
         return self.rows[self.cursor]
 
     @property
@@ -83,7 +83,7 @@ class Grid:
         if not self.go_to(other.row.call, other.row.path):
             self.cursor = min(other.cursor, len(self.rows) - 1)
 
-    def unset(self, row: Row) -> list[str]:
+    def unset(self, row: DiffRow) -> list[str]:
         """The keys that the schema offers at this row, and no row has."""
         declared = schema_at(self.tool(row.function), row.path).get("properties")
         have = {other.path for other in self.rows if other.call == row.call}
@@ -138,7 +138,7 @@ class Grid:
                 while end < len(self.rows) and len(self.rows[end].path) > len(row.path):
                     end += 1
                 self.rows[end:end] = [
-                    Row(row.function, row.call, (*row.path, key), None, [Cell(c.call) for c in row.cells])
+                    DiffRow(row.function, row.call, (*row.path, key), None, [Cell(c.call) for c in row.cells])
                     for key in self.unset(row)
                 ]
 
@@ -176,7 +176,7 @@ class Grid:
             blocks.append([styled(line, click=f"point({index})") for line in block])
         return blocks
 
-    def _long_names(self, row: Row, label: Line, columns: range, width: int) -> list[Line]:
+    def _long_names(self, row: DiffRow, label: Line, columns: range, width: int) -> list[Line]:
         """A function's name takes the whole width rather than break, and a side that differs goes below."""
         same = [column for column in columns if row.cells[column].mark is Mark.SAME]
         if same and len(same) == len(columns):
@@ -198,7 +198,7 @@ class Grid:
             safe(f"[{name}]", "model bold", action) if column == self.side else safe(name, "muted", action)
         ]
 
-    def _label(self, row: Row) -> Line:
+    def _label(self, row: DiffRow) -> Line:
         if row.path:
             step = row.path[-1]
             label = f"[{step}]" if isinstance(step, int) else step
@@ -215,7 +215,7 @@ class Grid:
         line = [*number, safe(row.function, "bold"), *(safe(f" ({note})", "muted") for note in notes)]
         return line + _change(row)
 
-    def _gold_cell(self, row: Row) -> Line:
+    def _gold_cell(self, row: DiffRow) -> Line:
         if not row.path or row.call is None:
             return []
         if row.accepted is None:
@@ -232,7 +232,7 @@ class Grid:
             return [safe("or omit" if row.accepted.optional else "", "muted"), *_change(row)]
         return accepted_line(row.accepted) + _change(row)
 
-    def _side_cell(self, row: Row, column: int) -> Line:
+    def _side_cell(self, row: DiffRow, column: int) -> Line:
         cell, prediction = row.cells[column], self.sides[column].prediction
         if not row.path:
             if cell.value is not ABSENT:
@@ -252,7 +252,7 @@ class Grid:
             return underlined(line, safe(_brief(row.accepted.example())).text)
         return line
 
-    def _notes(self, row: Row, columns: range, width: int) -> list[Line]:
+    def _notes(self, row: DiffRow, columns: range, width: int) -> list[Line]:
         lead = [gap(2), safe(" " * (2 * len(row.path)) + "└ ", "muted")]
         sayers: dict[tuple[str, int], list[str]] = {}
         for column in columns:
@@ -310,7 +310,7 @@ def _brief(value: Any) -> str:
     return spelled(value[:_LONGEST_VALUE] if isinstance(value, str) else value)[:_LONGEST_VALUE]
 
 
-def _change(row: Row) -> Line:
+def _change(row: DiffRow) -> Line:
     return [safe(f" ‹{row.change[:80]}›", "primary")] if row.change else []
 
 

@@ -22,6 +22,8 @@ def settings_path() -> Path:
 
 @dataclass
 class Settings:
+    """What settings.toml holds."""
+
     theme: str = "callaudit-dark"
     keys: dict[str, str] = field(default_factory=dict)
     """A binding's id to its keys, separated by commas."""

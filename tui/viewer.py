@@ -43,7 +43,7 @@ class FullPage(Dialog):
         return False
 
 
-class SearchInput(SafeInput):
+class PageSearch(SafeInput):
     """The field in which a page is searched."""
 
     BINDINGS: ClassVar[list[BindingType]] = [*SEARCH_KEYS]
@@ -68,7 +68,7 @@ class Viewer(FullPage):
         self._reader = Reader(passages, at_end=at_end)
         self._reader.mark(marks)
         self._pane = Pane()
-        self._input = SearchInput()
+        self._input = PageSearch()
         self._field = Horizontal(Label("/ "), self._input, id="field")
         self._field.display = searching
 

@@ -55,7 +55,7 @@ async def test_answers_stand_side_by_side_and_one_key_settles_each(disputed):
     assert [disputed.json("status")[count] for count in ("disputed_turns", "corrected_turns")] == [0, 1]
 
 
-async def test_undo_reaches_an_earlier_sitting_and_redo_restores(disputed):
+async def test_undo_reaches_an_earlier_session_and_redo_restores(disputed):
     async with adjudicating(disputed.db) as lead:
         await lead.press("2")
     async with adjudicating(disputed.db) as lead:

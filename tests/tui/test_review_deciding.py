@@ -23,7 +23,7 @@ def answers(db, question=None):
     return [(made.item, made.label, made.subtype) for made in stored(db, question)]
 
 
-async def test_one_key_accepts_gold_and_verdict_and_the_next_sitting_resumes(hotels):
+async def test_one_key_accepts_gold_and_verdict_and_the_next_session_resumes(hotels):
     async with reviewing(hotels) as mei:
         assert "lisbon" in mei.screen
         assert "saved" not in mei.screen
@@ -50,7 +50,7 @@ async def test_the_seven_attribution_keys(cli, tmp_path):
     assert [answer[1:] for answer in answers(cli.db, "attribution")] == expected
 
 
-async def test_undo_and_redo_reach_across_sittings(hotels, cli):
+async def test_undo_and_redo_reach_across_sessions(hotels, cli):
     async with reviewing(hotels) as mei:
         await mei.press("a", "a")
     async with reviewing(hotels) as mei:

@@ -1,4 +1,4 @@
-"""The project goes away in the middle of a sitting, and comes back."""
+"""The project goes away in the middle of a session, and comes back."""
 
 import asyncio
 import errno

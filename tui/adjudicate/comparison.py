@@ -17,7 +17,9 @@ _Slot = list[GoldCall | None]
 """One call as each gold has it."""
 
 
-class Row(NamedTuple):
+class ComparisonRow(NamedTuple):
+    """A call or an argument, as each gold has it."""
+
     label: str
     cells: Sequence[Line]
     differs: Sequence[bool]
@@ -27,8 +29,8 @@ class Row(NamedTuple):
     values: Sequence[Any] = ()
 
 
-def compare(golds: Sequence[Gold]) -> list[Row]:
-    rows: list[Row] = []
+def compare(golds: Sequence[Gold]) -> list[ComparisonRow]:
+    rows: list[ComparisonRow] = []
     if any(not gold.calls for gold in golds):
         rows.append(
             _plain_row(
@@ -61,9 +63,9 @@ def compare(golds: Sequence[Gold]) -> list[Row]:
     return rows
 
 
-def _plain_row(label: str, texts: Sequence[str], style: str = "") -> Row:
+def _plain_row(label: str, texts: Sequence[str], style: str = "") -> ComparisonRow:
     cells = [[safe(text, style) if text else safe("–", "muted")] for text in texts]
-    return Row(label, cells, [text != texts[0] for text in texts])
+    return ComparisonRow(label, cells, [text != texts[0] for text in texts])
 
 
 def _slots(golds: Sequence[Gold]) -> list[_Slot]:
@@ -104,14 +106,14 @@ def _after(slots: Sequence[_Slot], gold: Gold, column: int, call: GoldCall | Non
 
 def _argument_rows(
     function: str, path: ArgumentPath, holders: Sequence[Mapping[Any, Accepted] | None]
-) -> Iterator[Row]:
+) -> Iterator[ComparisonRow]:
     for step in dict.fromkeys(step for holder in holders for step in holder or ()):
         here = [holder.get(step) if holder else None for holder in holders]
         label = " " * (len(path) + 1) + (f"[{step}]" if isinstance(step, int) else step)
         differs = [not _same(accepted, here[0]) for accepted in here]
         inner = [parts(one.options[0]) if one and len(one.options) == 1 else None for one in here]
         if any(differs) and all(inner) and not any(one and one.malformed for one in here):
-            yield Row(label, [[] for _ in here], [False] * len(here), function, (*path, step))
+            yield ComparisonRow(label, [[] for _ in here], [False] * len(here), function, (*path, step))
             yield from _argument_rows(function, (*path, step), inner)
             continue
         cells = [
@@ -119,7 +121,7 @@ def _argument_rows(
             for accepted, holder in zip(here, holders, strict=True)
         ]
         values = [option.example() for accepted in here if accepted for option in accepted.present]
-        yield Row(label, cells, differs, function, (*path, step), values)
+        yield ComparisonRow(label, cells, differs, function, (*path, step), values)
 
 
 def _same(one: Accepted | None, other: Accepted | None) -> bool:
@@ -152,7 +154,7 @@ class Comparison:
         self.cursor = next((index for index, row in enumerate(self.rows) if any(row.differs)), 0)
 
     @property
-    def row(self) -> Row:
+    def row(self) -> ComparisonRow:
         return self.rows[self.cursor]
 
     def move(self, step: int) -> None:

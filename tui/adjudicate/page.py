@@ -7,7 +7,7 @@ from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.dialogue import Dialogue, needles
 from callaudit.tui.diff import ABSENT, Side
 from callaudit.tui.grid import Grid
-from callaudit.tui.review.panes import blame_name
+from callaudit.tui.review.panes import attribution_name
 
 
 class QuestionPage:
@@ -48,5 +48,5 @@ def candidate_name(question: QuestionView, candidate: CandidateAnswer) -> str:
     if question.name == GOLD:
         return str(candidate.gold) if candidate.gold else "drop the item"
     if question.name == ATTRIBUTION:
-        return blame_name(candidate.label, candidate.subtype)
+        return attribution_name(candidate.label, candidate.subtype)
     return candidate.label.replace("|", ", ") or "none of them"

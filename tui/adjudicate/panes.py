@@ -13,7 +13,7 @@ from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question
 from callaudit.tui.describe import description, facts
 from callaudit.tui.keys import Keymap, hint
 from callaudit.tui.reader import Passage
-from callaudit.tui.review.panes import blame_name, verdict_line
+from callaudit.tui.review.panes import attribution_name, verdict_line
 from callaudit.tui.text import DOT, Line, flow, gap, joined, safe, styled, wrap
 from callaudit.tui.widgets import MARGINS, PaneContent
 
@@ -113,7 +113,7 @@ def _answers_pane(page: QuestionPage, keymap: Keymap, width: int) -> PaneContent
             lines += wrap([safe("judge ", "muted"), *verdict_line(reply.verdict)], width, 1)
         if question.against_other_gold:
             said = "; ".join(
-                f"{d.annotator}: {blame_name(d.label, d.subtype)}" for d in question.against_other_gold
+                f"{d.annotator}: {attribution_name(d.label, d.subtype)}" for d in question.against_other_gold
             )
             lines += wrap([safe(f"Against another gold, {said}", "muted")], width, 2)
     else:
@@ -163,12 +163,13 @@ def details(dispute: DisputeView) -> Iterator[Passage]:
         yield Passage(f"{question_name(question)}: {_state(question)[0].text}", style="title", spaced=True)
         for index, candidate in enumerate([*question.candidates, *filter(None, [question.drop])]):
             source = ["the source"] if question.name == GOLD and index == 0 else []
-            if names := [*source, *candidate.people, *["holds"] * candidate.holds]:
+            holds = ["holds"] if candidate.holds else []
+            if names := [*source, *candidate.people, *holds]:
                 yield Passage(", ".join(names), style="primary bold")
                 yield Passage(candidate_name(question, candidate), [gap(2)])
         for made in question.against_other_gold:
             yield Passage(
-                f"{made.annotator}, against another gold: {blame_name(made.label, made.subtype)}",
+                f"{made.annotator}, against another gold: {attribution_name(made.label, made.subtype)}",
                 style="muted",
             )
     if dispute.remarks or dispute.findings:

@@ -22,7 +22,7 @@ from callaudit.tui.describe import tool_passages
 from callaudit.tui.dialogs import Checklist, Choice, Menu, Prompt, confirmation
 from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import Side
-from callaudit.tui.editor.draft import Draft, read_draft
+from callaudit.tui.editor.draft import GoldDraft, read_draft
 from callaudit.tui.grid import Grid
 from callaudit.tui.reader import Reader
 from callaudit.tui.text import Line
@@ -221,7 +221,7 @@ class AdjudicationScreen(TurnScreen):
         if draft:
             editor.resume(draft)
 
-    def _keep(self, draft: Draft | None) -> None:
+    def _keep(self, draft: GoldDraft | None) -> None:
         page, text = self.page, draft.to_json() if draft else None
         if text != page.dispute.draft:
             page.dispute = replace(page.dispute, draft=text)

@@ -18,7 +18,7 @@ from callaudit.tui.describe import description, facts
 from callaudit.tui.dialogs import Checklist, Choice, Dialog, Menu, Prompt, confirmation
 from callaudit.tui.diff import Side, mark_changes
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS, ArgumentEdits
-from callaudit.tui.editor.draft import Draft, Typing
+from callaudit.tui.editor.draft import GoldDraft, Typing
 from callaudit.tui.grid import Grid
 from callaudit.tui.keys import hint, key
 from callaudit.tui.text import Line, flow, safe, wrap
@@ -51,7 +51,7 @@ class EditorOptions:
     original: Gold
     save: Callable[[Gold, bool], None]
     """Given the gold, and whether its objections were confirmed."""
-    keep: Callable[[Draft | None], None] = lambda draft: None
+    keep: Callable[[GoldDraft | None], None] = lambda draft: None
     objections: Callable[[Gold], Sequence[str]] = lambda gold: ()
     acts: Mapping[str, str] = field(default_factory=dict)
     """The dataset's dialog acts, with their definitions."""
@@ -90,7 +90,7 @@ class CallEditor(Dialog, ArgumentEdits):
     def grid(self) -> Grid:
         return self._grid
 
-    def resume(self, draft: Draft) -> None:
+    def resume(self, draft: GoldDraft) -> None:
         if draft.typing and draft.typing.call < len(self.grid.gold.calls):
             typing = draft.typing
             self.ask_value(typing.call, typing.path, typing.adding, typing.text)
@@ -109,7 +109,7 @@ class CallEditor(Dialog, ArgumentEdits):
         self.grid.cursor = min(self.grid.cursor + 1, len(self.grid.rows) - 1)
 
     def keep_typing(self, typing: Typing | None) -> None:
-        self._options.keep(Draft(gold=self.grid.gold, typing=typing) if typing or self._changed else None)
+        self._options.keep(GoldDraft(gold=self.grid.gold, typing=typing) if typing or self._changed else None)
 
     def compose(self) -> ComposeResult:
         self.redraw()
@@ -274,7 +274,7 @@ class CallEditor(Dialog, ArgumentEdits):
         gold = self.grid.gold
 
         def keep(raw: str) -> None:
-            self._options.keep(Draft(gold=gold, raw=raw))
+            self._options.keep(GoldDraft(gold=gold, raw=raw))
 
         edit_raw(self, gold, text, self.apply, keep, unless_valid=unless_valid)
 

@@ -13,7 +13,7 @@ class Typing(Frozen):
     adding: bool = False
 
 
-class Draft(Frozen):
+class GoldDraft(Frozen):
     """An edited gold that is not saved, with any text that was being typed for it."""
 
     gold: Gold
@@ -22,8 +22,8 @@ class Draft(Frozen):
     """Raw JSON as it stood, well formed or not."""
 
 
-def read_draft(text: str | None) -> Draft | None:
+def read_draft(text: str | None) -> GoldDraft | None:
     try:
-        return Draft.from_json(text) if text else None
+        return GoldDraft.from_json(text) if text else None
     except ValueError:  # a newer release's, which must not keep the turn from opening
         return None

@@ -1,4 +1,4 @@
-"""The ways out of the call editor: raw JSON, and the user's own editor."""
+"""Editing a gold as raw JSON, on a page of its own or in the user's editor."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Between values and the text that people type for them."""
+"""Reading the text that people type as a value, and writing a value as such text."""
 
 import ast
 import json
@@ -25,7 +25,7 @@ _DEEPEST = 40
 
 
 class _NotJson(AuditError):
-    pass
+    """Text that is not JSON, but may still be a Python literal."""
 
 
 def read_value(text: str, schema: Schema) -> Option:

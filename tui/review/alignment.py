@@ -12,12 +12,16 @@ _LOST = "✗"
 
 
 class Version(NamedTuple):
+    """One wording of a request: written, spoken or recognised."""
+
     label: str
     text: str
     lost: Sequence[SpokenValue] = ()
 
 
 class Alignment:
+    """Several wordings, with their matching words in columns."""
+
     def __init__(self, versions: Sequence[Version], pivot: int) -> None:
         """The first version is the written one."""
         self._labels = [safe(version.label, "muted") for version in versions]

@@ -8,25 +8,42 @@ from callaudit.tui.editor.arguments import ARGUMENT_KEYS
 from callaudit.tui.keys import ACCEPT, grouped, key
 
 
-class Blame(NamedTuple):
+class AttributionKey(NamedTuple):
+    """An attribution that one digit gives."""
+
     name: str
     attribution: str
     subtype: str | None
     meaning: str
 
 
-BLAMES = (
-    Blame("none", NO_ERROR, None, "The model is right"),
-    Blame("miss recall", "miss_recall", None, "A call that is needed is absent, or is to the wrong tool"),
-    Blame("temporal", "parameter_error", "temporal", "The right tool, but a wrong date, time or time range"),
-    Blame("missing", "parameter_error", "missing", "The right tool, but a needed argument is left out"),
-    Blame("value", "parameter_error", "value", "The right tool, but another argument has a wrong value"),
-    Blame("extra", "parameter_error", "extra", "The right tool, but with an argument that is not wanted"),
-    Blame("over recall", "over_recall", None, "A call that is not needed"),
+ATTRIBUTIONS = (
+    AttributionKey("none", NO_ERROR, None, "The model is right"),
+    AttributionKey(
+        "miss recall", "miss_recall", None, "A call that is needed is absent, or is to the wrong tool"
+    ),
+    AttributionKey(
+        "temporal", "parameter_error", "temporal", "The right tool, but a wrong date, time or time range"
+    ),
+    AttributionKey(
+        "missing", "parameter_error", "missing", "The right tool, but a needed argument is left out"
+    ),
+    AttributionKey(
+        "value", "parameter_error", "value", "The right tool, but another argument has a wrong value"
+    ),
+    AttributionKey(
+        "extra", "parameter_error", "extra", "The right tool, but with an argument that is not wanted"
+    ),
+    AttributionKey("over recall", "over_recall", None, "A call that is not needed"),
 )
-BLAME_KEYS = [
-    key(str(number + 1), f"blame({number})", f"review.{b.name.replace(' ', '-')}", f"{b.name}: {b.meaning}")
-    for number, b in enumerate(BLAMES)
+ATTRIBUTION_KEYS = [
+    key(
+        str(number + 1),
+        f"attribute({number})",
+        f"review.{b.name.replace(' ', '-')}",
+        f"{b.name}: {b.meaning}",
+    )
+    for number, b in enumerate(ATTRIBUTIONS)
 ]
 NEXT_RUN = key("tab", "next_run(1)", "review.next-run", "Next run", "run")
 EDIT = key("e", "edit", "review.edit", "Open the call editor, or the draft", "edit")
@@ -47,7 +64,7 @@ DECIDING_KEYS = [
         key("n", "note", "review.note", "Add a note", "note"),
         QUESTIONS,
     ),
-    *grouped("Attribution: accepts the gold, and says why the model failed", *BLAME_KEYS),
+    *grouped("Attribution: accepts the gold, and says why the model failed", *ATTRIBUTION_KEYS),
 ]
 CORRECTING_KEYS = [
     *ARGUMENT_KEYS,

@@ -11,7 +11,7 @@ from callaudit.review.actions import CarryForward, KeepDraft, SetGold
 from callaudit.review.view import TurnView
 from callaudit.tui.dialogs import Choice, confirmation
 from callaudit.tui.editor.arguments import ArgumentEdits
-from callaudit.tui.editor.draft import Draft, Typing
+from callaudit.tui.editor.draft import GoldDraft, Typing
 from callaudit.tui.grid import Grid
 from callaudit.tui.keys import hint
 from callaudit.tui.review.base import ReviewBase
@@ -77,7 +77,7 @@ class Correcting(ArgumentEdits):
         if typing:
             if page.draft and not page.draft.typing:
                 page.older_draft = page.draft
-            self._keep(Draft(gold=page.view.gold, typing=typing))
+            self._keep(GoldDraft(gold=page.view.gold, typing=typing))
         elif page.draft and page.draft.typing:
             self._keep(page.older_draft)
 
@@ -134,7 +134,7 @@ class Correcting(ArgumentEdits):
         if draft:
             editor.resume(draft)
 
-    def _keep(self, draft: Draft | None) -> None:
+    def _keep(self, draft: GoldDraft | None) -> None:
         page = self._screen.page
         if draft != page.draft:
             page.draft = draft

@@ -10,8 +10,8 @@ from callaudit.review.actions import Accept, AddNote, AnswerQuestion, Flag, Redo
 from callaudit.review.view import RunReply, TurnView
 from callaudit.tui.dialogs import Checklist, Choice, Menu, Prompt
 from callaudit.tui.review.base import ReviewBase
-from callaudit.tui.review.bindings import BLAMES
-from callaudit.tui.review.panes import answer_to, asked, blame_name
+from callaudit.tui.review.bindings import ATTRIBUTIONS
+from callaudit.tui.review.panes import answer_to, asked, attribution_name
 from callaudit.tui.text import safe
 
 
@@ -36,14 +36,14 @@ class Deciding:
             )
             screen.save("accept", action, partial(screen.reload, ask))
 
-    def action_blame(self, number: int) -> None:
-        screen, page, blame = self._screen, self._screen.page, BLAMES[number]
+    def action_attribute(self, number: int) -> None:
+        screen, page, choice = self._screen, self._screen.page, ATTRIBUTIONS[number]
         reply = page.reply
         if reply is None:
             raise AuditError("No model's answer is shown here, so there is nothing to attribute.")
         others = [r for r in screen.shown_replies() if r is not reply and r.prediction.outcome != "failed"]
         waiting = next((other for other in others if other.answer is None), None)
-        name = blame_name(blame.attribution, blame.subtype)
+        name = attribution_name(choice.attribution, choice.subtype)
 
         def next_run(run: str) -> None:
             screen.page.grid.side = [other.run for other in screen.page.view.replies].index(run)
@@ -54,7 +54,7 @@ class Deciding:
             screen.say(f"Attributed: {name}", "good")
             self._move_on()
 
-        chosen = {reply.run: (blame.attribution, blame.subtype)}
+        chosen = {reply.run: (choice.attribution, choice.subtype)}
         action = Accept(chosen, seconds=screen.seconds())
         screen.save(
             name, action, partial(screen.reload, partial(next_run, waiting.run)) if waiting else moved_on

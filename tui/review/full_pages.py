@@ -1,4 +1,4 @@
-"""The full pages that are one key away from a turn. They are loaded when the first is opened."""
+"""The full pages that are one key away from a turn."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -14,7 +14,7 @@ from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import ABSENT
 from callaudit.tui.reader import Passage
 from callaudit.tui.review.page import Page
-from callaudit.tui.review.panes import blame_name, verdict_line
+from callaudit.tui.review.panes import attribution_name, verdict_line
 from callaudit.tui.text import fit, gap, plain, safe
 from callaudit.tui.viewer import Viewer
 
@@ -70,8 +70,8 @@ def _details(page: Page) -> Iterator[Passage]:
         yield _entry("schema", plain(facts(tool, row.path)))
         yield _entry("", description(tool, row.path))
         for option in row.accepted.options if row.accepted else ():
-            plain = option.fields is None and option.elements is None and not option.omit
-            yield _entry("gold", indented(option.value) if plain else str(option), "gold")
+            literal = option.fields is None and option.elements is None and not option.omit
+            yield _entry("gold", indented(option.value) if literal else str(option), "gold")
         for side, cell in zip(page.grid.sides, row.cells, strict=True):
             yield _entry(side.name, "omitted" if cell.value is ABSENT else indented(cell.value), "model")
     yield _heading("Gold")
@@ -113,7 +113,7 @@ def _history(decisions: Sequence[Decision]) -> Iterator[Passage]:
         if made.question in (UNDO, REDO):
             said = made.question
         elif made.question == ATTRIBUTION:
-            said = f"{made.run}: {blame_name(made.label, made.subtype)}"
+            said = f"{made.run}: {attribution_name(made.label, made.subtype)}"
         else:
             said = f"{made.question}: " + " ".join(
                 filter(None, (made.label, str(made.gold or ""), made.text))

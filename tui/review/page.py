@@ -1,4 +1,4 @@
-"""One view as the screen holds it: the table, the dialogue, and where the reader has got to in them."""
+"""The turn on the review screen: its table and dialogue, the cursor, and where its values come from."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from callaudit.calls.schema import schema_at
 from callaudit.review.view import Finding, RunReply, TurnView
 from callaudit.tui.dialogue import Dialogue, needles, pieces
 from callaudit.tui.diff import ABSENT, Side, mark_changes
-from callaudit.tui.editor.draft import Draft, read_draft
+from callaudit.tui.editor.draft import GoldDraft, read_draft
 from callaudit.tui.grid import Grid
 from callaudit.tui.reader import Needle
 from callaudit.tui.text import Line, Span, safe
@@ -25,7 +25,7 @@ class Page:
         self.grid = Grid(view.gold, view.turn.tools, conventions, sides)
         self.dialogue: Dialogue = before.dialogue if before else Dialogue(view.item, view.number, view.golds)
         self.draft = read_draft(view.draft)
-        self.older_draft: Draft | None = None
+        self.older_draft: GoldDraft | None = None
         """The editor's draft, while a value that is being typed takes its place."""
         values = [o.example() for call in view.gold.calls for a in call.arguments.values() for o in a.present]
         self._echoes = [needle._replace(excerpted=False) for needle in needles(values, "gold")]

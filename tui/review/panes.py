@@ -13,7 +13,15 @@ from callaudit.review.view import Finding, RunReply, TurnView
 from callaudit.tui.describe import description, facts
 from callaudit.tui.diff import Mark
 from callaudit.tui.keys import Keymap, hint
-from callaudit.tui.review.bindings import BLAME_KEYS, BLAMES, FIX, NEXT_RUN, QUESTIONS, SKIPPED, UNDO
+from callaudit.tui.review.bindings import (
+    ATTRIBUTION_KEYS,
+    ATTRIBUTIONS,
+    FIX,
+    NEXT_RUN,
+    QUESTIONS,
+    SKIPPED,
+    UNDO,
+)
 from callaudit.tui.review.page import Page
 from callaudit.tui.text import DOT, Line, flow, gap, joined, safe, styled, width_of, wrap
 from callaudit.tui.widgets import MARGINS, PaneContent
@@ -100,7 +108,7 @@ def verdict_pane(
         row for reply in replies for row in wrap(_reply_line(reply, page), inner, 1 if replies[1:] else 2)
     ]
     if page.reply and page.reply.prediction.outcome != "failed":
-        lines += _blame_keys(page.reply, keymap, inner)
+        lines += _attribution_keys(page.reply, keymap, inner)
     least = len(lines)
     for lead, note in [*(([], offer) for offer in offers), *_notes(page, session, keymap)]:
         lines += wrap(note, inner, 3, lead)
@@ -182,7 +190,7 @@ def finished_pane(session: ReviewSession, keymap: Keymap, skipped: int, width: i
     return PaneContent([safe("Nothing is left in your queue", "title")], lines)
 
 
-def blame_name(attribution: str, subtype: str | None) -> str:
+def attribution_name(attribution: str, subtype: str | None) -> str:
     if attribution == NO_ERROR:
         return "no error"
     return " · ".join(part.replace("_", " ") for part in (attribution, subtype) if part)
@@ -192,7 +200,7 @@ def verdict_line(verdict: Verdict | None) -> Line:
     if verdict is None:
         return [safe("no verdict", "muted")]
     if verdict.status == "fail":
-        name = blame_name(verdict.attribution or "fail", verdict.subtype)
+        name = attribution_name(verdict.attribution or "fail", verdict.subtype)
         line = [safe(f"✗ {name}", "bad bold") if verdict.certain else safe(f"? {name}, unsure", "warn bold")]
     else:
         line = [safe("✓ pass", "good bold") if verdict.status == "pass" else safe("– unscored", "warn bold")]
@@ -221,7 +229,10 @@ def _reply_line(reply: RunReply, page: Page) -> Line:
             gap(2),
         ]
     if reply.answer:
-        line += [safe(f"you: {blame_name(reply.answer.label, reply.answer.subtype)}", "primary bold"), gap(2)]
+        line += [
+            safe(f"you: {attribution_name(reply.answer.label, reply.answer.subtype)}", "primary bold"),
+            gap(2),
+        ]
     if reply.hidden:
         return [*line, safe("Hidden until you answer: why did the model fail, if it did?", "warn")]
     line += verdict_line(reply.verdict)
@@ -232,7 +243,7 @@ def _reply_line(reply: RunReply, page: Page) -> Line:
     return line
 
 
-def _blame_keys(reply: RunReply, keymap: Keymap, width: int) -> list[Line]:
+def _attribution_keys(reply: RunReply, keymap: Keymap, width: int) -> list[Line]:
     """The one in force is bracketed."""
     held: tuple[str | None, str | None] = (None, None)
     if reply.answer:
@@ -240,10 +251,10 @@ def _blame_keys(reply: RunReply, keymap: Keymap, width: int) -> list[Line]:
     elif reply.verdict:
         held = (verdict_label(reply.verdict), reply.verdict.subtype)
     parts = []
-    for blame, binding in zip(BLAMES, BLAME_KEYS, strict=True):
-        name = blame.name if width >= 72 else blame.name.removesuffix(" recall")
+    for choice, binding in zip(ATTRIBUTIONS, ATTRIBUTION_KEYS, strict=True):
+        name = choice.name if width >= 72 else choice.name.removesuffix(" recall")
         part = hint(keymap.label(binding), name, binding.action)
-        in_force = blame.attribution == held[0] and blame.subtype in (None, held[1])
+        in_force = choice.attribution == held[0] and choice.subtype in (None, held[1])
         parts.append([safe("["), *styled(part, "bold"), safe("]")] if in_force else styled(part, "muted"))
     return flow(parts, width, 2 if width >= 79 else 1)
 

@@ -35,6 +35,8 @@ _SHOWN_RESULT = 400
 
 
 class Proposals(Extension):
+    """Shows what models propose as the gold, adopts it, and runs the gold on the user's servers."""
+
     BINDINGS = grouped("Proposals", _ADOPT, _CHOOSE, _TRACES, _TRY)
 
     def __init__(self, screen: ReviewBase) -> None:
@@ -67,7 +69,9 @@ class Proposals(Extension):
         from callaudit.tui.review.traces import summary_lines
 
         label = self.screen.app.keymap.label
-        hints = [(_ADOPT, "adopt")] * bool(answers) + [(_CHOOSE, "choose")] * (len(answers) > 1)
+        hints = [(_ADOPT, "adopt")] if answers else []
+        if len(answers) > 1:
+            hints.append((_CHOOSE, "choose"))
         status = [
             span
             for binding, meaning in (*hints, (_TRACES, "traces"))

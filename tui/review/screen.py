@@ -19,7 +19,7 @@ from callaudit.tui.review.deciding import Deciding
 from callaudit.tui.review.offers import SecondOpinion, SimilarTurns
 from callaudit.tui.review.page import value_sources
 from callaudit.tui.review.proposals import Proposals
-from callaudit.tui.review.speech import Listening
+from callaudit.tui.review.speech import SpeechKeys
 from callaudit.tui.text import DOT, Line, joined, safe
 from callaudit.tui.widgets import PaneContent
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _PAUSE_SECONDS = 1.5
 _SHOWN_TAGS = ("category", "difficulty")
-_EXTENSIONS = (SecondOpinion, Listening, SimilarTurns, Proposals)
+_EXTENSIONS = (SecondOpinion, SpeechKeys, SimilarTurns, Proposals)
 
 
 class ReviewScreen(ReviewBase):

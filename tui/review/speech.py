@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from callaudit.tui.review.speech_pane import SpeechPane
 
 
-class Listening(Extension):
+class SpeechKeys(Extension):
+    """Adds the speech pane and its keys to a spoken turn."""
+
     BINDINGS = grouped(
         "Speech",
         key("space", "play_clip", "speech.play", "Play the clip, or stop it", "play"),

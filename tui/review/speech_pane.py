@@ -40,36 +40,37 @@ class _Condition:
         self.condition = wanted if wanted in self.conditions else next(iter(self.conditions), "")
         self.clip = self.speech.clip(self.condition)
         self.whitelist = view.gold.clarifications
-        self.lost = cache(lambda hearing: self.turn.lost(hearing) or [])
+        self.lost = cache(lambda form: self.turn.lost(form) or [])
         self.blocks = cache(lambda width: self._latest.blocks(width))
 
     @cached_property
     def _latest(self) -> Alignment:
         return self.alignment(self.turn.messages[-1], [self.condition])
 
-    def hearings(self, speech: Speech, conditions: Sequence[str]) -> dict[str, SpeechForm]:
+    def forms(self, speech: Speech, conditions: Sequence[str]) -> dict[str, SpeechForm]:
         found = {"spoken": _SPOKEN} if speech.spoken else {}
         for each in speech.recognitions:
             if each.condition in conditions:
-                engine = each.engine.rpartition("/")[2].removeprefix("whisper-" * (len(conditions) > 1))
-                label = f"{each.condition} {engine}" if len(conditions) > 1 else engine
-                hearing = SpeechForm(input="transcript", condition=each.condition, recogniser=each.engine)
-                found[str(hearing) if label in found else label] = hearing
+                label = each.engine.rpartition("/")[2]
+                if len(conditions) > 1:
+                    label = f"{each.condition} {label.removeprefix('whisper-')}"
+                form = SpeechForm(input="transcript", condition=each.condition, recogniser=each.engine)
+                found[str(form) if label in found else label] = form
         return found
 
     def alignment(self, said: Message, conditions: Sequence[str]) -> Alignment:
         speech = said.speech or Speech()
         versions = [
-            Version(label, hearing.text(said.content, speech) or "", self.lost(hearing))
-            for label, hearing in self.hearings(speech, conditions).items()
+            Version(label, form.text(said.content, speech) or "", self.lost(form))
+            for label, form in self.forms(speech, conditions).items()
         ]
         return Alignment([Version("written", said.content), *versions], pivot=1 if speech.spoken else 0)
 
     def losses(self, conditions: Sequence[str]) -> list[Line]:
         """A value that the rewrite dropped is the gold's problem, so no recogniser is blamed for it."""
-        hearings, lines = self.hearings(self.speech, conditions), []
+        forms, lines = self.forms(self.speech, conditions), []
         for value in self.turn.values:
-            losers = [label for label, hearing in hearings.items() if value in self.lost(hearing)]
+            losers = [label for label, form in forms.items() if value in self.lost(form)]
             if losers:
                 cause = "dropped by the rewrite" if "spoken" in losers else f"misheard by {', '.join(losers)}"
                 lines.append([safe("✗ ", "bad"), safe(str(value), "gold"), safe(f" {cause}", "bad")])
@@ -77,6 +78,8 @@ class _Condition:
 
 
 class SpeechPane:
+    """The content of the speech pane, and the clip that is playing."""
+
     def __init__(self, screen: ReviewBase) -> None:
         self._screen = screen
         self._player = Player()
@@ -97,8 +100,8 @@ class SpeechPane:
         if self._page is None or (page.view.position, run) != (self._page.view.position, self._run):
             self.stop()
             self._waveforms.clear()
-            hearing = self._heard.get(run)
-            self._wanted = (hearing.condition if hearing else "") or self._wanted
+            form = self._heard.get(run)
+            self._wanted = (form.condition if form else "") or self._wanted
         self._page, self._run = page, run
         self._view = _Condition(page.view, self._wanted)
 
@@ -112,8 +115,8 @@ class SpeechPane:
         size = len(blocks[0]) if blocks else 0
         top = len(head) + marked * size
         lines = [*head, *(line for block in blocks for line in block)]
-        hearing = self._heard.get(self._run)
-        status = [safe(f"{self._run} got {hearing}", "muted")] if hearing else []
+        form = self._heard.get(self._run)
+        status = [safe(f"{self._run} got {form}", "muted")] if form else []
         least = len(head) + min(size, 4)
         return PaneContent(
             self._title(), lines, status, least=least, focus=(top, len(lines)), pinned=len(head)
@@ -124,7 +127,7 @@ class SpeechPane:
         if not view.condition:
             return [safe("Speech", "title")]
         place = f" {view.conditions.index(view.condition) + 1}/{len(view.conditions)}"
-        named = [safe(view.condition, "bold"), safe(place * (len(view.conditions) > 1), "muted")]
+        named = [safe(view.condition, "bold"), safe(place if len(view.conditions) > 1 else "", "muted")]
         return joined([[safe("Speech", "title")], named], DOT)
 
     def _sound(self, of: Clip, width: int) -> Line:
