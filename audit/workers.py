@@ -1,8 +1,10 @@
 """Sharing large jobs with worker processes, which only read the project and send their results back.
 
-Work is shared only inside `worker_processes()`, which the command line enters and the Python API does not.
-A worker imports the main script again, so a script without a `__main__` guard would run once in each.
+Work is shared only inside `worker_processes()`, and only in the `callaudit` program itself. A worker imports
+the main script again, so somebody's script without a `__main__` guard would run once more in each.
 """
+
+from __future__ import annotations
 
 import atexit
 import gc
@@ -15,10 +17,10 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from callaudit.store.database import Database
-
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
+
+    from callaudit.store.database import Database
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
@@ -54,7 +56,7 @@ class _Pool:
         except (OSError, NotImplementedError):  # out of processes, or a system without semaphores
             self._size = 0
 
-    def submit(self, waiting: int, *call: Any) -> "Future[Any] | None":
+    def submit(self, waiting: int, *call: Any) -> Future[Any] | None:
         """None if the caller should do it: the workers are still starting, have enough to do, or are lost."""
         started = any(one.done() for one in self._starting)
         if self._executor is None or not started or waiting >= _TASKS_AHEAD * self._size:
@@ -69,11 +71,21 @@ class _Pool:
 
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+_allowed = False
+
+
+def allow_workers() -> None:
+    """For a program whose main script can be imported without running it."""
+    global _allowed
+    _allowed = True
 
 
 @contextmanager
 def worker_processes() -> Iterator[None]:
     """Let the large jobs in this block use the other cores. No worker outlives it."""
+    if not _allowed:
+        yield
+        return
     pool = _Pool()
     token = _pool.set(pool)
     try:
@@ -148,7 +160,11 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-_open_database = cache(Database)
+@cache
+def _open_database(target: str) -> Database:
+    from callaudit.store.database import Database  # `--help` loads this module too
+
+    return Database(target)
 
 
 def _run_in_worker(target: str, work: Callable[[Database, Task], Any], task: Task) -> Any:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from callaudit.audit.workers import allow_workers
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import printable
 from callaudit.commands.help import Command, Group
@@ -136,6 +137,7 @@ def _refuse(message: str) -> int:
 
 
 def main() -> None:
+    allow_workers()
     gc.set_threshold(1_000_000, 10, 10)  # pages of records hold few cycles, and looking for them is costly
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # else it reads every installed package's metadata
     for stream in (sys.stdout, sys.stderr):

@@ -33,6 +33,7 @@ def submit_and_wait(pool, *call):
     print("failed" if future.exception() else "shared", file=sys.stderr)
     return future
 workers._Pool.submit = submit_and_wait
+workers.allow_workers()
 for command in json.loads(sys.argv[1]):
     assert run(command) == 0
 """
@@ -51,6 +52,7 @@ def work(db, task):
     return {task: "worker" if in_worker else "here"}
 
 if __name__ == "__main__":
+    workers.allow_workers()
     with workers.worker_processes():
         workers.expect_job(10**6)
         if sys.argv[1] != "starting":
@@ -149,13 +151,15 @@ def test_several_cores_print_and_store_what_one_does(files, tmp_path):
 def test_a_script_that_calls_the_api_needs_no_main_guard(files, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        f"""import callaudit\n{SMALL_JOBS_COUNT}
+        f"""import callaudit, callaudit.cli\n{SMALL_JOBS_COUNT}
 print("started", flush=True)
 with callaudit.open_project("api.db") as audit:
     audit.import_dataset("weather.jsonl")
     audit.import_run("run.jsonl", "m")
     print(len(audit.verdicts()), len(audit.lint()) > 0)
+assert callaudit.cli.run(["pack", "--for", "a", "--db", "api.db"]) == 0
 """
     )
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.stdout.split(), done.stderr) == (["started", "282", "True"], "")
+    assert (done.stdout.split()[:4], done.stderr) == (["started", "282", "True", "Packed"], "")
+    assert done.stdout.count("started") == 1

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
+from callaudit.audit.workers import worker_processes
 from callaudit.calls.text import counted, one_line, printable
 
 if TYPE_CHECKING:
@@ -139,8 +140,6 @@ def progress_bar() -> Iterator["Progress"]:
 @contextmanager
 def long_job() -> Iterator["Progress"]:
     """A progress bar, for a block whose linting and judging may use the other cores."""
-    from callaudit.audit.workers import worker_processes
-
     with worker_processes(), progress_bar() as progress:
         yield progress
 
