@@ -43,7 +43,7 @@ _FUNCTION_WORDS = frozenset({"a", "an", "and", "at", "by", "for", "in", "is", "o
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?")
 _PART = re.compile(rf"[{HAN}]+|[^\s,{HAN}]+")
-_CONTENT = re.compile(rf"[{HAN}]|(?:(?<![^\s(\[=,{HAN}])-)?\d+|[^\W\d_{HAN}]+")
+_CONTENT = re.compile(rf"[{HAN}]|(?<![^\s(\[=,{HAN}])-\d+(?:\.\d+)?|\d+|[^\W\d_{HAN}]+")
 _DIGITS = re.compile(r"\d+")
 _LETTERS = re.compile(rf"[^\W\d_{HAN}]+")
 _LONG_WORD = 8

@@ -109,7 +109,9 @@ def signed_numerals(text: str) -> set[float]:
 
 def negative_readings(text: str) -> set[float]:
     """The numbers that words make negative: -5 for "5 degrees below zero", -33.9 for "33.9° S"."""
-    return {-float(hit[1] or hit[2]) for hit in _MADE_NEGATIVE.finditer(in_digits(text))}
+    digits = in_digits(text)
+    by_a_word = {-float(hit[1] or hit[2]) for hit in _MADE_NEGATIVE.finditer(digits)}
+    return by_a_word | {number for number in signed_numerals(digits) if number < 0}
 
 
 def sounded(text: str) -> list[str]:

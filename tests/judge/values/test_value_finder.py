@@ -26,6 +26,8 @@ WHOLE, VERBATIM, EQUIVALENT, SPOKEN, LOOSE = Strictness
         (1.5, "1,500 euros", None),
         ("15:30", "at 3:30 pm", EQUIVALENT),
         ("2026-03-05", "March 3 to 5, 2026", EQUIVALENT),
+        (-4, "2x - four", EQUIVALENT),
+        ("7.5, -8.25", "seven point five, minus eight point two five", SPOKEN),
         ("Nguyen", "N-G-U-Y-E-N", SPOKEN),
         (94103, "nine four one zero three", SPOKEN),
         ("city", "both cities", LOOSE),
