@@ -20,7 +20,7 @@ from callaudit.synth.growing.state import BOUNDARIES
 from callaudit.tui.base import BaseApp
 from callaudit.tui.keys import grouped, key
 from callaudit.tui.overview import OverviewScreen, SafeStatic
-from callaudit.tui.text import Line, clip, fit, safe, spread, wrap
+from callaudit.tui.text import Line, cells, clip, fit, safe, spread, wrap
 
 _HEADINGS = ("trigger", "no tool", "other tool", "beyond")
 _CELL_WIDTH = 11
@@ -97,6 +97,8 @@ class CoverageTable(DataTable[Text], inherit_bindings=False):
     def _names(self, row: int) -> Text:
         tool, *others = self.matrix[row][0]
         repeated = row > 0 and self.matrix[row - 1][0][0] == tool
+        if cells(tool) >= self._widths[0] and "." in tool:  # the last part of a dotted name says most
+            tool = "…" + tool.rpartition(".")[2]
         names = [
             safe(tool, "muted" if repeated else "bold"),
             *(safe(f" · {name}") for name in others if name),

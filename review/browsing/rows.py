@@ -81,8 +81,11 @@ class SearchResults:
             return partial(self._fetch, lacking)
         if not self.complete:
             return partial(self._advance, window)
-        nearby = self._lacking(window.start - len(window), window.stop + len(window))
-        return partial(self._fetch, nearby) if nearby else None
+        page = len(window)
+        if not self._lacking(window.start - page, window.stop + page):
+            return None
+        # Reading further than is needed spares a step for each row that the list scrolls.
+        return partial(self._fetch, self._lacking(window.start - page, window.stop + page + page // 2))
 
     def take(self, outcome: dict[int, TurnRow] | AuditError) -> None:
         if isinstance(outcome, AuditError):

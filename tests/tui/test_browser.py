@@ -59,7 +59,7 @@ async def test_filters_are_turned_round_and_removed_by_key_and_by_mouse(hotels):
     async with reviewing(hotels, size=(80, 24)) as mei:
         await look(mei, "b")
         await mei.click("tool")
-        assert "2 turns" in line_with(mei.screen, "▸ hotels.search")
+        assert "2 turns" in line_with(mei.screen, "│ hotels.search")
         assert "2 of 3 turns" in await look(mei, "enter")
         assert "not tool hotels.search" in await look(mei, "!")
         assert "No turn matches" in await look(mei, [*"fapass", "enter"])
@@ -116,6 +116,9 @@ async def test_the_wheel_scrolls_and_b_comes_back_to_the_same_place(cli, tmp_pat
         assert "▸ n112" in left
         assert await look(mei, "escape", "b") == left
         assert "▸ n2 " in await look(mei, [*"/none", "enter"], ["c", "down", "down"])
+        assert "▸ n199" in await look(mei, [*"/none", "enter"], ["c", "end"])
+        await look(mei, [*"/none", "enter"], [*"/n19", "enter", "down", "down", "enter"], "a")
+    assert decided(cli.db) == [("n191", "picked")]
 
 
 async def test_keys_work_during_a_slow_search_and_review_waits_for_its_end(hotels, monkeypatch):

@@ -26,7 +26,7 @@ async def test_rows_are_added_as_the_cursor_comes_near_and_two_clicks_open_a_cel
         assert "row 250 of 250" in mei.screen
         await mei.click("tool245")
         assert re.search(r"tool245 +▸ +! 1 \(0\)", mei.screen)
-        await mei.click("tool245")
+        await mei.click("▸")
         await mei.press("a")
     assert [(made.item, made.selection) for made in stored(cli.db, "gold")] == [("n245", "search")]
 

@@ -13,7 +13,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical
 from textual.message import Message
-from textual.widgets import Input
+from textual.widgets import Input, Static
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
@@ -106,6 +106,7 @@ class BrowserScreen(OverviewScreen):
             yield SafeStatic(id="filter-key")
             yield FilterBar()
         yield SafeStatic(id="chart-note")
+        yield Static(id="top-edge")  # a new title on the box itself would repaint all its rows
         with Vertical(id="turns"):
             yield self._table
             yield SafeStatic(id="no-turns")
@@ -124,10 +125,10 @@ class BrowserScreen(OverviewScreen):
         self.query_one("#chart-note", SafeStatic).show(self._chart_note())
         self.query_one("#no-turns", SafeStatic).show(self._why_empty())
         self.query_one(TurnPreview).show_row(table.results.row(table.cursor), table.results.words)
-        frame, count = self.query_one("#turns"), table.results.count
+        edge, count = self.query_one("#top-edge"), table.results.count
         place = f"{table.cursor + 1:,} of {count:,}" if table.cursor < count else None
-        if place != frame.border_title:
-            frame.border_title = place
+        if place != edge.border_title:
+            edge.border_title = place
 
     def key_pressed(self) -> None:
         self._waiting = None
@@ -219,8 +220,7 @@ class BrowserScreen(OverviewScreen):
     def _search_again(self, *, keep_place: bool = False) -> None:
         self.asked.charted = self._waiting = None
         self.results = self._new_results()
-        if self.results.count > self._table.results.count:  # keys typed ahead may move beyond the old list
-            self._table.show(self.results)
+        self._table.outdated = True
         if not keep_place:
             self._table.move_cursor(0)
 
@@ -282,7 +282,7 @@ class BrowserScreen(OverviewScreen):
         self._table.move_cursor(index)
 
     def action_last(self) -> None:
-        self._table.move_cursor(self._table.results.count)
+        self._table.move_cursor(self.results.count - 1)
         if not self.results.complete:
             self._waiting = self.action_last
 

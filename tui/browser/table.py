@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from rich.segment import Segment
 from textual import events
+from textual.cache import LRUCache
 from textual.geometry import Region, Size, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -65,9 +66,14 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__()
         self.results = results
         self.cursor = cursor
+        self.outdated = False
+        """Newer results are on their way, and keys typed ahead may move the cursor beyond these."""
         self._first_top = top
         self._longest_name = 0
         self._columns: list[Column] = []
+        self._text_styles = self.app.text_styles
+        self._strips: LRUCache[tuple[int, bool], Strip] = LRUCache(500)
+        """Drawn rows, by their index and by whether they have the cursor."""
 
     @property
     def window(self) -> range:
@@ -77,6 +83,8 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
 
     def show(self, results: SearchResults) -> None:
         """Draw these results, which may have grown since the last call."""
+        if results is not self.results:
+            self._strips.clear()
         self.results = results
         self._longest_name = max([self._longest_name, *map(_name_width, results.rows.values())])
         if results.complete:
@@ -85,11 +93,14 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
         else:  # keep the place until the search has got there
             rows = max(results.count, self.window.stop, self.cursor + 1)
         self.virtual_size = Size(0, rows + 1)
+        if self.outdated:
+            self.outdated = False
+            self._scroll_to_cursor(self.window.start)
         self.refresh()
 
     def move_cursor(self, index: int, scroll_by: int = 0) -> None:
         self.refresh_line(self.cursor + 1)
-        self.cursor = clamp(index, 0, max(self.results.count - 1, 0))
+        self.cursor = max(0, index if self.outdated else min(index, self.results.count - 1))
         self.refresh_line(self.cursor + 1)
         self._scroll_to_cursor(self.window.start + scroll_by)
 
@@ -108,24 +119,37 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self.vertical_scrollbar.position = new_value  # ScrollView skips this before the bar is shown
         self.app.redraw()  # other rows must be read
 
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._columns = self._fit_columns(self.scrollable_content_region.width)
+        columns = self._fit_columns(self.scrollable_content_region.width)
+        if (columns, self.app.text_styles) != (self._columns, self._text_styles):
+            self._columns, self._text_styles = columns, self.app.text_styles
+            self._strips.clear()
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        index, style = self.scroll_offset.y + y - 1, self.rich_style
         if y == 0:
-            line = [gap(2), *self._joined([safe(column.title, "muted")] for column in self._columns)]
-        elif index >= self.results.count:
-            line = []
-        else:
-            line = [safe("▸ " if index == self.cursor else "  ", "primary"), *self._cells(index)]
-            if index == self.cursor:
-                style += self.get_component_rich_style("turn-table--cursor")
+            return self._strip([gap(2), *self._joined([safe(one.title, "muted")] for one in self._columns)])
+        index = self.scroll_offset.y + y - 1
+        current, row = index == self.cursor, self.results.row(index)
+        mark = safe("▸ " if current else "  ", "primary")
+        if row is None:
+            return self._strip([mark, safe("…", "muted")] if index < self.results.count else [])
+        if (index, current) not in self._strips:
+            line = [mark, *self._joined(one.cell(row, one.width) for one in self._columns)]
+            self._strips[index, current] = self._strip(line, highlighted=current)
+        return self._strips[index, current]
+
+    def _strip(self, line: Line, *, highlighted: bool = False) -> Strip:
+        style = self.get_component_rich_style("turn-table--cursor") if highlighted else self.rich_style
         segments = [Segment(span.text, style + self.app.text_styles[span.style]) for span in line]
-        return Strip(segments).adjust_cell_length(self.size.width, style)
+        return Strip(segments).adjust_cell_length(self.size.width, style).simplify()
 
     def _scroll_to_cursor(self, top: int) -> None:
         """Scroll to `top`, or as near to it as leaves the cursor in view."""
@@ -146,12 +170,6 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
             columns.append(Column("by", width // 14, _annotators_cell))
         spare = max(1, width - sum(column.width + _GUTTER for column in columns))
         return [column._replace(width=column.width or spare) for column in columns]
-
-    def _cells(self, index: int) -> Line:
-        row = self.results.row(index)
-        if row is None:
-            return [safe("…", "muted")]
-        return self._joined(column.cell(row, column.width) for column in self._columns)
 
     def _joined(self, texts: Iterable[Line]) -> Line:
         fitted = (fit(text, column.width) for text, column in zip(texts, self._columns, strict=True))

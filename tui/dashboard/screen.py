@@ -159,17 +159,20 @@ class DashboardScreen(OverviewScreen):
         name = self.pending[0]
         section = self._sections[name]
         charts = [ChartData(name, [str(outcome)])] if isinstance(outcome, AuditError) else outcome
-        focused = self.focused
+        outdated = list(section.children)
         async with section.batch():
-            await section.remove_children()
             await section.mount_all(map(Chart, charts))
-        # The focus stays on its bar, or goes to the one that has replaced it.
-        bars = self._bars()
+            self._keep_focus([bar for bar in self._bars() if bar.parent not in outdated])
+            await section.remove_children(outdated)
+        self.pending.pop(0)
+        self._work_on(figures)
+
+    def _keep_focus(self, bars: list[BarRow]) -> None:
+        """If the focused bar is not among these, focus the one that replaces it, or else the first."""
+        focused = self.focused
         if bars and focused not in bars:
             same = [bar for bar in bars if isinstance(focused, BarRow) and _same_turns(bar, focused)]
             self.set_focus((same or bars)[0], scroll_visible=False)
-        self.pending.pop(0)
-        self._work_on(figures)
 
     def _report_scoring(self, step: str, done: int, total: int | None) -> None:
         """Called on the scoring thread, which must not slow a review that has gone on."""
