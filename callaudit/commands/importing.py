@@ -162,7 +162,9 @@ def import_dataset(
 def _describe_import(result: "Imported") -> None:
     dataset = result.dataset
     size = f"{counted(dataset.items, 'item')}, {counted(dataset.turns, 'turn')}"
-    if result.unchanged:
+    if result.misread:
+        say(f'"{dataset.name}" was left as an earlier release read it ({size}).')
+    elif result.unchanged:
         say(f'Nothing changed: "{dataset.name}" already holds this ({size}).')
     elif carried := result.carried:
         say(f'Updated "{dataset.name}": {size}, of which {carried.unchanged_turns:,} unchanged.')
