@@ -18,8 +18,7 @@ from callaudit.commands.help import parameters
 from callaudit.reference import with_reference
 
 ROOT = Path(__file__).resolve().parents[1]
-SAMPLE = ROOT / "callaudit" / "sample"
-PAGES = [str(path.relative_to(ROOT)) for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]
+PAGES = [str(path.relative_to(ROOT)) for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md")))]
 COMMANDS = {command.name: command for commands in commands_by_task().values() for command in commands}
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.S | re.M)
 
@@ -67,12 +66,17 @@ def carry_out(line):
         assert run(words[1:]) == 0, line
 
 
-def test_the_readme(follow, tmp_path):
-    shutil.copy(SAMPLE / "assistant.jsonl", tmp_path / "BFCL_v4_live_multiple.json")
-    (tmp_path / "results" / "Qwen_Qwen3-8B").mkdir(parents=True)
-    shutil.copy(SAMPLE / "steady.jsonl", tmp_path / "results" / "Qwen_Qwen3-8B")
-    assert follow("README.md").json("agree")["annotators"].keys() == {"mei", "ana"}
-    assert (tmp_path / "audited" / "BFCL_v4_live_multiple.json").exists()
+def test_the_readme(follow, data, tmp_path):
+    for folder in ("", "possible_answer"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        shutil.copy(data / "bfcl/data" / folder / "BFCL_v4_live_multiple.json", tmp_path / folder)
+    shutil.copytree(data / "bfcl/results/Qwen_Qwen3-8B", tmp_path / "results/Qwen_Qwen3-8B")
+    project = follow("README.md")
+    assert project.json("status")["datasets"]["BFCL_v4_live_multiple"]["format"] == "bfcl"
+    assert project.json("score")["runs"]["qwen3-8b"]["scored"] == 1053
+    assert project.json("agree")["annotators"].keys() == {"mei", "ana"}
+    for file in ("BFCL_v4_live_multiple.json", "possible_answer/BFCL_v4_live_multiple.json"):
+        assert (tmp_path / "audited" / file).read_bytes() == (tmp_path / file).read_bytes()
 
 
 def test_verifying_a_gold_set(follow):
@@ -128,7 +132,7 @@ def test_links_paths_and_imports_resolve(page):
         target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
-    folders = "agreement|audit|benchmarks|calls|datasets|judge|llm|store|synth|tests|tui"
+    folders = "agreement|audit|benchmarks|calls|datasets|judge|llm|review|store|synth|tests|tui"
     for path in re.findall(rf"[` ]((?:{folders})/[\w/*.]*[\w/])", text_of(page)):
         assert any(ROOT.glob(path)), path
     for statement in re.findall(r"^from callaudit.*", text_of(page), re.M):
