@@ -18,7 +18,10 @@ from callaudit.commands.help import parameters
 from callaudit.reference import with_reference
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [str(path.relative_to(ROOT)) for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md")))]
+PAGES = [
+    str(path.relative_to(ROOT))
+    for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md")))
+]
 COMMANDS = {command.name: command for commands in commands_by_task().values() for command in commands}
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.S | re.M)
 
