@@ -27,8 +27,8 @@ Value = TypeVar("Value")
 
 TASK_TURNS = 100
 """The turns in one task: enough to pay for sending it, and few enough that nobody waits long for the last."""
-_FEWEST_TURNS = 1_500
-"""A smaller job is over before a worker has started."""
+_FEWEST_TURNS = 5_000
+"""Linted or judged. A smaller job is over before a worker has started."""
 _MOST_WORKERS = 3
 _TASKS_AHEAD = 3
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from callaudit.audit.judging.judges import make_judge
-from callaudit.audit.workers import TASK_TURNS, expect_job, run_tasks
+from callaudit.audit.workers import TASK_TURNS, run_tasks
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions
@@ -50,7 +50,6 @@ class Rules:
 
     def apply(self, db: Database, items: Sequence[ItemToJudge]) -> dict[int, dict[int, Verdict]]:
         """The verdicts by first position, then by turn number. The items are in source order."""
-        expect_job(sum(len(item.answered) for item in items))
         return run_tasks(db, self._judge, _tasks(items))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from callaudit.audit.judging.judges import IMPORTED, JudgeChoice
 from callaudit.audit.judging.rules import ItemToJudge, Rules, rule_safely
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.workers import expect_job
 from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold
@@ -142,6 +143,8 @@ class Verdicts:
             items.append((turns, inputs, current))
             if not _complete(inputs, current):
                 lacking[inputs.first] = inputs
+        # The pages to come are likely to lack as many as this one.
+        expect_job((self.dataset.turns - positions.start) * len(lacking) // len(items))
         fresh = self._rule(lacking, corrected)
         judged = {inputs.first: fresh.get(inputs.first, current) for _, inputs, current in items}
         if by_model := self._stored(self.choice.variant or None, positions):

@@ -37,6 +37,11 @@ def redraw_tiers(project: Project, dataset: Dataset) -> None:
     _rank(project, dataset, no_progress, redraw=True)
 
 
+def expect_ranking(project: Project, dataset: Dataset) -> None:
+    """Start the workers if they will help: each turn may need linting, and judging for each run."""
+    expect_job(dataset.turns * (1 + len(project.runs(dataset))))
+
+
 def ranks_in(order: Sequence[int]) -> list[int]:
     """Each position's place in this order."""
     ranks = [0] * len(order)
@@ -46,7 +51,7 @@ def ranks_in(order: Sequence[int]) -> list[int]:
 
 
 def _rank(project: Project, dataset: Dataset, progress: Progress, redraw: bool) -> None:
-    expect_job(dataset.turns)
+    expect_ranking(project, dataset)
     from callaudit.audit.ranking.suspicion import store_suspicion  # slow to load, and seldom needed
 
     db = project.db

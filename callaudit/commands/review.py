@@ -138,14 +138,13 @@ def starting_up() -> Iterator[None]:
 
 def bring_up_to_date(project: "Project", dataset: "Dataset") -> None:
     """Lint and rank if that is due, with a bar so that nobody waits at a blank terminal."""
-    from callaudit.audit.ranking.orders import ensure_ranks
+    from callaudit.audit.ranking.orders import ensure_ranks, expect_ranking
     from callaudit.audit.ranking.versions import has_current_ranks
-    from callaudit.audit.workers import expect_job
 
     if has_current_ranks(project, dataset):
         return
     with long_job() as progress:
-        expect_job(dataset.turns)
+        expect_ranking(project, dataset)
         with starting_up():  # the screen is needed next, and the workers take as long to start
             import callaudit.tui.app  # noqa: F401
         ensure_ranks(project, dataset, progress)
