@@ -146,7 +146,9 @@ class RepeatDetector:
             return False
         # Amid quick work, or at the pace of reading, two intervals are equal by chance too often.
         needed = 2 if pace.after_rest and interval < _REST + _EVEN else 3
-        return pace.intervals >= needed and pace.unevenness <= _EVEN
+        # After a rest, each further interval makes up for some of a busy machine's unevenness.
+        allowed = _EVEN * min(pace.intervals - 1, 4) if needed == 2 else _EVEN
+        return pace.intervals >= needed and pace.unevenness <= allowed
 
     def _is_nearly_even(self) -> bool:
         pace = self._pace()
