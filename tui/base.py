@@ -46,6 +46,8 @@ _HELD = "The key is held down. Its further repeats decide nothing."
 _WAITING = [safe("Waiting for the project…", "warn")]
 _MARKS = {"good": "✓ ", "warn": "! ", "bad": "✗ "}
 _MESSAGE_ROWS = 4
+_ANY_ACTION = Binding("enter", "")
+"""Stands for a key in the command palette, which may run an action that decides."""
 
 
 class BaseScreen(Screen[None], inherit_bindings=False):
@@ -155,7 +157,10 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
     @property
     def active_bindings(self) -> dict[str, ActiveBinding]:
-        """As Textual has them, but the footer gets its keys in our order, and only as many as fit."""
+        """The bindings as the footer reads them: its keys in our order, and only as many as fit.
+
+        A Footer shows all keys in their declared order, so at 80 columns `q` and `?` would be out of view.
+        """
         hidden = super().active_bindings
         for name, active in hidden.items():
             if active.binding.show:
@@ -409,7 +414,7 @@ class BaseApp(App[None], inherit_bindings=False):
             return
         if isinstance(screen, BaseScreen):
             needs_sight = screen.needs_sight(binding)
-        else:  # the command palette, from which any action can be run
+        else:
             needs_sight = self.host.needs_sight(_ANY_ACTION)
         quitting = binding is not None and binding.action == "quit"
         if not quitting and not await self._admits(event, needs_sight=needs_sight):
@@ -467,9 +472,6 @@ class BaseApp(App[None], inherit_bindings=False):
             stray.add(event)
             self._stray = stray
         return True
-
-
-_ANY_ACTION = Binding("enter", "")
 
 
 def _bindings_of(screen: Screen[Any]) -> dict[str, ActiveBinding]:

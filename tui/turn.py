@@ -213,9 +213,12 @@ class TurnScreen(BaseScreen):
         rows = height - len(contents) - 2
         reader.space(height >= TALL)
         # The calls come before all but the end of a long dialogue, which gets what they leave.
-        ending = max(1, min(reader.height(width - MARGINS, rows), max(4, rows // 4)))
-        _, *heights = _heights([PaneContent([], [[]] * ending, least=4), *contents], rows)
-        self._show_dialogue(reader, width, rows - sum(heights), joined=True)
+        whole = max(1, reader.height(width - MARGINS, rows))
+        ending = PaneContent([], [[]] * min(whole, max(4, rows // 4)), least=4)
+        _, *heights = _heights([ending, *contents], rows)
+        dialogue = min(whole, rows - sum(heights))
+        heights[-1] = rows - dialogue - sum(heights[:-1])  # spare rows go where dialogs open
+        self._show_dialogue(reader, width, dialogue, joined=True)
         self._show_panes(contents, heights, width, joined=True)
 
     def _show_dialogue(self, reader: Reader, width: int, rows: int, *, joined: bool) -> None:

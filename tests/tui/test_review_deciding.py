@@ -77,7 +77,11 @@ async def test_keys_typed_ahead_decide_only_the_turn_that_was_shown(hotels):
     assert [made.item for made in stored(hotels, "gold")] == ["lisbon", "beijing"]
 
 
-async def test_a_turn_that_was_covered_by_a_page_has_not_been_shown(hotels):
+@pytest.mark.parametrize("colour", [True, False])
+async def test_a_turn_that_was_covered_by_a_page_has_not_been_shown(hotels, monkeypatch, colour):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    if not colour:
+        monkeypatch.setenv("NO_COLOR", "1")
     async with reviewing(hotels) as mei:
         await mei.type_ahead("a", "?")
         assert "Help" in mei.screen

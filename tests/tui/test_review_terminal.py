@@ -52,6 +52,18 @@ def test_a_key_at_each_paint_is_never_lost_and_a_burst_decides_one_turn(cli, tmp
     assert [made.item for made in stored(cli.db)] == [f"item-{number:03}" for number in range(41)]
 
 
+def test_a_correction_sent_in_one_burst_lands_in_its_dialog_and_the_footer_can_be_clicked(cli, tmp_path):
+    many(cli, tmp_path, 2)
+    with review(cli.db) as terminal:
+        terminal.wait_for("a accept")
+        terminal.send("\rPanamx\x7fa\r")
+        terminal.wait_for("Corrected")
+        terminal.wait_for("a accept")
+        terminal.send("\x1b[<0;4;40M\x1b[<0;4;40m")
+        terminal.wait_for("item-001")
+    assert '="Panama"' in str(stored(cli.db)[0].gold)
+
+
 def hold(terminal, key, delay, interval):
     """Repeat on a keyboard's own clock until the screen says that it has noticed, and a little longer."""
     terminal.send(key)

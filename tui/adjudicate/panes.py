@@ -54,7 +54,7 @@ def contents(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[
         return found
     about = [facts(tool, row.path) if row.path else [], [safe(description(tool, row.path))]]
     schema = wrap(
-        joined([part for part in about if part and part[0].text], DOT), inner, 4 if room > 12 else 1
+        joined([part for part in about if part and part[0].text], DOT), inner, 4
     )
     return [
         *found,

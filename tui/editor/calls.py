@@ -127,7 +127,7 @@ class CallEditor(Dialog, ArgumentEdits):
         wanted = [len(content.lines) for content in contents.values()]
         heights = share_rows(wanted, [content.least for content in contents.values()], rows)
         if left:  # beside the dialogue, it covers all the other panes
-            heights[0] += rows - sum(heights)
+            heights[1] += rows - sum(heights)
         self._frame.styles.margin = (0, 0, 0, left)
         for (pane, content), height in zip(contents.items(), heights, strict=True):
             pane.show(content, width, height, joined=pane is not self._panes[-1])
