@@ -253,7 +253,7 @@ class Checklist(Menu, inherit_bindings=False):
         self.finish(partial(self._done, self._options.selected))
 
 
-class Prompt(ChoiceDialog):
+class TextPrompt(ChoiceDialog):
     """A line of text, with choices that narrow as it is typed.
 
     `check` describes the text, or raises AuditError; then it cannot be submitted. With `completing`, Enter

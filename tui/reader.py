@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from callaudit.review.mentions import lowered, occurrences
-from callaudit.tui.text import Line, Span, between, breaks, gap, safe, shown, width_of
+from callaudit.tui.text import Line, TextSpan, between, breaks, gap, safe, shown, width_of
 
 _BLOCK = 2_000
 """The most characters that are wrapped at once."""
@@ -269,7 +269,7 @@ class Reader:
                 marks.append(
                     (offset, offset + len(needle.text), "match-current" if is_current else needle.style)
                 )
-        line: list[Span] = []
+        line: list[TextSpan] = []
         done = block.start
         for start, end, style in _uncovered(marks):
             start, end = max(start, done), min(end, block.end)

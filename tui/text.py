@@ -14,7 +14,7 @@ from callaudit.calls.text import printable
 LONGEST_SPAN = 20_000
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     """A piece of text in one style."""
 
     text: str
@@ -24,7 +24,7 @@ class Span(NamedTuple):
     """The action that a click runs. Never built from data."""
 
 
-Line = list[Span]
+Line = list[TextSpan]
 
 
 def shown(raw: str) -> str:
@@ -34,8 +34,8 @@ def shown(raw: str) -> str:
     return printable(raw, LONGEST_SPAN).replace("\n", "↵").replace("\t", "  ")
 
 
-def safe(raw: str, style: str = "", click: str = "") -> Span:
-    return Span(shown(raw), style, click)
+def safe(raw: str, style: str = "", click: str = "") -> TextSpan:
+    return TextSpan(shown(raw), style, click)
 
 
 DOT = safe(" · ", "muted")
@@ -49,15 +49,15 @@ def cells(text: str) -> int:
     return len(text) if text.isascii() else cell_len(text)
 
 
-def width_of(line: Sequence[Span]) -> int:
+def width_of(line: Sequence[TextSpan]) -> int:
     width = 0
     for text, _, _ in line:  # the hottest loop of a frame, hence no calls in it
         width += len(text) if text.isascii() else cell_len(text)
     return width
 
 
-def gap(width: int, style: str = "") -> Span:
-    return Span(" " * width, style)
+def gap(width: int, style: str = "") -> TextSpan:
+    return TextSpan(" " * width, style)
 
 
 def cut(line: Line, width: int) -> Line:
@@ -76,7 +76,7 @@ def clip(line: Line, width: int) -> Line:
     """At most `width` cells, with an ellipsis if some are lost."""
     if width_of(line) <= width:
         return line
-    return [*cut(line, width - 1), Span("…", "muted")] if width > 0 else []
+    return [*cut(line, width - 1), TextSpan("…", "muted")] if width > 0 else []
 
 
 def fit(line: Line, width: int) -> Line:
@@ -93,10 +93,10 @@ def spread(left: Line, right: Line, width: int) -> Line:
 
 def styled(line: Line, style: str = "", click: str = "") -> Line:
     """Lay a style, and an action, under those that the spans have."""
-    return [Span(span.text, f"{style} {span.style}", span.click or click) for span in line]
+    return [TextSpan(span.text, f"{style} {span.style}", span.click or click) for span in line]
 
 
-def joined(parts: Iterable[Line], separator: Span) -> Line:
+def joined(parts: Iterable[Line], separator: TextSpan) -> Line:
     line: Line = []
     for part in parts:
         if part:
@@ -137,7 +137,7 @@ def breaks(text: str, width: int) -> Iterator[tuple[int, int]]:
             return
 
 
-def wrap(line: Line, width: int, most: int | None = None, lead: Sequence[Span] = ()) -> list[Line]:
+def wrap(line: Line, width: int, most: int | None = None, lead: Sequence[TextSpan] = ()) -> list[Line]:
     """Rows of `width` cells, hanging after `lead`. The last of `most` rows ends in an ellipsis if it must."""
     indent = width_of(lead)
     width -= indent
@@ -160,7 +160,7 @@ def between(line: Line, start: int, end: int) -> Line:
         if end <= 0:
             break
         if start < len(span.text):
-            part.append(Span(span.text[max(start, 0) : end], span.style, span.click))
+            part.append(TextSpan(span.text[max(start, 0) : end], span.style, span.click))
         start -= len(span.text)
         end -= len(span.text)
     return part

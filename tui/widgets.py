@@ -18,7 +18,20 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from callaudit.tui.base import BaseApp
-from callaudit.tui.text import DOT, Line, Span, cells, clip, fit, gap, joined, safe, shown, spread, width_of
+from callaudit.tui.text import (
+    DOT,
+    Line,
+    TextSpan,
+    cells,
+    clip,
+    fit,
+    gap,
+    joined,
+    safe,
+    shown,
+    spread,
+    width_of,
+)
 from callaudit.tui.theme import TextStyles
 
 MARGINS = 4
@@ -219,7 +232,7 @@ def _title(content: PaneContent, more: Line, width: int) -> Line:
     right = clip(more or content.status, room - 3)
     if not right or (room <= 9 and not more):
         return left
-    rule = Span(f" {'─' * (room - width_of(right) - 2)} ", "edge")
+    rule = TextSpan(f" {'─' * (room - width_of(right) - 2)} ", "edge")
     return [*left, rule, *right]
 
 

@@ -53,9 +53,7 @@ def contents(page: QuestionPage, keymap: Keymap, width: int, room: int) -> list[
     if not row.function:
         return found
     about = [facts(tool, row.path) if row.path else [], [safe(description(tool, row.path))]]
-    schema = wrap(
-        joined([part for part in about if part and part[0].text], DOT), inner, 4
-    )
+    schema = wrap(joined([part for part in about if part and part[0].text], DOT), inner, 4)
     return [
         *found,
         PaneContent([safe(place(row.path) or row.function, "title")], schema or [[]], optional=True),

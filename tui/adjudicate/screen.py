@@ -19,7 +19,7 @@ from callaudit.tui.adjudicate.bindings import DROP, KEYS, KIND_KEYS, LOOKING_KEY
 from callaudit.tui.adjudicate.comparison import Comparison
 from callaudit.tui.adjudicate.page import QuestionPage, candidate_name, question_name
 from callaudit.tui.describe import tool_passages
-from callaudit.tui.dialogs import Checklist, Choice, Menu, Prompt, confirmation
+from callaudit.tui.dialogs import Checklist, Choice, Menu, TextPrompt, confirmation
 from callaudit.tui.dialogue import Dialogue
 from callaudit.tui.diff import Side
 from callaudit.tui.editor.draft import GoldDraft, read_draft
@@ -120,7 +120,7 @@ class AdjudicationScreen(TurnScreen):
             if text.strip():
                 self.save(f"note: {text}", AddNote(text.strip()), partial(self.later, self._view, show_again))
 
-        self.open(Prompt("Note", note))
+        self.open(TextPrompt("Note", note))
 
     def action_undo(self) -> None:
         self._reverse("undo", Undo(), "Undone")

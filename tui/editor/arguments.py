@@ -13,7 +13,7 @@ from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
 from callaudit.tui.base import BaseScreen
 from callaudit.tui.describe import description, facts, members
-from callaudit.tui.dialogs import Choice, Menu, Prompt
+from callaudit.tui.dialogs import Choice, Menu, TextPrompt
 from callaudit.tui.diff import ABSENT, Cell
 from callaudit.tui.editor.draft import Typing
 from callaudit.tui.editor.typed import read_value, write_value
@@ -141,7 +141,9 @@ class ArgumentEdits:
             choices.append(Choice("(no call)", partial(self.apply, edits.without_calls(grid.gold))))
         cursor = names.index(now) if now in names else 0
         title = "Add a call" if call is None else "Which function?"
-        self.host.open(Prompt(title, chosen, choices=choices, completing=True, cursor=cursor, check=check))
+        self.host.open(
+            TextPrompt(title, chosen, choices=choices, completing=True, cursor=cursor, check=check)
+        )
 
     def call_added(self, gold: Gold) -> None:
         self.apply(gold)
@@ -168,7 +170,7 @@ class ArgumentEdits:
         if now and (adding or len(now.options) > 1):
             intro.append([safe("adds to " if adding else "replaces ", "muted"), *accepted_line(now)])
         current = write_value(first, schema) if first and not listed else ""
-        prompt = Prompt(
+        prompt = TextPrompt(
             f"{'Also accept for' if adding else 'Change'} {place(path)}",
             lambda text: chosen(read_value(text, schema)),
             text=current if typed is None else typed,

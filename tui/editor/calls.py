@@ -15,7 +15,7 @@ from callaudit.calls.gold import Gold, GoldKind
 from callaudit.calls.schema import place
 from callaudit.tui.base import BaseScreen
 from callaudit.tui.describe import description, facts
-from callaudit.tui.dialogs import Checklist, Choice, Dialog, Menu, Prompt, confirmation
+from callaudit.tui.dialogs import Checklist, Choice, Dialog, Menu, TextPrompt, confirmation
 from callaudit.tui.diff import Side, mark_changes
 from callaudit.tui.editor.arguments import ARGUMENT_KEYS, ArgumentEdits
 from callaudit.tui.editor.draft import GoldDraft, Typing
@@ -238,7 +238,7 @@ class CallEditor(Dialog, ArgumentEdits):
         def named(name: str) -> None:
             self.ask_value(call, (*holder, name.strip()))
 
-        self.open(Prompt("Name of the new argument or key", named, check=_not_blank))
+        self.open(TextPrompt("Name of the new argument or key", named, check=_not_blank))
 
     def action_acts(self) -> None:
         gold = self.grid.gold
@@ -251,12 +251,12 @@ class CallEditor(Dialog, ArgumentEdits):
             self.open(Checklist("Dialog acts", labels, gold.acts, done))
         else:
             title = "Dialog acts, separated by commas"
-            self.open(Prompt(title, lambda text: done(text.split(",")), text=", ".join(gold.acts)))
+            self.open(TextPrompt(title, lambda text: done(text.split(",")), text=", ".join(gold.acts)))
 
     def action_whitelist(self) -> None:
         listed = self.grid.gold.clarifications
         choices = [Choice(topic, partial(self._ask_topic, topic), value) for topic, value in listed.items()]
-        add = partial(self.open, Prompt("What may be asked again?", self._ask_topic, check=_not_blank))
+        add = partial(self.open, TextPrompt("What may be asked again?", self._ask_topic, check=_not_blank))
         self.open(Menu("Clarification whitelist", [*choices, Choice("Add a topic", add, key="+")]))
 
     def action_raw(self) -> None:
@@ -286,7 +286,7 @@ class CallEditor(Dialog, ArgumentEdits):
             self.apply(gold.replace(clarifications={k: v for k, v in listed.items() if v or k != topic}))
 
         intro = [[safe("The value to give when asked. Leave it empty to remove the topic.", "muted")]]
-        self.open(Prompt(topic, done, text=gold.clarifications.get(topic, ""), intro=intro))
+        self.open(TextPrompt(topic, done, text=gold.clarifications.get(topic, ""), intro=intro))
 
     @property
     def _changed(self) -> bool:

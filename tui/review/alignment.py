@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from callaudit.review.speech import AlignedWord, SpokenValue, aligned, lost_columns
-from callaudit.tui.text import Line, Span, cells, clip, fit, gap, safe, width_of
+from callaudit.tui.text import Line, TextSpan, cells, clip, fit, gap, safe, width_of
 
 _MOST_CHARACTERS = 2_500
 _LONGEST_LABEL = 14
@@ -72,7 +72,7 @@ def _is_wide(text: str) -> bool:
     return cells(text[-1:]) == 2
 
 
-def _span(cell: AlignedWord, lost: bool, written: bool) -> Span:
+def _span(cell: AlignedWord, lost: bool, written: bool) -> TextSpan:
     if lost:
         return safe(cell.word, "found") if written else safe(_LOST + cell.word, "bad bold")
     if not cell.differs:

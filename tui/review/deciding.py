@@ -8,7 +8,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG, FLAG_REASONS, GOLD, Question
 from callaudit.review.actions import Accept, AddNote, AnswerQuestion, Flag, Redo, Skip, Undo
 from callaudit.review.view import RunReply, TurnView
-from callaudit.tui.dialogs import Checklist, Choice, Menu, Prompt
+from callaudit.tui.dialogs import Checklist, Choice, Menu, TextPrompt
 from callaudit.tui.review.base import ReviewBase
 from callaudit.tui.review.bindings import ATTRIBUTIONS
 from callaudit.tui.review.panes import answer_to, asked, attribution_name
@@ -94,7 +94,7 @@ class Deciding:
             if text.strip():
                 screen.save(f"note: {text}", AddNote(text.strip()), screen.reload)
 
-        screen.open(Prompt("Note", note))
+        screen.open(TextPrompt("Note", note))
 
     def action_questions(self) -> None:
         screen, view = self._screen, self._screen.page.view

@@ -10,7 +10,7 @@ from callaudit.tui.diff import ABSENT, Side, mark_changes
 from callaudit.tui.editor.draft import GoldDraft, read_draft
 from callaudit.tui.grid import Grid
 from callaudit.tui.reader import Needle
-from callaudit.tui.text import Line, Span, safe
+from callaudit.tui.text import Line, TextSpan, safe
 
 _NOWHERE = safe("occurs nowhere", "warn")
 
@@ -96,7 +96,7 @@ def value_sources(page: Page) -> list[Line]:
     return [[who, where] for who, where in named if where]
 
 
-def _where(wanted: Sequence[Needle], dialogue: Dialogue, default: Sequence[str]) -> Span | None:
+def _where(wanted: Sequence[Needle], dialogue: Dialogue, default: Sequence[str]) -> TextSpan | None:
     if not wanted:
         return None
     occurrences = [occurrence for needle in wanted if (occurrence := dialogue.find(needle))]
