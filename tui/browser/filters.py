@@ -20,7 +20,7 @@ from callaudit.review.browsing.filters import (
 from callaudit.review.browsing.search import values_of
 from callaudit.review.browsing.view import DatasetView
 from callaudit.tui.base import BaseScreen
-from callaudit.tui.dialogs import Choice, Menu, Prompt
+from callaudit.tui.dialogs import Choice, Menu, TextPrompt
 from callaudit.tui.keys import grouped, key
 from callaudit.tui.overview import SafeStatic
 from callaudit.tui.text import Line, clip, flow, gap, joined, safe, styled
@@ -83,7 +83,7 @@ def _chips(filters: Sequence[Filter]) -> list[Line]:
     return chips
 
 
-class ValuePrompt(Prompt):
+class ValuePrompt(TextPrompt):
     """The dialog that asks for a filter's value. Its choices may arrive after it has opened."""
 
     def __init__(self, name: str, add: Callable[[Filter], None]) -> None:
