@@ -91,7 +91,7 @@ def outcomes(latest: Sequence[LatestAnswer], wanted: int = 1, majority: bool = F
 def _gold(
     answers: Sequence[Decision], latest: Sequence[LatestAnswer], wanted: int, majority: bool
 ) -> Outcome:
-    """Whoever audits only the judge gives no answer on the gold. Waiting for one would hide a correction."""
+    """The gold's outcome. Someone who audits only the judge never answers on it, so is not waited for."""
     outcome = _settle(answers, wanted, majority)
     voters = {made.person for made in answers}
     silent = {d.person for d, _ in latest if _is_vote(d, ATTRIBUTION, d.run)} - voters

@@ -48,7 +48,7 @@ class Decision(Frozen):
     confirmed: bool = False
     """The author was told that the correction breaks its schema or the source's format, and kept it."""
     against: str = ORIGINAL
-    """The meaning of the gold that this answer holds right, or that an attribution was made against."""
+    """`meaning()` of the gold that the author takes as correct. Empty for the source's."""
     text: str = ""
     """A note, or the reason given."""
 
@@ -61,6 +61,7 @@ class Decision(Frozen):
     hidden_verdict: str | None = None
     """The judge's answer, if it was hidden on purpose to measure its sway."""
     selection: str = "picked"
+    """How the turn came up: the name of an order, or such as `search`, `labels` and `carried`."""
 
     @property
     def person(self) -> str:

@@ -74,6 +74,7 @@ class ReviewRules:
     def objections(self, item: Item, number: int, gold: Gold) -> list[str]:
         """What the person must confirm before this correction is recorded."""
         found = objections(self._dataset, item, number, gold)
+        # For a format that cannot be written back, the last objection says so.
         return found[:-1] if self._knows_read_only else found
 
     def note_saved(self, entries: Sequence[DecisionEntry]) -> None:

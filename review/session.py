@@ -1,4 +1,4 @@
-"""The review session, through which the screens, labels files and the Python API record every decision."""
+"""The review session. The screens record through it, and labels and the Python API use its `check`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -264,7 +264,7 @@ class ReviewSession:
 
     def _reverse(self, action: Undo | Redo | TakeBack) -> None:
         attempt = self._unfinished
-        if attempt is None or attempt.action != action:  # a second try must not reach one decision further
+        if attempt is None or attempt.action != action:  # a second try must not undo a second decision
             attempt = self._reversal(action)
         if attempt.entries:
             self._commit(attempt)

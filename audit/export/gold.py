@@ -68,6 +68,7 @@ def export_gold(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Exported:
+    """Write the audited gold to a folder, with its change log and manifest: all of it, or nothing."""
     if not file_paths(project.db, dataset.id):
         raise AuditError(f"{project.label} is a pack, with no source files. Merge it back, then export.")
     audited = GoldStates.of(project, dataset)

@@ -40,7 +40,7 @@ class Move(NamedTuple):
     """The question, then the answer if the category has one."""
 
 
-def arrivals(
+def insertions_for_moves(
     project: Project, dataset: Dataset, sources: SourceFiles, moves: Sequence[Move], gone: Set[ItemKey]
 ) -> tuple[dict[str, list[Edit]], dict[str, bytes]]:
     """The insertions into files that keep an item, and the whole content of the others.
@@ -165,7 +165,9 @@ class NativeWriter:
         self._written.ids = {
             path: held for path, held in ids.listed.items() if path not in self._written.numbered
         }
-        insertions, fresh = arrivals(self._project, self._dataset, self._sources, self._moves, self._gone)
+        insertions, fresh = insertions_for_moves(
+            self._project, self._dataset, self._sources, self._moves, self._gone
+        )
         paths = list(dict.fromkeys([*self._paths, *fresh]))
         with inside(folder, PATCH).open("wb") as patch:
             for done, path in enumerate(paths):

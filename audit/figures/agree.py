@@ -103,9 +103,14 @@ def _second_phase(
         marks = [one.selection for one in reviews.passed_over.get(at, ()) if one.annotator != first.annotator]
         if selection := [one.selection for one in others] or marks:
             seconds[at] = min(selection)
-    seats = all_assignments(project.db, dataset.id) if any(one.picked for one in seconds.values()) else {}
+    assignments = (
+        all_assignments(project.db, dataset.id) if any(one.picked for one in seconds.values()) else {}
+    )
     kinds = {
-        at: ((tiers.of_turn[at], own[0].selection.picked), OUTSIDE + (at in seats and seats[at].wanted > 1))
+        at: (
+            (tiers.of_turn[at], own[0].selection.picked),
+            OUTSIDE + (at in assignments and assignments[at].wanted > 1),
+        )
         for at, own in answers.items()
     }
     order = sorted(seconds, key=seconds.__getitem__)

@@ -239,21 +239,23 @@ class Evenness:
     def _favours(self, verdicts: Counter[Passes], a: int, b: int) -> str | None:
         """Whether A got more attention than B, and that moved their difference enough to matter."""
         first, second = self._attention(verdicts, a, b), self._attention(verdicts, b, a)
-        matters = math.sqrt(first.fails_alone + second.fails_alone + 2) / 2  # half a standard error, in turns
+        threshold = (
+            math.sqrt(first.fails_alone + second.fails_alone + 2) / 2
+        )  # half a standard error, in turns
         one, other = self._names[a], self._names[b]
-        if min(first.shared_gained - second.shared_gained, second.owed_where_both_fail()) > matters:
+        if min(first.shared_gained - second.shared_gained, second.owed_where_both_fail()) > threshold:
             return (
                 f"The review was uneven: on {first.shared_reviewed:,} reviewed turns that both runs fail, "
                 f"corrections made {one} pass {first.shared_gained:,} times, "
                 f"but {other} {second.shared_gained:,}."
             )
-        if min(first.gained - second.gained, second.owed(first)) > matters:
+        if min(first.gained - second.gained, second.owed(first)) > threshold:
             return (
                 f"The review was uneven: it covered {first.reviewed:,} of the {first.fails_alone:,} turns "
                 f"that {one} fails and {other} passes, but {second.reviewed:,} of the {second.fails_alone:,} "
                 "the other way round."
             )
-        if abs(first.overruled - second.overruled) > matters and (
+        if abs(first.overruled - second.overruled) > threshold and (
             _far_more(first.attributed, first.turns, second.attributed, second.turns)
             or _far_more(first.attributed_fails, first.fails, second.attributed_fails, second.fails)
         ):

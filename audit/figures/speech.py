@@ -33,7 +33,7 @@ class _Heard(NamedTuple):
     counts: Counter[str]
 
 
-class _SpokenItem:
+class _HeardItem:
     """An item, with what is heard of each turn in each form."""
 
     def __init__(self, placed: StoredItem, corrected: Mapping[int, Gold]) -> None:
@@ -42,33 +42,33 @@ class _SpokenItem:
         self._turns = [SpokenTurn(item, number, golds) for number in range(len(golds))]
         self.turn = cache(self._turn)
 
-    def heard(self, number: int | None, hearing: SpeechForm) -> _Heard:
+    def heard(self, number: int | None, speech_form: SpeechForm) -> _Heard:
         """None stands for all turns together."""
-        turns = [self.turn(n, hearing) for n in (range(len(self._turns)) if number is None else [number])]
+        turns = [self.turn(n, speech_form) for n in (range(len(self._turns)) if number is None else [number])]
         return _Heard({p for turn in turns for p in turn.parts}, sum((t.counts for t in turns), Counter()))
 
-    def _turn(self, number: int, hearing: SpeechForm) -> _Heard:
+    def _turn(self, number: int, speech_form: SpeechForm) -> _Heard:
         heard = _Heard({_ALL}, Counter())
         for index in own_messages(self.item, number):
             if speech := self.item.messages[index].speech:
-                heard.parts.update(_parts(speech, hearing))
-                text = speech.transcript(hearing.recogniser, hearing.condition)
-                if hearing.input == "transcript" and text is not None:
+                heard.parts.update(_parts(speech, speech_form))
+                text = speech.transcript(speech_form.recogniser, speech_form.condition)
+                if speech_form.input == "transcript" and text is not None:
                     errors, words = word_errors(speech.spoken or self.item.messages[index].content, text)
                     heard.counts.update(word_errors=errors, words=words)
         turn = self._turns[number]
-        if turn.messages and (lost := turn.lost(hearing)) is not None:
+        if turn.messages and (lost := turn.lost(speech_form)) is not None:
             heard.counts.update(texts=1, values=len(turn.values), survived=len(turn.values) - len(lost))
         return heard
 
 
-def _parts(speech: Speech, hearing: SpeechForm) -> Iterator[_Part]:
-    if hearing.input != "written":
+def _parts(speech: Speech, speech_form: SpeechForm) -> Iterator[_Part]:
+    if speech_form.input != "written":
         yield from (("feature", name) for name in speech.features)
-    if clip := speech.clip(hearing.condition):
+    if clip := speech.clip(speech_form.condition):
         yield from (("effect", effect.name) for effect in clip.effects)
-    if hearing.recogniser:
-        yield "recogniser", hearing.recogniser
+    if speech_form.recogniser:
+        yield "recogniser", speech_form.recogniser
 
 
 @dataclass
@@ -104,8 +104,8 @@ class _Sums:
 class _Form:
     """The sums of one form of the requests: in all, and for each feature, effect and recogniser."""
 
-    def __init__(self, hearing: SpeechForm) -> None:
-        self.hearing = hearing
+    def __init__(self, speech_form: SpeechForm) -> None:
+        self.speech_form = speech_form
         self._sums: dict[_Part, _Sums] = defaultdict(_Sums)
 
     def add(self, turns: Iterable[tuple[_Heard, Mapping[str, int]]]) -> None:
@@ -123,13 +123,13 @@ class _Form:
         by: dict[str, dict[str, Any]] = {name: {} for name in BREAKDOWNS}
         for kind, name in sorted(self._sums.keys() - {_ALL}):
             by[kind][name] = self._sums[kind, name].to_json(scored)
-        return {"label": str(self.hearing), **self.hearing.model_dump(), **whole, "by": by}
+        return {"label": str(self.speech_form), **self.speech_form.model_dump(), **whole, "by": by}
 
 
-def _rank(hearing: SpeechForm) -> tuple[Any, ...]:
+def _rank(speech_form: SpeechForm) -> tuple[Any, ...]:
     """From text to the noisiest sound."""
-    form = get_args(Input).index(hearing.input)
-    return min(form, 2), hearing.condition != CLEAN, hearing.condition, form, hearing.recogniser
+    form = get_args(Input).index(speech_form.input)
+    return min(form, 2), speech_form.condition != CLEAN, speech_form.condition, form, speech_form.recogniser
 
 
 class _Model:
@@ -138,10 +138,10 @@ class _Model:
     def __init__(self, name: str, runs: Sequence[tuple[Run, SpeechForm]]) -> None:
         self._name = name
         self.runs = sorted(runs, key=lambda pair: _rank(pair[1]))
-        self._forms = [_Form(hearing) for _, hearing in self.runs]
+        self._forms = [_Form(speech_form) for _, speech_form in self.runs]
         self._left_out = 0
 
-    def add(self, spoken: _SpokenItem, scored: Mapping[str, ScoredItem]) -> None:
+    def add(self, spoken: _HeardItem, scored: Mapping[str, ScoredItem]) -> None:
         passes = [
             {
                 each.turn: each.verdict.status == "pass"
@@ -155,7 +155,7 @@ class _Model:
         for form, passed in zip(self._forms, passes, strict=True):
             form.add(
                 (
-                    spoken.heard(turn, form.hearing),
+                    spoken.heard(turn, form.speech_form),
                     {"passed": passed[turn], "baseline_passed": passes[0][turn]},
                 )
                 for turn in shared
@@ -185,10 +185,10 @@ def speech_figures(
     for placed in all_items(project.db, dataset.id):
         if placed.first in audited.dropped:
             continue
-        spoken = _SpokenItem(placed, audited.golds)
-        for hearing in {each for each in speech_forms_of(placed.item) if each.input != "audio"}:
-            turns = (spoken.turn(number, hearing) for number in range(len(placed.positions)))
-            forms.setdefault(hearing, _Form(hearing)).add(
+        spoken = _HeardItem(placed, audited.golds)
+        for speech_form in {each for each in speech_forms_of(placed.item) if each.input != "audio"}:
+            turns = (spoken.turn(number, speech_form) for number in range(len(placed.positions)))
+            forms.setdefault(speech_form, _Form(speech_form)).add(
                 (turn, {}) for turn in turns if turn.counts["texts"]
             )
         scored = {name: next(stream) for name, stream in streams.items()}
@@ -196,7 +196,7 @@ def speech_figures(
             model.add(spoken, scored)
     return {
         "judge": judge,
-        "heard": [forms[hearing].to_json() for hearing in sorted(forms, key=_rank)],
+        "heard": [forms[speech_form].to_json() for speech_form in sorted(forms, key=_rank)],
         "models": [model.to_json() for model in models],
         "runs_of_unknown_input": unstated,
     }
@@ -206,10 +206,10 @@ def _models(project: Project, dataset: Dataset, runs: Sequence[Run]) -> tuple[li
     grouped: dict[str, list[tuple[Run, SpeechForm]]] = defaultdict(list)
     unstated = []
     for run in runs:
-        if (hearing := speech_form_of(project, dataset, run)) is None:
+        if (speech_form := speech_form_of(project, dataset, run)) is None:
             unstated.append(run.name)
         elif count_predictions(project.db, run, answered=True):
-            grouped[_model_name(run.details)].append((run, hearing))
+            grouped[_model_name(run.details)].append((run, speech_form))
     return [_Model(name, members) for name, members in grouped.items()], unstated
 
 

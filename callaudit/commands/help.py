@@ -18,7 +18,7 @@ _ROOT_OPTIONS = (
 )
 
 
-class Parameter(NamedTuple):
+class CommandParameter(NamedTuple):
     """An argument or option, as the help and the command reference show it."""
 
     names: tuple[str, ...]
@@ -41,7 +41,7 @@ class Parameter(NamedTuple):
         return self.meaning if self.default is None else f"{self.meaning} Default: {self.default}."
 
 
-def parameters(command: TyperCommand) -> list[Parameter]:
+def parameters(command: TyperCommand) -> list[CommandParameter]:
     hints = get_type_hints(command.callback)
     found = []
     for given in command.params:
@@ -50,7 +50,7 @@ def parameters(command: TyperCommand) -> list[Parameter]:
         choices = tuple(_choices(hints[given.name or ""]))
         default = None if isinstance(given.default, bool) else given.default
         found.append(
-            Parameter(
+            CommandParameter(
                 names=(*given.opts, *given.secondary_opts) if is_option else (),
                 value=given.metavar or "|".join(choices),
                 choices=choices,

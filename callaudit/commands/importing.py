@@ -214,7 +214,7 @@ def import_run(
         progress_bar() as progress,
     ):
         chosen = project.dataset(dataset)
-        hearing = stated_speech_form(input_form, condition, recogniser)
+        speech_form = stated_speech_form(input_form, condition, recogniser)
         result = operations.import_run(
             project,
             source,
@@ -225,8 +225,8 @@ def import_run(
             source_format=format_name,
             progress=progress,
         )
-        if hearing:
-            note_speech_form(project, chosen, result.run, hearing)
+        if speech_form:
+            note_speech_form(project, chosen, result.run, speech_form)
     report_problems(result.warnings, result.skipped)
     left_out = f"Left out {counted(result.left_out, 'result')} for items that {chosen.name} does not have."
     if as_json:

@@ -230,7 +230,7 @@ def speak(
         voice_named,
     )
     from callaudit.synth.speech.job import SpeakJob, SpeakOptions
-    from callaudit.synth.speech.recorder import Recorder
+    from callaudit.synth.speech.recorder import ClipMaker
     from callaudit.synth.speech.rewrite import Rewriter
 
     if text_only and (voices or recognisers or effects or ablate or noise):
@@ -249,7 +249,7 @@ def speak(
 
         recorder = None
         if not text_only:
-            recorder = Recorder(
+            recorder = ClipMaker(
                 [voice_named(each, connect) for each in dict.fromkeys(voices or DEFAULT_VOICES)],
                 [
                     recogniser_named(each, connect)

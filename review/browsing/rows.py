@@ -27,7 +27,7 @@ _MOST_ROWS = 2_000
 """The rows that are kept in memory."""
 
 
-class TurnRow(NamedTuple):
+class BrowserRow(NamedTuple):
     """One turn as the browser lists it, with nothing that the annotator must not see."""
 
     turn: TurnEntry
@@ -55,7 +55,7 @@ class SearchResults:
         self.view = view
         self.words = searched_words(filters)
         self.filters = filters
-        self.rows: dict[int, TurnRow] = {}
+        self.rows: dict[int, BrowserRow] = {}
         self.problem: str | None = None
         self._search = Search(view, filters)
         self.count = len(self._search.found)
@@ -68,11 +68,11 @@ class SearchResults:
     def positions(self, start: int = 0, stop: int | None = None) -> Sequence[int]:
         return self._search.found[max(start, 0) : self.count if stop is None else min(stop, self.count)]
 
-    def row(self, index: int) -> TurnRow | None:
+    def row(self, index: int) -> BrowserRow | None:
         """The row at this place in the list, if it has been read."""
         return next((self.rows.get(position) for position in self.positions(index, index + 1)), None)
 
-    def step(self, window: range, cursor: int) -> Callable[[], dict[int, TurnRow]] | None:
+    def step(self, window: range, cursor: int) -> Callable[[], dict[int, BrowserRow]] | None:
         """Rows on screen come first, then the search, then the rows a page away. None if nothing is left."""
         if self.problem is not None:
             return None
@@ -87,7 +87,7 @@ class SearchResults:
         # Reading further than is needed spares a step for each row that the list scrolls.
         return partial(self._fetch, self._lacking(window.start - page, window.stop + page + page // 2))
 
-    def take(self, outcome: dict[int, TurnRow] | AuditError) -> None:
+    def take(self, outcome: dict[int, BrowserRow] | AuditError) -> None:
         if isinstance(outcome, AuditError):
             self.problem = str(outcome)
             return
@@ -97,13 +97,13 @@ class SearchResults:
     def _lacking(self, start: int, stop: int) -> list[int]:
         return [position for position in self.positions(start, stop) if position not in self.rows]
 
-    def _fetch(self, positions: Collection[int]) -> dict[int, TurnRow]:
+    def _fetch(self, positions: Collection[int]) -> dict[int, BrowserRow]:
         rows = rows_at(self.view, positions, self.filters)
         if len(rows) < len(positions):
             raise AuditError(f"{self.view.dataset.name} has been updated meanwhile. Quit, and open it again.")
         return rows
 
-    def _advance(self, window: range) -> dict[int, TurnRow]:
+    def _advance(self, window: range) -> dict[int, BrowserRow]:
         filling = self.count < window.stop  # shorter steps bring the first rows sooner
         self._search.advance(_STEP_SECONDS / 4 if filling else _STEP_SECONDS)
         return self._fetch(self._search.found[max(self.count, window.start) : window.stop])
@@ -111,7 +111,7 @@ class SearchResults:
 
 def rows_at(
     view: DatasetView, positions: Iterable[int], filters: Sequence[Filter] = ()
-) -> dict[int, TurnRow]:
+) -> dict[int, BrowserRow]:
     """The rows of these turns, by position. The filters say which words and judges to show."""
     words = searched_words(filters)
     judges = [judge for one in filters if one.name == "disagree" for judge in judge_pair(view, one.value)]
@@ -131,7 +131,7 @@ def rows_at(
             asked = next((m.content for m in reversed(item.history(number)) if m.role == "user"), "")
             request, gold = _line(asked), _line(str(batch.golds.get(at, item.turns[number].gold)))
             listed = f"{request}\n{item.id}\n{gold}".casefold()
-            rows[at] = TurnRow(
+            rows[at] = BrowserRow(
                 turns[at],
                 request,
                 gold,

@@ -43,7 +43,7 @@ from callaudit.synth.speech.rules import spoken_language
 from callaudit.synth.speech.sound import as_wav, decoded
 
 if TYPE_CHECKING:
-    from callaudit.synth.speech.recorder import Recorder
+    from callaudit.synth.speech.recorder import ClipMaker
 
 _LONGEST_SPOKEN = 2_000
 """Characters. More than two minutes of speech is a pasted document, not a spoken request."""
@@ -63,7 +63,7 @@ class SpeakOptions:
     """The options of `speak`."""
 
     rewriter: Rewriter
-    recorder: Recorder | None
+    recorder: ClipMaker | None
     """None makes the text alone."""
     seed: int = 0
     limit: int | None = None

@@ -38,7 +38,7 @@ class Recording:
     refused: int = 0
 
 
-class Recorder:
+class ClipMaker:
     """Makes clips with the voices, degrades them, and has the recognisers transcribe them."""
 
     def __init__(

@@ -18,7 +18,7 @@ from textual.widgets import Input, Static
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted
 from callaudit.review.browsing.filters import KINDS, TEXT, Filter, words
-from callaudit.review.browsing.rows import SearchResults, TurnRow
+from callaudit.review.browsing.rows import BrowserRow, SearchResults
 from callaudit.review.browsing.view import DatasetView
 from callaudit.review.session import ReviewSession
 from callaudit.tui.browser.filters import SEARCH_KEYS, FilterBar, SearchInput, ask_value, filter_menu, offered
@@ -84,7 +84,7 @@ class BrowserScreen(OverviewScreen):
         """The worker has searched a little further, or has read some rows."""
 
         results: SearchResults
-        outcome: dict[int, TurnRow] | AuditError
+        outcome: dict[int, BrowserRow] | AuditError
 
     def __init__(self, session: ReviewSession, query: BrowserQuery | None = None) -> None:
         super().__init__(session)
@@ -238,7 +238,7 @@ class BrowserScreen(OverviewScreen):
             self._table.show(self.results)
 
     @work(thread=True, group="search")
-    def _run_step(self, results: SearchResults, step: Callable[[], dict[int, TurnRow]]) -> None:
+    def _run_step(self, results: SearchResults, step: Callable[[], dict[int, BrowserRow]]) -> None:
         try:
             self.post_message(self.StepDone(results, step()))
         except AuditError as error:

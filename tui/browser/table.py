@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from callaudit.review.browsing.rows import SearchResults, TurnRow, occurrences
+from callaudit.review.browsing.rows import BrowserRow, SearchResults, occurrences
 from callaudit.tui.base import BaseApp
 from callaudit.tui.overview import SafeStatic
 from callaudit.tui.review.panes import verdict_line
@@ -42,7 +42,7 @@ class Column(NamedTuple):
 
     title: str
     width: int
-    cell: Callable[[TurnRow, int], Line]
+    cell: Callable[[BrowserRow, int], Line]
 
 
 class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
@@ -175,7 +175,7 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
         fitted = (fit(text, column.width) for text, column in zip(texts, self._columns, strict=True))
         return joined(fitted, gap(_GUTTER))
 
-    def _name_cell(self, row: TurnRow, width: int) -> Line:
+    def _name_cell(self, row: BrowserRow, width: int) -> Line:
         """Ids tend to differ at their ends, so a long one loses its start."""
         name, number = shown(row.turn.item[-width:]), _number(row)
         room = width - len(number)
@@ -185,11 +185,11 @@ class TurnTable(ScrollView, can_focus=True, inherit_bindings=False):
             name = f"…{name}"
         return [*_marked(name, self.results.words, "primary"), safe(number, "muted")]
 
-    def _request_cell(self, row: TurnRow, width: int) -> Line:
+    def _request_cell(self, row: BrowserRow, width: int) -> Line:
         text = _from_match(row.request, self.results.words, width)
         return _marked(text, self.results.words) if text else [safe("(no request)", "muted")]
 
-    def _gold_cell(self, row: TurnRow, width: int) -> Line:
+    def _gold_cell(self, row: BrowserRow, width: int) -> Line:
         """A long dotted name keeps its last part, which says most."""
         name = row.gold.partition("(")[0]
         start = name.rfind(".") + 1 if len(name) >= width else 0
@@ -207,7 +207,7 @@ class TurnPreview(SafeStatic):
     def on_resize(self) -> None:
         self.app.redraw()
 
-    def show_row(self, row: TurnRow | None, words: Sequence[str]) -> None:
+    def show_row(self, row: BrowserRow | None, words: Sequence[str]) -> None:
         if self._drawn == (row, words, self.size, self.app.text_styles):
             return
         self._drawn = (row, words, self.size, self.app.text_styles)
@@ -217,7 +217,7 @@ class TurnPreview(SafeStatic):
         self.show(_details(row, words, *self.size) if row and self.size else [[]])
 
 
-def _title(row: TurnRow) -> Line:
+def _title(row: BrowserRow) -> Line:
     title = [safe(row.turn.item, "title")]
     if row.turn.item.isdigit():  # a bare number is likely to recur in other files
         title.insert(0, safe(f"{row.turn.source}:", "muted"))
@@ -226,13 +226,13 @@ def _title(row: TurnRow) -> Line:
     return title
 
 
-def _answers(row: TurnRow) -> Line:
+def _answers(row: BrowserRow) -> Line:
     flag = [safe(f"flagged: {row.flag}", "warn")] if row.flag else []
     people = [safe(f"answered by {', '.join(row.annotators)}", "muted")] if row.annotators else []
     return joined([flag, people], DOT)
 
 
-def _details(row: TurnRow, words: Sequence[str], width: int, height: int) -> list[Line]:
+def _details(row: BrowserRow, words: Sequence[str], width: int, height: int) -> list[Line]:
     """One line for each fact, and the spare ones for the request."""
     tags = "  ".join(f"{key}:{value}" for key, value in row.turn.tag_values.items())
     judges = [[safe(f"{judge} "), *verdict_line(verdict)] for judge, verdict in row.others.items()]
@@ -250,7 +250,7 @@ def _details(row: TurnRow, words: Sequence[str], width: int, height: int) -> lis
     return wrap(request, width, rows, [safe("user  ", "muted")]) + rest
 
 
-def _name_width(row: TurnRow) -> int:
+def _name_width(row: BrowserRow) -> int:
     return cells(shown(row.turn.item)) + len(_number(row))
 
 
@@ -264,13 +264,13 @@ def _marked(text: str, words: Sequence[str], style: str = "") -> Line:
     return [*line, safe(text[end:], style)]
 
 
-def _reason(row: TurnRow) -> str:
+def _reason(row: BrowserRow) -> str:
     if row.shown is None or row.shown.by_person:
         return "  as you attributed it"
     return "  " + " ".join(row.shown.verdict.reason[:400].split())
 
 
-def _number(row: TurnRow) -> str:
+def _number(row: BrowserRow) -> str:
     return f" ·{row.turn.number + 1}" if row.turn.turn_count > 1 else ""
 
 
@@ -282,7 +282,7 @@ def _from_match(text: str, words: Sequence[str], width: int) -> str:
     return "…" + text[max(0, start - width // 6) :][: 2 * width]
 
 
-def _verdict_cell(row: TurnRow, width: int) -> Line:
+def _verdict_cell(row: BrowserRow, width: int) -> Line:
     if row.shown is None:
         return [safe("hidden" if row.hidden else "", "muted")]
     verdict = row.shown.verdict
@@ -295,14 +295,14 @@ def _verdict_cell(row: TurnRow, width: int) -> Line:
     return [safe(f"✗ {name}", "bad") if verdict.certain else safe(f"? {name}", "warn"), *own]
 
 
-def _state_cell(row: TurnRow, width: int) -> Line:
+def _state_cell(row: BrowserRow, width: int) -> Line:
     mark, style = _STATES.get(row.state, (" ", ""))
     notes = [safe("⚑", "warn")] if row.flag else [safe("!", "warn")] if row.findings else []
     state = [safe(f"{mark} {row.state}", style)]
     return [*clip(state, width - 2), gap(1), *notes] if notes else state
 
 
-def _annotators_cell(row: TurnRow, width: int) -> Line:
+def _annotators_cell(row: BrowserRow, width: int) -> Line:
     names = ", ".join(row.annotators)
     many = len(row.annotators) > 1 and cells(names) > width
     return [safe(f"{len(row.annotators)} people" if many else names, "muted")]
