@@ -10,7 +10,7 @@ from callaudit.audit.project import Project
 from callaudit.audit.ranking.orders import ranks_in
 from callaudit.calls.consensus import latest_answers
 from callaudit.calls.decision import Decision
-from callaudit.calls.plan import CHECK, Assignment, Plan
+from callaudit.calls.plan import KNOWN_ANSWER, Assignment, Plan
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, REDO, SKIP, UNDO
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decisions_on, derive
@@ -35,7 +35,11 @@ def answered_by(project: Project, dataset: Dataset) -> dict[int, set[str]]:
     """By position: the annotators whose answers count there."""
     people: dict[int, set[str]] = defaultdict(set)
     for answer in all_answers(project.db, dataset.id):
-        if answer.role == "annotator" and answer.question not in (SKIP, FLAG) and answer.selection != CHECK:
+        if (
+            answer.role == "annotator"
+            and answer.question not in (SKIP, FLAG)
+            and answer.selection != KNOWN_ANSWER
+        ):
             people[answer.position].add(answer.annotator)
     return dict(people)
 
@@ -113,7 +117,9 @@ def check_results(project: Project, dataset: Dataset) -> dict[str, dict[str, Any
     results: dict[str, dict[int, bool | None]] = defaultdict(dict)
     for position, decisions in decisions_on(project.db, dataset.id, plan.checks).items():
         key = _answers([made for made in decisions if made.annotator == plan.known])
-        tested = [made for made in decisions if made.selection == CHECK or made.question in (UNDO, REDO)]
+        tested = [
+            made for made in decisions if made.selection == KNOWN_ANSWER or made.question in (UNDO, REDO)
+        ]
         for name in {made.annotator for made in tested} - {plan.known}:
             if given := _answers([made for made in tested if made.annotator == name]):
                 results[name][position] = _passes(given, key)
@@ -156,7 +162,7 @@ def _summary(plan: Plan, results: dict[int, bool | None]) -> dict[str, Any]:
     }
 
 
-def carry_design(project: Project, old: Dataset, new: Dataset, earlier: Mapping[int, int]) -> None:
+def carry_tiers_and_plan(project: Project, old: Dataset, new: Dataset, earlier: Mapping[int, int]) -> None:
     """Carry the tiers, the serving orders and the plan over to a new edition of a dataset.
 
     Call it once the decisions have moved. `earlier` gives a turn's old position by its new one.

@@ -58,7 +58,7 @@ class GoldStates(Audited):
         return "corrected" if position in self.golds else "verified"
 
 
-def is_checked(state: GoldState) -> bool:
+def counts_as_verified(state: GoldState) -> bool:
     return state in ("verified", "corrected")
 
 

@@ -32,7 +32,7 @@ from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.question import SKIP
 from callaudit.review.planning import PlanChanges, change_plan, remove_plan
 from callaudit.review.queue import in_serving_order, open_turns
-from callaudit.review.recording import Recorder
+from callaudit.review.recording import DecisionRecorder
 from callaudit.review.rules import DecisionEntry, attribution_entry, flag_entry, gold_entry
 from callaudit.store.plans import freeze_tiers
 from callaudit.store.queue import Order
@@ -157,7 +157,7 @@ class Audit:
 
     def answer(self, name: str, turns: Iterable[int], selection: str) -> None:
         batches = [[entry.having(selection=selection) for entry in self._entries(name, at)] for at in turns]
-        Recorder(self.project, self.dataset, name).record(*batches)
+        DecisionRecorder(self.project, self.dataset, name).record(*batches)
 
     def _entries(self, name: str, at: int) -> Iterator[DecisionEntry]:
         wrong = self.says[name][at]

@@ -7,7 +7,7 @@ from pydantic import Field
 from callaudit.calls.frozen import Frozen, digest
 from callaudit.calls.item import ItemKey
 
-CHECK = "check"
+KNOWN_ANSWER = "check"
 """The selection of a known-answer turn, which tests the annotator and not the data."""
 
 

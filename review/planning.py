@@ -13,7 +13,7 @@ from callaudit.audit.project import Project, checked_name
 from callaudit.audit.ranking.orders import ensure_ranks, redraw_tiers
 from callaudit.calls.decision import RANDOM_SELECTIONS
 from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.plan import CHECK, Assignment, Plan
+from callaudit.calls.plan import KNOWN_ANSWER, Assignment, Plan
 from callaudit.calls.question import FLAG, SKIP
 from callaudit.calls.text import counted
 from callaudit.store.datasets import Dataset, is_current
@@ -240,7 +240,11 @@ def plan_status(project: Project, dataset: Dataset) -> dict[str, Any] | None:
     }
     marked: dict[tuple[str, str], set[int]] = defaultdict(set)
     for answer in all_answers(project.db, dataset.id):
-        if answer.question in (SKIP, FLAG) and answer.role == "annotator" and answer.selection != CHECK:
+        if (
+            answer.question in (SKIP, FLAG)
+            and answer.role == "annotator"
+            and answer.selection != KNOWN_ANSWER
+        ):
             marked[answer.annotator, answer.question].add(answer.position)
     share = Counter(name for one in assignments.values() for name in one.annotators)
     done = Counter(name for names in answered.values() for name in names)

@@ -11,7 +11,7 @@ from callaudit.audit.project import Project
 from callaudit.audit.ranking.orders import ensure_ranks, ensure_tiers
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import StorageError
-from callaudit.calls.plan import CHECK
+from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import ATTRIBUTION, GOLD, REDO, UNDO
 from callaudit.review.loading import TurnLoader
 from callaudit.review.view import TurnView
@@ -224,7 +224,7 @@ class AnnotatorQueue:
         if self._plan is not None:
             check = self._check_due(leaving)
             if check is not None:
-                return ServedTurn(check, CHECK)
+                return ServedTurn(check, KNOWN_ANSWER)
             claimed = self._next_claimed(leaving)
             if claimed is not None:
                 return ServedTurn(claimed, self._order)

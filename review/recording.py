@@ -72,7 +72,7 @@ def _decision(dataset: Dataset, turn: TurnEntry, at: int, fields: dict[str, Any]
     )
 
 
-class Recorder:
+class DecisionRecorder:
     """Records one person's decisions on a dataset, and finds those that undo and redo reach."""
 
     def __init__(self, project: Project, dataset: Dataset, annotator: str, role: Role = "annotator") -> None:

@@ -60,7 +60,7 @@ class ReviewRules:
         self._dataset = dataset
         self._task = task
         self._questions = {question.name: question for question in questions}
-        self._knows_read_only = False
+        self._read_only_confirmed = False
 
     def entries(self, action: Decide, turn: TurnView, run: str | None) -> list[DecisionEntry]:
         """`turn` still has its hidden verdicts, which the entries record. `run` is the one under review."""
@@ -75,14 +75,14 @@ class ReviewRules:
         """What the person must confirm before this correction is recorded."""
         found = objections(self._dataset, item, number, gold)
         # For a format that cannot be written back, the last objection says so.
-        return found[:-1] if self._knows_read_only else found
+        return found[:-1] if self._read_only_confirmed else found
 
     def note_saved(self, entries: Sequence[DecisionEntry]) -> None:
         """The warning that a format cannot be written back stops after the first confirmed correction."""
         if any(entry.fields.get("confirmed") for entry in entries):
             from callaudit.datasets.registry import format_named
 
-            self._knows_read_only = not format_named(self._dataset.format).writable
+            self._read_only_confirmed = not format_named(self._dataset.format).writable
 
     def _on_turn(self, action: Decide, turn: TurnView, run: str | None) -> list[DecisionEntry]:
         match action:
@@ -104,7 +104,7 @@ class ReviewRules:
 
     def _gold(self, turn: TurnView, number: int, gold: Gold, confirmed: bool, **fields: str) -> DecisionEntry:
         entry = gold_entry(turn.first + number, turn.item.turns[number].gold, gold).having(**fields)
-        if self._knows_read_only and not self.objections(turn.item, number, gold):
+        if self._read_only_confirmed and not self.objections(turn.item, number, gold):
             confirmed = True
         return checked_correction(self._dataset, turn.item, number, entry, confirmed)
 

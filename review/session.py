@@ -28,7 +28,7 @@ from callaudit.review.actions import (
 from callaudit.review.adjudication import ADJUDICATION, DisputeKind, DisputeQueue, adjudicator_draft_name
 from callaudit.review.corrections import carry_offer, similar_turns
 from callaudit.review.queue import AnnotatorQueue, ServedTurn, Task
-from callaudit.review.recording import Recorder, marks
+from callaudit.review.recording import DecisionRecorder, marks
 from callaudit.review.rules import DecisionEntry, ReviewRules
 from callaudit.review.view import TurnView, without_hidden_verdict, without_hidden_verdicts
 from callaudit.store.attachments import DRAFT, attach
@@ -81,7 +81,7 @@ class ReviewSession:
         self.order = order
         self.judge = judge
         self._first_disputes = disputes
-        self._recorder = Recorder(project, dataset, annotator, role)
+        self._recorder = DecisionRecorder(project, dataset, annotator, role)
         self.annotator = self._recorder.annotator
         runs = project.chosen_runs(dataset) if task == "judge" else project.runs(dataset)
         # With no run, only an audit of the gold is left to do.

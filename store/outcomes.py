@@ -10,7 +10,7 @@ from sqlmodel import and_, col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from callaudit.calls.consensus import SETTLED, State
-from callaudit.calls.plan import CHECK
+from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, SKIP
 from callaudit.store.database import Database
 from callaudit.store.paging import scan_turns, spans
@@ -166,7 +166,7 @@ def _answered(question: str) -> SelectOfScalar[int]:
         LatestAnswerRow.question == question,
         LatestAnswerRow.role == "annotator",
         LatestAnswerRow.current,
-        LatestAnswerRow.selection != CHECK,
+        LatestAnswerRow.selection != KNOWN_ANSWER,
     )
 
 

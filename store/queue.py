@@ -11,7 +11,7 @@ from sqlmodel import and_, col, func, or_, select
 
 from callaudit.calls.consensus import SETTLED
 from callaudit.calls.frozen import dump_json, load_json
-from callaudit.calls.plan import CHECK
+from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import FLAG, SKIP
 from callaudit.store.database import Database
 from callaudit.store.paging import AnySelect, batches
@@ -226,7 +226,8 @@ class OpenTurns:
         answers = (
             select(func.count())
             .where(
-                self._answers(col(AssignmentRow.position), question, run), LatestAnswerRow.selection != CHECK
+                self._answers(col(AssignmentRow.position), question, run),
+                LatestAnswerRow.selection != KNOWN_ANSWER,
             )
             .correlate_except(LatestAnswerRow)
             .scalar_subquery()

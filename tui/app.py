@@ -90,19 +90,19 @@ class ReviewApp(CallauditApp):
     async def action_browser(self) -> None:
         from callaudit.tui.browser.screen import BrowserScreen
 
-        await self.come_back()
+        await self.pop_to_first_screen()
         await self.push_screen(BrowserScreen(self.session))
 
     async def action_dashboard(self) -> None:
         from callaudit.tui.dashboard.screen import DashboardScreen
 
-        await self.come_back()
+        await self.pop_to_first_screen()
         await self.push_screen(DashboardScreen(self.session))
 
     async def action_coverage(self) -> None:
         from callaudit.tui.coverage import CoverageScreen
 
-        await self.come_back()
+        await self.pop_to_first_screen()
         await self.push_screen(CoverageScreen(self.session))
 
 

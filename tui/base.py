@@ -2,7 +2,7 @@
 
 Textual gives each widget a queue of its own, and looks up a key's binding only once the key has bubbled
 through them. So of `enter`, a value and `enter`, sent in one burst, the value would reach the screen that is
-being left, as commands. Here one worker takes each key to its end, saving included, before it takes the next.
+being left, as commands. Here one worker finishes each key, including its save, before it starts the next.
 """
 
 import asyncio
@@ -76,7 +76,7 @@ class BaseScreen(Screen[None], inherit_bindings=False):
     def redraw(self) -> None:
         """Bring the widgets up to date. It is called after every key, click and job."""
 
-    def needs_sight(self, binding: Binding | None) -> bool:
+    def needs_paint(self, binding: Binding | None) -> bool:
         """Whether this key counts only once the turn has been painted."""
         return False
 
@@ -228,7 +228,7 @@ class BaseApp(App[None], inherit_bindings=False):
         self._repeats = RepeatDetector()
         self._stray: StrayText | None = None
         self._message: Line = []
-        self._changing = self._complained = self._leaving = False
+        self._running_jobs = self._action_failed = self._leaving = False
         self._thread = ThreadPoolExecutor(1, "project")
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -291,7 +291,7 @@ class BaseApp(App[None], inherit_bindings=False):
 
         async def job() -> None:
             screen = self.screen
-            if node is screen and self.gate.admits(time, needs_sight=screen is self.screen_stack[0]):
+            if node is screen and self.gate.admits(time, needs_paint=screen is self.screen_stack[0]):
                 self._message, self._stray = [], None
                 await self.run_action(action, node)
 
@@ -302,7 +302,7 @@ class BaseApp(App[None], inherit_bindings=False):
         self._stray = None
         super().simulate_key(key)
 
-    async def come_back(self) -> None:
+    async def pop_to_first_screen(self) -> None:
         """Close all but the first screen."""
         while len(self.screen_stack) > 1:
             await self.pop_screen()
@@ -324,11 +324,11 @@ class BaseApp(App[None], inherit_bindings=False):
 
     def painted(self) -> None:
         """The turn is being painted. A paint between two jobs may still be of the turn before."""
-        if not self._changing:
+        if not self._running_jobs:
             self.gate.painted()
 
     def redraw(self) -> None:
-        if not self._changing:  # or else it follows when the jobs are done
+        if not self._running_jobs:  # or else it follows when the jobs are done
             self._redraw()
 
     def _redraw(self) -> None:
@@ -368,10 +368,10 @@ class BaseApp(App[None], inherit_bindings=False):
         self.idle = True
 
     async def _finish_jobs(self) -> None:
-        self._changing = True
+        self._running_jobs = True
         while self._jobs and not self._leaving:
             await self._attempt(self._jobs.popleft())
-        self._changing = False
+        self._running_jobs = False
 
     async def _attempt(self, job: Job) -> None:
         screen = self.screen
@@ -380,7 +380,7 @@ class BaseApp(App[None], inherit_bindings=False):
             if isawaitable(outcome):
                 await outcome
         except AuditError as error:
-            self._complained = True
+            self._action_failed = True
             self.say(str(error), "bad" if isinstance(error, StorageError) else "warn")
         if self.screen_stack and self.screen is not screen:
             await self._let_widgets_finish()
@@ -413,13 +413,13 @@ class BaseApp(App[None], inherit_bindings=False):
         if self._is_stray(event):
             return
         if isinstance(screen, BaseScreen):
-            needs_sight = screen.needs_sight(binding)
+            needs_paint = screen.needs_paint(binding)
         else:
-            needs_sight = self.host.needs_sight(_ANY_ACTION)
+            needs_paint = self.host.needs_paint(_ANY_ACTION)
         quitting = binding is not None and binding.action == "quit"
-        if not quitting and not await self._admits(event, needs_sight=needs_sight):
+        if not quitting and not await self._admits(event, needs_paint=needs_paint):
             return
-        self._message, self._complained = [], False
+        self._message, self._action_failed = [], False
         if isinstance(screen, BaseScreen):
             screen.key_pressed()
         elif not event.is_printable:
@@ -433,19 +433,19 @@ class BaseApp(App[None], inherit_bindings=False):
         if active is None or screen.focused:
             await self._let_widgets_finish()
         await self._finish_jobs()
-        if self._complained and binding and binding.id in self.host.PROMPTING:
+        if self._action_failed and binding and binding.id in self.host.PROMPTING:
             self._stray = StrayText(self._message, True, begins_by=event.time + READING_SECONDS)
 
-    async def _admits(self, event: events.Key, *, needs_sight: bool) -> bool:
+    async def _admits(self, event: events.Key, *, needs_paint: bool) -> bool:
         repeats, host = self._repeats, self.host
-        admitted = not repeats.held and self.gate.admits(event.time, needs_sight=needs_sight)
-        moved_on = needs_sight and self.gate.closed_at > repeats.previous_at
+        admitted = not repeats.held and self.gate.admits(event.time, needs_paint=needs_paint)
+        moved_on = needs_paint and self.gate.closed_at > repeats.previous_at
         if seconds := repeats.wait_needed(moved_on=moved_on):
             await asyncio.sleep(seconds)
             following = next((b for a, b in pairwise(self._latest_keys) if a is event), None)
             repeats.end_wait(*((following.key, following.time) if following else ("", 0)))
         if repeats.just_held and (kept := repeats.saves_before_repeats()) < host.saves():
-            await self.come_back()
+            await self.pop_to_first_screen()
             await self._attempt(partial(host.take_back, kept))
             await self._finish_jobs()
         if repeats.held:

@@ -55,7 +55,7 @@ class Dialog(BaseScreen, ModalScreen[None], inherit_bindings=False):
     def dialog_width(self) -> int:
         return self.app.size.width - self.app.host.dialog_corner[0]
 
-    def needs_sight(self, binding: Binding | None) -> bool:
+    def needs_paint(self, binding: Binding | None) -> bool:
         return self.app.host is self.app.screen_stack[0]  # overviews decide nothing
 
     def glossary(self) -> dict[str, dict[str, str]]:
@@ -163,7 +163,7 @@ class ChoiceDialog(Dialog):
         self.finish(self.choices[index].run)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self.app.gate.admits(event.time, needs_sight=self.needs_sight(None)):
+        if self.app.gate.admits(event.time, needs_paint=self.needs_paint(None)):
             self.pick(event.option_index)
 
     def action_close(self) -> None:

@@ -37,9 +37,9 @@ class Gate:
         if self.painted_at is None:
             self.painted_at = _now()
 
-    def admits(self, pressed_at: float, *, needs_sight: bool) -> bool:
+    def admits(self, pressed_at: float, *, needs_paint: bool) -> bool:
         early = self.painted_at is None or pressed_at < self.painted_at
-        refused = early and needs_sight
+        refused = early and needs_paint
         if self._refused_at is not None:
             refused |= pressed_at < max(self.closed_at, self._refused_at + BURST_SECONDS)
         self._refused_at = pressed_at if refused else None

@@ -27,7 +27,7 @@ class RetryDialog(Menu, inherit_bindings=False):
         decision: str | None,
         error: AuditError,
         *,
-        by_itself: bool,
+        auto_retry: bool,
     ) -> None:
         choices = [Choice("Try again now", self._retry, key="r")]
         if decision is None:
@@ -38,7 +38,7 @@ class RetryDialog(Menu, inherit_bindings=False):
             choices.append(Choice("Give this decision up", lambda: None, key="X"))
             choices.append(Choice("Give it up and quit", self.app.exit, key="Q"))
         super().__init__(title, choices, [[], about, []])
-        self._work, self._done, self._by_itself = work, done, by_itself
+        self._work, self._done, self._by_itself = work, done, auto_retry
         self._tries = 0
         self._failed(error)
 

@@ -47,7 +47,7 @@ class TurnScreen(BaseScreen):
     """A screen that shows one turn. Its panes are mounted once, and each turn only fills them."""
 
     BLANK = True
-    SIGHTLESS: ClassVar[frozenset[str]] = frozenset()
+    ALLOWED_BEFORE_PAINT: ClassVar[frozenset[str]] = frozenset()
     """Ids of the bindings that may be typed ahead of the paint, since they decide nothing."""
 
     def __init__(self, session: ReviewSession) -> None:
@@ -112,16 +112,16 @@ class TurnScreen(BaseScreen):
         work: Callable[[], _Result],
         then: Callable[[_Result], object],
         *,
-        by_itself: bool = True,
+        auto_retry: bool = True,
     ) -> None:
-        """Like `save`, for work that has a result. Unless `by_itself`, a retry waits for the person."""
+        """Like `save`, for work that has a result. Unless `auto_retry`, a retry waits for the person."""
 
         def done(result: _Result) -> None:
             self.saved, self._since = True, time.monotonic()
             then(result)
 
         self.saved = False
-        self._with_retries(work, done, decision, by_itself)
+        self._with_retries(work, done, decision, auto_retry)
 
     def load(self, work: Callable[[], _Result], done: Callable[[_Result], object]) -> None:
         """Like `later`, but a failure of the store is tried again."""
@@ -132,7 +132,7 @@ class TurnScreen(BaseScreen):
         work: Callable[[], _Result],
         done: Callable[[_Result], object],
         decision: str | None,
-        by_itself: bool,
+        auto_retry: bool,
     ) -> None:
         def failed(error: AuditError) -> None:
             from callaudit.tui.retry import RetryDialog
@@ -140,7 +140,7 @@ class TurnScreen(BaseScreen):
             if not isinstance(error, StorageError):
                 raise error
             self.app.gate.close()
-            self.open(RetryDialog(work, done, decision, error, by_itself=by_itself))
+            self.open(RetryDialog(work, done, decision, error, auto_retry=auto_retry))
 
         self.later(work, done, failed)
 
@@ -238,8 +238,8 @@ class TurnScreen(BaseScreen):
 
     # Keys and the mouse
 
-    def needs_sight(self, binding: Binding | None) -> bool:
-        return binding is not None and binding.id not in self.SIGHTLESS
+    def needs_paint(self, binding: Binding | None) -> bool:
+        return binding is not None and binding.id not in self.ALLOWED_BEFORE_PAINT
 
     def on_pane_scrolled(self, event: Pane.Scrolled) -> None:
         if event.pane is self._dialogue:

@@ -39,7 +39,7 @@ SEARCH_KEYS = [
 class FullPage(Dialog):
     """A dialog that covers the whole turn. None of its keys decides anything."""
 
-    def needs_sight(self, binding: Binding | None) -> bool:
+    def needs_paint(self, binding: Binding | None) -> bool:
         return False
 
 

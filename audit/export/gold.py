@@ -15,7 +15,7 @@ from callaudit.audit.export.folder import MANIFEST, SIDE_FOLDER, files_in, insid
 from callaudit.audit.export.native import NativeWriter, Written
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.speech import clip_files, is_spoken
-from callaudit.audit.verified import GoldStates, is_checked
+from callaudit.audit.verified import GoldStates, counts_as_verified
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, ItemKey
@@ -128,7 +128,7 @@ def conversion(
                 unfit = [
                     number
                     for number, state in enumerate(states)
-                    if not is_checked(state)
+                    if not counts_as_verified(state)
                     or (target == "bfcl" and changes_meaning(item, number, dataset.conventions))
                 ]
                 if len(unfit) == len(states):

@@ -12,7 +12,7 @@ from callaudit.audit.export.ids import KeptIds
 from callaudit.audit.export.patch import file_patch
 from callaudit.audit.project import Progress, Project
 from callaudit.audit.records import SourceFiles, cannot_hold
-from callaudit.audit.verified import GoldStates, is_checked
+from callaudit.audit.verified import GoldStates, counts_as_verified
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Gold
@@ -111,7 +111,7 @@ class ItemExport(NamedTuple):
 def item_export(dataset: Dataset, audited: GoldStates, placed: StoredItem, only_verified: bool) -> ItemExport:
     item, states = placed.item, audited.states(placed.positions)
     golds, unwritten = {}, {}
-    leaves = "dropped" in states or (only_verified and not all(map(is_checked, states)))
+    leaves = "dropped" in states or (only_verified and not all(map(counts_as_verified, states)))
     if leaves and _is_removable(dataset, item):
         return ItemExport(None, {}, {})
     for number, position in enumerate(placed.positions):
@@ -188,7 +188,7 @@ class NativeWriter:
 
     def _touched_items(self) -> Iterator[int]:
         for turns, states in self._audited.items():
-            leaves = "dropped" in states or (self._only_verified and not all(map(is_checked, states)))
+            leaves = "dropped" in states or (self._only_verified and not all(map(counts_as_verified, states)))
             if leaves or any(turn.position in self._audited.golds for turn in turns):
                 yield turns[0].position
 

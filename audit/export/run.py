@@ -11,7 +11,7 @@ from callaudit.audit.export.native import item_export
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.audit.verified import GoldStates, is_checked
+from callaudit.audit.verified import GoldStates, counts_as_verified
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.frozen import dump_json
 from callaudit.calls.item import Item
@@ -112,7 +112,9 @@ def _answered(
             # Our own format is cut turn by turn, and a benchmark's by whole items.
             by_turn = only_verified and result.format == OWN
             item = item_export(dataset, audited, placed, only_verified and not by_turn).item
-            if item is None or (by_turn and not any(map(is_checked, audited.states(placed.positions)))):
+            if item is None or (
+                by_turn and not any(map(counts_as_verified, audited.states(placed.positions)))
+            ):
                 continue
             answers = {at - placed.first: stored[at] for at in placed.positions if at in stored}
             if verdicts and 0 in answers and answers[0].ruling is None:

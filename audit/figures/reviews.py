@@ -11,7 +11,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.consensus import SETTLED, State, in_force, latest_answers
 from callaudit.calls.decision import ORIGINAL, RANDOM_SELECTIONS, Decision
 from callaudit.calls.gold import Gold
-from callaudit.calls.plan import CHECK
+from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import ATTRIBUTION, FLAG, GOLD, NOTE, SKIP
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decision_pages
@@ -241,7 +241,7 @@ class Reviews:
         history = [made for made in in_force(decisions) if made.selection != CHECK]
         ruled = set()
         for made, current in latest_answers(decisions):
-            if made.selection == CHECK:
+            if made.selection == KNOWN_ANSWER:
                 continue
             slot = (made.question, made.run)
             met = [one for one in history if (one.question, one.run) in (slot, (SKIP, ""), (FLAG, ""))]

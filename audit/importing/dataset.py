@@ -10,8 +10,8 @@ from typing import Any
 
 from callaudit.audit.importing.catalog import StoredCatalog
 from callaudit.audit.importing.run import RunImported, import_run
-from callaudit.audit.importing.update import Carried, carry_decisions, carry_runs
-from callaudit.audit.plans import carry_design
+from callaudit.audit.importing.update import UpdateCounts, carry_decisions, carry_runs
+from callaudit.audit.plans import carry_tiers_and_plan
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.audit.records import SourceFiles
@@ -61,7 +61,7 @@ class Imported:
     """The project already held this content."""
     misread: bool = False
     """It holds these files as an earlier release read them, which differs from today's reading."""
-    carried: Carried | None = None
+    carried: UpdateCounts | None = None
     run: RunImported | None = None
     """The predictions that the same files held."""
     warnings: list[str] = field(default_factory=list)
@@ -228,7 +228,7 @@ def _publish(project: Project, dataset: Dataset, replaces: Dataset | None, progr
         if replaces is not None and carried is not None:
             _rank_if_under_audit(project, dataset, replaces, no_progress)  # work may have begun meanwhile
             carry_decisions(project, dataset, carried)
-            carry_design(project, replaces, dataset, earlier)
+            carry_tiers_and_plan(project, replaces, dataset, earlier)
     return Imported(dataset, carried=carried)
 
 

@@ -17,7 +17,7 @@ from callaudit.store.verdicts import copy_variants
 
 
 @dataclass
-class Carried:
+class UpdateCounts:
     """How much of the earlier edition an update kept."""
 
     unchanged_turns: int = 0
@@ -27,7 +27,7 @@ class Carried:
     """Turns with decisions that have changed or gone. The decisions stay on record."""
 
 
-def carry_decisions(project: Project, dataset: Dataset, carried: Carried) -> None:
+def carry_decisions(project: Project, dataset: Dataset, carried: UpdateCounts) -> None:
     before: dict[str, int | None] = {}
 
     def recorded() -> Iterable[Decision]:
@@ -41,7 +41,7 @@ def carry_decisions(project: Project, dataset: Dataset, carried: Carried) -> Non
     carried.reopened_turns = len({before[which] for which in after if after[which] is None} - {None})
 
 
-def carry_runs(project: Project, old: Dataset, new: Dataset) -> tuple[Carried, dict[int, int]]:
+def carry_runs(project: Project, old: Dataset, new: Dataset) -> tuple[UpdateCounts, dict[int, int]]:
     """Keep the predictions on turns that still ask the same, whatever became of their gold.
 
     Also returns the earlier position of each such turn, by its new one.
@@ -54,7 +54,7 @@ def carry_runs(project: Project, old: Dataset, new: Dataset) -> tuple[Carried, d
         candidates[turn.context].append(CandidateTurn.of(turn))
         golds.append(turn.gold_version)
     copies = [(run, create_run(project.db, new.id, run.name, run.details)) for run in project.runs(old)]
-    carried = Carried()
+    carried = UpdateCounts()
     for page in turn_pages(project.db, new.id):
         moves = [(was, turn) for turn in page if (was := _earlier(candidates, turn)) is not None]
         unchanged = [(was, turn.position) for was, turn in moves if golds[was] == turn.gold_version]

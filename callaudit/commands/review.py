@@ -162,7 +162,7 @@ def open_review(
     app.run()
     if app.return_code:
         raise typer.Exit(app.return_code)
-    with suppress(StorageError):  # the count in hand will do
+    with suppress(StorageError):  # keep the last count
         session.queue.count_reviewed()
     say(progress_in_words(session))
 

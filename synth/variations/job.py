@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callaudit.audit.importing.dataset import Imported, import_dataset
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.verified import GoldStates, is_checked
+from callaudit.audit.verified import GoldStates, counts_as_verified
 from callaudit.calls.errors import AuditError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
@@ -59,7 +59,7 @@ class Parents:
         for number, stored in enumerate(all_items(self._project.db, self._dataset.id)):
             states = self._audited.states(stored.positions)
             golds = {at - stored.first: corrected[at] for at in stored.positions if at in corrected}
-            verified, unfit = all(map(is_checked, states)), None
+            verified, unfit = all(map(counts_as_verified, states)), None
             if "dropped" in states:
                 unfit = "the item was dropped"
             elif "disputed" in states:

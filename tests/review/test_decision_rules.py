@@ -21,7 +21,7 @@ from callaudit.calls.names import identity
 from callaudit.calls.plain import gold_from_plain
 from callaudit.review.actions import Accept, SetGold, Undo
 from callaudit.review.labels import LabelAnswer, compare_with_record
-from callaudit.review.recording import Recorder
+from callaudit.review.recording import DecisionRecorder
 from callaudit.review.rules import DecisionEntry, gold_entry
 from callaudit.review.session import ReviewSession
 from callaudit.store import decisions
@@ -60,7 +60,7 @@ def test_a_correction_that_breaks_its_schema_needs_confirming(weather, cli, tmp_
         with pytest.raises(AuditError, match="confirmed"):
             session.apply(SetGold(gold))
         with pytest.raises(AuditError, match="confirmed"):
-            Recorder(project, session.dataset, "a").record([gold_entry(0, view.gold, gold)])
+            DecisionRecorder(project, session.dataset, "a").record([gold_entry(0, view.gold, gold)])
         assert not weather.decisions()
         label(cli, tmp_path, correct("a", 0, wrong, confirmed=True), correct("a", 1, BERN, confirmed=True))
         assert [made.confirmed for _, made in decisions.all_decisions(project.db, "weather")] == [True, False]
@@ -91,7 +91,7 @@ def test_a_breach_that_was_stored_unconfirmed_is_unverified_until_a_label_confir
         session = ReviewSession(project, project.dataset(), "a")
         source = turn_at(session, 0).gold
         entry = gold_entry(0, source, gold_from_plain(UNKNOWN_TOOL, source)).having(confirmed=False)
-        Recorder(project, session.dataset, "a").record([entry])
+        DecisionRecorder(project, session.dataset, "a").record([entry])
     for confirmed, new, unverified in ((False, 0, 1), (True, 1, 0), (True, 0, 0)):
         assert label(cli, tmp_path, correct("a", 0, UNKNOWN_TOOL, confirmed=confirmed))["decisions"] == new
         assert weather.status()["unverified_turns"] == unverified

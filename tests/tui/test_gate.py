@@ -16,14 +16,14 @@ def test_the_gate_takes_a_key_however_soon_after_the_paint():
     for _ in range(3):
         gate.close()
         gate.painted()
-        assert gate.admits(gate.painted_at + 1e-6, needs_sight=True)
+        assert gate.admits(gate.painted_at + 1e-6, needs_paint=True)
 
 
 def test_the_gate_refuses_an_early_key_and_the_rest_of_its_burst():
     gate = Gate()
     gate.painted()
     times = [gate.painted_at + offset for offset in (-0.01, 0.02, 0.05, 0.08, 0.5)]
-    assert [gate.admits(time, needs_sight=True) for time in times] == [False, False, False, False, True]
+    assert [gate.admits(time, needs_paint=True) for time in times] == [False, False, False, False, True]
 
 
 class Screen:

@@ -44,7 +44,7 @@ class AdjudicationScreen(TurnScreen):
     """The screen on which an adjudicator settles one question after another."""
 
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
-    SIGHTLESS = frozenset(
+    ALLOWED_BEFORE_PAINT = frozenset(
         {"app.help", *(str(b.id) for b in (UNDO, REDO, *LOOKING_KEYS, *KIND_KEYS.values()))}
     )
     PROMPTING = frozenset(

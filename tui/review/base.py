@@ -76,7 +76,7 @@ class ReviewBase(TurnScreen):
     def review(self, positions: Iterable[int], selection: str = "search") -> None:
         """Come back to this screen and serve these turns, and then go on with the queue."""
         self.start_turn()
-        self.app.then(self.app.come_back)
+        self.app.then(self.app.pop_to_first_screen)
         self.later(partial(self.session.serve_next, positions, selection))
         self.advance(leave=False)
 

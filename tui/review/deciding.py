@@ -163,7 +163,7 @@ class Deciding:
             screen.show(view)
             screen.say(done, "good")
 
-        screen.save_with(verb, reversed_turn, show, by_itself=False)
+        screen.save_with(verb, reversed_turn, show, auto_retry=False)
 
 
 def _needs_a_choice(reply: RunReply) -> bool:

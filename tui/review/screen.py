@@ -42,7 +42,7 @@ class ReviewScreen(ReviewBase):
         *(binding for extension in _EXTENSIONS for binding in extension.BINDINGS),
         *MOVING_KEYS,
     ]
-    SIGHTLESS = frozenset(
+    ALLOWED_BEFORE_PAINT = frozenset(
         {"review.undo", "review.redo", "app.help", *(str(b.id) for b in (*MOVING_KEYS, *READING_KEYS))}
     )
     PROMPTING = frozenset(

@@ -6,7 +6,7 @@ from small_project import accept, attribute, calls, correct, item, label, set_up
 
 from callaudit.audit.project import Project
 from callaudit.review.actions import Accept, SetGold, Undo
-from callaudit.review.recording import Recorder
+from callaudit.review.recording import DecisionRecorder
 from callaudit.review.rules import gold_entry
 from callaudit.review.session import ReviewSession
 from callaudit.store.items import item_at
@@ -114,7 +114,9 @@ def test_adjudications_checks_and_undone_answers_stay_out(cli, db, tmp_path):
         dataset = project.dataset()
         gold = item_at(project.db, dataset.id, 2).item.turns[0].gold
         for name in "ab":
-            Recorder(project, dataset, name).record([gold_entry(2, gold, gold).having(selection="check")])
+            DecisionRecorder(project, dataset, name).record(
+                [gold_entry(2, gold, gold).having(selection="check")]
+            )
         session = ReviewSession(project, dataset, "c", task="gold")
         decide_at(session, 0, Accept())
         session.apply(Undo())

@@ -9,7 +9,7 @@ from callaudit.audit.judging.judges import choose_judge, note_variant
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Project
 from callaudit.calls.verdict import Verdict
-from callaudit.review.recording import Recorder
+from callaudit.review.recording import DecisionRecorder
 from callaudit.review.rules import attribution_entry
 from callaudit.store.items import item_at
 
@@ -101,7 +101,7 @@ def test_a_further_question_that_the_judge_answers(cli, db, tmp_path):
 def test_anchoring_counts_first_answers_only(cli, db, tmp_path):
     set_up(cli, tmp_path)
     with Project(db) as project:
-        seeing, blind = (Recorder(project, project.dataset(), name) for name in "ab")
+        seeing, blind = (DecisionRecorder(project, project.dataset(), name) for name in "ab")
         for position, judged in enumerate(JUDGED):
             taken = attribution_entry(position, "m", judged, None, "").having(shown_verdict=judged)
             seeing.record([taken])
