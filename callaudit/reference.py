@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from callaudit.cli import commands_by_task
-from callaudit.commands.help import Parameter, description, parameters, usage
+from callaudit.commands.help import CommandParameter, description, parameters, usage
 
 _MARK = "<!-- commands: generated -->"
 _SHARED_BY = 3
@@ -39,7 +39,7 @@ def _reference() -> Iterator[str]:
                 yield f"\nShared: {' '.join(common)}"
 
 
-def _table(listed: Iterable[Parameter]) -> Iterator[str]:
+def _table(listed: Iterable[CommandParameter]) -> Iterator[str]:
     yield "\n| Parameter | Meaning |\n|---|---|"
     for one in listed:
         cells = (f"`{one.term}`", one.explanation)

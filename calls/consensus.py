@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from callaudit.calls.decision import ORIGINAL, Decision
-from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD, NOTE, REDO, SKIP, UNDO
 
 State = Literal["agreed", "majority", "adjudicated", "disputed", "waiting"]
@@ -65,7 +64,7 @@ def latest_answers(decisions: Iterable[Decision]) -> list[LatestAnswer]:
 
 def outcomes(latest: Sequence[LatestAnswer], wanted: int = 1, majority: bool = False) -> list[Outcome]:
     """The state of each question that somebody answered on one turn."""
-    latest = [one for one in latest if one.decision.selection != CHECK]
+    latest = [one for one in latest if one.decision.selection != KNOWN_ANSWER]
     asked: dict[tuple[str, str], list[Decision]] = defaultdict(list)
     for made, _ in latest:
         if made.question not in (SKIP, FLAG):

@@ -13,7 +13,6 @@ from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
-from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.judge.lint.rules import Finding
 from callaudit.review.dispute import DisputeView, open_questions, question_views, remarks
 from callaudit.review.view import RunReply
@@ -88,7 +87,7 @@ class DisputeQueue:
             replies = self._replies(stored, number, golds)
             suspicion = suspicions_at(db, dataset_id, [position]).get(position, Suspicion())
             attached = attachments(db, dataset_id, position)
-        decided = [made for made in on_turn if made.selection != CHECK]
+        decided = [made for made in on_turn if made.selection != KNOWN_ANSWER]
         latest = latest_answers(decided)
         states = outcomes(latest, wanted, bool(plan and plan.majority))
         runs = [reply.run for reply in replies]

@@ -238,7 +238,7 @@ class Reviews:
 
     def _add(self, position: int, decisions: Sequence[Decision]) -> None:
         self._add_visits(decisions)
-        history = [made for made in in_force(decisions) if made.selection != CHECK]
+        history = [made for made in in_force(decisions) if made.selection != KNOWN_ANSWER]
         ruled = set()
         for made, current in latest_answers(decisions):
             if made.selection == KNOWN_ANSWER:

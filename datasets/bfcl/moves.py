@@ -42,8 +42,8 @@ def category_for(item: Item, gold: Gold) -> str:
         return category
     if gold.calls and not implied_gold(category):
         calls_first_tool = not turn.tools or turn.tools[0].name == gold.calls[0].name
-        counts_as_verified = len(gold.calls) == 1 and ("multiple" in category or calls_first_tool)
-        if counts_as_verified or "parallel" in category or syntax_of(category):
+        is_checked = len(gold.calls) == 1 and ("multiple" in category or calls_first_tool)
+        if is_checked or "parallel" in category or syntax_of(category):
             return category
     simple = "simple" if item.tags.get("release") == "v3" else "simple_python"
     return implied_category(gold, len(turn.tools), live=category.startswith("live_"), simple=simple)

@@ -49,7 +49,7 @@ def cannot_hold(item: Item, number: int, gold: Gold) -> str | None:
     if gold.acts:
         return "BFCL has no place for dialog acts."
     if gold.clarifications != turn.gold.clarifications and (turn.extra.get("no_message") or not turn.end):
-        return "BFCL keeps the whitelist on the turn's last message, and this turn has none."
+        return "BFCL keeps the clarifications on the turn's last message, and this turn has none."
     if same_answer(gold, turn.gold):
         return None
     form = item.extra.get(GOLD_FORM)

@@ -102,7 +102,7 @@ class Correcting(ArgumentEdits):
     def action_carry(self) -> None:
         screen, view = self._screen, self._screen.page.view
         carried = view.carry_offer.golds if view.carry_offer else {}
-        report = partial(screen.say, f"UpdateCounts into {counted(len(carried), 'turn')}.", "good")
+        report = partial(screen.say, f"Carried into {counted(len(carried), 'turn')}.", "good")
         warnings = [
             f"Turn {number + 1}: {objection}"
             for number, gold in carried.items()
