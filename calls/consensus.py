@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from callaudit.calls.decision import ORIGINAL, Decision
+from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import ATTRIBUTION, DROP, FLAG, GOLD, NOTE, REDO, SKIP, UNDO
 
 State = Literal["agreed", "majority", "adjudicated", "disputed", "waiting"]

@@ -13,6 +13,7 @@ from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import latest_answers, outcomes
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
+from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.judge.lint.rules import Finding
 from callaudit.review.dispute import DisputeView, open_questions, question_views, remarks
 from callaudit.review.view import RunReply
