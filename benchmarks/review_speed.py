@@ -172,7 +172,8 @@ def measure(subject: Subject, scratch: Path) -> None:
             terminal.send("a")
             terminal.wait_for_output(upcoming)
             subject.keys.append(time.perf_counter() - began)
-            terminal.drain(0.05)
+            # Unevenly, as people press: a key that keeps time is made to wait, to see whether it is held.
+            terminal.drain(random.uniform(0.05, 0.25))
             subject.key_cpu.append(terminal.cpu_seconds() - cpu)
         subject.megabytes = max(subject.megabytes, terminal.peak_megabytes() or 0)
 

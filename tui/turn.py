@@ -199,7 +199,8 @@ class TurnScreen(BaseScreen):
         # Spare rows bring the upper panes to their usual heights. Most turns then share one layout, so the
         # verdict stays in its place and the next turn costs no layout pass.
         spare = rows - sum(heights)
-        for index, usual in enumerate((rows * 2 // 5, 4)[: len(contents) - 1]):
+        usual_heights = (rows * 2 // 5, min(self.answer_columns(), 4) + 3)
+        for index, usual in enumerate(usual_heights[: len(contents) - 1]):
             more = max(0, min(usual - heights[index], spare))
             heights[index] += more
             spare -= more
