@@ -24,7 +24,7 @@ from callaudit.tui.app import ReviewApp
 from callaudit.tui.settings import Settings
 from callaudit.tui.theme import DARK
 
-COLUMNS, ROWS = 112, 28
+COLUMNS, ROWS = 112, 32
 WIDTH, HEIGHT, MARGIN = 9, 20, 12
 FONTS = "ui-monospace,SFMono-Regular,Menlo,Consolas,'DejaVu Sans Mono',monospace"
 STROKES = {
