@@ -27,7 +27,7 @@ test: setup
 	$(BIN)/pytest --numprocesses auto --quiet
 
 test-slow: setup
-	$(BIN)/pytest --numprocesses auto --quiet -m slow
+	$(BIN)/pytest --quiet -m slow
 
 # Needs CALLAUDIT_TEST_POSTGRES, the URL of a server; .ci/postgres starts one. ON_BOTH_ENGINES=tests runs all.
 test-postgres: setup

@@ -167,6 +167,7 @@ def reference_datasets(data):
     ]
 
 
+@pytest.mark.slow
 def test_every_reference_dataset_exports_byte_identical(data, tmp_path):
     for number, source in enumerate(reference_datasets(data)):
         cli, out = CommandLine(tmp_path / f"{number}.db"), tmp_path / str(number)

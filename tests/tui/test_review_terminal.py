@@ -87,6 +87,7 @@ def test_a_held_key_decides_at_most_once_more(cli, tmp_path, delay, interval):
     assert cli.json("status")["reviewed_turns"] in (1, 2)
 
 
+@pytest.mark.slow  # its keys must arrive on time to a few milliseconds, so it runs with no test beside it
 @pytest.mark.parametrize(
     ("times", "standing"), [([0, 0.6, 0.85, 1.1, 1.35, 1.6], 2), ([0.3 * press for press in range(8)], 8)]
 )
