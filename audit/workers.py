@@ -11,15 +11,22 @@ import gc
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
+from itertools import accumulate
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from callaudit.calls.errors import AuditError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
+    from callaudit.datasets.base import Job
     from callaudit.store.database import Database
 
 Task = TypeVar("Task")
@@ -27,10 +34,15 @@ Value = TypeVar("Value")
 
 TASK_TURNS = 100
 """The turns in one task: enough to pay for sending it, and few enough that nobody waits long for the last."""
+_TASK_BYTES = 500_000
+"""Of source records, so that long ones do not fill the memory while they wait."""
 _FEWEST_TURNS = 5_000
 """Linted or judged. A smaller job is over before a worker has started."""
+_FEWEST_BYTES = 4_000_000
 _MOST_WORKERS = 3
 _TASKS_AHEAD = 3
+_MOST_UNREAD = 24
+"""Tasks whose results wait for those of an earlier one."""
 
 
 class _Pool:
@@ -42,7 +54,7 @@ class _Pool:
         self._executor: ProcessPoolExecutor | None = None
         self._starting: list[Future[Any]] = []
 
-    def start(self) -> None:
+    def start(self, modules: Sequence[str]) -> None:
         if self._executor is not None or not self._size:
             return
         from concurrent.futures import ProcessPoolExecutor
@@ -52,7 +64,7 @@ class _Pool:
             with _settings_for_workers():  # this starts a helper process, and then unblocks Ctrl-C
                 self._executor = ProcessPoolExecutor(self._size, get_context("spawn"), _prepare_worker)
             with _settings_for_workers():
-                self._starting = [self._executor.submit(int) for _ in range(self._size)]
+                self._starting = [self._executor.submit(_load, modules) for _ in range(self._size)]
         except (OSError, NotImplementedError):  # out of processes, or a system without semaphores
             self._size = 0
 
@@ -95,34 +107,108 @@ def worker_processes() -> Iterator[None]:
         pool.stop()
 
 
-def expect_job(turns: int) -> None:
-    """Start the workers if a job of this size gains from them. It does not wait for them."""
+def expect_job(turns: int, *modules: str) -> None:
+    """Start the workers if a job of this size gains from them. It does not wait for them.
+
+    They load these modules of callaudit at once, and get no task until they have.
+    """
     if turns >= _FEWEST_TURNS and (pool := _pool.get()):
-        pool.start()
+        pool.start(modules)
+
+
+def expect_reading(paths: Iterable[Path], *modules: str) -> None:
+    """As `expect_job`, for importing these files and folders. Their format is not yet known.
+
+    Only the readers of `.json` files share their work.
+    """
+    with suppress(OSError):  # reading them reports it
+        files = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
+        sizes = accumulate(file.stat().st_size for file in files if ".json" in file.suffixes)
+        if any(size >= _FEWEST_BYTES for size in sizes):
+            expect_job(_FEWEST_TURNS, *modules)
 
 
 def run_tasks(
     db: Database, work: Callable[[Database, Task], dict[int, Value]], tasks: Iterable[Task]
 ) -> dict[int, Value]:
-    """The results of all tasks, merged. `work` only reads the database, and can be pickled, as can the tasks.
+    """The results of all tasks, merged. `work` only reads the database. It and the tasks can be pickled."""
+    return dict(_in_order(db, partial(_entries, work), tasks))
 
-    A task that fails in a worker is done again here, so errors are raised as usual and only the time differs.
+
+def run_jobs(
+    db: Database, work: Callable[[Database, list[Job]], Iterable[Value]], jobs: Iterable[Job]
+) -> Iterator[Value]:
+    """What `work` yields for a reader's jobs, which it gets a batch at a time.
+
+    The reader runs ahead, so its error is held back until those of the records before it have had their turn.
+    """
+    errors: list[AuditError] = []
+    yield from _in_order(db, work, _batches(jobs, errors))
+    if errors:
+        raise errors[0]
+
+
+def _batches(jobs: Iterable[Job], errors: list[AuditError]) -> Iterator[list[Job]]:
+    batch: list[Job] = []
+    size = 0
+    try:
+        for job in jobs:
+            batch.append(job)
+            size += job.size
+            if len(batch) == TASK_TURNS or size >= _TASK_BYTES:
+                yield batch
+                batch, size = [], 0
+    except AuditError as error:
+        errors.append(error)
+    if batch:
+        yield batch
+
+
+def _in_order(
+    db: Database, work: Callable[[Database, Task], Iterable[Value]], tasks: Iterable[Task]
+) -> Iterator[Value]:
+    """What `work` yields for each task. This process takes the tasks that the workers have no room for.
+
+    A task that fails is done again here in its turn, so errors are raised as usual and only the time differs.
     """
     # Workers cannot see what an open transaction has written, and its lock could keep them waiting.
     pool = None if db.in_transaction else _pool.get()
-    results: dict[int, Value] = {}
-    sent: dict[Future[Any], Task] = {}
+    unread: deque[tuple[Task, Future[list[Value]]]] = deque()
+
+    def read_first() -> Iterable[Value]:
+        task, future = unread.popleft()
+        return work(db, task) if future.exception() else future.result()
+
     for task in tasks:
-        waiting = sum(not future.done() for future in sent)
+        waiting = sum(not future.done() for _, future in unread)
         future = pool.submit(waiting, _run_in_worker, db.target, work, task) if pool else None
-        if future is None:
-            results |= work(db, task)
+        if future is None and not unread:
+            yield from work(db, task)
         else:
-            sent[future] = task
-    for future, task in reversed(sent.items()):
-        failed = future.cancel() or future.exception() is not None
-        results |= work(db, task) if failed else future.result()
-    return results
+            unread.append((task, future or _run_here(db, work, task)))
+        while unread and (unread[0][1].done() or len(unread) > _MOST_UNREAD):
+            yield from read_first()
+    while unread:
+        yield from read_first()
+
+
+def _run_here(
+    db: Database, work: Callable[[Database, Task], Iterable[Value]], task: Task
+) -> Future[list[Value]]:
+    from concurrent.futures import Future
+
+    future: Future[list[Value]] = Future()
+    try:
+        future.set_result(list(work(db, task)))
+    except AuditError as error:
+        future.set_exception(error)
+    return future
+
+
+def _entries(
+    work: Callable[[Database, Task], dict[int, Value]], db: Database, task: Task
+) -> Iterable[tuple[int, Value]]:
+    return work(db, task).items()
 
 
 @contextmanager
@@ -147,7 +233,7 @@ def _settings_for_workers() -> Iterator[None]:
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
     gc.set_threshold(1_000_000, 10, 10)  # as the command line does
-    atexit.register(gc.freeze)  # the command waits for this process to end
+    atexit.register(os._exit, 0)  # the command waits for this process to end, and it has nothing to save
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
@@ -160,6 +246,11 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
+def _load(modules: Sequence[str]) -> None:
+    for name in modules:
+        import_module(f"callaudit.{name}")
+
+
 @cache
 def _open_database(target: str) -> Database:
     from callaudit.store.database import Database  # `--help` loads this module too
@@ -167,5 +258,5 @@ def _open_database(target: str) -> Database:
     return Database(target)
 
 
-def _run_in_worker(target: str, work: Callable[[Database, Task], Any], task: Task) -> Any:
-    return work(_open_database(target), task)
+def _run_in_worker(target: str, work: Callable[[Database, Task], Iterable[Value]], task: Task) -> list[Value]:
+    return list(work(_open_database(target), task))

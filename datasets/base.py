@@ -1,9 +1,9 @@
 """The `Format` interface, which built-in formats and those of other packages implement alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from callaudit.calls.errors import AuditError, BadRecordError
 from callaudit.calls.gold import Gold
@@ -47,6 +47,31 @@ class TrialContext(ReadContext):
             raise AuditError(message)
 
 
+class _Sized(Protocol):
+    """Part of a file, with all else that is needed to make something of it."""
+
+    @property
+    def size(self) -> int:
+        """In bytes of the file."""
+
+
+Job = TypeVar("Job", bound=_Sized)
+Made = TypeVar("Made")
+Kept = TypeVar("Kept")
+
+
+@dataclass(frozen=True)
+class Sharing(Generic[Made, Kept]):
+    """A way for a reader to leave its work on each record to other processes. It need not use it."""
+
+    finish: Callable[[Made], Kept]
+    """Turns an item or an output into what is stored, which is much quicker to send back."""
+    map: Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]
+    """Like the built-in, but it may read ahead and call the function twice. The function and the jobs must be
+    fit to pickle, and each job has a `size` in bytes. For a run it has a `key` too, and the function gets
+    that item after the job."""
+
+
 @dataclass
 class Reading:
     """A dataset being read. Items are streamed, and so are the errors in them."""
@@ -59,6 +84,8 @@ class Reading:
     questions: Sequence[Question] = ()
     has_run: bool = False
     """The same path also holds predictions, which `read_run` yields."""
+    shared: Callable[[Sharing[Item, Any]], Iterator[Any]] | None = None
+    """Reads the same items, finished, in place of `items`. It is not used when bad records are skipped."""
 
 
 class Listed(NamedTuple):
@@ -112,6 +139,12 @@ class Format:
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
         raise AuditError(f"{path} holds a dataset, not a model's outputs. Use `callaudit import`.")
+
+    def read_run_shared(
+        self, path: Path, catalog: Catalog, context: ReadContext, sharing: Sharing[Output, Kept]
+    ) -> Iterator[Kept]:
+        """The outputs of `read_run`, finished."""
+        return map(sharing.finish, self.read_run(path, catalog, context))
 
     def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
         """Why that correction cannot be written back, as a sentence for the annotator. None if it can."""

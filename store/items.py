@@ -29,6 +29,7 @@ _WITHOUT_TOOLS: Any = {"turns": {"__all__": {"tools"}}}
 
 # Keyed by content, so it is right for every project.
 _tools: dict[str, Tool] = {}
+_tool_bodies: dict[str, str] = {}
 
 
 class StoredItem(NamedTuple):
@@ -84,6 +85,31 @@ def _message_hash(message: Message) -> str:
     return digest(message.role, message.content, calls, message.speech.spoken if message.speech else "")
 
 
+class PackedItem(NamedTuple):
+    """An item as the columns of its rows, before it has a position."""
+
+    tools: dict[str, str]
+    """The body of each tool that it offers, by version."""
+    offered: str
+    body: bytes
+    turns: list[dict[str, Any]]
+    searchable: list[str]
+    spoken: bool
+
+
+def pack_item(item: Item) -> PackedItem:
+    """Most of the work of storing an item. It needs no database, so another process can do it."""
+    item = _storable_item(item)
+    return PackedItem(
+        {tool.version: _tool_body(tool) for turn in item.turns for tool in turn.tools},
+        dump_json([[tool.version for tool in turn.tools] for turn in item.turns]),
+        packed(_body(item)),
+        [_turn_columns(item, number, context) for number, context in enumerate(contexts(item))],
+        [_searchable(item, number) for number in range(len(item.turns))],
+        any(message.speech for message in item.messages),
+    )
+
+
 class ItemWriter:
     """Appends items to a staged dataset, a batch at a time, by Core inserts."""
 
@@ -97,23 +123,25 @@ class ItemWriter:
         self._rows: dict[Any, list[dict[str, Any]]] = {ToolRow: [], ItemRow: [], TurnRow: [], TurnTextRow: []}
 
     def add(self, item: Item) -> StoredItem:
-        item_id, source = storable(item.id), storable(item.source)
-        if (item_id, source) != (item.id, item.source):
-            item = item.replace(id=item_id, source=source)  # one spelling, in the index and in the body
-        stored = StoredItem(self.turns, item)
-        body = packed(_body(item))
-        offered = dump_json([self._tool_versions(turn.tools) for turn in item.turns])
-        self._rows[ItemRow].append({**self._at(stored.first), "tools": offered, "body": body})
-        self._bytes += len(body)
-        for number, context in enumerate(contexts(item)):
-            at = self._at(stored.first + number)
-            self._rows[TurnRow].append(at | _turn_columns(item, number, context))
-            self._rows[TurnTextRow].append(at | {"folded": _searchable(item, number)})
+        stored = StoredItem(self.turns, _storable_item(item))
+        self.add_packed(pack_item(stored.item))
+        return stored
+
+    def add_packed(self, item: PackedItem) -> None:
+        for version, body in item.tools.items():
+            if version not in self._stored_tools:
+                self._stored_tools.add(version)
+                self._rows[ToolRow].append({"version": version, "body": body})
+        self._rows[ItemRow].append({**self._at(self.turns), "tools": item.offered, "body": item.body})
+        self._bytes += len(item.body)
+        for columns, searchable in zip(item.turns, item.searchable, strict=True):
+            at = self._at(self.turns)
+            self._rows[TurnRow].append(at | columns)
+            self._rows[TurnTextRow].append(at | {"folded": searchable})
+            self.turns += 1
         self.items += 1
-        self.turns += len(item.turns)
         if len(self._rows[TurnRow]) >= _BATCH_TURNS or self._bytes >= _BATCH_BYTES:
             self.flush()
-        return stored
 
     def flush(self) -> None:
         with self._db.writing():
@@ -127,12 +155,20 @@ class ItemWriter:
     def _at(self, position: int) -> dict[str, Any]:
         return {"dataset_id": self._dataset_id, "position": position}
 
-    def _tool_versions(self, tools: Sequence[Tool]) -> list[str]:
-        for tool in tools:
-            if tool.version not in self._stored_tools:
-                self._stored_tools.add(tool.version)
-                self._rows[ToolRow].append({"version": tool.version, "body": tool.to_json()})
-        return [tool.version for tool in tools]
+
+def _storable_item(item: Item) -> Item:
+    """With one spelling of its id and source, for the index and for the body."""
+    item_id, source = storable(item.id), storable(item.source)
+    return item if (item_id, source) == (item.id, item.source) else item.replace(id=item_id, source=source)
+
+
+def _tool_body(tool: Tool) -> str:
+    body = _tool_bodies.get(tool.version)
+    if body is None:
+        if len(_tool_bodies) > _CACHED_TOOLS:
+            _tool_bodies.clear()
+        body = _tool_bodies[tool.version] = tool.to_json()
+    return body
 
 
 def _body(item: Item) -> str:

@@ -92,19 +92,22 @@ def touch_run(db: Database, run: Run) -> None:
 
 def put_predictions(db: Database, run: Run, predictions: Mapping[int, Prediction]) -> None:
     """Store predictions by position, replacing what is there. Their verdicts go stale by themselves."""
-    rows = [_columns(run, position, prediction) for position, prediction in predictions.items()]
+    put_prediction_columns(db, run, {at: prediction_columns(one) for at, one in predictions.items()})
+
+
+def put_prediction_columns(db: Database, run: Run, columns: Mapping[int, dict[str, Any]]) -> None:
+    """The same, for predictions that have been through `prediction_columns`."""
+    rows = [{"run_id": run.id, "position": position, **own} for position, own in columns.items()]
     with db.writing():
         touch_run(db, run)
         db.upsert(PredictionRow, rows)
 
 
-def _columns(run: Run, position: int, prediction: Prediction) -> dict[str, Any]:
+def prediction_columns(prediction: Prediction) -> dict[str, Any]:
     # An imported verdict is kept beside the body, so that adding one leaves the version as it is.
     verdict = prediction.ruling
     body = (prediction.model_copy(update={"ruling": None}) if verdict else prediction).to_json()
     return {
-        "run_id": run.id,
-        "position": position,
         "outcome": prediction.outcome,
         "version": digest(body),
         "ruling": verdict.to_json() if verdict else None,

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 TURNS = 330
-SMALL_JOBS_COUNT = "from callaudit.audit import workers\nworkers._FEWEST_TURNS = 1\n"
+SMALL_JOBS_COUNT = "from callaudit.audit import workers\nworkers._FEWEST_TURNS = workers._FEWEST_BYTES = 1\n"
 # The jobs here are short, so the program waits for its worker, and for each task that it sends.
 COMMANDS = f"""
 import json, sys
@@ -125,9 +125,8 @@ def files(tmp_path):
     return write_lines(tmp_path / "weather.jsonl", items), write_lines(tmp_path / "run.jsonl", answers)
 
 
-def stored(db):
+def stored(db, tables=("doubt", "rank", "verdict")):
     with closing(sqlite3.connect(db)) as connection:
-        tables = ("doubt", "rank", "verdict")
         return {table: sorted(connection.execute(f"SELECT * FROM {table}")) for table in tables}
 
 
@@ -146,6 +145,62 @@ def test_several_cores_print_and_store_what_one_does(files, tmp_path):
     rules = {row[1]: [found["rule"] for found in json.loads(row[2])] for row in stored(shared.db)["doubt"]}
     assert [at for at, found in rules.items() if "wrong_type" in found] == list(range(0, TURNS, 50))
     assert [at for at, found in rules.items() if "conflicting_duplicate" in found] == [0, TURNS - 1]
+
+
+def bfcl_files(folder):
+    """One id is repeated, one question has no answer, and the results come backwards with a score file."""
+    ids = [f"simple_python_{n}" for n in range(TURNS)]
+    ids[200] = ids[3]
+    tool = {"name": "wait", "parameters": {"type": "dict", "properties": {"days": {"type": "integer"}}}}
+    questions = [
+        {"id": key, "question": [[{"role": "user", "content": f"Wait {n} días."}]], "function": [tool]}
+        for n, key in enumerate(ids)
+    ]
+    answers = [{"id": key, "ground_truth": [{"wait": {"days": [n]}}]} for n, key in enumerate(ids[:-1])]
+    results = [{"id": key, "result": f"[wait(days={n})]"} for n, key in enumerate(ids)]
+    scores = [
+        {"accuracy": 0.9, "correct_count": TURNS - 1, "total_count": TURNS},
+        {"id": ids[7], "valid": False},
+    ]
+    for name, lines in {
+        "data/BFCL_v4_simple_python.json": questions,
+        "data/possible_answer/BFCL_v4_simple_python.json": answers,
+        "run/BFCL_v4_simple_python_result.json": results[::-1],
+        "run/BFCL_v4_simple_python_score.json": scores,
+    }.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_lines(folder / name, lines)
+    return str(folder / "data"), str(folder / "run")
+
+
+def test_several_cores_import_what_one_does(tmp_path):
+    data, run = bfcl_files(tmp_path)
+    alone, shared = CommandLine(tmp_path / "alone.db"), CommandLine(tmp_path / "shared.db")
+    steps = [["import", data, "--json"], ["import-run", run, "--run", "m", "--json"]]
+    commands = json.dumps([[*step, "--db", shared.db] for step in steps])
+    done = subprocess.run([sys.executable, "-c", COMMANDS, commands], capture_output=True, text=True)
+    told = done.stderr.splitlines()
+    assert (told.count("shared"), told.count("failed")) == (8, 0)
+    assert done.stdout == "".join(alone(*step).out for step in steps)
+    assert "the id of an earlier item" in done.stdout
+    assert "has no answer for 1 question" in done.stdout
+    tables = ("tool", "item", "turn", "turntext", "prediction")
+    assert stored(shared.db, tables) == stored(alone.db, tables)
+
+
+def test_the_first_bad_record_is_reported_though_the_reader_is_ahead(tmp_path):
+    data, _ = bfcl_files(tmp_path)
+    questions = Path(data, "BFCL_v4_simple_python.json")
+    lines = questions.read_text().splitlines()
+    lines[149] = json.dumps(json.loads(lines[149]) | {"function": 5})
+    lines[159] = "not JSON"
+    questions.write_text("\n".join(lines))
+    commands = json.dumps([["import", data, "--db", str(tmp_path / "audit.db")]])
+    done = subprocess.run([sys.executable, "-c", COMMANDS, commands], capture_output=True, text=True)
+    assert done.stderr.split()[:2] == ["shared", "failed"]
+    assert 'line 150 (simple_python_149): "function" must be a list' in done.stderr
+    assert "line 160" not in done.stderr
+    assert stored(tmp_path / "audit.db", ["item"]) == {"item": []}
 
 
 def test_a_script_that_calls_the_api_needs_no_main_guard(files, tmp_path):

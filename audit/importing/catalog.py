@@ -105,6 +105,8 @@ class StoredCatalog:
         return found
 
     def _index(self, key: ItemKey) -> int:
+        if key.item not in self._repeats:
+            return self._by_id[key.item]
         return next(index for index in self._named(key.item) if self._listed(index).key == key)
 
     def _named(self, item_id: str) -> Iterator[int]:

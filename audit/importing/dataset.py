@@ -2,9 +2,10 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,19 @@ from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.audit.records import SourceFiles
 from callaudit.audit.speech import is_spoken, keep_clips
+from callaudit.audit.workers import run_jobs
 from callaudit.calls.errors import AuditError, BadRecordError, StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import printable
-from callaudit.datasets.base import Format, ReadContext, Reading
-from callaudit.datasets.common.ids import with_exported_ids
+from callaudit.datasets.base import Format, ReadContext, Reading, Sharing
+from callaudit.datasets.common.ids import has_exported_ids, with_exported_ids
 from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.files.encoding import named_encoding
 from callaudit.datasets.files.text import encoding_of, plain_name
 from callaudit.datasets.registry import SeveralPaths, format_of
-from callaudit.store.database import storable
+from callaudit.store.database import Database, storable
 from callaudit.store.datasets import (
     CHUNK_BYTES,
     Dataset,
@@ -38,7 +40,7 @@ from callaudit.store.datasets import (
     stored_encodings,
 )
 from callaudit.store.decisions import all_decisions
-from callaudit.store.items import ItemWriter, all_items
+from callaudit.store.items import ItemWriter, PackedItem, all_items, pack_item
 from callaudit.store.plans import plan_of, tiers_frozen
 from callaudit.store.runs import put_predictions
 
@@ -118,7 +120,8 @@ def import_dataset(
         name = replaces.name if replaces else _free_name(held, name, path, draft, context)
         layout = checking_layout(lambda trial: kind.read(paths[0], trial).items, context)
         with layout, staged_dataset(project.db) as dataset_id:
-            dataset = _fill(project, replace(draft, id=dataset_id, name=name), reading, path, progress)
+            items = _packed_items(project.db, reading, context)
+            dataset = _fill(project, replace(draft, id=dataset_id, name=name), reading, items, path, progress)
             put_encodings(project.db, dataset_id, encodings)
             if is_spoken(dataset):
                 context.warnings += keep_clips(project, dataset, reading.root)
@@ -146,12 +149,36 @@ def import_dataset(
 def _within_limits(items: Iterable[Item], context: ReadContext) -> Iterator[Item]:
     for item in items:
         if excess := _excess(item):
-            context.bad_record(f"{item.source}, item {printable(item.id, 60)}: {excess}")
+            context.bad_record(excess)
         else:
             yield item
 
 
+def _packed_items(db: Database, reading: Reading, context: ReadContext) -> Iterator[PackedItem]:
+    # Skipped records and an export's ids must be dealt with one after another.
+    if reading.shared is None or context.skip_bad or has_exported_ids(reading.root, reading.files):
+        return map(pack_item, reading.items)
+    return reading.shared(
+        Sharing(_pack_within_limits, lambda work, jobs: run_jobs(db, partial(_map, work), jobs))
+    )
+
+
+def _map(work: Callable[[Any], Any], _db: Database, batch: list[Any]) -> Iterator[Any]:
+    return map(work, batch)
+
+
+def _pack_within_limits(item: Item) -> PackedItem:
+    if excess := _excess(item):
+        raise BadRecordError(excess)
+    return pack_item(item)
+
+
 def _excess(item: Item) -> str | None:
+    problem = _passed_limit(item)
+    return problem and f"{item.source}, item {printable(item.id, 60)}: {problem}"
+
+
+def _passed_limit(item: Item) -> str | None:
     if (turns := len(item.turns)) > MOST_TURNS:
         return f"it has {turns:,} turns, and the limit is {MOST_TURNS:,}. Split the conversation."
     for number, turn in enumerate(item.turns):
@@ -195,11 +222,18 @@ def _has_encodings(project: Project, dataset: Dataset, encodings: dict[str, str]
     return all(stored.encoding(file) == codec for file, codec in encodings.items())
 
 
-def _fill(project: Project, dataset: Dataset, reading: Reading, path: Path, progress: Progress) -> Dataset:
+def _fill(
+    project: Project,
+    dataset: Dataset,
+    reading: Reading,
+    items: Iterable[PackedItem],
+    path: Path,
+    progress: Progress,
+) -> Dataset:
     writer = ItemWriter(project.db, dataset.id)
-    for item in reading.items:
-        writer.add(item)
-        if any(said.speech for said in item.messages) and not is_spoken(dataset):
+    for item in items:
+        writer.add_packed(item)
+        if item.spoken and not is_spoken(dataset):
             dataset = replace(dataset, questions=(*dataset.questions, FAILURE_MODE))
         if writer.items % 200 == 0:
             progress(f"Reading {path.name}", writer.turns, None)

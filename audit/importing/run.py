@@ -1,23 +1,28 @@
 """Importing a model's outputs: all or nothing. A stored answer never changes, as decisions rest on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from callaudit.audit.importing.catalog import StoredCatalog
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
+from callaudit.audit.workers import run_jobs
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
+from callaudit.calls.item import Item, ItemKey
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.text import counted
 from callaudit.calls.verdict import Verdict
-from callaudit.datasets.base import Format, Output, ReadContext
+from callaudit.datasets.base import Format, Output, ReadContext, Sharing
 from callaudit.datasets.files.diagnosis import checking_layout
 from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import runs
+from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset, retired_editions
+from callaudit.store.items import items_starting
 from callaudit.store.runs import Run, predictions
 from callaudit.store.turns import TurnEntry, turns_at, turns_between, turns_of_item
 
@@ -69,7 +74,10 @@ def import_run(
         runs.staged_run(project.db, dataset.id, name, {"format": kind.name}) as staged,
     ):
         result = RunImported(staged)
-        outputs = _with_positions(kind.read_run(path, catalog, context), catalog, path, context)
+        sharing = Sharing(_finished, partial(_map_with_items, project.db, dataset.id, catalog))
+        outputs = _with_positions(
+            kind.read_run_shared(path, catalog, context, sharing), catalog, path, context
+        )
         verdicts = _fill(project, dataset, outputs, result, context, progress)
         if not result.predictions and not verdicts:
             examples = f" Its ids are such as {choices(context.left_out, 3)}." if context.left_out else ""
@@ -84,9 +92,51 @@ def import_run(
     return result
 
 
+class _FinishedOutput(NamedTuple):
+    """An output as it is stored: a prediction's columns, or else a verdict that came without one."""
+
+    key: ItemKey
+    turn: int
+    columns: dict[str, Any] | None
+    lone_verdict: Verdict | None
+
+
+def _finished(output: Output) -> _FinishedOutput:
+    key, turn, prediction = output
+    if prediction.extra.get("ruling_only"):
+        return _FinishedOutput(key, turn, None, prediction.ruling)
+    return _FinishedOutput(key, turn, runs.prediction_columns(prediction), None)
+
+
+class _JobOnItem(NamedTuple):
+    """A reader's job, with the first position of the item that it needs."""
+
+    job: Any
+    first: int
+    size: int
+
+
+def _map_with_items(
+    db: Database,
+    dataset_id: int,
+    catalog: StoredCatalog,
+    work: Callable[[Any, Item], Any],
+    jobs: Iterable[Any],
+) -> Iterator[Any]:
+    placed = (_JobOnItem(job, catalog.positions(job.key).start, job.size) for job in jobs)
+    return run_jobs(db, partial(_work_on_items, dataset_id, work), placed)
+
+
+def _work_on_items(
+    dataset_id: int, work: Callable[[Any, Item], Any], db: Database, batch: list[_JobOnItem]
+) -> Iterator[Any]:
+    items = dict(items_starting(db, dataset_id, (one.first for one in batch)))
+    return (work(one.job, items[one.first]) for one in batch)
+
+
 def _with_positions(
-    outputs: Iterator[Output], catalog: StoredCatalog, path: Path, context: ReadContext
-) -> Iterator[tuple[int, Output]]:
+    outputs: Iterator[_FinishedOutput], catalog: StoredCatalog, path: Path, context: ReadContext
+) -> Iterator[tuple[int, _FinishedOutput]]:
     for output in outputs:
         positions = catalog.positions(output.key)
         if 0 <= output.turn < len(positions):
@@ -101,7 +151,7 @@ def _with_positions(
 def _fill(
     project: Project,
     dataset: Dataset,
-    outputs: Iterator[tuple[int, Output]],
+    outputs: Iterator[tuple[int, _FinishedOutput]],
     result: RunImported,
     context: ReadContext,
     progress: Progress,
@@ -109,27 +159,27 @@ def _fill(
     """Store the predictions, and return the verdicts that came without one."""
     seen = bytearray(dataset.turns)
     repeated = []
-    batch: dict[int, Prediction] = {}
+    batch: dict[int, dict[str, Any]] = {}
     verdicts = {}
-    for position, (key, _, prediction) in outputs:
-        if prediction.extra.get("ruling_only"):
-            if prediction.ruling is not None:
-                verdicts[position] = prediction.ruling
+    for position, (key, _, columns, lone_verdict) in outputs:
+        if columns is None:
+            if lone_verdict is not None:
+                verdicts[position] = lone_verdict
             continue
         if seen[position]:
             repeated.append(key.item)
             continue
         seen[position] = True
-        batch[position] = prediction
+        batch[position] = columns
         result.predictions += 1
-        result.rulings += prediction.ruling is not None
-        result.unreadable += prediction.outcome == "unreadable"
-        result.failed += prediction.outcome == "failed"
+        result.rulings += columns["ruling"] is not None
+        result.unreadable += columns["outcome"] == "unreadable"
+        result.failed += columns["outcome"] == "failed"
         if len(batch) == _BATCH:
-            runs.put_predictions(project.db, result.run, batch)
+            runs.put_prediction_columns(project.db, result.run, batch)
             batch = {}
             progress(f"Reading {result.run.name}", result.predictions, dataset.turns)
-    runs.put_predictions(project.db, result.run, batch)
+    runs.put_prediction_columns(project.db, result.run, batch)
     if repeated:
         context.warnings.append(
             f"{counted(len(repeated), 'output')} answered a turn again, and the first answer was kept: "

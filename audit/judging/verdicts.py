@@ -144,7 +144,7 @@ class Verdicts:
             if not _complete(inputs, current):
                 lacking[inputs.first] = inputs
         # The pages to come are likely to lack as many as this one.
-        expect_job((self.dataset.turns - positions.start) * len(lacking) // len(items))
+        expect_job((self.dataset.turns - positions.start) * len(lacking) // len(items), "audit.judging.rules")
         fresh = self._rule(lacking, corrected)
         judged = {inputs.first: fresh.get(inputs.first, current) for _, inputs, current in items}
         if by_model := self._stored(self.choice.variant or None, positions):

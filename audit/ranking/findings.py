@@ -20,6 +20,8 @@ from callaudit.store.paging import batches
 from callaudit.store.ranks import Suspicion, put_suspicions, suspicions_between
 from callaudit.store.turns import TurnEntry, all_turns, turn_pages, turns_at
 
+LINT_MODULES = ("audit.ranking.findings", "judge.lint.checking")
+"""What a worker needs for linting."""
 _FIELD = 1 << 40
 """Room for a position, or for the start of a hash, in a packed sort key."""
 _MOST_TWINS = 4
@@ -29,7 +31,7 @@ def ensure_findings(project: Project, dataset: Dataset, progress: Progress = no_
     """Lint the source's gold and store the findings, unless the present rules have done so."""
     if has_current_findings(project, dataset):
         return
-    expect_job(dataset.turns)
+    expect_job(dataset.turns, *LINT_MODULES)
     db, linter = project.db, Linter(project, dataset, {})
     for page in turn_pages(db, dataset.id):
         positions = range(page[0].position, page[-1].position + 1)

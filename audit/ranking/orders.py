@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from callaudit.agreement.ordering import shuffled, two_tier_order
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.audit.ranking.findings import ensure_findings
+from callaudit.audit.ranking.findings import LINT_MODULES, ensure_findings
 from callaudit.audit.ranking.versions import has_current_ranks, note_current_ranks, runs_version
 from callaudit.audit.workers import expect_job
 from callaudit.store.datasets import Dataset
@@ -39,7 +39,7 @@ def redraw_tiers(project: Project, dataset: Dataset) -> None:
 
 def expect_ranking(project: Project, dataset: Dataset) -> None:
     """Start the workers if they will help: each turn may need linting, and judging for each run."""
-    expect_job(dataset.turns * (1 + len(project.runs(dataset))))
+    expect_job(dataset.turns * (1 + len(project.runs(dataset))), *LINT_MODULES)
 
 
 def ranks_in(order: Sequence[int]) -> list[int]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from callaudit.audit.workers import expect_reading, worker_processes
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import counted, printable
 from callaudit.commands.model_options import Condition, InputForm, RecogniserName
@@ -92,6 +93,7 @@ def _downloaded(name: str, release: Literal["v3", "v4"] | None) -> Path:
     return folder
 
 
+@worker_processes()
 def import_dataset(
     paths: Annotated[
         list[str],
@@ -124,6 +126,7 @@ def import_dataset(
 
     Example: callaudit import data/BFCL_v4_live_multiple.json
     """
+    expect_reading(map(Path, paths), "audit.importing.dataset", "datasets.bfcl")
     from callaudit import operations
     from callaudit.audit.project import Project
     from callaudit.datasets.files.encoding import read_as
@@ -137,7 +140,7 @@ def import_dataset(
         with read_as(encoding):
             sources = [stack.enter_context(local_path(path)) for path in paths]
             kind = format_of(sources, format_name, bool(columns))
-        with Project(db, create=not update) as project, long_job() as progress:
+        with Project(db, create=not update) as project, progress_bar() as progress:
             result = operations.import_dataset(
                 project,
                 sources,
@@ -178,6 +181,7 @@ def _describe_import(result: "Imported") -> None:
         say(f'Its {counted(result.run.predictions, "prediction")} became the run "{result.run.run.name}".')
 
 
+@worker_processes()
 def import_run(
     path: Annotated[str, typer.Argument(metavar="PATH", help="A file, a folder, or - for standard input.")],
     run: Annotated[
@@ -201,6 +205,7 @@ def import_run(
 
     Example: callaudit import-run results/Qwen_Qwen3-8B --run qwen3-8b
     """
+    expect_reading([Path(path)], "audit.importing.run", "datasets.bfcl")
     from callaudit import operations
     from callaudit.audit.project import Project
     from callaudit.audit.speech import note_speech_form, stated_speech_form

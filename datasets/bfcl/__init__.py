@@ -5,7 +5,7 @@ from pathlib import Path
 
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item
-from callaudit.datasets.base import Catalog, Format, Output, ReadContext, Reading
+from callaudit.datasets.base import Catalog, Format, Kept, Output, ReadContext, Reading, Sharing
 from callaudit.datasets.bfcl import layout, runs
 from callaudit.datasets.bfcl.read import read_dataset
 from callaudit.datasets.bfcl.write import cannot_hold, rewrite
@@ -28,6 +28,11 @@ class BfclFormat(Format):
 
     def read_run(self, path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
         return runs.read_run(path, catalog, context)
+
+    def read_run_shared(
+        self, path: Path, catalog: Catalog, context: ReadContext, sharing: Sharing[Output, Kept]
+    ) -> Iterator[Kept]:
+        return runs.read_run_shared(path, catalog, context, sharing)
 
     def cannot_hold(self, item: Item, turn: int, gold: Gold) -> str | None:
         return cannot_hold(item, turn, gold)

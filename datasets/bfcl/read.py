@@ -3,7 +3,9 @@
 import os
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from callaudit.calls.item import Conventions, Item, Message, Span, Turn
 from callaudit.calls.speech import FAILURE_MODE
 from callaudit.calls.text import counted, printable
 from callaudit.calls.tool import Tool
-from callaudit.datasets.base import NothingToAudit, ReadContext, Reading
+from callaudit.datasets.base import Kept, NothingToAudit, ReadContext, Reading, Sharing
 from callaudit.datasets.bfcl import layout
 from callaudit.datasets.bfcl.layout import (
     category_of,
@@ -46,6 +48,8 @@ GOLD_FORM = "gold_form"
 ALTERNATIVES, STRINGS, STRINGS_BY_TURN = "alternatives", "strings", "strings_by_turn"
 
 _MORE_TOOLS = Message(role="user", content="More tools are available now. Please try again.")
+_UNANSWERED, _UNDOCUMENTED = "no answer", "no tool docs"
+"""Remarks that have warnings of their own."""
 _BACKEND_KEYS = ("involved_classes", "initial_config", "missed_function")
 
 # A tool's parameter may have one of these names too, but then an object follows it.
@@ -71,13 +75,14 @@ def read_dataset(path: Path, context: ReadContext) -> Reading:
     kept += [doc for pair in pairs if _uses_backends(pair) for doc in pair.docs]
     names = {_relative(file, root) for file in kept}
     spoken = any(_SPEECH_FIELD.search(head(file)) for file in files)
-    tool_reader = BfclToolReader(context)
+    read = partial(_all_items, pairs, root, context)
     return Reading(
         root=root,
         files=sorted(name for name in names if not name.startswith("../")),
-        items=(item for pair in pairs for item in _items(pair, root, tool_reader, context)),
+        items=read(Sharing(lambda item: item, map)),
         conventions=Conventions(official_judge="bfcl"),
         questions=(FAILURE_MODE,) if spoken else (),
+        shared=read,
     )
 
 
@@ -97,14 +102,54 @@ class MalformedAnswer(MalformedRecord):
     """A malformed record in the answer file, as against the question file."""
 
 
-class _BfclItemBuilder:
-    """A builder of one question file's items, which notes what the user should hear about them."""
+class _Question(NamedTuple):
+    """A question's record, with its answer's."""
 
-    def __init__(self, path: Path, source: str, docs: Sequence[Path], tool_reader: BfclToolReader) -> None:
-        self._path, self._source, self._docs, self._tool_reader = path, source, docs, tool_reader
-        self.undocumented: dict[str, None] = {}
-        self.remarks: defaultdict[str, list[str]] = defaultdict(list)
-        """The ids of the items that each remark applies to."""
+    id: str
+    occurrence: int
+    record: Record
+    answer: Record | None
+
+    @property
+    def size(self) -> int:
+        return self.record.size + (self.answer.size if self.answer else 0)
+
+
+class _Note(NamedTuple):
+    """Something that the user should hear about an item or a backend."""
+
+    remark: str
+    name: str
+
+
+class _BfclItemBuilder:
+    """A builder of one question file's items. It can be sent to a worker process."""
+
+    def __init__(self, pair: "_CategoryFiles", root: Path, tool_reader: BfclToolReader) -> None:
+        self._path, self._docs, self._tool_reader = pair.questions, pair.docs, tool_reader
+        self._source = _relative(pair.questions, root)
+        self._answers_source = _relative(pair.answers, root) if pair.answers else ""
+        self._notes: list[_Note] = []
+
+    def read(self, finish: Callable[[Item], Kept], question: _Question) -> tuple[Kept | None, list[_Note]]:
+        """The finished item, unless its record is skipped, and the notes on it."""
+        item_id, occurrence, record, answer = question
+        notes = self._notes = []
+        spans = (record.span(self._source), *([answer.span(self._answers_source)] if answer else []))
+        truth = (answer or record).value.get("ground_truth")
+        try:
+            item = self.build(item_id, occurrence, record.value, truth, spans)
+        except MalformedRecord as error:
+            at_fault = answer if answer and isinstance(error, MalformedAnswer) else record
+            self._tool_reader.context.bad_record(f"{at_fault.where} ({printable(item_id, 80)}): {error}.")
+            return None, notes
+        if occurrence:
+            notes.append(_Note("the id of an earlier item, and both are kept", item_id))
+        if answer and (record_id(answer.value) or item_id) != item_id:
+            notes.append(_Note("an answer whose id ends otherwise, paired by its number", item_id))
+        if truth is None and item.turns[0].gold.kind == "unknown":
+            notes.append(_Note(_UNANSWERED, item_id))
+        return finish(item), notes
 
     def build(
         self, item_id: str, occurrence: int, question: dict[str, Any], truth: Any, spans: tuple[Span, ...]
@@ -126,7 +171,7 @@ class _BfclItemBuilder:
         if truth is not None:
             extra[GOLD_FORM] = form
         if any(is_unread(call) for turn in turns for call in turn.gold.calls):
-            self.remarks["a gold call whose arguments cannot be read, kept as written"].append(item_id)
+            self._notes.append(_Note("a gold call whose arguments cannot be read, kept as written", item_id))
         tags = {
             "category": category,
             "release": release_of(category, self._path),
@@ -153,7 +198,7 @@ class _BfclItemBuilder:
                 '"ground_truth" must have a list of call strings for each turn: [["ls(a=True)"]]'
             )
         if truth is not None and len(answers) != len(dialogue):
-            self.remarks["more or fewer gold turns than question turns"].append(item_id)
+            self._notes.append(_Note("more or fewer gold turns than question turns", item_id))
         tools = self._backend_tools(question)
         signatures = signatures_of(tools)
         arrivals = _first_offered(question.get("missed_function") or {})
@@ -190,7 +235,7 @@ class _BfclItemBuilder:
         for backend in backends:
             documented = self._tool_reader.of_backend(backend, self._docs)
             if documented is None:
-                self.undocumented[backend] = None
+                self._notes.append(_Note(_UNDOCUMENTED, backend))
             tools += documented or ()
         return tuple(tools)
 
@@ -240,49 +285,47 @@ def listed_ids(ids: Iterable[str]) -> str:
     return choices((printable(item_id, 80) for item_id in ids), most=5)
 
 
+def _all_items(
+    pairs: Sequence[_CategoryFiles], root: Path, context: ReadContext, sharing: Sharing[Item, Kept]
+) -> Iterator[Kept]:
+    tool_reader = BfclToolReader(context)
+    for pair in pairs:
+        # Tool docs are read on the way, and what is to be said of them must reach this context.
+        own = replace(sharing, map=map) if _uses_backends(pair) else sharing
+        yield from _items(pair, _BfclItemBuilder(pair, root, tool_reader), context, own)
+
+
 def _items(
-    pair: _CategoryFiles, root: Path, tool_reader: BfclToolReader, context: ReadContext
-) -> Iterator[Item]:
-    source = _relative(pair.questions, root)
-    answers_source = _relative(pair.answers, root) if pair.answers else ""
-    builder = _BfclItemBuilder(pair.questions, source, pair.docs, tool_reader)
+    pair: _CategoryFiles, builder: _BfclItemBuilder, context: ReadContext, sharing: Sharing[Item, Kept]
+) -> Iterator[Kept]:
     answers = _AnswerFile(pair.answers, context)
+    remarks: defaultdict[str, list[str]] = defaultdict(list)
+    for item, notes in sharing.map(partial(builder.read, sharing.finish), _questions(pair, answers, context)):
+        for remark, name in notes:
+            remarks[remark].append(name)
+        if item is not None:
+            yield item
+    context.warnings += _warnings(pair, remarks, answers.left_over())
+
+
+def _questions(pair: _CategoryFiles, answers: "_AnswerFile", context: ReadContext) -> Iterator[_Question]:
     seen: Counter[str] = Counter()
-    unanswered: list[str] = []
-    for question in read_objects(pair.questions, context):
-        item_id = _id_of(question)
-        answer = answers.take(item_id)
-        spans = (question.span(source), *([answer.span(answers_source)] if answer else []))
-        truth = (answer or question).value.get("ground_truth")
-        occurrence = seen[item_id]
+    for record in read_objects(pair.questions, context):
+        item_id = _id_of(record)
+        yield _Question(item_id, seen[item_id], record, answers.take(item_id))
         seen[item_id] += 1
-        try:
-            item = builder.build(item_id, occurrence, question.value, truth, spans)
-        except MalformedRecord as error:
-            source_record = answer if answer and isinstance(error, MalformedAnswer) else question
-            context.bad_record(f"{source_record.where} ({printable(item_id, 80)}): {error}.")
-            continue
-        if occurrence:
-            builder.remarks["the id of an earlier item, and both are kept"].append(item_id)
-        if answer and (record_id(answer.value) or item_id) != item_id:
-            builder.remarks["an answer whose id ends otherwise, paired by its number"].append(item_id)
-        if truth is None and item.turns[0].gold.kind == "unknown":
-            unanswered.append(item_id)
-        yield item
     if not seen:
         context.warnings.append(f"{pair.questions} holds no questions.")
-    context.warnings += _warnings(pair, builder, unanswered, answers.left_over())
 
 
-def _warnings(
-    pair: _CategoryFiles, builder: _BfclItemBuilder, unanswered: list[str], unasked: list[str]
-) -> Iterator[str]:
-    for remark, ids in builder.remarks.items():
+def _warnings(pair: _CategoryFiles, remarks: dict[str, list[str]], unasked: list[str]) -> Iterator[str]:
+    unanswered, undocumented = remarks.pop(_UNANSWERED, []), dict.fromkeys(remarks.pop(_UNDOCUMENTED, []))
+    for remark, ids in remarks.items():
         verb = "has" if len(ids) == 1 else "have"
         yield f"{pair.questions}: {counted(len(ids), 'item')} {verb} {remark}: {listed_ids(ids)}."
-    if builder.undocumented:
+    if undocumented:
         yield (
-            f"{pair.questions}: found no tool docs for {listed_ids(builder.undocumented)}, so tools are "
+            f"{pair.questions}: found no tool docs for {listed_ids(undocumented)}, so tools are "
             f"not shown and positional arguments are named _0, _1. Put BFCL's {layout.TOOL_DOCS}/ beside it."
         )
     if unanswered and pair.answers:

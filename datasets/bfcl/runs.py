@@ -1,10 +1,11 @@
 """Reading a BFCL run: one model's result and score files, joined to the imported items."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item, ItemKey
@@ -12,14 +13,14 @@ from callaudit.calls.parsing import read_output, read_steps
 from callaudit.calls.prediction import Prediction, Shape, Step, verdict_only
 from callaudit.calls.text import counted, printable
 from callaudit.calls.verdict import Attribution, Verdict
-from callaudit.datasets.base import Catalog, Listed, Output, ReadContext
+from callaudit.datasets.base import Catalog, Kept, Listed, Output, ReadContext, Sharing
 from callaudit.datasets.bfcl import layout
 from callaudit.datasets.bfcl.layout import category_of, file_parts, is_score_header
 from callaudit.datasets.bfcl.read import listed_ids, record_id, without_agentic
 from callaudit.datasets.bfcl.records import is_multi_turn
 from callaudit.datasets.common.ids import check_surplus
 from callaudit.datasets.common.values import as_text, objects_in
-from callaudit.datasets.files.records import read_objects
+from callaudit.datasets.files.records import Record, read_objects
 
 MEASURES = ("input_token_count", "output_token_count", "latency")
 _NOT_REACHED = "The run stopped before this turn."
@@ -49,15 +50,21 @@ _MOST_HELD = 1000
 
 
 def read_run(path: Path, catalog: Catalog, context: ReadContext) -> Iterator[Output]:
+    return read_run_shared(path, catalog, context, Sharing(lambda output: output, _ItemLookup(catalog).map))
+
+
+def read_run_shared(
+    path: Path, catalog: Catalog, context: ReadContext, sharing: Sharing[Output, Kept]
+) -> Iterator[Kept]:
     files = without_agentic(path, list(layout.run_files(path)) if path.is_dir() else [path], context)
     results = _by_category(path, [file for file in files if not layout.is_score_file(file)])
     scores = _by_category(path, [file for file in files if layout.is_score_file(file)])
-    run = _BfclRunReader(catalog, context, _run_style(list(results.values())))
+    run = _BfclRunReader(catalog, context, _run_style(list(results.values())), sharing)
     for category, file in results.items():
         score_file = scores.pop(category, None) or layout.score_file_beside(file)
         yield from run.results(file, read_scores(score_file, context) if score_file else None)
     for score_file in scores.values():
-        yield from run.verdicts_alone(read_scores(score_file, context))
+        yield from map(sharing.finish, run.verdicts_alone(read_scores(score_file, context)))
     context.warnings += run.warnings(path)
 
 
@@ -84,6 +91,34 @@ class _LoggedTurn(NamedTuple):
 
     steps: list[list[dict[str, Any]]]
     state: dict[str, Any]
+
+
+class _Result(NamedTuple):
+    """A result line, with the item that it answers."""
+
+    record: Record
+    key: ItemKey
+    turn: int | None
+    verdict: Verdict | None
+
+    @property
+    def size(self) -> int:
+        return self.record.size
+
+
+def _outputs(
+    style: RunStyle, finish: Callable[[Output], Kept], result: _Result, item: Item
+) -> tuple[list[Kept], str | None]:
+    """One result's outputs, and the release of BFCL that its item is from."""
+    read = _predictions(result.record.value, item, result.turn, style)
+    if result.verdict and read:
+        first = next(iter(read))
+        read[first] = read[first].replace(ruling=_on_item(result.verdict, item))
+    return [finish(Output(result.key, *one)) for one in read.items()], item.tags.get("release")
+
+
+def _on_item(verdict: Verdict, item: Item) -> Verdict:
+    return verdict.replace(whole_item=True) if is_multi_turn(item) else verdict
 
 
 def _predictions(
@@ -204,13 +239,12 @@ class ScoreFile:
     total: int | None
     """How many items were scored. None if the header is absent or the failures do not add up to it."""
 
-    def verdict(self, item: Item, *, passes_implied: bool) -> Verdict | None:
-        whole_item = is_multi_turn(item)
-        failure = self.failures.get(item.id)
+    def verdict(self, item_id: str, *, passes_implied: bool) -> Verdict | None:
+        failure = self.failures.get(item_id)
         if failure is None:
-            return Verdict(status="pass", whole_item=whole_item) if passes_implied else None
+            return Verdict(status="pass") if passes_implied else None
         attribution, subtype = _attribution(failure.error_type or "")
-        return failure.replace(whole_item=whole_item, attribution=attribution, subtype=subtype)
+        return failure.replace(attribution=attribution, subtype=subtype)
 
 
 def read_scores(path: Path, context: ReadContext) -> ScoreFile:
@@ -266,36 +300,36 @@ def _run_style(files: Sequence[Path]) -> RunStyle:
     return RunStyle(shape, underscored=shape == "native" and not dotted)
 
 
-class _BfclRunReader:
+class _BfclRunReader(Generic[Kept]):
     """A reader that joins result and score files to the imported items."""
 
-    def __init__(self, catalog: Catalog, context: ReadContext, style: RunStyle) -> None:
+    def __init__(
+        self, catalog: Catalog, context: ReadContext, style: RunStyle, sharing: Sharing[Output, Kept]
+    ) -> None:
         self._catalog, self._context, self._style = catalog, context, style
-        self._items = _ItemLookup(catalog)
+        self._sharing = sharing
         self._answered: set[tuple[ItemKey, int | None]] = set()
         self._repeated: list[str] = []
         self._other_releases: set[tuple[str, str]] = set()
 
-    def results(self, path: Path, scores: ScoreFile | None) -> Iterator[Output]:
+    def results(self, path: Path, scores: ScoreFile | None) -> Iterator[Kept]:
+        theirs = file_parts(path)[0]
+        work = partial(_outputs, self._style, self._sharing.finish)
+        for outputs, ours in self._sharing.map(work, self._lines(path, scores)):
+            if theirs and ours not in (None, theirs):
+                self._other_releases.add((theirs, ours))
+            yield from outputs
+
+    def _lines(self, path: Path, scores: ScoreFile | None) -> Iterator[_Result]:
         passes_implied = scores is not None and self._covers(scores, _ids_in(path), "results")
-        release = file_parts(path)[0]
         for record in read_objects(path, self._context):
             item_id = record_id(record.value)
             if item_id is None or "result" not in record.value:
                 self._context.bad_record(f'{record.where}: a result needs an "id" and a "result". Add them.')
-                continue
-            if not (target := self._target(item_id, path)):
-                continue
-            item = self._items.get(target[0].key)
-            if release and item.tags.get("release", release) != release:
-                self._other_releases.add((release, item.tags["release"]))
-            for order, (turn, read) in enumerate(
-                _predictions(record.value, item, target[1], self._style).items()
-            ):
-                verdict = (
-                    scores.verdict(item, passes_implied=passes_implied) if scores and not order else None
-                )
-                yield Output(item.key, turn, read.replace(ruling=verdict) if verdict else read)
+            elif target := self._target(item_id, path):
+                listed, turn = target
+                verdict = scores.verdict(listed.key.item, passes_implied=passes_implied) if scores else None
+                yield _Result(record, listed.key, turn, verdict)
 
     def verdicts_alone(self, scores: ScoreFile) -> Iterator[Output]:
         named = next((category_of(item_id, scores.path) for item_id in scores.failures), None)
@@ -307,11 +341,13 @@ class _BfclRunReader:
             if category_of(listed.key.item, Path(source)) == category
         }
         passes_implied = bool(imported) and self._covers(scores, list(imported), "imported items")
+        items = _ItemLookup(self._catalog)
         for item_id in imported if passes_implied else scores.failures:
             if target := self._target(item_id, scores.path):
-                item = self._items.get(target[0].key)
-                verdict = scores.verdict(item, passes_implied=passes_implied)
-                yield Output(item.key, target[1] or 0, verdict_only(verdict))
+                listed, turn = target
+                verdict = scores.verdict(listed.key.item, passes_implied=passes_implied)
+                verdict = verdict and _on_item(verdict, items.get(listed.key))
+                yield Output(listed.key, turn or 0, verdict_only(verdict))
 
     def warnings(self, path: Path) -> Iterator[str]:
         if self._repeated:
@@ -382,6 +418,9 @@ class _ItemLookup:
         self._catalog = catalog
         self._walks: dict[str, Iterator[Item]] = {}
         self._passed: dict[ItemKey, Item] = {}
+
+    def map(self, work: Callable[[_Result, Item], Kept], results: Iterable[_Result]) -> Iterator[Kept]:
+        return (work(result, self.get(result.key)) for result in results)
 
     def get(self, key: ItemKey) -> Item:
         if key in self._passed:

@@ -1,6 +1,7 @@
 """BFCL's tools: those written into a question, and those of the simulated backends."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,9 +60,13 @@ class BfclToolReader:
     """A reader of BFCL's tools. It gives one object for equal tools, so that each is hashed once."""
 
     def __init__(self, context: ReadContext) -> None:
-        self._context = context
+        self.context = context
         self._seen: dict[str, Tool] = {}
         self._docs: dict[Path, tuple[Tool, ...]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process keeps a reader of its own, which stops at any bad record."""
+        return _reader_in_worker, ()
 
     def offered(self, described: Any) -> tuple[Tool, ...]:
         if isinstance(described, dict):
@@ -85,11 +90,11 @@ class BfclToolReader:
 
     def _read_doc(self, path: Path) -> tuple[Tool, ...]:
         tools = []
-        for record in read_objects(path, self._context):
+        for record in read_objects(path, self.context):
             try:
                 tools.append(self._tool(record.value))
             except MalformedRecord as error:
-                self._context.bad_record(f"{record.where}: {error}.")
+                self.context.bad_record(f"{record.where}: {error}.")
         return tuple(tools)
 
     def _tool(self, described: Any) -> Tool:
@@ -99,6 +104,11 @@ class BfclToolReader:
                 self._seen.clear()
             self._seen[key] = _tool(described)
         return self._seen[key]
+
+
+@cache
+def _reader_in_worker() -> BfclToolReader:
+    return BfclToolReader(ReadContext())
 
 
 def _tool(described: Any) -> Tool:

@@ -79,6 +79,10 @@ class OutputJoiner:
         raise AuditError(f"This turn of the item {name} already has an output. Keep one of them.")
 
 
+def has_exported_ids(root: Path, files: Iterable[str]) -> bool:
+    return any(_manifest_ids(Path(os.path.abspath(root / file))) for file in files)
+
+
 def with_exported_ids(items: Iterator[Item], root: Path, context: ReadContext) -> Iterator[Item]:
     """Items read from an unchanged file of an export, with the ids that they had in its source."""
     listed: dict[str, Iterator[tuple[str, int]]] = {}

@@ -13,7 +13,7 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 """What stands in the text for a byte that its encoding does not allow."""
 
 _SAMPLE_BYTES = 100_000
-_LONG_ASCII = re.compile(rb"([\t-\r -~]{40})(?:[\t-\r -~]{8})+(?=[\t-\r -~]{40})")
+_LONG_ASCII = re.compile(rb"[\t-\r -~]{88,}")
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs", *(f"cp{page}" for page in range(1250, 1259))),
@@ -52,7 +52,7 @@ def detect_encoding(chunks: Iterable[bytes]) -> str:
     sample = b""
     for chunk in chunks:
         if not sample or not chunk.isascii():
-            sample += _LONG_ASCII.sub(rb"\1", chunk)
+            sample += _LONG_ASCII.sub(_ends_of, chunk)
         if len(sample) > _SAMPLE_BYTES:
             break
     found = chardet.detect(
@@ -63,6 +63,12 @@ def detect_encoding(chunks: Iterable[bytes]) -> str:
         prefer_superset=False,
     )["encoding"]
     return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def _ends_of(run: re.Match[bytes]) -> bytes:
+    """The middle goes in eights, which keeps the characters of UTF-16 and UTF-32 aligned."""
+    text = run[0]
+    return text[:40] + text[-40 - len(text) % 8 :]
 
 
 def exact_codec(name: str, start: bytes) -> str:

@@ -62,6 +62,18 @@ class Record(NamedTuple):
     def span(self, source: str) -> Span:
         return Span(path=source, start=self.start, end=self.end)
 
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the text goes to a worker process, as parsing it again is quicker than pickling the value."""
+        return _parsed_again, self[1:]
+
+
+def _parsed_again(text: str, *place: Any) -> Record:
+    return Record(DECODER.decode(text), text, *place)
+
 
 def read_records(path: Path, context: ReadContext) -> Iterator[Record]:
     """Each top-level value, or each element if the file is an array."""
