@@ -145,7 +145,9 @@ class SQLite:
         connection.isolation_level = None  # the driver's own BEGIN comes too late, and loses updates
         connection.execute("PRAGMA synchronous=EXTRA")
         connection.execute("PRAGMA fullfsync=ON")
-        connection.execute("PRAGMA cache_size=-32000")  # a spilled cache locks readers out until the commit
+        connection.execute("PRAGMA cache_size=-4000")  # in KB
+        # In pages. A large write may outgrow the cache, as spilling it locks readers out until the commit.
+        connection.execute("PRAGMA cache_spill=8000")
 
     def lock_file(self) -> BinaryIO | None:
         # SQLite's own waiting backs off so far that one writer among many can starve.
