@@ -128,6 +128,12 @@ def tier_sizes(db: Database, dataset_id: int, among: Among) -> dict[int, int]:
     return dict(sorted(sizes.items()))
 
 
+def count_with_gold(db: Database, dataset_id: int) -> int:
+    """The turns that came with a gold. Unlike `tier_sizes`, it needs no ranks."""
+    query = select(func.count()).where(TurnRow.gold_kind != "unknown")
+    return sum(turns for (turns,) in scan_turns(db, query, TurnRow, dataset_id))
+
+
 def tiers_of(db: Database, dataset_id: int, positions: Iterable[int], among: Among) -> dict[int, int]:
     """The tier of each of these turns that `tier_sizes` counts."""
     ordered = sorted(positions)

@@ -18,6 +18,7 @@ from textual.widgets import Button, Input, Label, OptionList, SelectionList, Sta
 
 from callaudit.calls.errors import AuditError
 from callaudit.tui.base import BaseScreen, Job
+from callaudit.tui.gate import READING_SECONDS
 from callaudit.tui.keys import character, key
 from callaudit.tui.text import Line, cells, fit, gap, safe, shown, wrap
 from callaudit.tui.widgets import MARGINS, SafeInput
@@ -356,11 +357,27 @@ def match_rank(typed: str, label: str) -> int | None:
     return tests.index(True) if any(tests) else None
 
 
+class Confirmation(Menu):
+    """A question that may come up unexpectedly, while text is being typed. A `y` in that text is no yes."""
+
+    _typed = 0
+    _typed_at = 0.0
+
+    def on_key(self, event: events.Key) -> None:
+        if event.time > self._typed_at + READING_SECONDS:
+            self._typed = 0
+        # One other key may be a slip of the finger; two are text.
+        is_choice = self._typed < 2 and character(event) in [choice.key for choice in self.choices]
+        if event.is_printable and not is_choice:
+            self._typed, self._typed_at = self._typed + 1, event.time
+            event.prevent_default()  # Textual would call the menu's own handler next
+
+
 def confirmation(
     warnings: Sequence[str], save: Job, others: Sequence[Choice] = (), back: Job | None = None
 ) -> Menu:
     """The question before a doubtful correction. Enter is not yes, so one pressed twice confirms nothing."""
     intro = [[safe(f"! {warning}", "warn")] for warning in warnings]
-    return Menu(
+    return Confirmation(
         "Save this correction?", [*others, Choice("Save it anyway", save, key="y")], intro, None, back
     )

@@ -16,6 +16,7 @@ from callaudit.audit.project import Project
 from callaudit.calls.decision import CORRECT
 from callaudit.calls.question import ATTRIBUTION, GOLD, NO_ERROR
 from callaudit.store.datasets import Dataset
+from callaudit.store.plans import count_with_gold
 
 Passes = tuple[bool | None, ...]
 """One turn's verdict in each run. None where it has none of its own."""
@@ -29,6 +30,8 @@ _NOT_JUDGED_AGAIN = (
 
 def wrong_gold(project: Project, dataset: Dataset, reviews: Reviews) -> AuditEstimate:
     """The share of the source's golds that people would correct."""
+    if not reviews.asked and not reviews.passed_over:  # tiers may not exist before the first decision
+        return AuditEstimate(None, reason=NO_RANDOM_DRAWS, population=count_with_gold(project.db, dataset.id))
     tiers = reviews.tiers(project, dataset, "with_gold")
     turns = (turn for turn in reviews.reviewed(GOLD) if turn.position in tiers.of_turn)
     return estimate_rate(reviews.by_tier(tiers, ((turn, turn.outcome(CORRECT.__eq__)) for turn in turns)))

@@ -117,6 +117,22 @@ def test_a_held_undo_takes_back_at_most_one_more(cli, tmp_path):
     assert cli.json("status")["reviewed_turns"] in (197, 198)
 
 
+def test_a_y_inside_typed_text_confirms_no_correction(cli, tmp_path):
+    many(cli, tmp_path, 2)
+    with review(cli.db) as terminal:
+        terminal.wait_for("a accept")
+        terminal.send("e")
+        terminal.wait_for("esc")
+        terminal.send("\x1b[A" * 3 + "\rno_such_tool\rs")
+        terminal.wait_for("Save it anyway")
+        terminal.send("hey you")
+        terminal.drain(1)
+        assert ("Save it anyway" in terminal.text(), stored(cli.db)) == (True, [])
+        terminal.send("y")
+        terminal.wait_for("saved")
+    assert [made.confirmed for made in stored(cli.db)] == [True]
+
+
 def test_a_value_typed_while_a_save_waits_never_runs_as_commands(cli, tmp_path):
     many(cli, tmp_path, 9)
     with review(cli.db) as terminal, Project(cli.db) as other:

@@ -109,6 +109,14 @@ def test_breakdowns(cli, tmp_path):
     assert "turn, tools, chain_length, source, size, tag:source" in cli.refused("score", "--by", "colour")
 
 
+def test_the_score_is_the_same_before_and_after_ranking(cli, tmp_path):
+    set_up(cli, tmp_path)
+    unranked = cli.json("score")
+    cli("queue")
+    assert cli.json("score") == unranked
+    assert unranked["audit"]["wrong_gold"]["population"] == 6
+
+
 def test_mix(cli, tmp_path):
     levels = ["easy", "medium", "medium", "hard", "hard", "hard"]
     tagged = [one | {"tags": {"difficulty": level}} for one, level in zip(items(), levels, strict=True)]
