@@ -123,7 +123,7 @@ def test_a_y_inside_typed_text_confirms_no_correction(cli, tmp_path):
         terminal.wait_for("a accept")
         terminal.send("e")
         terminal.wait_for("esc")
-        terminal.send("\x1b[A" * 3 + "\rno_such_tool\rs")
+        terminal.send("\x1b[A" * 2 + "\rno_such_tool\rs")
         terminal.wait_for("Save it anyway")
         terminal.send("hey you")
         terminal.drain(1)
