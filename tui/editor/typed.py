@@ -8,8 +8,6 @@ from typing import Any
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, Option
-from callaudit.calls.parsing.literals import read_literal
-from callaudit.calls.parsing.scanning import CallSyntaxError
 from callaudit.calls.plain import gold_from_plain, option_from_plain, option_to_plain
 from callaudit.calls.schema import Schema, json_types
 from callaudit.calls.text import spelled
@@ -86,6 +84,10 @@ def _literal(text: str) -> Any:
             checked = _json(json.dumps(value))
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             raise error from None
+    # The parser compiles many patterns, which the first frame should not wait for.
+    from callaudit.calls.parsing.literals import read_literal
+    from callaudit.calls.parsing.scanning import CallSyntaxError
+
     # Python drops comments and repeated keys, joins strings, and turns +47 into 47.
     try:
         kept = read_literal(f"[{text}]" if isinstance(value, tuple) else text)
