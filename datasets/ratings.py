@@ -77,7 +77,8 @@ def read_ratings(path: Path, context: ReadContext) -> RatingsFile:
     person = cache(names.spelling)
     # One object for all of an item's ratings, and for each label, as there may be millions.
     placed = [
-        (addresses.setdefault(at, at), person(rater), intern(label), line) for at, rater, label, line in found
+        (addresses.setdefault(at, at), person(rater.rstrip(".。") or rater), intern(label), line)
+        for at, rater, label, line in found
     ]
     written = Counter(label for _, _, label, _ in placed)
     if errors := [label for label in written if is_spreadsheet_error(label)]:

@@ -210,7 +210,7 @@ def test_a_likely_slip_is_pointed_out(tmp_path):
 
 
 def test_the_spellings_of_an_item_and_of_a_rater_meet(tmp_path):
-    ratings, _ = ratings_in(tmp_path, "item,rater,label\n1,mei,x\n1.0,bo,x\n1.1,Mei,y\n1.10,ＢＯ,y\n")
+    ratings, _ = ratings_in(tmp_path, "item,rater,label\n1,mei,x\n1.0,bo,x\n1.1,Mei.,y\n1.10,ＢＯ,y\n")
     assert [row[:2] for row in ratings] == [("1", "mei"), ("1", "bo"), ("1.1", "mei"), ("1.10", "bo")]
 
 
