@@ -19,7 +19,7 @@ from callaudit.store.copies import shared_answers
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import StoredItem, all_items, contexts, items_starting
-from callaudit.store.outcomes import StoredOutcome, all_outcomes, edit_outcomes
+from callaudit.store.outcomes import StoredOutcome, all_outcomes, changed_gold_outcomes, edit_outcomes
 from callaudit.store.turns import TurnEntry, turns_at
 
 GoldChoice = Literal["original", "audited"]
@@ -58,7 +58,7 @@ class Audited:
     """What people had settled when it was read, by position. Empty, it is the source as it came."""
 
     def __init__(self, project: Project, dataset: Dataset, outcomes: Iterable[StoredOutcome]) -> None:
-        """From the outcomes of all turns, or of the few that a screen shows."""
+        """From outcomes as they are, which a screen shows. `of` also holds back what waits on a dispute."""
         self.golds: dict[int, Gold] = {}
         """The corrections."""
         self.drops: set[int] = set()
@@ -98,7 +98,8 @@ class Audited:
 
     @classmethod
     def of(cls, project: Project, dataset: Dataset, gold: GoldChoice = "audited") -> Self:
-        audited = cls(project, dataset, all_outcomes(project.db, dataset.id) if gold == "audited" else ())
+        outcomes = list(all_outcomes(project.db, dataset.id)) if gold == "audited" else []
+        audited = cls(project, dataset, _held_together(project.db, dataset, outcomes))
         if audited.attributions:
             audited._share_attributions()
         return audited
@@ -106,7 +107,11 @@ class Audited:
     @classmethod
     def of_edits(cls, project: Project, dataset: Dataset, gold: GoldChoice = "audited") -> Self:
         """Read only the edits to requests and tools, which is quicker than reading all."""
-        return cls(project, dataset, edit_outcomes(project.db, dataset.id) if gold == "audited" else ())
+        outcomes = edit_outcomes(project.db, dataset.id) if gold == "audited" else []
+        if outcomes:
+            outcomes += changed_gold_outcomes(project.db, dataset.id)
+        held = _held_together(project.db, dataset, outcomes)
+        return cls(project, dataset, (one for one in held if one.question != GOLD))
 
     def __bool__(self) -> bool:
         return any((self.golds, self.edits, self.dropped, self.attributions, self.reply_acts, self.tags))
@@ -203,6 +208,45 @@ class Audited:
                 self._answers.append(outcome)
 
 
+def _held_together(db: Database, dataset: Dataset, outcomes: list[StoredOutcome]) -> list[StoredOutcome]:
+    """The outcomes, with an item's edits and golds all in dispute where one of them is.
+
+    A gold is right for one request and one set of tools. So from an item's first edit on, a disputed gold
+    holds back the edits, a disputed edit holds back the corrections, and the source stands whole.
+    """
+    edited = {
+        one.position
+        for one in outcomes
+        if is_edit_question(one.question) and one.state != "waiting" and one.label != KEEP
+    }
+    if not edited:
+        return outcomes
+    disputes = [one for one in outcomes if one.state == "disputed"]
+    disputed_golds = {one.position for one in disputes if one.question == GOLD}
+    disputed_edits = {one.position for one in disputes if is_edit_question(one.question)}
+    corrected = {one.position for one in outcomes if one.gold is not None}
+    ends = {
+        position: turn.first + turn.turn_count
+        for position, turn in turns_at(db, dataset.id, edited if disputes else ()).items()
+    }
+    in_dispute = {
+        end
+        for position, end in ends.items()
+        for at in range(position, end)
+        if at in disputed_golds or (position in disputed_edits and at in corrected)
+    }
+    held = {at for position, end in ends.items() if end in in_dispute for at in range(position, end)}
+
+    def waits(one: StoredOutcome) -> bool:
+        if one.question == ATTRIBUTION:
+            return one.position in corrected
+        return one.state in SETTLED and (one.question == GOLD or is_edit_question(one.question))
+
+    return [
+        one._replace(state="disputed") if one.position in held and waits(one) else one for one in outcomes
+    ]
+
+
 def with_tags(item: Item, tags: Mapping[int, Mapping[str, str]]) -> Item:
     """The item with these tags on these turns. Where it has one turn, the tags stay the item's own."""
     if not tags:
@@ -235,8 +279,13 @@ def settled_edits(project: Project, dataset: Dataset) -> SettledEdits:
     return Audited.of_edits(project, dataset).settled_edits
 
 
+def shown_edits(project: Project, dataset: Dataset) -> SettledEdits:
+    """The edits that people have in view, which include those that wait on a dispute about the gold."""
+    return Audited(project, dataset, edit_outcomes(project.db, dataset.id)).settled_edits
+
+
 def item_edits(db: Database, dataset: Dataset, placed: StoredItem) -> SettledEdits:
-    """The settled edits of one item."""
+    """The `shown_edits` of one item."""
     found = edit_outcomes(db, dataset.id, placed.positions)
     edits = [
         ItemEdit(outcome.position - placed.first, outcome.question, outcome.label)

@@ -75,15 +75,23 @@ def outcomes(latest: Sequence[LatestAnswer], wanted: int = 1, majority: bool = F
         if made.question not in (SKIP, FLAG):
             context = split_context(made.against)[1] if made.question == ATTRIBUTION else ""
             asked[in_context(made.question, context), made.run].append(made)
+    edits = {
+        question: _edit(answers, latest, wanted, majority)
+        for (question, _), answers in asked.items()
+        if is_edit_question(question)
+    }
     found = []
     audited = ORIGINAL
     if answers := asked.pop((GOLD, ""), None):
-        found.append(_gold(answers, latest, wanted, majority))
-        audited = found[0].decision.against if found[0].decision else ORIGINAL
+        gold = _gold(answers, latest, wanted, majority)
+        if any(_was_made_without(gold.decision, edit.decision, latest) for edit in edits.values()):
+            gold = Outcome(GOLD, "", "disputed", gold.answers)
+        found.append(gold)
+        audited = gold.decision.against if gold.decision else ORIGINAL
     for (question, run), answers in asked.items():
         is_attribution = answers[0].question == ATTRIBUTION
-        if is_edit_question(question):
-            found.append(_edit(answers, latest, wanted, majority))
+        if question in edits:
+            found.append(edits[question])
         elif comparable := [
             d for d in answers if not is_attribution or split_context(d.against)[0] == audited
         ]:
@@ -110,6 +118,20 @@ def _gold(
     if any(made.against != ORIGINAL for made in answers):
         return outcome._replace(state="disputed")
     return _settle(answers, len(voters), majority)
+
+
+def _was_made_without(gold: Decision | None, edit: Decision | None, latest: Sequence[LatestAnswer]) -> bool:
+    """Whether a correction was made for another request or tool than the one that this edit settles."""
+    if gold is None or gold.gold is None or edit is None:
+        return False
+    if edit.role == "repairer":
+        return gold.role == "annotator" and gold.at > edit.at and edit.label != KEEP and not gold.shown_edits
+    is_overruled = any(
+        (made.person, made.role, made.question) == (gold.person, gold.role, edit.question)
+        and made.label != edit.label
+        for made, _ in latest
+    )
+    return is_overruled and edit.role == "adjudicator" and edit.at > gold.at
 
 
 def _edit(

@@ -82,6 +82,8 @@ class Decision(Frozen):
     seconds: float | None = None
     shown_gold: str = ""
     """The version of the gold on screen."""
+    shown_edits: bool = False
+    """The item was on screen with edits to its requests or tools. A study shows none."""
     shown: bool = False
     """A verdict on this turn was in view, which makes the answer a confirmation."""
     revealed: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from callaudit.audit.audited import SettledEdits, settled_edits
+from callaudit.audit.audited import SettledEdits, shown_edits
 from callaudit.audit.project import Project
 from callaudit.calls.consensus import latest_answers
 from callaudit.calls.decision import Label, Role
@@ -86,7 +86,7 @@ class LabelEdits:
 
     @cached_property
     def _settled(self) -> SettledEdits:
-        return settled_edits(self._project, self._dataset)
+        return shown_edits(self._project, self._dataset)
 
     def _edits_of(self, turn: LabelledTurn) -> Iterator[tuple[Person, ItemEdit]]:
         """Everybody's latest edits to the item: those on record, and then those of earlier lines."""

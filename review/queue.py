@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from callaudit.agreement.ordering import SUSPICIOUS
-from callaudit.audit.audited import settled_edits
+from callaudit.audit.audited import shown_edits
 from callaudit.audit.project import Project
 from callaudit.audit.qualification import stopped_annotators
 from callaudit.audit.ranking.orders import ensure_ranks, ensure_tiers
@@ -60,7 +60,7 @@ def open_turns(
         ensure_tiers(project, dataset)
     required = study.required()
     runs = [] if study.planned else [one.run for one in required if one.run]
-    contexts = settled_edits(project, dataset).contexts if runs else {}
+    contexts = shown_edits(project, dataset).contexts if runs else {}
     outdated = {run.id: mismatches(project.db, run, contexts).outdated for run in runs if contexts}
     return OpenTurns(project.db, dataset.id, annotator, required, order, study.planned, outdated)
 

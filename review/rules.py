@@ -86,7 +86,8 @@ class ReviewRules:
         """
         run = runs[0] if runs else None
         if isinstance(action, CarryForward):
-            return self._carried(turn, action.confirmed)  # nobody looked at those turns
+            carried = self._carried(turn, action.confirmed)  # nobody looked at those turns
+            return [entry.having(shown_edits=bool(turn.edits)) for entry in carried]
         entries = [entry.having(**_seen(turn)) for entry in self._on_turn(action, turn, run)]
         entries = [_in_reply_context(entry, turn) for entry in entries]
         entries = [one.having(unasked=True) if self._is_unasked(one, turn, runs) else one for one in entries]
@@ -123,7 +124,7 @@ class ReviewRules:
             case Accept() if not isinstance(turn, DisputeView):
                 return self._accepted(action, turn, run)
             case SetGold(gold, confirmed, reason):
-                return [self._gold(turn, turn.number, gold, confirmed, text=reason, **_seen(turn))]
+                return [self._gold(turn, turn.number, gold, confirmed, text=reason)]
             case EditRequest(text, confirmed, reason):
                 edits = turn.edited.for_request(turn.number, text)
                 return edit_entries(self._dataset, turn.edited, edits, confirmed, reason)
@@ -246,8 +247,8 @@ class ReviewRules:
         return entry
 
 
-def _seen(turn: TurnView) -> dict[str, str]:
-    return {"selection": turn.selection, "shown_gold": turn.gold.version}
+def _seen(turn: TurnView) -> dict[str, str | bool]:
+    return {"selection": turn.selection, "shown_gold": turn.gold.version, "shown_edits": bool(turn.edits)}
 
 
 def _against_proposals(entry: DecisionEntry, turn: TurnView, proposals: Sequence[Gold]) -> DecisionEntry:

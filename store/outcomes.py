@@ -92,6 +92,13 @@ def edit_outcomes(db: Database, dataset_id: int, positions: range | None = None)
     return list(map(StoredOutcome._make, rows))
 
 
+def changed_gold_outcomes(db: Database, dataset_id: int) -> list[StoredOutcome]:
+    """The outcomes of the golds that are corrected or disputed."""
+    changed = or_(col(OutcomeRow.gold).is_not(None), OutcomeRow.state == "disputed")
+    query = _OUTCOMES.where(OutcomeRow.question == GOLD, changed)
+    return list(map(StoredOutcome._make, scan_turns(db, query, OutcomeRow, dataset_id)))
+
+
 def all_answers(db: Database, dataset_id: int) -> Iterator[StoredAnswer]:
     """Everyone's latest answers, in source order."""
     for positions in spans(db, col(LatestAnswerRow.position), col(LatestAnswerRow.dataset_id) == dataset_id):

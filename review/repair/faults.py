@@ -23,7 +23,7 @@ from callaudit.review.repair.examining import Examiner
 from callaudit.review.repair.runs import LEAST_SUSPICION
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset
-from callaudit.store.outcomes import outcomes_between
+from callaudit.store.outcomes import all_outcomes, outcomes_between
 from callaudit.store.paging import SPAN, batches
 from callaudit.store.plans import plan_of
 from callaudit.store.ranks import suspicions_between
@@ -121,7 +121,7 @@ class FaultIndex:
         return list(turns_at(self._db, self._dataset.id, positions).values())
 
     def _examine_all(self, among: Collection[int] | None, progress: Progress) -> None:
-        audited = Audited.of(self._project, self._dataset)
+        audited = Audited(self._project, self._dataset, all_outcomes(self._db, self._dataset.id))
         findings = CurrentFindings(self._project, self._dataset, audited)
         flagged = set(flagged_positions(self._db, self._dataset.id))
         for page in turn_pages(self._db, self._dataset.id, _PAGE_TURNS):

@@ -2,6 +2,8 @@
 
 import json
 from copy import deepcopy
+from pathlib import Path
+from tempfile import mkdtemp
 
 import benchmark_cases as cases
 import pytest
@@ -17,8 +19,9 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message, Turn
 from callaudit.calls.item_edits import request_edit, tool_edits, with_edits
+from callaudit.calls.plain import gold_from_plain
 from callaudit.calls.tool import Tool
-from callaudit.review.actions import GoTo, Undo
+from callaudit.review.actions import EditRequest, GoTo, SetGold, Undo
 from callaudit.review.session import ReviewSession
 from callaudit.synth.variations.job import Parents, VaryOptions
 from callaudit.synth.variations.kinds import KINDS
@@ -250,6 +253,73 @@ def test_a_later_label_disputes_a_repair(cli, source, tmp_path):
     assert asked(cli)[0][1][0][1] == "Rain."
     label(cli, tmp_path, edit("a", 0, tool=WEATHER))
     assert (asked(cli)[0][1][0][1], cli.json("status")["disputed_turns"]) == (WEATHER["description"], 1)
+
+
+SOURCE_PAIR = ("Forecast for Oslo, 1 days?", "Oslo")
+BERGEN = ("Forecast for Bergen, 1 days?", "Bergen")
+
+
+def city(annotator, name, **more):
+    return correct(annotator, 0, calls(city=name, days=1), **more)
+
+
+def repair_to_bergen(cli, gold=True):
+    with Project(cli.db) as project:
+        session = ReviewSession(project, project.dataset(), "mei", "repairer")
+        session.apply(GoTo(0))
+        session.apply(EditRequest(BERGEN[0]))
+        if gold:
+            session.apply(SetGold(gold_from_plain(calls(city="Bergen", days=1))))
+
+
+def pair(cli, tmp_path):
+    """The first item's request and city in an export. Models are asked the same, and scored on the same."""
+    out = mkdtemp(dir=tmp_path)
+    cli("export", "--out", out)
+    record = json.loads(Path(out, "weather.jsonl").read_text().splitlines()[0])
+    assert request(cli, 0) == record["query"]
+    assert cli.json("score")["audit"]["outdated_turns"] == (record["query"] != SOURCE_PAIR[0])
+    return record["query"], record["gold"][0]["arguments"]["city"]
+
+
+def test_a_disputed_gold_holds_back_the_edit_that_it_came_with(cli, source, tmp_path):
+    cli("plan", "--annotators", "a", "--per-turn", 1)
+    repair_to_bergen(cli)
+    assert pair(cli, tmp_path) == BERGEN
+    label(cli, tmp_path, accept("a", 0))
+    assert pair(cli, tmp_path) == SOURCE_PAIR
+    with Project(cli.db) as project:
+        session = ReviewSession(project, project.dataset(), "c", "adjudicator")
+        view = session.view()
+        assert view.item.messages[-1].content == BERGEN[0]
+        session.apply(view.questions[0].pick(view.questions[0].candidates[1]))
+    assert pair(cli, tmp_path) == BERGEN
+
+
+def test_annotators_who_agree_on_an_edit_and_not_on_the_gold_change_neither(cli, source, tmp_path):
+    label(cli, tmp_path, city("a", "Bergen", request=BERGEN[0]), city("b", "Bodo", request=BERGEN[0]))
+    assert pair(cli, tmp_path) == SOURCE_PAIR
+
+
+@pytest.mark.parametrize("upheld", [True, False])
+def test_a_correction_waits_for_the_edit_that_it_came_with(cli, source, tmp_path, upheld):
+    repair_to_bergen(cli)
+    label(cli, tmp_path, edit("a", 0, request="Oslo, one day?"))
+    assert pair(cli, tmp_path) == SOURCE_PAIR
+    assert cli.json("status")["verified_turns"] == 0
+    label(cli, tmp_path, edit("c", 0, request=BERGEN[0] if upheld else "Oslo, one day?", adjudication=True))
+    assert pair(cli, tmp_path) == (BERGEN if upheld else SOURCE_PAIR)
+    assert cli.json("status")["disputed_turns"] == (not upheld)
+
+
+@pytest.mark.parametrize("planned", [True, False])
+def test_a_correction_holds_beside_an_edit_only_if_its_author_saw_that(cli, source, tmp_path, planned):
+    if planned:
+        cli("plan", "--annotators", "a", "--per-turn", 1)
+    repair_to_bergen(cli, gold=False)
+    label(cli, tmp_path, city("a", "Bergen"))
+    assert pair(cli, tmp_path) == (SOURCE_PAIR if planned else BERGEN)
+    assert cli.json("status")["disputed_turns"] == planned
 
 
 def test_annotators_see_edits_except_during_a_study(cli, source):
