@@ -45,10 +45,13 @@ def _put(db: Database, dataset: Dataset, late: LateTurns) -> None:
     put_setting(db, f"late:{dataset.id}", [sorted(late.of_dataset), of_runs, sorted(late.spent)])
 
 
-def note_gaps(db: Database, dataset: Dataset, run: Run) -> None:
-    """Note the turns that a run under review lacks. Call it before the run is added to or removed."""
+def note_gaps(db: Database, dataset: Dataset, run: Run, in_packs: bool = True) -> None:
+    """Note the turns that a run under review lacks. Call it before the run is added to or removed.
+
+    Without `in_packs`, the packs are known to be older than the run.
+    """
     for trial in run.trials:
-        if not (is_packed(db, dataset.id) or is_answered_about(db, dataset.id, trial.name)):
+        if not ((in_packs and is_packed(db, dataset.id)) or is_answered_about(db, dataset.id, trial.name)):
             continue
         if gaps := frozenset(range(dataset.turns)) - answered_positions(db, trial):
             with db.writing():

@@ -26,8 +26,11 @@ from callaudit.llm.pool import map_shared
 from callaudit.store import edited_predictions, runs
 from callaudit.store.datasets import Dataset, discard_run
 from callaudit.store.items import StoredItem, all_items, items_starting
-from callaudit.store.plans import name_planned_run
+from callaudit.store.plans import is_packed, name_planned_run
 from callaudit.store.runs import Run
+
+_LOOK_EVERY = 0.01
+"""After each such share of a job, it looks whether review has begun. Estimates bear twice as many."""
 
 
 @dataclass(frozen=True)
@@ -132,11 +135,15 @@ class PredictJob:
         return JobEstimate({estimator.model: estimator.estimate}, warnings)
 
     def run(self, workers: int = 4, progress: Progress = no_progress) -> None:
-        total = self.counts.left
+        db, total = self._project.db, self.counts.left
         if total and (begun := self._existing()):
-            note_gaps(self._project.db, self._dataset, begun)
+            note_gaps(db, self._dataset, begun)
+        was_packed, left_at_look = is_packed(db, self._dataset.id), total
         for task, answers in map_shared(self._answer, self._pending(), self._key, self._client, workers):
             self._count(task, answers)
+            if left_at_look - self.counts.left >= total * _LOOK_EVERY and (begun := self._existing()):
+                note_gaps(db, self._dataset, begun, in_packs=not was_packed)
+                left_at_look = self.counts.left
             progress(f"Running {self._client.model}", total - self.counts.left, total)
 
     def _plan_item(

@@ -1,11 +1,15 @@
 """Figures after a dataset or a run has changed under review, against a planted truth."""
 
+import re
+
 import pytest
 from command_line import write_lines
 from edited_items import repairing
+from loopback_llm import call, last_said
 from small_project import WEATHER, accept, attribute, calls, correct, item, label
 from team_project import forecast, work
 
+import callaudit
 from callaudit.review.actions import Accept, Attribute, Flag, SetGold
 
 
@@ -75,6 +79,25 @@ def test_the_audit_of_a_judge_waits_for_the_turns_that_its_run_gained(cli, tmp_p
         assert estimate["value"] is None and "m has changed" in estimate["reason"]
     pass_answers(cli, tmp_path, 40)
     assert holds(judge_agreement(cli), 2 / 3)
+
+
+def test_the_audit_waits_for_the_turns_that_a_first_predict_added_after_review_began(cli, server, tmp_path):
+    import_items(cli, tmp_path, range(40))
+
+    def respond(body):
+        n = int(re.search(r"(\d+) days", last_said(body))[1]) - 1
+        if n == 24:
+            with callaudit.open_project(cli.db) as audit:
+                for drawn in range(20):
+                    audit.decide(**attribute("mei", drawn, "none", selection="balanced"))
+        return call(("weather_get", {"city": "Oslo", "days": n + 1 if n < 24 else 999}))
+
+    server.respond = respond
+    cli("predict", *server.options, "--run", "m", "--workers", 1)
+    estimate = judge_agreement(cli)
+    assert estimate["value"] is None and "m has changed" in estimate["reason"]
+    pass_answers(cli, tmp_path, 20)
+    assert judge_agreement(cli)["value"] == pytest.approx(24 / 40)
 
 
 def test_a_run_that_was_completed_before_review_is_estimated_from_any_sample(cli, tmp_path):
