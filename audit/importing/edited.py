@@ -8,7 +8,7 @@ from typing import Literal
 
 from callaudit.audit.audited import NO_EDITS, Audited, SettledEdits
 from callaudit.audit.project import Project
-from callaudit.calls.errors import StorageError
+from callaudit.calls.errors import AuditError, StorageError
 from callaudit.calls.text import counted
 from callaudit.store.datasets import Dataset
 from callaudit.store.decisions import decided_at
@@ -34,48 +34,52 @@ def _exports(project: Project, dataset: Dataset) -> list[int]:
 class EditsSeen:
     """The edits that a run's model has seen.
 
-    Result files do not hold what it was asked. So unless `made_on` says, they are those that were made before
-    the files were written. A benchmark's own harness reads an export, so it saw only edits that were in one.
+    A file's age can show that the model did not see an edit, but never that it did: a copy of old results is
+    a new file. So `made_on` must say, unless the files are older than the edits. A benchmark's own harness
+    reads an export, so for it an edit is as old as the first export that had it.
     """
 
     def __init__(
         self, project: Project, dataset: Dataset, path: Path, run_format: str, made_on: MadeOn | None
     ) -> None:
         self._audited = audited = Audited.of_edits(project, dataset)
-        self._path, self._is_stated = path, made_on is not None
+        self._path, self._made_on = path, made_on
+        self.edits = NO_EDITS
         if made_on == "source" or not audited.edits:
-            self.edits = NO_EDITS
-        elif made_on == "edited":
+            return
+        time = _written(path)
+        if run_format in _HARNESSES:
+            time = max((one for one in _exports(project, dataset) if one <= time), default=0)
+        self.edits = _made_by(project, dataset, audited, time)
+        if (
+            made_on == "edited" and not self.edits.contexts
+        ):  # as when another copy of the project exported them
             self.edits = audited.settled_edits
-        else:
-            time = _written(path)
-            if run_format in _HARNESSES:
-                time = max((one for one in _exports(project, dataset) if one <= time), default=0)
-            self.edits = _made_by(project, dataset, audited, time)
 
     def warnings(self, answered: Iterable[int]) -> Iterator[str]:
-        """What was assumed about the edited turns among these."""
-        present = self._audited.contexts
-        edited = present.keys() & set(answered) if present and not self._is_stated else set()
-        current = sum(self.edits.contexts.get(position) == present[position] for position in edited)
-        if current:
-            yield (
-                f"{self._path} is newer than the edits to {counted(current, 'turn')}, so its answers are "
-                "taken to be for the edited requests and tools. If the model saw the source, import it again "
-                "with --replace --made-on source."
+        """Which of these turns' answers are outdated. It is an error if nothing tells."""
+        present, seen = self._audited.contexts, self.edits.contexts
+        if not present or self._made_on == "source":
+            return
+        edited = present.keys() & set(answered)
+        if self._made_on is None and (unclear := edited & seen.keys()):
+            raise AuditError(
+                f"{self._path} answers {counted(len(unclear), 'turn')} whose request or tools were edited. "
+                "It is newer than the edits, but so is a copy of old results. Say what the model saw: "
+                "--made-on source or --made-on edited."
             )
-        if outdated := len(edited) - current:
+        if outdated := sum(seen.get(position) != present[position] for position in edited):
+            advice = " If the model saw them, import it again with --replace --made-on edited."
             yield (
                 f"{self._path} was written before the edits to {counted(outdated, 'turn')} were made or "
-                "exported, so its answers there are outdated. If the model saw the edited requests and "
-                "tools, import it again with --replace --made-on edited."
+                f"exported, so its answers there are outdated.{'' if self._made_on else advice}"
             )
 
 
 def _written(path: Path) -> int:
-    """When the oldest file at this path was last changed, in microseconds since 1970."""
+    """When the newest file at this path was last changed, in microseconds since 1970."""
     files = [file for file in path.rglob("*.*") if file.is_file() and not file.name.startswith(".")]
-    return min(file.stat().st_mtime_ns for file in files or [path]) // 1000
+    return max(file.stat().st_mtime_ns for file in files or [path]) // 1000
 
 
 def _made_by(project: Project, dataset: Dataset, audited: Audited, time: int) -> SettledEdits:

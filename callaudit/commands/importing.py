@@ -204,7 +204,8 @@ def import_run(
     made_on: Annotated[
         Literal["source", "edited"] | None,
         typer.Option(
-            "--made-on", help="Which requests and tools the model saw. By default the file's age tells."
+            "--made-on",
+            help="Which requests and tools the model saw. Needed if the file is newer than an edit.",
         ),
     ] = None,
     input_form: InputForm = None,

@@ -113,25 +113,31 @@ def test_a_harness_has_seen_only_the_edits_that_were_exported(cli, tmp_path):
     results = [{"id": f"multiple_{n}", "result": "[ferry.book(port='Bergen')]"} for n in range(3)]
     file = bfcl_files.write_lines(tmp_path / "m" / "BFCL_v4_multiple_result.json", results)
 
-    def outdated(run):
+    def outdated(run, *options):
         os.utime(file, (time.time() + 1,) * 2)
-        cli("import-run", file, "--run", run)
+        cli("import-run", file, "--run", run, *options)
         return cli.json("score", "--run", run)["audit"]["outdated_turns"]
 
     assert outdated("downloaded") == 1
     cli("export", "--out", tmp_path / "out")
-    assert outdated("on_the_export") == 0
+    assert "--made-on" in cli.refused("import-run", file, "--run", "copied")
+    assert outdated("copied", "--made-on", "source") == 1
+    assert outdated("on_the_export", "--made-on", "edited") == 0
+    label(cli, tmp_path, {"annotator": "a", "item": "multiple_1", "request": "One seat to Bodø."})
+    assert outdated("before_the_second_edit", "--made-on", "edited") == 1
 
 
-def test_an_imported_run_has_seen_the_edits_that_are_older_than_its_files(cli, tmp_path):
+def test_a_run_that_is_newer_than_an_edit_must_say_what_it_saw(cli, tmp_path):
     import_cities(cli, tmp_path, 2)
     with repairing(cli) as repairer:
         repairer.request(1, 0, ELSEWHERE)
     file = answers(tmp_path, ["Alphaville"] * 2)
     outdated = lambda run: cli.json("score", "--run", run)["audit"]["outdated_turns"]  # noqa: E731
     os.utime(file, (time.time() + 1,) * 2)
-    assert "--made-on source" in cli("import-run", file, "--run", "new").err
-    assert cli.json("import-run", file, "--run", "new")["unchanged"]
+    assert "--made-on source or --made-on edited" in cli.refused("import-run", file, "--run", "new")
+    cli("import-run", answers(tmp_path, ["Alphaville"], "unedited.jsonl"), "--run", "unedited")
+    cli("import-run", file, "--run", "new", "--made-on", "edited")
+    assert cli.json("import-run", file, "--run", "new", "--made-on", "edited")["unchanged"]
     cli("import-run", file, "--run", "downloaded", "--made-on", "source")
     os.utime(file, (time.time() - 60,) * 2)
     assert "--made-on edited" in cli("import-run", file, "--run", "old").err
