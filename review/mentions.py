@@ -5,7 +5,7 @@ import re
 from callaudit.calls.text import counted
 from callaudit.judge.values.wording import lowered, occurrences
 
-__all__ = ["date_note", "lowered", "occurrences", "restates"]
+__all__ = ["date_note", "lacks_year", "lowered", "occurrences", "restates"]
 
 # These keep other values from loading the readers of numbers and dates, which the first frame does without.
 _DATE = re.compile(r"\d+[-/]\d+[-/]\d+.{0,16}")
@@ -21,6 +21,19 @@ def restates(said: str, value: str) -> bool:
     from callaudit.judge.values.moments import day_of
 
     return Text(said).states(value, Strictness.LOOSE if day_of(value) else Strictness.EQUIVALENT)
+
+
+def lacks_year(said: str, value: str) -> bool:
+    """Whether the value is a date whose year is not said, as in "March 11th"."""
+    if not _DATE.fullmatch(value):
+        return False
+    from callaudit.judge.values.finder import Text
+    from callaudit.judge.values.moments import day_of
+
+    day, text = day_of(value), Text(said)
+    if day is None or not day.year:
+        return False
+    return not text.states_year(day) and all(one.year != day.year for one in text.moments)
 
 
 def date_note(asked: str, context: str, value: str) -> str | None:

@@ -9,7 +9,7 @@ from callaudit.calls.frozen import leaves
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, Message
 from callaudit.calls.text import spelled
-from callaudit.review.mentions import date_note, restates
+from callaudit.review.mentions import date_note, lacks_year, restates
 from callaudit.tui.reader import Needle, Passage, Reader, Span
 from callaudit.tui.text import Line, safe
 
@@ -145,6 +145,9 @@ class Dialogue:
         if text not in self._rephrased:
             self._rephrased[text] = restates(self._words("user"), text)
         return _PLACES["user"] if self._rephrased[text] else None
+
+    def lacks_year(self, text: str) -> bool:
+        return lacks_year(self._words("system", "user", "assistant", "tool"), text)
 
     def date_note(self, text: str) -> str | None:
         """Where the user speaks of "this Friday" or the like: what day this date is, for them to compare."""

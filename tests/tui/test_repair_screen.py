@@ -5,7 +5,9 @@ from contextlib import asynccontextmanager
 import pytest
 from repair_project import AS_THE_GOLD, NO_PETS, RIGHT, audited, book, causes, fill, item
 from review_project import Annotator, stored
+from rich.color import ColorSystem
 from tau_files import CANCEL, RENEW, results, simulation, task
+from textual.widgets import OptionList
 
 from callaudit.audit.project import Project
 from callaudit.review.session import ReviewSession
@@ -28,6 +30,13 @@ async def repairing(db, size=(80, 24)):
 def project(cli, tmp_path):
     fill(cli, tmp_path, a=RIGHT, b=RIGHT, c=AS_THE_GOLD)
     return cli
+
+
+async def test_the_selected_row_is_grey_at_256_colours_so_that_muted_text_shows_on_it(project):
+    async with repairing(project.db) as mei:
+        for rows in (mei.app.screen.query(OptionList).first(), mei.app.screen.query(OptionList).last()):
+            behind = rows.get_component_rich_style("option-list--option-highlighted").bgcolor
+            assert behind.downgrade(ColorSystem.EIGHT_BIT).number in range(232, 238)
 
 
 async def test_one_key_mends_a_cause_and_one_undoes_it(project):

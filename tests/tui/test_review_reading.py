@@ -196,6 +196,19 @@ async def test_a_time_is_found_in_other_words(cli, tmp_path):
         assert "gold occurs reworded in the user's words" in mei.screen
 
 
+@pytest.mark.parametrize(
+    ("said", "note"),
+    [
+        ("From March 11th.", "gold occurs in the user's words, but not its year"),
+        ("From March 11th, 2026.", "gold occurs reworded in the user's words"),
+    ],
+)
+async def test_a_date_is_not_said_to_occur_whole_without_its_year(cli, tmp_path, said, note):
+    fill(cli, tmp_path, [item("day", said, search(check_in="2026-03-11"))])
+    async with reviewing(cli.db) as mei:
+        assert note in mei.screen
+
+
 async def test_a_drafts_question_stands_under_its_label_until_it_is_answered(cli, tmp_path):
     made = {"origin": "reworded", "check": "Does the request still name the city?"}
     fill(cli, tmp_path, [ITEMS[0] | {"provenance": made}, ITEMS[1]])

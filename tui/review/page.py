@@ -161,6 +161,8 @@ def _where(wanted: Sequence[Needle], dialogue: Dialogue, default: Sequence[str])
         return safe(f"occurs in {found[0].place}{some}")
     for needle in wanted:
         if place := dialogue.rephrased(needle.text):
+            if dialogue.lacks_year(needle.text):
+                return safe(f"occurs in {place}, but not its year", "warn")
             return safe(f"occurs reworded in {place}")
         if day := dialogue.date_note(needle.text):
             return safe(day)
