@@ -1,5 +1,6 @@
 """Items, which are conversations, and the turns in them that people review."""
 
+import re
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -10,6 +11,9 @@ from callaudit.calls.speech import Speech
 from callaudit.calls.tool import Call, Tool
 
 Role = Literal["system", "user", "assistant", "tool"]
+
+ATTACHED_TEXT = re.compile(r"<EK>:.*|^EK:.*?(?=\nquery:|\Z)", re.DOTALL)
+"""A text that comes with a user's message, as HammerBench marks it."""
 
 
 class Message(Frozen):

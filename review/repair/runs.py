@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from callaudit.audit.judging.flips import RunOnItem
 from callaudit.calls.edits import (
@@ -18,20 +18,16 @@ from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Evidence, Verdict
 from callaudit.judge.anchored.doubts import gold_doubts
 from callaudit.judge.lint.dissent import Dissent, dissent, shared_reason
-from callaudit.judge.lint.given import NO_PREFERENCE, is_switch, spelling
 from callaudit.judge.lint.rules import Finding, Remedy, either
-from callaudit.judge.lint.support import SUPPORTED, plain_values, support_for_run
+from callaudit.judge.lint.support import SUPPORTED, support_for_run
 from callaudit.judge.lint.turn import LintedTurn
-from callaudit.judge.values.finder import Strictness, Text, content_words
-from callaudit.judge.values.wording import folded
+from callaudit.review.repair.run_values import may_be_right
 
 RUNS_DIFFER = "runs_differ"
 JUDGE_DOUBTS = "judge_doubts"
 LEAST_SUSPICION = 0.4
 """What the runs alone must raise against a gold to make a cause. Two of four that agree are enough."""
 _UNSUPPORTED, _ALONE = 0.35, 0.5
-_FOUND_ANYWHERE = ("a", "i", "0")
-"""A dialogue that has these, as in "12,000", does not give them as values."""
 
 
 class _Objection(NamedTuple):
@@ -125,13 +121,13 @@ class RunsOnTurn:
         for one in self._objections(finding):
             if first := next(_remedies(self._gold, one, doubted=True), None):
                 alike[str(first.gold)].append(one)
+        doubted = finding.rule != RUNS_DIFFER
         for same in sorted(alike.values(), key=len, reverse=True):
-            if self._is_credible(same[0], shared=len(same) > 1):
-                yield from _remedies(self._gold, same[0], doubted=finding.rule != RUNS_DIFFER)
+            if self._is_credible(same[0], shared=len(same) > 1, doubted=doubted):
+                yield from _remedies(self._gold, same[0], doubted=doubted)
                 return
 
-    def _is_credible(self, objection: _Objection, *, shared: bool) -> bool:
-        """What the dialogue lacks needs a second run, and may only reword the gold's value."""
+    def _is_credible(self, objection: _Objection, *, shared: bool, doubted: bool) -> bool:
         prediction, verdict, found = objection
         if found.predicted_call is None:
             return True
@@ -141,19 +137,8 @@ class RunsOnTurn:
             return backed is not None and backed.weight == SUPPORTED
         if not found.path or found.gold_call is None or (name := str(found.path[0])) not in arguments:
             return True
-        call, value = self._gold.calls[found.gold_call], arguments[name]
-        if _is_of_another(call, name, value):
-            return False
-        leaves = [leaf for _, leaf in plain_values((), value)]
-        if any(spelling(leaf) in _FOUND_ANYWHERE for leaf in leaves):
-            return False
-        held = call.arguments.get(name)
-        demanded = Text(str(held) if shared and held and not held.optional else "")
-        return all(
-            self._turn.dialogue.states(text, Strictness.EQUIVALENT)
-            or any(map(demanded.has_word, content_words(folded(text))))
-            for text in leaves
-            if isinstance(text, str)
+        return may_be_right(
+            self._turn, found.gold_call, name, arguments[name], shared=shared, doubted=doubted
         )
 
     def _objections(self, finding: Finding) -> Iterator[_Objection]:
@@ -161,16 +146,6 @@ class RunsOnTurn:
             faults = (found for found in verdict.evidence if found.fault and verdict.status == "fail")
             if objection := next((found for found in faults if same_place(found, finding)), None):
                 yield _Objection(prediction, verdict, objection)
-
-
-def _is_of_another(call: GoldCall, name: str, value: Any) -> bool:
-    """Whether the gold has this text under another argument, as when a model takes artist for track."""
-    others = (
-        option.example() for key, held in call.arguments.items() if key != name for option in held.present
-    )
-    said = {spelling(other.partition(",")[0]) for other in others if isinstance(other, str)}
-    is_name = isinstance(value, str) and not is_switch(value) and spelling(value) not in NO_PREFERENCE
-    return is_name and spelling(value.partition(",")[0]) in said
 
 
 def _agree_against(found: Dissent) -> bool:

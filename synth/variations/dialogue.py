@@ -3,12 +3,11 @@
 A variation rearranges the exchanges, and every snapshot's gold follows by adding up what they fill.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from callaudit.calls.gold import Accepted, Gold, GoldCall
-from callaudit.calls.item import Item, Message, Turn
+from callaudit.calls.item import ATTACHED_TEXT, Item, Message, Turn
 from callaudit.calls.tool import Tool
 from callaudit.judge.lint.turn import STARTING_STATE
 from callaudit.synth.variations import LeftOut
@@ -16,7 +15,6 @@ from callaudit.synth.variations.context import VariationContext
 
 TRANSFORMED = "transformed"
 """The turn tag that tells where a variation differs from its parent."""
-_NOTE_MARKER = re.compile("<EK>:|^EK:")
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Exchange:
     @property
     def has_note(self) -> bool:
         """Whatever is added to such an answer would read as a part of the attached text."""
-        return _NOTE_MARKER.search(self.answer) is not None
+        return ATTACHED_TEXT.search(self.answer) is not None
 
 
 @dataclass(frozen=True)

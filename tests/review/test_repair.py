@@ -1,13 +1,11 @@
 """Repair from the command line, the API and the session, on real projects."""
 
-import json
 import random
 import subprocess
 import sys
 
 import pytest
 from command_line import CommandLine, write_lines
-from loopback_llm import LoopbackLLM, call, say
 from repair_project import (
     AS_THE_GOLD,
     ITEMS,
@@ -17,6 +15,8 @@ from repair_project import (
     book,
     cause_at,
     causes,
+    decide,
+    exported,
     fill,
     item,
     items_of,
@@ -49,19 +49,8 @@ def session(source, db):
         yield ReviewSession(project, project.dataset(), "mei", "repairer")
 
 
-def decide(cli, flag, *arguments, who="mei"):
-    ids = [cause if "-" in cause else cause_at(cli, cause)["cause"] for cause in arguments]
-    cli("repair", "--as", who, *(part for cause in ids for part in (flag, cause)))
-    return ids
-
-
 def passes(cli, run):
     return {row["item"]: row["status"] == "pass" for row in cli.lines("verdicts", "--run", run)}
-
-
-def exported(cli, folder):
-    cli("export", "--out", folder, "--force")
-    return (folder / "hotels.jsonl").read_bytes()
 
 
 def test_findings_are_grouped_by_root_and_a_trivial_slip_comes_last(source, cli):
@@ -227,28 +216,6 @@ def test_exceptions_stay_open_and_dismissing_them_hides_no_other_turn(session, c
     assert queue.cause(cause.id).positions == [0, 1, 2]
 
 
-def test_runs_that_agree_against_the_gold_offer_their_answer(session, cli):
-    cause = next(cause for cause in session.repairs.causes() if cause.title.startswith("book.view"))
-    words = [remedy.words for remedy in session.repairs.remedies(cause, 5)]
-    assert "also accept the model's value" in words
-    session.apply(Repair(cause.id, "also accept the model's value"))
-    assert audited(cli)["view"]["view"] == {"$any_of": ["river", "Mur river"]}
-    assert session.repairs.cause(cause.id) is None
-
-
-def test_one_run_makes_a_cause_only_where_the_dialogue_backs_it(cli, tmp_path):
-    items = [
-        item(name, "A hotel in Oslo with a sea view.", book(city="Oslo", view="sea"))
-        for name in ("wrong", "right")
-    ]
-    items.append(item("backed", "A hotel in Rome, facing the Tiber.", book(city="Rome")))
-    answers = {"wrong": book(city="Oslo", view="park"), "backed": book(city="Rome", view="Tiber")}
-    fill(cli, tmp_path, items, m=answers)
-    assert [(cause["title"], items_of(cause)) for cause in causes(cli)] == [
-        ("book.view: models give it, the gold does not", ["backed"])
-    ]
-
-
 def test_a_repairer_gives_no_rating_and_an_annotator_no_repair(session):
     for action in (Accept(), Attribute("a", "none")):
         with pytest.raises(AuditError, match="no rating"):
@@ -384,30 +351,6 @@ def test_repairs_alone_support_no_estimate(source, cli):
     assert cli.json("score")["audit"]["wrong_gold"]["value"] is None
 
 
-def test_the_export_describes_each_cause_and_the_report_has_flags_and_notes(source, cli, tmp_path):
-    note = {"annotator": "pat", "item": "sound", "flag": "ambiguous", "note": "Ask @ana <b>why</b>"}
-    label(
-        cli, tmp_path, note, {"annotator": "pat", "item": "view", "gold": "correct", "calls": RIGHT["view"]}
-    )
-    *_, rooms = decide(cli, "--apply", "pets", "stars", "rooms")
-    decide(cli, "--undo", rooms)
-    cli("export", "--out", tmp_path / "out")
-    text = (tmp_path / "out" / "callaudit" / "pull-request.md").read_text("utf-8")
-    assert "This changes 5 turns in 5 items, for 2 causes." in text
-    assert "| book.pets: false, not asked for | 3 | +0 −0 | +0 −0 | +0 −1 |" in text
-    assert "nobody mentions it" in text
-    assert '- `pets: false or omit → "any" or omit` in `pets0`, `pets1`, `both`' in text
-    assert "- `book.stars: type: integer → number` in `stars`" in text
-    assert '## Settled in review\n\n- `view: "river" → "Mur river"` in `view`' in text
-    assert "pat flags it as ambiguous" in text
-    assert "Ask @\u200bana &lt;b&gt;why&lt;/b&gt;" in text
-    assert "rooms" not in text
-    cli("report", "--out", tmp_path / "report.md")
-    report = (tmp_path / "report.md").read_text("utf-8")
-    assert "| sound | pat | note | Ask @ana &lt;b&gt;why&lt;/b&gt; |" in report
-    assert r"| book.pets: false, not asked for | 3 | \+0 −0 | \+0 −0 | \+0 −1 |" in report
-
-
 _KILLED = """
 import os, signal, sys
 from callaudit.cli import main
@@ -458,147 +401,9 @@ def test_the_demo_of_repair_has_causes_of_each_kind(db, cli):
     assert any(cause["fix"] is None for cause in listed)
 
 
-PAINT = {
-    "name": "paint",
-    "description": "Paint a wall.",
-    "parameters": {
-        "type": "object",
-        "required": ["colour"],
-        "properties": {"colour": {"type": "string", "enum": ["red", "blue"]}},
-    },
-}
-TWO_COLOURS = {
-    "id": "walls",
-    "query": "Paint one wall ochre and one magenta.",
-    "tools": [PAINT],
-    "gold": [{"name": "paint", "arguments": {"colour": colour}} for colour in ("ochre", "magenta")],
-}
-
-
-def exported_enum(cli, folder):
-    (tool,) = json.loads(exported(cli, folder))["tools"]
-    return tool["parameters"]["properties"]["colour"]["enum"]
-
-
-def test_two_causes_on_one_enum_are_both_described_and_each_can_be_undone_alone(cli, tmp_path):
-    fill(cli, tmp_path, [TWO_COLOURS])
-    ochre, magenta = sorted(causes(cli), key=lambda cause: "magenta" in cause["title"])
-    decide(cli, "--apply", ochre["cause"])
-    decide(cli, "--apply", magenta["cause"], who="bo")
-    out = tmp_path / "out"
-    assert exported_enum(cli, out) == ["red", "blue", "ochre", "magenta"]
-    assert "for 2 causes" in (out / "callaudit" / "pull-request.md").read_text("utf-8")
-    assert json.loads((out / "callaudit" / "changes.jsonl").read_bytes())["who"] == ["bo", "mei"]
-    decide(cli, "--undo", ochre["cause"])
-    assert exported_enum(cli, out) == ["red", "blue", "magenta"]
-    assert (
-        json.loads((out / "callaudit" / "changes.jsonl").read_bytes())["after"]
-        == '["red", "blue", "magenta"]'
-    )
-    assert [cause["cause"] for cause in causes(cli)] == [ochre["cause"]]
-
-
-def test_members_that_were_added_to_one_enum_in_two_copies_both_hold_after_a_merge(cli, tmp_path):
-    other = CommandLine(tmp_path / "other.db")
-    for copy, index in ((cli, 0), (other, 1)):
-        fill(copy, tmp_path, [TWO_COLOURS])
-        decide(copy, "--apply", causes(copy)[index]["cause"], who=f"person{index}")
-    cli("merge", other.db)
-    assert sorted(exported_enum(cli, tmp_path / "out")) == ["blue", "magenta", "ochre", "red"]
-
-
 def test_a_dismissal_outlasts_other_words_for_the_fault_and_the_fix(source, cli, monkeypatch):
     decide(cli, "--dismiss", "pets")
     before = {cause["title"] for cause in causes(cli)}
     monkeypatch.setattr(Finding, "root", property(lambda one: digest(one.title, "in other words")))
     monkeypatch.setattr(FaultIndex, "_version", lambda _: "the next release")
     assert {cause["title"] for cause in causes(cli)} == before
-
-
-def test_no_fault_on_what_runs_object_to_hides_no_turn_that_a_later_run_objects_to(cli, tmp_path):
-    rivers = {"Rome": "Tiber", "Paris": "Seine"}
-    items = [item(city, f"A hotel in {city}, facing the {rivers[city]}.", book(city=city)) for city in rivers]
-    fill(cli, tmp_path, items, early={"Rome": book(city="Rome", view="Tiber")})
-    (dismissed,) = decide(cli, "--dismiss", "view")
-    late = [{"item": city, "calls": book(city=city, view=river)} for city, river in rivers.items()]
-    cli("import-run", write_lines(tmp_path / "late.jsonl", late), "--run", "late")
-    assert [(cause["cause"], items_of(cause)) for cause in causes(cli)] == [(dismissed, ["Paris"])]
-
-
-@pytest.mark.parametrize(
-    ("answers", "offered"),
-    [
-        (["Mur river, Peru", "Mur river, Chile"], []),
-        (["Mur river, Peru", "Mur river"], ["Mur river"]),
-        (["Graz", "Graz"], []),
-        (["M u r", "cathedral"], []),
-    ],
-)
-def test_a_runs_text_is_offered_only_if_the_user_or_a_second_run_gave_it_for_that_argument(
-    cli, tmp_path, answers, offered
-):
-    doubted = item("x", "A hotel in Graz with a view of the Mur river.", book(city="Graz", view="cathedral"))
-    runs = {f"run{n}": {"x": book(city="Graz", view=view)} for n, view in enumerate(answers)}
-    fill(cli, tmp_path, [doubted], **runs)
-    with Project(cli.db) as project:
-        queue = ReviewSession(project, project.dataset(), "mei", "repairer").repairs
-        (cause,) = (cause for cause in queue.causes() if cause.title.startswith("book.view"))
-        changes = [one.change for one in queue.remedies(cause, 0) if one.words.startswith("take the model")]
-    assert changes == [f'view: "cathedral" → "{view}"' for view in offered]
-
-
-@pytest.mark.parametrize(
-    ("said", "expected", "answer"),
-    [
-        ("Rooms in Graz for our 3 families, 2 each.", {"rooms": 6}, book(city="Graz", rooms=3)),
-        ("A hotel in Graz for 2 couples and me.", {"rooms": 3}, book(city="Graz")),
-        ("I want a hotel in Graz with a lake view.", {"view": "lake"}, book(city="Graz", view="I")),
-        ("A hotel in Graz for 12,000 crowns.", {}, book(city="Graz", stars=0)),
-    ],
-)
-def test_runs_that_share_a_slip_offer_no_remedy(cli, tmp_path, said, expected, answer):
-    fill(cli, tmp_path, [item("x", said, book(city="Graz", **expected))], a={"x": answer}, b={"x": answer})
-    with Project(cli.db) as project:
-        queue = ReviewSession(project, project.dataset(), "mei", "repairer").repairs
-        (cause,) = queue.causes()
-        assert queue.remedies(cause, 0) == []
-
-
-def test_the_pull_requests_flips_add_up_before_and_after_predicting_again(cli, tmp_path):
-    fill(cli, tmp_path, [TWO_COLOURS])
-    right = call(*((one["name"], one["arguments"]) for one in TWO_COLOURS["gold"]))
-
-    def total():
-        exported(cli, tmp_path / "out")
-        text = (tmp_path / "out" / "callaudit" / "pull-request.md").read_text("utf-8")
-        return next(line for line in text.splitlines() if "**All**" in line)
-
-    with LoopbackLLM() as server:
-        server.script(say("Only red or blue."), right)
-        cli("predict", "--run", "m", *server.options)
-        decide(cli, "--apply", *(cause["cause"] for cause in causes(cli)))
-        assert total() == "| **All** | 1 | 1 outdated |"
-        cli("predict", "--run", "m", *server.options)
-    assert total() == "| **All** | 1 | +1 −0 |"
-
-
-def test_an_address_in_a_note_is_no_link_in_the_description(source, cli, tmp_path):
-    label(
-        cli, tmp_path, {"annotator": "pat", "item": "sound", "flag": "ambiguous", "note": "https://x.example"}
-    )
-    decide(cli, "--apply", "pets")
-    cli("export", "--out", tmp_path / "out")
-    assert "https:\u200b//x.example" in (tmp_path / "out" / "callaudit" / "pull-request.md").read_text(
-        "utf-8"
-    )
-
-
-def test_an_export_of_verified_items_describes_no_change_to_the_others(source, cli, tmp_path):
-    decide(cli, "--apply", "pets", "stars")
-    cli("export", "--out", tmp_path / "out", "--only", "verified")
-    written = [
-        json.loads(line)["id"] for line in (tmp_path / "out" / "hotels.jsonl").read_bytes().splitlines()
-    ]
-    text = (tmp_path / "out" / "callaudit" / "pull-request.md").read_text("utf-8")
-    assert written == [one["id"] for one in ITEMS if f"`{one['id']}`" in text] == ["pets0", "pets1"]
-    assert "This changes 2 turns in 2 items, for 1 cause." in text

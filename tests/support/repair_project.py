@@ -89,3 +89,31 @@ def audited(cli):
     """The arguments of each item's audited gold."""
     with open_project(cli.db) as audit:
         return {turn["item"]: turn["audited"]["calls"][0]["arguments"] for turn in audit.turns()}
+
+
+def decide(cli, flag, *arguments, who="mei"):
+    ids = [cause if "-" in cause else cause_at(cli, cause)["cause"] for cause in arguments]
+    cli("repair", "--as", who, *(part for cause in ids for part in (flag, cause)))
+    return ids
+
+
+def exported(cli, folder):
+    cli("export", "--out", folder, "--force")
+    return (folder / "hotels.jsonl").read_bytes()
+
+
+PAINT = {
+    "name": "paint",
+    "description": "Paint a wall.",
+    "parameters": {
+        "type": "object",
+        "required": ["colour"],
+        "properties": {"colour": {"type": "string", "enum": ["red", "blue"]}},
+    },
+}
+TWO_COLOURS = {
+    "id": "walls",
+    "query": "Paint one wall ochre and one magenta.",
+    "tools": [PAINT],
+    "gold": [{"name": "paint", "arguments": {"colour": colour}} for colour in ("ochre", "magenta")],
+}
