@@ -138,7 +138,14 @@ def run_tasks(
     db: Database, work: Callable[[Database, Task], dict[int, Value]], tasks: Iterable[Task]
 ) -> dict[int, Value]:
     """The results of all tasks, merged. `work` only reads the database. It and the tasks can be pickled."""
-    return dict(_in_order(db, partial(_entries, work), tasks))
+    return dict(stream_tasks(db, work, tasks))
+
+
+def stream_tasks(
+    db: Database, work: Callable[[Database, Task], dict[int, Value]], tasks: Iterable[Task]
+) -> Iterator[tuple[int, Value]]:
+    """The same results in the order of their tasks. The workers go on while the caller uses them."""
+    return _in_order(db, partial(_entries, work), tasks)
 
 
 def run_jobs(

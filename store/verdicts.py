@@ -1,6 +1,6 @@
 """Stored verdicts. Each names the gold, rules and predictions that it rests on, so staleness is derived."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam
@@ -112,8 +112,10 @@ def _distinct(db: Database, column: Mapped[str], where: ColumnElement[bool]) -> 
 
 
 def put_verdicts(
-    db: Database, run: Run, judge: str, variant: str, judge_version: str, verdicts: Iterable[NewVerdict]
+    db: Database, run: Run, judge: str, variant: str, judge_version: str, verdicts: Sequence[NewVerdict]
 ) -> None:
+    distinct = {id(one.verdict): one.verdict for one in verdicts}  # judges give one object for equal passes
+    bodies = {key: verdict.to_json() for key, verdict in distinct.items()}
     rows = [
         {
             "run_id": run.id,
@@ -127,7 +129,7 @@ def put_verdicts(
             "attribution": verdict.attribution,
             "subtype": verdict.subtype,
             "certain": verdict.certain,
-            "body": verdict.to_json(),
+            "body": bodies[id(verdict)],
         }
         for position, gold_version, basis, verdict in verdicts
     ]

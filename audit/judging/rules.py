@@ -1,13 +1,13 @@
 """Applying a judge's rules, without an LLM, to stored items."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from callaudit.audit.audited import NO_EDITS, SettledEdits
 from callaudit.audit.judging.judges import ANCHORED, IMPORTED, make_judge
-from callaudit.audit.workers import TASK_TURNS, run_tasks
+from callaudit.audit.workers import TASK_TURNS, stream_tasks
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions
@@ -69,9 +69,9 @@ class Rules:
     conventions: Conventions
     heard: SpeechForm | None = None
 
-    def apply(self, db: Database, items: Sequence[ItemToJudge]) -> dict[int, dict[int, Verdict]]:
-        """The verdicts by first position, then by turn number. The items are in source order."""
-        return run_tasks(db, self._judge, _tasks(items))
+    def apply(self, db: Database, items: Iterable[ItemToJudge]) -> Iterator[dict[int, Verdict]]:
+        """Each item's verdicts by turn number. The items are in source order."""
+        return (verdicts for _, verdicts in stream_tasks(db, self._judge, _tasks(items)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A judge may hold loaded code, which cannot be pickled, so a worker makes its own."""
@@ -99,7 +99,7 @@ def _rules_in_worker(judge: str, run: Run, conventions: Conventions, heard: Spee
     return Rules(_worker_judge(judge), run, conventions, heard)
 
 
-def _tasks(items: Sequence[ItemToJudge]) -> Iterator[list[ItemToJudge]]:
+def _tasks(items: Iterable[ItemToJudge]) -> Iterator[list[ItemToJudge]]:
     """Neighbours only, as a task reads all the predictions from its first item to its last."""
     task: list[ItemToJudge] = []
     for item in items:

@@ -135,17 +135,21 @@ class Scoring:
     def stages(self, page: Sequence[TurnEntry], proposed: Mapping[int, Gold]) -> Iterator[Stages]:
         """The verdicts at each stage of the audit, for consecutive whole items, dropped ones too."""
         golds = self._audited.golds
-        earlier = self.verdicts.page(page, {})
         corrected = {turn.first for turn in page if turn.position in golds} if golds else set()
         edited = self._audited.edits.keys() & {turn.first for turn in page} if self._audited.edits else set()
-        later = self._edited.page(page, golds) if corrected or edited else earlier
         tags = self._audited.tags
         retagged = {turn.first for turn in page if turn.position in tags} if tags else set()
         pending = {turn.first for turn in page if turn.position in proposed} if proposed else set()
         pending |= edited & corrected  # estimates are about the source's requests and tools
         hoped = {**golds, **proposed} if pending else golds
-        latest = self.verdicts.page(page, hoped) if pending else later
-        for was, now, then in zip(earlier, later, latest, strict=True):
+        judged: Iterable[tuple[JudgedItem, JudgedItem, JudgedItem]]
+        if corrected or edited or pending:  # each pass finds the verdicts that the one before has stored
+            earlier = self.verdicts.page(page, {})
+            later = self._edited.page(page, golds) if corrected or edited else earlier
+            judged = zip(earlier, later, self.verdicts.page(page, hoped) if pending else later, strict=True)
+        else:
+            judged = ((one, one, one) for one in self.verdicts.stream(page, {}))
+        for was, now, then in judged:
             first = was.turns[0].position
             before = _scored(was, {})
             changed = first in corrected or first in edited or first in retagged

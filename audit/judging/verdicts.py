@@ -4,10 +4,11 @@ A stored verdict names the rules that made it. One that an LLM had a part in is 
 from the LLM's answers that it holds, with no request.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from callaudit.audit.audited import NO_EDITS, SettledEdits
@@ -36,6 +37,8 @@ ByTurn = dict[int, Verdict]
 
 _ORIGINAL = "original"
 """In a stored verdict's `extra`: the one that the LLM had a part in. Later rules may need all its answers."""
+_STORED_AT_ONCE = 2_000
+"""Fewer than a page holds, so that the workers have tasks while they are written."""
 
 
 class JudgedItem(NamedTuple):
@@ -64,7 +67,7 @@ class _Inputs(NamedTuple):
 
     def to_judge(self, corrected: Mapping[int, Gold], edits: SettledEdits, earlier: ByTurn) -> ItemToJudge:
         positions = range(self.first, self.first + len(self.golds))
-        own = {number: corrected[at] for number, at in enumerate(positions) if at in corrected}
+        own = {at - self.first: corrected[at] for at in positions if at in corrected} if corrected else {}
         return ItemToJudge(self.first, sorted(self.answers), own, earlier, edits.within(positions))
 
     def with_other_turns(self, rules: str) -> str:
@@ -151,40 +154,43 @@ class Verdicts:
 
     def page(self, page: Sequence[TurnEntry], corrected: Mapping[int, Gold]) -> list[JudgedItem]:
         """The same, for consecutive whole items."""
+        return list(self.stream(page, corrected))
+
+    def stream(self, page: Sequence[TurnEntry], corrected: Mapping[int, Gold]) -> Iterator[JudgedItem]:
+        """The same, each as soon as it is judged. The last verdicts are stored when all have been taken."""
         positions = positions_of(page)
         answers = self._answer_versions(positions)
+        items = {turns[0].position: turns for turns in by_item(page)}
+        inputs = [self._inputs_of_turns(turns, corrected, answers) for turns in items.values()]
+        judged: Iterable[tuple[int, ByTurn]] = self._by_rules(inputs, positions, corrected)
+        if by_model := self._stored(self.choice.variant or None, positions):
+            by_rules = dict(judged)
+            judged = (by_rules | self._with_model(inputs, by_model, by_rules, corrected)).items()
+        return (JudgedItem(items[first], verdicts) for first, verdicts in judged)
+
+    def _by_rules(
+        self, items: Sequence[_Inputs], positions: range, corrected: Mapping[int, Gold]
+    ) -> Iterator[tuple[int, ByTurn]]:
         stored = self._stored(RULES, positions)
-        items = []
-        lacking = {}
-        for turns in by_item(page):
-            golds = [
-                corrected[t.position].version if t.position in corrected else t.gold_version for t in turns
-            ]
-            inputs = _Inputs(
-                turns[0].position,
-                self._in_context(turns[0].position, golds),
-                {turn.number: answers[turn.position] for turn in turns if turn.position in answers},
-            )
-            current = self._current(inputs, stored)
-            items.append((turns, inputs, current))
-            if not _complete(inputs, current):
-                lacking[inputs.first] = inputs
+        current = [self._current(inputs, stored) for inputs in items]
+        lacking = {
+            one.first: one for one, held in zip(items, current, strict=True) if not _complete(one, held)
+        }
         # The pages to come are likely to lack as many as this one.
         expect_job((self.dataset.turns - positions.start) * len(lacking) // len(items), "audit.judging.rules")
-        fresh = self._rule(lacking, corrected)
-        judged = {inputs.first: fresh.get(inputs.first, current) for _, inputs, current in items}
-        if by_model := self._stored(self.choice.variant or None, positions):
-            judged |= self._with_model([inputs for _, inputs, _ in items], by_model, judged, corrected)
-        return [JudgedItem(turns, judged[inputs.first]) for turns, inputs, _ in items]
-
-    def _rule(self, lacking: Mapping[int, _Inputs], corrected: Mapping[int, Gold]) -> dict[int, ByTurn]:
         fresh = self._rules.apply(
-            self._db, [inputs.to_judge(corrected, self._edits, {}) for inputs in lacking.values()]
+            self._db, (one.to_judge(corrected, self._edits, {}) for one in lacking.values())
         )
-        self._put(
-            RULES, [row for first, inputs in lacking.items() for row in self._new_rows(inputs, fresh[first])]
-        )
-        return fresh
+        rows: list[NewVerdict] = []
+        for inputs, verdicts in zip(items, current, strict=True):
+            if inputs.first in lacking:
+                verdicts = next(fresh)
+                rows += self._new_rows(inputs, verdicts)
+            if len(rows) >= _STORED_AT_ONCE:
+                self._put(RULES, rows)
+                rows = []
+            yield inputs.first, verdicts
+        self._put(RULES, rows)
 
     def _with_model(
         self,
@@ -197,16 +203,14 @@ class Verdicts:
         judged = {first: by_rules[first] | one.verdicts for first, one in found.items() if one.verdicts}
         outdated = [inputs for inputs in items if found[inputs.first].outdated]
         earlier = {inputs.first: found[inputs.first].originals for inputs in outdated}
-        again = self._rules.apply(
-            self._db, [inputs.to_judge(corrected, self._edits, earlier[inputs.first]) for inputs in outdated]
-        )
+        wanted = (inputs.to_judge(corrected, self._edits, earlier[inputs.first]) for inputs in outdated)
         rows = []
-        for inputs in outdated:
+        for inputs, again in zip(outdated, self._rules.apply(self._db, wanted), strict=True):
             rules, originals = by_rules[inputs.first], earlier[inputs.first]
-            judged[inputs.first] = rules | backed_by_rules(again[inputs.first], rules)
+            judged[inputs.first] = rules | backed_by_rules(again, rules)
             kept = {
                 number: _with_original(verdict, originals.get(number, verdict))
-                for number, verdict in again[inputs.first].items()
+                for number, verdict in again.items()
                 if number in originals or verdict != rules.get(number)
             }
             rows += self._new_rows(inputs, kept)
@@ -228,6 +232,13 @@ class Verdicts:
         return [
             digest(gold, context) if context else gold for gold, context in zip(golds, contexts, strict=True)
         ]
+
+    def _inputs_of_turns(
+        self, turns: Sequence[TurnEntry], corrected: Mapping[int, Gold], answers: Mapping[int, str]
+    ) -> _Inputs:
+        golds = [corrected[t.position].version if t.position in corrected else t.gold_version for t in turns]
+        by_number = {turn.number: answers[turn.position] for turn in turns if turn.position in answers}
+        return _Inputs(turns[0].position, self._in_context(turns[0].position, golds), by_number)
 
     def _inputs(self, entry: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
         by_number = {position - entry.first: version for position, version in answers.items()}
@@ -258,7 +269,7 @@ class Verdicts:
         current: ByTurn = {}
         for number, body, is_current in self._rows(inputs, stored):
             if is_current:
-                current[number] = Verdict.from_json(body)
+                current[number] = _shared_verdict(body)
                 if len(current) == len(inputs.answers):
                     break
         return current
@@ -282,6 +293,9 @@ class Verdicts:
                     rules = inputs.with_other_turns(rules)
                 rows.append(NewVerdict(position, gold, f"{rules}:{answers}", verdict))
         return rows
+
+
+_shared_verdict = lru_cache(maxsize=256)(Verdict.from_json)  # most passes are alike
 
 
 def backed_by_rules(verdicts: ByTurn, by_rules: ByTurn) -> ByTurn:

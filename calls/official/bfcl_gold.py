@@ -62,6 +62,8 @@ class RespelledCall(NamedTuple):
 
 def alternatives(accepted: Accepted, schema: Schema) -> list[Any]:
     """BFCL's list of alternatives for an argument, in the gold's order."""
+    if accepted.is_scalar:
+        return [OMITTED if option.omit else option.value for option in accepted.options]
     patterns = has_patterns(_first_type(accepted.options), schema)
     listed: list[Any] = []
     for option in accepted.options:

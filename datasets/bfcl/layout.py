@@ -30,6 +30,7 @@ _QUESTION_KEYS = re.compile(r'"question"\s*:\s*\[\s*\[')
 
 
 @lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # it is asked for every record
 def file_parts(path: Path) -> tuple[str | None, str]:
     """The release and the category in the name of a question, answer, result or score file."""
     named = _FILE.fullmatch(plain_name(path))

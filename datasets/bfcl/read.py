@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +39,7 @@ from callaudit.datasets.bfcl.records import (
 )
 from callaudit.datasets.bfcl.tools import BfclToolReader
 from callaudit.datasets.common.sources import warn_of_unused
-from callaudit.datasets.files.records import Record, read_objects
+from callaudit.datasets.files.records import Record, RecordText, read_objects
 from callaudit.datasets.files.text import head
 
 GOLD_FORM = "gold_form"
@@ -102,22 +101,29 @@ class MalformedAnswer(MalformedRecord):
     """A malformed record in the answer file, as against the question file."""
 
 
-class _Question(NamedTuple):
-    """A question's record, with its answer's."""
+_BackendTools = dict[str, tuple[Tool, ...] | None]
+"""By backend. None for one that has no doc."""
 
+
+class _Question(NamedTuple):
+    """A question's record, with its answer's and all else that a worker process needs to make its item."""
+
+    builder: "_BfclItemBuilder"
     id: str
     occurrence: int
-    record: Record
-    answer: Record | None
+    record: RecordText
+    answer: RecordText | None
+    backends: _BackendTools
 
     @property
     def size(self) -> int:
-        return self.record.size + (self.answer.size if self.answer else 0)
+        return len(self.record.text) + (len(self.answer.text) if self.answer else 0)
 
 
 class _Note(NamedTuple):
     """Something that the user should hear about an item or a backend."""
 
+    file: Path
     remark: str
     name: str
 
@@ -126,42 +132,37 @@ class _BfclItemBuilder:
     """A builder of one question file's items. It can be sent to a worker process."""
 
     def __init__(self, pair: "_CategoryFiles", root: Path, tool_reader: BfclToolReader) -> None:
-        self._path, self._docs, self._tool_reader = pair.questions, pair.docs, tool_reader
+        self._path, self._tool_reader = pair.questions, tool_reader
         self._source = _relative(pair.questions, root)
         self._answers_source = _relative(pair.answers, root) if pair.answers else ""
-        self._notes: list[_Note] = []
 
-    def read(self, finish: Callable[[Item], Kept], question: _Question) -> tuple[Kept | None, list[_Note]]:
-        """The finished item, unless its record is skipped, and the notes on it."""
-        item_id, occurrence, record, answer = question
-        notes = self._notes = []
+    def read(self, question: _Question) -> tuple[Item | None, list[_Note]]:
+        """The item, unless its record is skipped, and the notes on it."""
+        record, answer = question.record.parsed(), question.answer and question.answer.parsed()
         spans = (record.span(self._source), *([answer.span(self._answers_source)] if answer else []))
         truth = (answer or record).value.get("ground_truth")
         try:
-            item = self.build(item_id, occurrence, record.value, truth, spans)
+            item = self._item(question, record.value, truth, spans)
         except MalformedRecord as error:
             at_fault = answer if answer and isinstance(error, MalformedAnswer) else record
-            self._tool_reader.context.bad_record(f"{at_fault.where} ({printable(item_id, 80)}): {error}.")
-            return None, notes
-        if occurrence:
-            notes.append(_Note("the id of an earlier item, and both are kept", item_id))
-        if answer and (record_id(answer.value) or item_id) != item_id:
-            notes.append(_Note("an answer whose id ends otherwise, paired by its number", item_id))
-        if truth is None and item.turns[0].gold.kind == "unknown":
-            notes.append(_Note(_UNANSWERED, item_id))
-        return finish(item), notes
+            self._tool_reader.context.bad_record(f"{at_fault.where} ({printable(question.id, 80)}): {error}.")
+            return None, []
+        notes = [_Note(self._path, remark, question.id) for remark in _remarks(item, record, answer, truth)]
+        undocumented = (name for name, tools in question.backends.items() if tools is None)
+        notes += (_Note(self._path, _UNDOCUMENTED, name) for name in undocumented)
+        return item, notes
 
-    def build(
-        self, item_id: str, occurrence: int, question: dict[str, Any], truth: Any, spans: tuple[Span, ...]
-    ) -> Item:
-        category = category_of(item_id, self._path)
+    def _item(self, asked: _Question, question: dict[str, Any], truth: Any, spans: tuple[Span, ...]) -> Item:
+        category = category_of(asked.id, self._path)
         dialogue = question_turns(question.get("question"))
         extra = {key: question[key] for key in _BACKEND_KEYS if question.get(key) is not None}
         if truth is not None and not isinstance(truth, list):
             raise MalformedAnswer('"ground_truth" must be a list of calls')
         if "involved_classes" in extra or len(dialogue) > 1 or (truth and isinstance(truth[0], list)):
             form = STRINGS_BY_TURN
-            messages, turns = self._multi_turn(item_id, dialogue, question, truth)
+            messages, turns = _multi_turn(
+                dialogue, question, truth, self._backend_tools(question, asked.backends)
+            )
         else:
             form = STRINGS if truth and all(isinstance(call, str) for call in truth) else ALTERNATIVES
             messages = list(map(message_from_native, dialogue[0]))
@@ -170,8 +171,6 @@ class _BfclItemBuilder:
             turns = [Turn(end=len(messages), gold=gold, tools=tools)]
         if truth is not None:
             extra[GOLD_FORM] = form
-        if any(is_unread(call) for turn in turns for call in turn.gold.calls):
-            self._notes.append(_Note("a gold call whose arguments cannot be read, kept as written", item_id))
         tags = {
             "category": category,
             "release": release_of(category, self._path),
@@ -179,9 +178,9 @@ class _BfclItemBuilder:
             "language": language_of(messages),
         }
         return Item(
-            id=item_id,
+            id=asked.id,
             source=self._source,
-            occurrence=occurrence,
+            occurrence=asked.occurrence,
             messages=tuple(messages),
             turns=tuple(turns),
             tags={name: value for name, value in tags.items() if value},
@@ -189,55 +188,66 @@ class _BfclItemBuilder:
             extra=extra,
         )
 
-    def _multi_turn(
-        self, item_id: str, dialogue: list[list[dict[str, Any]]], question: dict[str, Any], truth: Any
-    ) -> tuple[list[Message], list[Turn]]:
-        answers = truth or []
-        if not all(isinstance(turn, list) and all(isinstance(c, str) for c in turn) for turn in answers):
-            raise MalformedAnswer(
-                '"ground_truth" must have a list of call strings for each turn: [["ls(a=True)"]]'
-            )
-        if truth is not None and len(answers) != len(dialogue):
-            self._notes.append(_Note("more or fewer gold turns than question turns", item_id))
-        tools = self._backend_tools(question)
-        signatures = signatures_of(tools)
-        arrivals = _first_offered(question.get("missed_function") or {})
-        messages: list[Message] = []
-        turns: list[Turn] = []
-        for number in range(max(len(dialogue), len(answers))):
-            history = dialogue[number] if number < len(dialogue) else []
-            messages += map(message_from_native, history)
-            extra: dict[str, Any] = {}
-            if added := [name for name, arrival in arrivals.items() if arrival == number]:
-                extra["added_tools"] = added
-            if not history:
-                extra["no_message"] = True
-                messages += [_MORE_TOOLS] if added else []
-            gold = Gold(kind="unknown", clarifications=clarifications_of(history))
-            if number < len(answers):
-                extra["ground_truth"] = answers[number]
-                gold = gold.with_calls(calls_in_order(answers[number], signatures))
-            offered = tuple(tool for tool in tools if arrivals.get(tool.name, 0) <= number)
-            turns.append(Turn(end=len(messages), gold=gold, tools=offered, extra=extra))
-            if gold.calls:
-                messages.append(Message(role="assistant", calls=gold.example(), gold_of=number))
-        return messages[: turns[-1].end], turns
-
-    def _backend_tools(self, question: dict[str, Any]) -> tuple[Tool, ...]:
+    def _backend_tools(self, question: dict[str, Any], documented: _BackendTools) -> tuple[Tool, ...]:
         backends = question.get("involved_classes") or []
         if not isinstance(backends, list) or not all(isinstance(backend, str) for backend in backends):
             raise MalformedRecord('"involved_classes" must be a list of backend names')
         if not isinstance(question.get("initial_config") or {}, dict):
             raise MalformedRecord('"initial_config" must be an object of backends and their starting states')
-        if inline := self._tool_reader.offered(question.get("function")):
-            return inline
-        tools: list[Tool] = []
-        for backend in backends:
-            documented = self._tool_reader.of_backend(backend, self._docs)
-            if documented is None:
-                self._notes.append(_Note(_UNDOCUMENTED, backend))
-            tools += documented or ()
-        return tuple(tools)
+        inline = self._tool_reader.offered(question.get("function"))
+        return inline or tuple(tool for backend in backends for tool in documented[backend] or ())
+
+
+def _read(finish: Callable[[Item], Kept], question: _Question) -> tuple[Kept | None, list[_Note]]:
+    item, notes = question.builder.read(question)
+    return None if item is None else finish(item), notes
+
+
+def _remarks(item: Item, record: Record, answer: Record | None, truth: Any) -> Iterator[str]:
+    if item.extra.get(GOLD_FORM) == STRINGS_BY_TURN and len(truth) != len(
+        question_turns(record.value["question"])
+    ):
+        yield "more or fewer gold turns than question turns"
+    if any(is_unread(call) for turn in item.turns for call in turn.gold.calls):
+        yield "a gold call whose arguments cannot be read, kept as written"
+    if item.occurrence:
+        yield "the id of an earlier item, and both are kept"
+    if answer and (record_id(answer.value) or item.id) != item.id:
+        yield "an answer whose id ends otherwise, paired by its number"
+    if truth is None and item.turns[0].gold.kind == "unknown":
+        yield _UNANSWERED
+
+
+def _multi_turn(
+    dialogue: list[list[dict[str, Any]]], question: dict[str, Any], truth: Any, tools: Sequence[Tool]
+) -> tuple[list[Message], list[Turn]]:
+    answers = truth or []
+    if not all(isinstance(turn, list) and all(isinstance(c, str) for c in turn) for turn in answers):
+        raise MalformedAnswer(
+            '"ground_truth" must have a list of call strings for each turn: [["ls(a=True)"]]'
+        )
+    signatures = signatures_of(tools)
+    arrivals = _first_offered(question.get("missed_function") or {})
+    messages: list[Message] = []
+    turns: list[Turn] = []
+    for number in range(max(len(dialogue), len(answers))):
+        history = dialogue[number] if number < len(dialogue) else []
+        messages += map(message_from_native, history)
+        extra: dict[str, Any] = {}
+        if added := [name for name, arrival in arrivals.items() if arrival == number]:
+            extra["added_tools"] = added
+        if not history:
+            extra["no_message"] = True
+            messages += [_MORE_TOOLS] if added else []
+        gold = Gold(kind="unknown", clarifications=clarifications_of(history))
+        if number < len(answers):
+            extra["ground_truth"] = answers[number]
+            gold = gold.with_calls(calls_in_order(answers[number], signatures))
+        offered = tuple(tool for tool in tools if arrivals.get(tool.name, 0) <= number)
+        turns.append(Turn(end=len(messages), gold=gold, tools=offered, extra=extra))
+        if gold.calls:
+            messages.append(Message(role="assistant", calls=gold.example(), gold_of=number))
+    return messages[: turns[-1].end], turns
 
 
 def _single_gold(
@@ -289,31 +299,41 @@ def _all_items(
     pairs: Sequence[_CategoryFiles], root: Path, context: ReadContext, sharing: Sharing[Item, Kept]
 ) -> Iterator[Kept]:
     tool_reader = BfclToolReader(context)
-    for pair in pairs:
-        # Tool docs are read on the way, and what is to be said of them must reach this context.
-        own = replace(sharing, map=map) if _uses_backends(pair) else sharing
-        yield from _items(pair, _BfclItemBuilder(pair, root, tool_reader), context, own)
-
-
-def _items(
-    pair: _CategoryFiles, builder: _BfclItemBuilder, context: ReadContext, sharing: Sharing[Item, Kept]
-) -> Iterator[Kept]:
-    answers = _AnswerFile(pair.answers, context)
-    remarks: defaultdict[str, list[str]] = defaultdict(list)
-    for item, notes in sharing.map(partial(builder.read, sharing.finish), _questions(pair, answers, context)):
-        for remark, name in notes:
-            remarks[remark].append(name)
+    answers = [_AnswerFile(pair.answers, context) for pair in pairs]
+    # One stream for all files, so that workers do not wait at the end of each.
+    questions = (
+        one for files in zip(pairs, answers, strict=True) for one in _questions(*files, root, tool_reader)
+    )
+    remarks: dict[Path, defaultdict[str, list[str]]] = {pair.questions: defaultdict(list) for pair in pairs}
+    for item, notes in sharing.map(partial(_read, sharing.finish), questions):
+        for file, remark, name in notes:
+            remarks[file][remark].append(name)
         if item is not None:
             yield item
-    context.warnings += _warnings(pair, remarks, answers.left_over())
+    for pair, own in zip(pairs, answers, strict=True):
+        context.warnings += _warnings(pair, remarks[pair.questions], own.left_over())
 
 
-def _questions(pair: _CategoryFiles, answers: "_AnswerFile", context: ReadContext) -> Iterator[_Question]:
-    seen: Counter[str] = Counter()
+def _questions(
+    pair: _CategoryFiles, answers: "_AnswerFile", root: Path, tool_reader: BfclToolReader
+) -> Iterator[_Question]:
+    builder, context = _BfclItemBuilder(pair, root, tool_reader), tool_reader.context
+    seen: dict[str, int] = {}
     for record in read_objects(pair.questions, context):
         item_id = _id_of(record)
-        yield _Question(item_id, seen[item_id], record, answers.take(item_id))
-        seen[item_id] += 1
+        occurrence, answer = seen.get(item_id, 0), answers.take(item_id)
+        seen[item_id] = occurrence + 1
+        # Tool docs are read here, as what is to be said of them must reach this context.
+        named = None if record.value.get("function") else record.value.get("involved_classes")
+        backends = (
+            {one: tool_reader.of_backend(one, pair.docs) for one in named if isinstance(one, str)}
+            if isinstance(named, list)
+            else {}
+        )
+        yield _Question(
+            builder, item_id, occurrence, record.unparsed(), answer and answer.unparsed(), backends
+        )
+    answers.read_rest()
     if not seen:
         context.warnings.append(f"{pair.questions} holds no questions.")
 
@@ -366,9 +386,11 @@ class _AnswerFile:
             del self._waiting[key]
         return answer
 
-    def left_over(self) -> list[str]:
+    def read_rest(self) -> None:
         while self._read_one():
             pass
+
+    def left_over(self) -> list[str]:
         return [_id_of(record) for waiting in self._waiting.values() for record in waiting]
 
     def _read_one(self) -> bool:

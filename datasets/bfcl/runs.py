@@ -1,7 +1,7 @@
 """Reading a BFCL run: one model's result and score files, joined to the imported items."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from callaudit.datasets.bfcl.read import listed_ids, record_id, without_agentic
 from callaudit.datasets.bfcl.records import is_multi_turn
 from callaudit.datasets.common.ids import check_surplus
 from callaudit.datasets.common.values import as_text, objects_in
-from callaudit.datasets.files.records import Record, read_objects
+from callaudit.datasets.files.records import RecordText, read_objects
 
 MEASURES = ("input_token_count", "output_token_count", "latency")
 _NOT_REACHED = "The run stopped before this turn."
@@ -60,9 +60,10 @@ def read_run_shared(
     results = _by_category(path, [file for file in files if not layout.is_score_file(file)])
     scores = _by_category(path, [file for file in files if layout.is_score_file(file)])
     run = _BfclRunReader(catalog, context, _run_style(list(results.values())), sharing)
-    for category, file in results.items():
-        score_file = scores.pop(category, None) or layout.score_file_beside(file)
-        yield from run.results(file, read_scores(score_file, context) if score_file else None)
+    beside = {
+        file: scores.pop(kind, None) or layout.score_file_beside(file) for kind, file in results.items()
+    }
+    yield from run.results(beside)
     for score_file in scores.values():
         yield from map(sharing.finish, run.verdicts_alone(read_scores(score_file, context)))
     context.warnings += run.warnings(path)
@@ -96,25 +97,26 @@ class _LoggedTurn(NamedTuple):
 class _Result(NamedTuple):
     """A result line, with the item that it answers."""
 
-    record: Record
+    record: RecordText
     key: ItemKey
     turn: int | None
     verdict: Verdict | None
 
     @property
     def size(self) -> int:
-        return self.record.size
+        return len(self.record.text)
 
 
 def _outputs(
     style: RunStyle, finish: Callable[[Output], Kept], result: _Result, item: Item
-) -> tuple[list[Kept], str | None]:
-    """One result's outputs, and the release of BFCL that its item is from."""
-    read = _predictions(result.record.value, item, result.turn, style)
+) -> tuple[list[Kept], str | None, str | None]:
+    """One result's outputs, with the releases of BFCL that it and its item are from."""
+    read = _predictions(result.record.parsed().value, item, result.turn, style)
     if result.verdict and read:
         first = next(iter(read))
         read[first] = read[first].replace(ruling=_on_item(result.verdict, item))
-    return [finish(Output(result.key, *one)) for one in read.items()], item.tags.get("release")
+    outputs = [finish(Output(result.key, *one)) for one in read.items()]
+    return outputs, file_parts(result.record.path)[0], item.tags.get("release")
 
 
 def _on_item(verdict: Verdict, item: Item) -> Verdict:
@@ -317,15 +319,17 @@ class _BfclRunReader(Generic[Kept]):
         self._repeated: list[str] = []
         self._other_releases: set[tuple[str, str]] = set()
 
-    def results(self, path: Path, scores: ScoreFile | None) -> Iterator[Kept]:
-        theirs = file_parts(path)[0]
+    def results(self, files: Mapping[Path, Path | None]) -> Iterator[Kept]:
+        """`files` has each result file's score file. They make one stream, so that workers never wait."""
+        lines = (line for pair in files.items() for line in self._lines(*pair))
         work = partial(_outputs, self._style, self._sharing.finish)
-        for outputs, ours in self._sharing.map(work, self._lines(path, scores)):
+        for outputs, theirs, ours in self._sharing.map(work, lines):
             if theirs and ours not in (None, theirs):
                 self._other_releases.add((theirs, ours))
             yield from outputs
 
-    def _lines(self, path: Path, scores: ScoreFile | None) -> Iterator[_Result]:
+    def _lines(self, path: Path, score_file: Path | None) -> Iterator[_Result]:
+        scores = read_scores(score_file, self._context) if score_file else None
         passes_implied = scores is not None and self._covers(scores, _ids_in(path), "results")
         for record in read_objects(path, self._context):
             item_id = record_id(record.value)
@@ -334,7 +338,7 @@ class _BfclRunReader(Generic[Kept]):
             elif target := self._target(item_id, path):
                 listed, turn = target
                 verdict = scores.verdict(listed.key.item, passes_implied=passes_implied) if scores else None
-                yield _Result(record, listed.key, turn, verdict)
+                yield _Result(record.unparsed(), listed.key, turn, verdict)
 
     def verdicts_alone(self, scores: ScoreFile) -> Iterator[Output]:
         named = next((category_of(item_id, scores.path) for item_id in scores.failures), None)

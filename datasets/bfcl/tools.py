@@ -1,7 +1,7 @@
 """BFCL's tools: those written into a question, and those of the simulated backends."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +77,7 @@ class BfclToolReader:
 
     def of_backend(self, backend: str, docs: Sequence[Path]) -> tuple[Tool, ...] | None:
         """A backend's tools, or None if it has no doc. A user's own backend has a doc named after it."""
-        wanted = _letters(BACKEND_MODULES.get(backend, backend))
-        path = next((doc for doc in docs if _letters(file_parts(doc)[1]) == wanted), None)
+        path = _doc_of(backend, tuple(docs))
         if path is None:
             return None
         if path not in self._docs:
@@ -123,6 +122,12 @@ def _tool(described: Any) -> Tool:
     if not isinstance(description or "", str) or not isinstance(parameters or {}, dict):
         raise MalformedRecord('a tool\'s "description" must be text, and its "parameters" an object')
     return Tool(name=name, description=description or "", parameters=parameters or {}, extra=extra)
+
+
+@lru_cache(maxsize=256)
+def _doc_of(backend: str, docs: tuple[Path, ...]) -> Path | None:
+    wanted = _letters(BACKEND_MODULES.get(backend, backend))
+    return next((doc for doc in docs if _letters(file_parts(doc)[1]) == wanted), None)
 
 
 def _letters(name: str) -> str:

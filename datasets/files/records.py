@@ -62,17 +62,22 @@ class Record(NamedTuple):
     def span(self, source: str) -> Span:
         return Span(path=source, start=self.start, end=self.end)
 
-    @property
-    def size(self) -> int:
-        return self.end - self.start
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Only the text goes to a worker process, as parsing it again is quicker than pickling the value."""
-        return _parsed_again, self[1:]
+    def unparsed(self) -> "RecordText":
+        return RecordText._make(self[1:])
 
 
-def _parsed_again(text: str, *place: Any) -> Record:
-    return Record(load_json(text), text, *place)
+class RecordText(NamedTuple):
+    """A record that waits for its turn. Parsing it again is quicker than keeping or pickling its value."""
+
+    text: str
+    path: Path
+    line: int
+    start: int
+    end: int
+    position: int
+
+    def parsed(self) -> Record:
+        return Record(load_json(self.text), *self)
 
 
 def read_records(path: Path, context: ReadContext) -> Iterator[Record]:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from callaudit.calls.gold import Gold, GoldCall
 from callaudit.calls.official.bfcl_checker import (
@@ -40,8 +40,7 @@ FaultOf = Callable[[int, int], CheckerFailure | None]
 """What is wrong with a predicted call, set against a gold call: (gold index, predicted index)."""
 
 
-@dataclass(frozen=True)
-class SingleTurn:
+class SingleTurn(NamedTuple):
     """What BFCL's checker needs to know of one turn."""
 
     category: str
@@ -135,7 +134,7 @@ def _rule_relevance(gold: Gold, prediction: Prediction, calls: list[DecodedCall]
     if gold.kind == "any_call":
         undecoded = "The official decoder finds no call in the output."
         return (
-            Verdict(status="pass")
+            _passed(())
             if calls
             else _no_call_verdict(prediction, "relevance_error:decoder_failed", undecoded)
         )
@@ -143,7 +142,7 @@ def _rule_relevance(gold: Gold, prediction: Prediction, calls: list[DecodedCall]
         evidence = [_surplus(calls, index, "unneeded_call") for index in range(len(calls))]
         return _fail("irrelevance_error:decoder_success", "over_recall", evidence)
     if prediction.outcome == "no_call":
-        return Verdict(status="pass")
+        return _passed(())
     reason = "BFCL passes any output that it cannot decode, but this is no decision to hold back."
     return Verdict(status="pass", reason=reason, measures={"undecoded_pass": 1.0})
 
@@ -172,7 +171,7 @@ def _rule_calls(turn: SingleTurn, prediction: Prediction, calls: list[DecodedCal
 
     pairs = _claimed_in_order(order, len(calls), fault_of)
     if len(pairs) == len(golds) == len(calls):
-        return Verdict(status="pass", pairs=tuple(sorted(pairs.items())))
+        return _passed(tuple(sorted(pairs.items())))
     if len(calls) != len(golds):
         error_type = f"{checker}:wrong_count"
     elif checker != _PARALLEL and (fault := fault_of(0, 0)):
@@ -180,6 +179,11 @@ def _rule_calls(turn: SingleTurn, prediction: Prediction, calls: list[DecodedCal
     else:
         error_type = f"{_PARALLEL}:cannot_find_match"
     return _diagnosed(error_type, golds, names, calls, pairs, fault_of)
+
+
+@lru_cache(maxsize=256)
+def _passed(pairs: tuple[tuple[int, int], ...]) -> Verdict:
+    return Verdict(status="pass", pairs=pairs)
 
 
 def _as_exported(
