@@ -73,10 +73,13 @@ class _Pool:
         except (OSError, NotImplementedError):  # out of processes, or a system without semaphores
             self._size = 0
 
-    def submit(self, waiting: int, *call: Any) -> Future[Any] | None:
-        """None if the caller should do it: the workers are still starting, have enough to do, or are lost."""
+    def submit(self, waiting: int, later: int, *call: Any) -> Future[Any] | None:
+        """None if the caller should do it: the workers are still starting, have enough to do, or are lost.
+
+        They hold no more tasks each than are still to come, so that all processes end together.
+        """
         started = any(one.done() for one in self._starting)
-        if self._executor is None or not started or waiting >= _TASKS_AHEAD * self._size:
+        if self._executor is None or not started or waiting >= later * self._size:
             return None
         with suppress(RuntimeError, OSError), _settings_for_workers():  # a broken pool raises the first
             return self._executor.submit(*call)
@@ -192,9 +195,9 @@ def _in_order(
         task, future = unread.popleft()
         return work(db, task) if future.exception() else future.result()
 
-    for task in tasks:
+    for task, later in _looking_ahead(tasks):
         waiting = sum(not future.done() for _, future in unread)
-        future = pool.submit(waiting, _run_in_worker, db.target, work, task) if pool else None
+        future = pool.submit(waiting, later, _run_in_worker, db.target, work, task) if pool else None
         if future is None and not unread:
             yield from work(db, task)
         else:
@@ -203,6 +206,17 @@ def _in_order(
             yield from read_first()
     while unread:
         yield from read_first()
+
+
+def _looking_ahead(tasks: Iterable[Task]) -> Iterator[tuple[Task, int]]:
+    """Each task, with how many follow it, up to `_TASKS_AHEAD`."""
+    ahead: deque[Task] = deque()
+    for task in tasks:
+        ahead.append(task)
+        if len(ahead) > _TASKS_AHEAD:
+            yield ahead.popleft(), _TASKS_AHEAD
+    while ahead:
+        yield ahead.popleft(), len(ahead)
 
 
 def _run_here(

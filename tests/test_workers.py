@@ -58,11 +58,8 @@ if __name__ == "__main__":
         if sys.argv[1] != "starting":
             wait(workers._pool.get()._starting)
         if sys.argv[1] == "tasks":
-            def slowly(task):
-                yield task
-                time.sleep(0.3)
             for task in ("works", "raises", "dies", "after"):
-                print(workers.run_tasks(Database("unused.db"), work, slowly(task))[task])
+                print(workers.run_tasks(Database("unused.db"), work, [task, "the last"])[task])
         else:
             try:
                 print(flush=True)

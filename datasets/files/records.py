@@ -197,7 +197,7 @@ class _Scanner:
             self._skip_broken(in_array)
             return None
         text = self.window[self.at : end]
-        self._advance(end)
+        self._pass(text)
         if fault := _limit_problem(text, value):
             self.context.bad_record(f"{self.path}, line {line}: {fault}")
             return None
@@ -286,12 +286,15 @@ class _Scanner:
         return found[0]
 
     def _advance(self, end: int) -> None:
-        passed = self.window[self.at : end]
-        newlines = passed.count("\n")
-        self.line += newlines
-        self.column = len(passed) - passed.rfind("\n") - 1 if newlines else self.column + len(passed)
-        self.offset += _size(passed)
-        self.at = end
+        self._pass(self.window[self.at : end])
+
+    def _pass(self, text: str) -> None:
+        if "\n" in text:
+            self.line += text.count("\n")
+            self.column = -text.rfind("\n") - 1
+        self.column += len(text)
+        self.offset += _size(text)
+        self.at += len(text)
 
     def _widen(self) -> bool:
         """Double the unread text, so that a long record is parsed only a few times. False at the end."""
