@@ -27,9 +27,9 @@ from concurrent.futures import wait
 from callaudit.cli import run
 {SMALL_JOBS_COUNT}
 submit = workers._Pool.submit
-def submit_and_wait(pool, *call):
+def submit_and_wait(pool, waiting, later, *call):
     wait(pool._starting)
-    future = submit(pool, *call)
+    future = submit(pool, waiting, later + 1, *call)
     print("failed" if future.exception() else "shared", file=sys.stderr)
     return future
 workers._Pool.submit = submit_and_wait
