@@ -3,8 +3,9 @@
 All of it follows from the person's stored decisions, so it holds after undo, quitting and coming back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from callaudit.audit.judging.verdicts import verdict_label
 from callaudit.calls.consensus import in_force
@@ -82,14 +83,33 @@ def _is_answer(question: str) -> bool:
     return question not in (FLAG, NOTE, SKIP) and not is_edit_question(question)
 
 
-def _reveals_after(answers: Sequence[DecisionEntry], turn: TurnView) -> bool:
-    """Whether these answers leave nothing to ask, and a hidden verdict differs."""
-    given = {Ask(entry.fields["question"], entry.fields.get("run", "")): entry.fields for entry in answers}
-    if (FLAG, "") in turn.answers or not given.keys() >= set(turn.asks):
-        return False
+def finishes(entries: Sequence[DecisionEntry], turn: TurnView) -> bool:
+    """Whether the turn is sure to have nothing to ask or to reveal after these entries of `with_exposure`."""
+    given = _by_question(entries)
+    return (
+        all(entry.position == turn.position and _is_answer(entry.fields["question"]) for entry in entries)
+        and _leaves_no_question(given, turn)
+        and not any(entry.fields.get("revealed") for entry in entries)
+        and all(Ask(ATTRIBUTION, reveal.run) in given for reveal in turn.reveals)
+    )
+
+
+def _by_question(answers: Sequence[DecisionEntry]) -> dict[Ask, dict[str, Any]]:
+    return {Ask(entry.fields["question"], entry.fields.get("run", "")): entry.fields for entry in answers}
+
+
+def _leaves_no_question(given: Mapping[Ask, dict[str, Any]], turn: TurnView) -> bool:
     gold = given.get(Ask(GOLD, ""))
     if gold is not None and gold.get("against", "") != against(turn.original, turn.gold):
         return False  # the attributions are asked again, about the new gold
+    return given.keys() >= set(turn.asks)
+
+
+def _reveals_after(answers: Sequence[DecisionEntry], turn: TurnView) -> bool:
+    """Whether these answers leave nothing to ask, and a hidden verdict differs."""
+    given = _by_question(answers)
+    if (FLAG, "") in turn.answers or not _leaves_no_question(given, turn):
+        return False
 
     def label_of(reply: RunReply) -> str | None:
         new = given.get(Ask(ATTRIBUTION, reply.run))

@@ -32,8 +32,6 @@ from callaudit.store.turns import turns_at
 
 _CLAIMED_AT_ONCE = 8
 """Under a plan, turns are claimed in groups, so that few keypresses pay for a second commit."""
-_COUNTING_PAUSE = 50
-"""After counting the reviewed turns, wait this many times as long as it took."""
 _WHY_SERVED = {
     "balanced": "drawn at random from the {tier} tier",
     "random": "drawn at random",
@@ -123,9 +121,11 @@ class AnnotatorQueue:
 
     def count_reviewed(self) -> None:
         """Bring `reviewed`, which is everyone's work as `status` counts it, up to date with colleagues'."""
-        began = time.monotonic()
-        self.reviewed = count_reviewed(self._db, self._dataset.id)
-        self._count_again_at = began + _COUNTING_PAUSE * (time.monotonic() - began)
+        self.reviewed = self.reviewed_now()
+
+    def reviewed_now(self) -> int:
+        """The count alone, which takes longer as more turns are reviewed. Any thread may ask."""
+        return count_reviewed(self._db, self._dataset.id)
 
     def unanswered(self, positions: Sequence[int]) -> list[int]:
         still_open = self._turns.unanswered(positions)
@@ -180,8 +180,6 @@ class AnnotatorQueue:
         self.check_qualification()
         if self.stopped:
             return None
-        if time.monotonic() > self._count_again_at:
-            self.count_reviewed()
         # If loading fails, the next try gets the same turn.
         served = self._unloaded = self._unloaded or self._next(leaving)
         if self._plan is not None and (served is None or self._done >= self._total):
@@ -210,19 +208,15 @@ class AnnotatorQueue:
     def transaction(self, positions: Sequence[int], recount: bool) -> Iterator[None]:
         """A write of decisions on these turns. Only they are counted again, unless all must be."""
         with self._db.writing():
-            done_before, reviewed_before = self._counts_among(positions)
+            done_before, reviewed_before = self._turns.counts_among(positions)
             yield
-            done, reviewed = self._counts_among(positions)
+            done, reviewed = self._turns.counts_among(positions)
         self._newly_decided.update(positions)
         if recount:
             self._recount()
         else:
             self._done += done - done_before
             self.reviewed += reviewed - reviewed_before
-
-    def _counts_among(self, positions: Sequence[int]) -> tuple[int, int]:
-        done = len(positions) - len(self._turns.unanswered(positions))
-        return done, len(reviewed_among(self._db, self._dataset.id, positions))
 
     def _recount(self) -> None:
         self._done = self._turns.count_done()

@@ -36,7 +36,7 @@ from callaudit.review.actions import (
     UndoCause,
 )
 from callaudit.review.adjudication import ADJUDICATION, DisputeKind, DisputeQueue, adjudicator_draft_name
-from callaudit.review.blinding import with_exposure
+from callaudit.review.blinding import finishes, with_exposure
 from callaudit.review.corrections import carry_offer, similar_turns
 from callaudit.review.queue import AnnotatorQueue, ServedTurn
 from callaudit.review.recording import DecisionBatch, DecisionRecorder, marks, record
@@ -128,6 +128,8 @@ class ReviewSession:
         """The turn that the queue served last."""
         self._turn: TurnView | None = None
         """The current turn as it was last loaded, hidden verdicts included."""
+        self.just_finished = False
+        """An annotator's last action has finished the current turn, so `Next` can follow with no `view()`."""
         self._replaced_golds: dict[int, list[Gold]] = defaultdict(list)
         self._unfinished: _Attempt | None = None
 
@@ -187,6 +189,7 @@ class ReviewSession:
 
     def apply(self, action: Action) -> None:
         """Check and carry out one action. A decision leaves its turn in view: `Next` moves on."""
+        self.just_finished = False
         if not isinstance(action, Next):
             self._refuse_if_stopped(action)
         match action:
@@ -350,6 +353,7 @@ class ReviewSession:
             self._replaced_golds[turn.position].append(turn.gold)
         elif isinstance(action, Skip):
             self._own_queue.pass_over(turn.position)
+        self.just_finished = self.role == "annotator" and finishes(entries, turn)
         self._turn = self._unfinished = None
 
     def _decide_cause(self, action: Repair | Dismiss) -> None:

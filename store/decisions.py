@@ -39,6 +39,12 @@ _COUNTS = ~exists().where(col(SetAsideRow.decision_id) == DecisionRow.id)
 _ON_TURNS = select(DecisionRow.position, DecisionRow.annotator, DecisionRow.body).where(
     DecisionRow.dataset_id == bindparam("dataset_id"), col(DecisionRow.position).in_(_POSITIONS), _COUNTS
 )
+_LATEST_FIRST = (
+    select(DecisionRow)
+    .where(DecisionRow.annotator == bindparam("annotator"), _COUNTS)
+    .order_by(col(DecisionRow.at).desc(), col(DecisionRow.id).desc())
+    .limit(bindparam("most"))
+)
 _CLEAR = {
     table: delete(table).where(
         col(table.dataset_id) == bindparam("dataset_id"), col(table.position).in_(_POSITIONS)
@@ -94,9 +100,9 @@ def derive(db: Database, dataset_id: int, positions: Iterable[int] | None = None
             decided = select(DecisionRow.position).where(DecisionRow.dataset_id == dataset_id).distinct()
             positions = (position for (position,) in db.rows(decided))
         touched = set(positions)
-        touched.update(copies_of(db, dataset_id, originals(db, dataset_id, touched).values()))
-        for page in batches(sorted(touched)):
-            for table, rows in derived_rows(db, dataset_id, page).items():
+        firsts = copies_of(db, dataset_id, originals(db, dataset_id, touched).values())
+        for page in batches(sorted(touched | firsts.keys())):
+            for table, rows in _derived_rows(db, dataset_id, page, firsts).items():
                 db.run(_CLEAR[table], {"dataset_id": dataset_id, "positions": page})
                 db.insert(table, rows)
 
@@ -105,8 +111,13 @@ def derived_rows(
     db: Database, dataset_id: int, page: Sequence[int]
 ) -> dict[type[PerTurnRow], list[dict[str, Any]]]:
     """What the derived tables should hold for these turns."""
-    firsts = originals(db, dataset_id, page)
-    decided_copies = copies_of(db, dataset_id, firsts.values(), decided=True)
+    return _derived_rows(db, dataset_id, page, originals(db, dataset_id, page))
+
+
+def _derived_rows(
+    db: Database, dataset_id: int, page: Sequence[int], firsts: Mapping[int, int]
+) -> dict[type[PerTurnRow], list[dict[str, Any]]]:
+    decided_copies = copies_of(db, dataset_id, (firsts[at] for at in page if at in firsts), decided=True)
     decided = _decided(db, dataset_id, sorted({*page, *decided_copies}))
     groups: dict[int, dict[int, Decided]] = defaultdict(dict)
     for position, first in decided_copies.items():
@@ -225,19 +236,18 @@ def all_decisions(db: Database, dataset: str) -> Iterator[tuple[int | None, Deci
 
 def latest_first(db: Database, dataset_id: int, annotator: str) -> Iterator[tuple[int, Decision]]:
     """One person's decisions on turns of the current edition, newest first."""
-    at, which = col(DecisionRow.at), col(DecisionRow.id)
-    query = select(DecisionRow).where(DecisionRow.annotator == annotator, _COUNTS)
-    page = query = query.order_by(at.desc(), which.desc()).limit(50)
+    page, most = _LATEST_FIRST, 8  # an undo seldom needs more
     while True:
         with db.session() as session:  # it ends before the caller goes on, who may write
-            rows = session.exec(page).all()
+            rows = session.exec(page, params={"annotator": annotator, "most": most}).all()
             if not rows:
                 return
-            page = query.where(tuple_(at, which) < (rows[-1].at, rows[-1].id))
+            last = (rows[-1].at, rows[-1].id)
             found = [(row.position, row.body) for row in rows if row.dataset_id == dataset_id]
         yield from (
             (position, _decision(annotator, body)) for position, body in found if position is not None
         )
+        page, most = _LATEST_FIRST.where(tuple_(col(DecisionRow.at), col(DecisionRow.id)) < last), 100
 
 
 def decided_datasets(db: Database) -> list[str]:

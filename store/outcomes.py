@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Exists, bindparam, case, distinct, exists
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Mapped, aliased
 from sqlmodel import and_, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -153,19 +153,17 @@ def is_answered_about(db: Database, dataset_id: int, run: str) -> bool:
     return next(scan_turns(db, query, LatestAnswerRow, dataset_id), None) is not None
 
 
-# Built once, as every keypress runs it.
-_REVIEWED_AMONG = select(OutcomeRow.position).where(
-    OutcomeRow.dataset_id == bindparam("dataset_id"),
-    col(OutcomeRow.position).in_(bindparam("positions", expanding=True)),
-    _REVIEWED,
-)
+def is_reviewed(dataset_id: int, position: Mapped[int]) -> ColumnElement[bool]:
+    """The condition that the turn of an outer query is reviewed."""
+    return exists().where(
+        and_(OutcomeRow.dataset_id == dataset_id, OutcomeRow.position == position, _REVIEWED)
+    )
 
 
 def reviewed_among(db: Database, dataset_id: int, positions: Sequence[int]) -> set[int]:
+    query = select(OutcomeRow.position).where(OutcomeRow.among(dataset_id, positions), _REVIEWED)
     with db.session() as session:
-        return set(
-            session.exec(_REVIEWED_AMONG, params={"dataset_id": dataset_id, "positions": list(positions)})
-        )
+        return set(session.exec(query))
 
 
 def gold_labels(

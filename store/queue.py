@@ -15,6 +15,7 @@ from callaudit.calls.plan import KNOWN_ANSWER
 from callaudit.calls.question import FLAG, SKIP
 from callaudit.store.copies import has_copies, is_shared
 from callaudit.store.database import Database
+from callaudit.store.outcomes import is_reviewed
 from callaudit.store.paging import AnySelect, batches
 from callaudit.store.plans import share_sizes, wanted_answers
 from callaudit.store.runs import Run
@@ -92,10 +93,12 @@ class OpenTurns:
         has_share = planned and (self._sizes is None or self._sizes[1] > 0)
         self.phases: tuple[Phase, ...] = ("assigned", "any", "skipped") if has_share else ("any", "skipped")
         self._pages: dict[Phase, AnySelect] = {}
-        self._open_among = select(RankRow.position).where(
-            RankRow.dataset_id == dataset_id,
-            col(RankRow.position).in_(bindparam("positions", expanding=True)),
-            self._is_open(col(RankRow.position), shared=False),
+        position = col(RankRow.position)
+        among = and_(RankRow.dataset_id == dataset_id, position.in_(bindparam("positions", expanding=True)))
+        is_open = self._is_open(position, shared=False)
+        self._open_among = select(position).where(among, is_open)
+        self._states_among = (
+            select(is_open, is_reviewed(dataset_id, position)).select_from(RankRow).where(among)
         )
 
     def page(self, phase: Phase, start: int, most: int) -> list[QueuedTurn]:
@@ -118,6 +121,12 @@ class OpenTurns:
             rows = self.db.rows(self._open_among, {"positions": list(batch)})
             found.update(position for (position,) in rows)
         return found
+
+    def counts_among(self, positions: Sequence[int]) -> tuple[int, int]:
+        """How many of these turns this annotator has finished, and how many are reviewed."""
+        pages = (self.db.rows(self._states_among, {"positions": list(batch)}) for batch in batches(positions))
+        states = [state for page in pages for state in page]
+        return sum(not is_open for is_open, _ in states), sum(reviewed for _, reviewed in states)
 
     def is_wanted(self, position: int) -> bool:
         """Whether the turn is open, not skipped, and under a plan still short of answers."""

@@ -384,7 +384,7 @@ class BaseApp(App[None], inherit_bindings=False):
     def _start_worker(self) -> None:
         if self.idle:
             self.idle = False
-            self.run_worker(self._work, group="input")  # type: ignore[arg-type]
+            self.run_worker(self._work, group="input", description="keys")  # type: ignore[arg-type]
 
     async def _work(self) -> None:
         while (self._jobs or self._inputs) and not self._leaving:

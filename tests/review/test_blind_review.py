@@ -1,6 +1,9 @@
 """Answer first, then see the verdict: what the session hides, reveals and records."""
 
 import pickle
+from collections import Counter
+from contextlib import suppress
+from itertools import product
 from random import Random
 
 import pytest
@@ -142,6 +145,26 @@ def test_the_rubric_and_every_planned_run_come_before_the_reveal(small, tmp_path
         view = view_after(session, AnswerQuestion("tone", ["rude"]))
         assert [reveal.run for reveal in view.reveals] == ["m"]
         assert [reply.hidden for reply in view.replies] == [False, True]
+
+
+@pytest.mark.parametrize("show_verdicts", [False, True])
+def test_a_turn_that_is_said_to_be_just_finished_has_nothing_left(small, tmp_path, show_verdicts):
+    small("import-run", write_lines(tmp_path / "twin.jsonl", outputs()), "--run", "twin")
+    (tmp_path / "rubric.toml").write_text('[tone]\nlabels = ["polite", "rude"]')
+    plan = ["--run", "m", "--run", "twin", "--rubric", tmp_path / "rubric.toml"]
+    small("plan", *plan, *(["--show-verdicts"] if show_verdicts else []))
+    answers = [Attribute(run, label) for run in ("m", "twin") for label in ("none", "parameter_error")]
+    answers += [Accept(), AnswerQuestion("tone", ["rude"]), KeepAnswer(), TakeVerdict()]
+    lot, seen = Random(5), Counter()
+    for name, position in product(("mei", "ana"), range(4)):
+        with session_of(small.db, name) as session:
+            golds = [SetGold(turn_at(session, at).original) for at in (position + 1, position)]
+            for action in lot.choices([*answers, *answers, *golds, Undo()], k=30):
+                with suppress(AuditError):
+                    session.apply(action)
+                seen[session.just_finished, session.view().finished] += 1
+    assert seen[True, False] == 0
+    assert min(seen[True, True], seen[False, False]) > 10
 
 
 def test_a_flag_ends_the_turn_and_reveals_nothing(session):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from review_project import ITEMS, OUTPUTS, fill, item, reviewing, search, stored
 
+from callaudit import open_project
 from callaudit.audit.project import Project
 from callaudit.calls.plan import Plan
 from callaudit.review.rubric import set_rubric
@@ -290,6 +291,17 @@ async def test_the_header_counts_reviewed_turns_as_status_does(hotels, cli):
             await mei.press(*keys)
             assert header in mei.screen
             assert cli.json("status")["reviewed_turns"] == int(header[0])
+
+
+async def test_the_header_takes_in_a_colleagues_work_while_the_next_turn_is_read(hotels, monkeypatch):
+    monkeypatch.setattr("callaudit.tui.review.screen.COUNT_SECONDS", 0.02)
+    async with reviewing(hotels) as mei:
+        with open_project(hotels) as audit:
+            audit.decide("ana", "joke", gold="accept")
+        await mei.press("a")
+        async with asyncio.timeout(20):
+            while "2/3 reviewed · your queue 1/3" not in mei.screen:
+                await asyncio.sleep(0.01)
 
 
 async def test_only_turns_that_the_queue_served_count_as_drawn(hotels):

@@ -58,7 +58,26 @@ class ReviewBase(TurnScreen):
         return self._page is None
 
     def save(self, decision: str, action: Action, then: Callable[[], object]) -> None:
-        """A key that comes on the heels of a reveal was meant for the next turn, unless it is its own."""
+        super().save(decision, self._on_this_page(action), then)
+
+    def answer(self, decision: str, action: Decide, then: Callable[[], None]) -> None:
+        """`save` and `reload_or_advance`, in one visit to the project's thread."""
+        checked = self._on_this_page(action)
+
+        def work() -> Callable[[], None]:
+            self.session.apply(checked)
+            try:
+                return self._load_after_answer(then)
+            except AuditError:  # the answer is saved, so only the load is tried again
+                return partial(self.reload_or_advance, then)
+
+        self.save_with(decision, work, lambda show: show())
+
+    def _on_this_page(self, action: Action) -> Action:
+        """The action, with the proposals that are in view.
+
+        A key that comes on the heels of a reveal was meant for the next turn, unless it is its own.
+        """
         revealing = self._page is not None and self._page.view.reveals
         meant_ahead = isinstance(action, Decide) and not isinstance(action, KeepAnswer | TakeVerdict)
         if revealing and meant_ahead and self.seconds() < READING_SECONDS:
@@ -66,7 +85,7 @@ class ReviewBase(TurnScreen):
         if isinstance(action, Decide) and (page := self._page):
             shown = [gold for extension in self.extensions for gold in extension.proposals(page)]
             action = replace(action, proposals=shown) if shown else action
-        super().save(decision, action, then)
+        return action
 
     def refuse_in_reveal(self) -> None:
         if self.page.view.reveals:
@@ -84,14 +103,14 @@ class ReviewBase(TurnScreen):
 
     def reload_or_advance(self, then: Callable[[], None]) -> None:
         """Go to the next turn if this one is finished. Otherwise show it again, and `then`."""
+        self.load(partial(self._load_after_answer, then), lambda show: show())
 
-        def loaded(view: TurnView | None) -> None:
-            if view is None or view.finished:
-                self.advance()
-            else:
-                self._show_again(then, view)
-
-        self.load(self.session.view, loaded)
+    def _load_after_answer(self, then: Callable[[], None]) -> Callable[[], None]:
+        """Load the turn that is due, on the project's thread. Returns the call that shows it."""
+        view = None if self.session.just_finished else self.session.view()
+        if view is None or view.finished:
+            return partial(self.show, self._moved(Next()))
+        return partial(self._show_again, then, view)
 
     def _show_again(self, then: Callable[[], None] | None, view: TurnView | None) -> None:
         if view and view.reveals:
@@ -140,6 +159,7 @@ class ReviewBase(TurnScreen):
         view = self.session.view()
         if view is None and self.session.role == "annotator":
             self._skipped = self.session.queue.count_skipped()
+            self.session.queue.count_reviewed()
         return view
 
 

@@ -39,7 +39,7 @@ class Deciding:
         proposed = [reply.run for reply in view.replies if reply.proposed and reply.answer is None]
         gold_is_open = self._session.task != "judge" and (GOLD, "") not in view.answers
         if gold_is_open or any(ask.run in proposed for ask in view.asks):
-            screen.save("accept", Accept(runs=proposed, seconds=screen.seconds()), self._move_on)
+            screen.answer("accept", Accept(runs=proposed, seconds=screen.seconds()), self._go_on)
         elif view.asks and view.asks[0].question == ATTRIBUTION:
             screen.page.choose(view.asks[0].run)
             raise AuditError("Now say how the model did: press the number of an answer.")
@@ -53,13 +53,13 @@ class Deciding:
         if not run:
             raise AuditError("No model's answer is shown here, so there is nothing to attribute.")
         action = Attribute(run, choice.attribution, choice.subtype, seconds=screen.seconds())
-        screen.save(choice.words, action, self._move_on)
+        screen.answer(choice.words, action, self._go_on)
 
     def action_keep_answer(self) -> None:
-        self._screen.save("keep your answer", KeepAnswer(seconds=self._screen.seconds()), self._move_on)
+        self._screen.answer("keep your answer", KeepAnswer(seconds=self._screen.seconds()), self._go_on)
 
     def action_take_verdict(self) -> None:
-        self._screen.save("accept the judge's", TakeVerdict(seconds=self._screen.seconds()), self._move_on)
+        self._screen.answer("accept the judge's", TakeVerdict(seconds=self._screen.seconds()), self._go_on)
 
     def action_skip(self) -> None:
         screen, view = self._screen, self._screen.page.view

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import Binding, BindingType
 
+from callaudit.calls.errors import AuditError
 from callaudit.calls.question import FLAG_REASONS
 from callaudit.review.session import ReviewSession
 from callaudit.tui.diff import MARKS
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from callaudit.synth.execution.executor import Executor
 
 _PAUSE_SECONDS = 1.5
+COUNT_SECONDS = 1.0
 _SHOWN_TAGS = ("category", "difficulty")
 _EXTENSIONS = (SecondOpinion, SpeechKeys, SimilarTurns, Proposals, ItemEditing, Tagging)
 
@@ -79,6 +81,8 @@ class ReviewScreen(ReviewBase):
             self.add_actions(handler)
         self._under_way = False
         """Tracing a value may load the readers of dates and numbers. The first frame goes without."""
+        self._counted_on = self._page
+        """The page that was shown when colleagues' work was last counted."""
 
     def on_mount(self) -> None:
         if self.session.study.planned and self.session.role == "annotator" and self._page:
@@ -91,6 +95,23 @@ class ReviewScreen(ReviewBase):
         self._under_way, self._since = True, time.monotonic()
         self.app.redraw()
         self._warm_up_in_a_pause()
+        if self.session.role == "annotator" and not self.session.study.planned:
+            self.set_interval(COUNT_SECONDS, self._count_when_due)
+
+    def _count_when_due(self) -> None:
+        if self._counted_on is not self._page:
+            self.app.enqueue(self._count_reviewed)  # so that it starts between two saves
+
+    def _count_reviewed(self) -> None:
+        """Add colleagues' work to the header. No key waits for that, as it scans all reviewed turns."""
+        queue, saves = self.session.queue, self.saves()
+
+        def counted(reviewed: int | AuditError) -> None:
+            if isinstance(reviewed, int) and saves == self.saves():  # or else it may lack the latest save
+                queue.reviewed = reviewed
+
+        self._counted_on = self._page
+        self.background(queue.reviewed_now, counted)
 
     def _warm_up_in_a_pause(self) -> None:
         """Warm up in a pause, and not between quick keys, which a thread that imports would slow."""
