@@ -18,8 +18,9 @@ from textual.screen import Screen
 
 from callaudit.review.session import ReviewSession
 from callaudit.review.view import TurnView
-from callaudit.tui.base import BaseApp, BaseScreen
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.keys import APP_KEYS, OVERVIEW_KEYS
+from callaudit.tui.ordered_keys import OrderedKeysApp
 from callaudit.tui.review.screen import ReviewScreen
 from callaudit.tui.settings import Settings, load_settings
 
@@ -36,7 +37,7 @@ def _key_commands() -> type[Provider]:
     return KeyCommands
 
 
-class CallauditApp(BaseApp):
+class CallauditApp(OrderedKeysApp):
     """An app with the help and the command palette, which leaves the terminal as it found it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [*APP_KEYS]

@@ -17,7 +17,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.review.session import ReviewSession
 from callaudit.synth.growing.coverage import CellCount, Coverage, coverage
 from callaudit.synth.growing.state import BOUNDARIES
-from callaudit.tui.base import BaseApp
+from callaudit.tui.base_app import BaseApp
 from callaudit.tui.keys import grouped, key
 from callaudit.tui.overview import OverviewScreen, SafeStatic
 from callaudit.tui.text import Line, cells, clip, fit, safe, spread, wrap

@@ -7,7 +7,8 @@ from typing import cast
 from rich.text import Text
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 
-from callaudit.tui.base import BaseScreen, Job
+from callaudit.tui.base_app import Job
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.dialogs import match_rank
 from callaudit.tui.keys import declared
 from callaudit.tui.reader import Passage

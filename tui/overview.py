@@ -8,7 +8,8 @@ from textual import events
 from textual.widgets import Static
 
 from callaudit.review.session import ReviewSession
-from callaudit.tui.base import BaseApp, BaseScreen
+from callaudit.tui.base_app import BaseApp
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.review.screen import ReviewScreen
 from callaudit.tui.text import Line, safe
 from callaudit.tui.widgets import HeaderBar

@@ -12,7 +12,7 @@ from textual.strip import Strip
 from callaudit.calls.errors import AuditError, StorageError
 from callaudit.review.actions import Action
 from callaudit.review.session import ReviewSession
-from callaudit.tui.base import BaseScreen
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.widgets import HeaderBar
 
 _Result = TypeVar("_Result")

@@ -17,7 +17,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input
 
-from callaudit.tui.base import BaseApp
+from callaudit.tui.base_app import BaseApp
 from callaudit.tui.text import (
     DOT,
     Line,

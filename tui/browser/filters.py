@@ -19,7 +19,7 @@ from callaudit.review.browsing.filters import (
 )
 from callaudit.review.browsing.search import values_of
 from callaudit.review.browsing.view import DatasetView
-from callaudit.tui.base import BaseScreen
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.dialogs import Choice, Menu, TextPrompt
 from callaudit.tui.keys import grouped, key
 from callaudit.tui.overview import SafeStatic

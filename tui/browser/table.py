@@ -13,7 +13,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from callaudit.review.browsing.rows import BrowserRow, SearchResults, occurrences
-from callaudit.tui.base import BaseApp
+from callaudit.tui.base_app import BaseApp
 from callaudit.tui.overview import SafeStatic
 from callaudit.tui.review.questions import verdict_line
 from callaudit.tui.text import DOT, Line, cells, clip, fit, gap, joined, safe, shown, width_of, wrap

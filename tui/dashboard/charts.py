@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.widgets import Label
 
 from callaudit.audit.report.blocks import Point
-from callaudit.tui.base import BaseApp
+from callaudit.tui.base_app import BaseApp
 from callaudit.tui.dashboard.figures import ChartBar, ChartData
 from callaudit.tui.text import DOT, Line, cells, fit, gap, joined, safe, shown, width_of
 

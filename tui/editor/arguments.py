@@ -13,7 +13,7 @@ from callaudit.calls.schema import json_types, place, schema_at, type_of
 from callaudit.calls.schema_checks import gold_violations, value_violations
 from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
-from callaudit.tui.base import BaseScreen
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.describe import description, facts, members
 from callaudit.tui.dialogs import Choice, Menu, TextPrompt
 from callaudit.tui.diff import ABSENT, Cell

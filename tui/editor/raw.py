@@ -16,7 +16,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
 from callaudit.calls.plain import calls_to_plain
 from callaudit.calls.text import counted
-from callaudit.tui.base import BaseScreen
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.describe import escaped, indented
 from callaudit.tui.editor.typed import read_calls
 from callaudit.tui.keys import key

@@ -12,7 +12,7 @@ from textual.widgets import Static, TextArea
 
 from callaudit.calls.errors import AuditError
 from callaudit.calls.text import printable
-from callaudit.tui.base import Job
+from callaudit.tui.base_app import Job
 from callaudit.tui.keys import key
 from callaudit.tui.text import Line, safe, wrap
 from callaudit.tui.viewer import FullPage

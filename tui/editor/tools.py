@@ -17,7 +17,7 @@ from callaudit.calls.text import spelled
 from callaudit.calls.tool import Tool
 from callaudit.review.editing import given_tool
 from callaudit.review.view import TurnView
-from callaudit.tui.base import BaseScreen
+from callaudit.tui.base_screen import BaseScreen
 from callaudit.tui.changes import change_line, change_rows
 from callaudit.tui.describe import indented
 from callaudit.tui.dialogs import Choice, Menu, TextPrompt

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widgets import OptionList
 
-from callaudit.tui.base import BaseApp
+from callaudit.tui.base_app import BaseApp
 from callaudit.tui.text import Line
 from callaudit.tui.widgets import with_junctions
 
