@@ -105,6 +105,8 @@ class OrderedKeysApp(BaseApp):
             await asyncio.sleep(seconds)
             following = next((b for a, b in pairwise(self._latest_keys) if a is event), None)
             repeats.end_wait(*((following.key, following.time) if following else ("", 0)))
+        elif admitted and (seconds := repeats.lag_needed()):
+            await asyncio.sleep(seconds)
         if repeats.just_held and (kept := repeats.saves_before_repeats()) < host.saves():
             await self.pop_to_first_screen()
             await self._attempt(partial(host.take_back, kept))

@@ -25,6 +25,8 @@ _NEARLY_EVEN = 0.01
 """The same on a busy machine or over ssh."""
 _REST = 1.0
 """A key that comes sooner after the same key is part of quick work."""
+_LAG = 0.03
+"""More than the time to the next paint varies, and less than a person notices."""
 
 
 class _Press(NamedTuple):
@@ -52,9 +54,12 @@ class RepeatDetector:
     """Tells a held key from a person who presses it once for each turn.
 
     Terminals report no release of a key, and a keyboard may repeat as slowly as a person decides. Its
-    signature is a delay, and then repeats that keep time to the millisecond: that is a held key at once.
-    A keyboard also goes on while the screen stands still. So a key that is very fast, or nearly shows the
-    signature, has to wait for one interval, and is held if it comes again on time.
+    signature is a delay, and then repeats that keep time to the millisecond: after a rest, that is a held key
+    at once. A keyboard also goes on while the screen stands still. So a key that is very fast, or shows the
+    signature less clearly, has to wait for one interval, and is held if it comes again on time.
+
+    A script that waits for each paint keeps time as well, but by the screen. So the screen answers a little
+    late when the next press could be held at once. That puts a script off its beat, and not a keyboard.
     """
 
     def __init__(self) -> None:
@@ -62,6 +67,7 @@ class RepeatDetector:
         self.just_held = False
         """The latest press is the one that showed the key to be held."""
         self.previous_at = -inf
+        self._lagged_at: float | None = None
         self._key = ""
         self._run = deque([_Press(-inf, inf, 0)], maxlen=1000)
         """The latest presses of one key, newest first."""
@@ -77,7 +83,7 @@ class RepeatDetector:
         self._key = key
         self._run.appendleft(_Press(at, interval, saves))
         self._since_test += 1
-        self.just_held = self._tested is None and self._has_signature()
+        self.just_held = self._signature() == 2
         if self.just_held:
             self.held, self._tested = True, interval
         if self._tested is None:
@@ -95,7 +101,19 @@ class RepeatDetector:
         after_delay = _SHORTEST_DELAY < self._run[1].interval < inf
         fast = moved_on and self._tested is None and interval <= (_FAST_AFTER_DELAY if after_delay else _FAST)
         regular = self._since_test > self._trusted_for and self._is_nearly_even()
-        return interval + _slack(interval) if fast or regular else 0
+        return interval + _slack(interval) if fast or regular or self._signature() else 0
+
+    def lag_needed(self) -> float:
+        """How many seconds late the screen must be, as one more press at this pace would be held at once."""
+        if len(self._run) < 3 or self._lagged_at == self.previous_at:  # two lags would be even again
+            return 0
+        latest, delayed, first = islice(self._run, 3)
+        after_delay = first.interval > _REST and latest.interval + _DELAY_MARGIN - _EVEN <= delayed.interval
+        in_range = _FAST_AFTER_DELAY - _EVEN < latest.interval < _REST + 2 * _EVEN
+        if not (after_delay and in_range and latest.saves > delayed.saves):
+            return 0
+        self._lagged_at = latest.at
+        return _LAG
 
     def end_wait(self, key: str, at: float) -> None:
         """The key that came next during the wait. Empty if none did."""
@@ -138,17 +156,17 @@ class RepeatDetector:
         after_rest = count + 1 < len(run) and run[count + 1].interval > _REST
         return _Pace(count, median_high(changes), after_delay, after_rest)
 
-    def _has_signature(self) -> bool:
-        """Whether a delay was followed by even intervals, too slow for `wait_needed` to have caught them."""
+    def _signature(self) -> int:
+        """How many even intervals have followed a delay. Zero if they are too few, or fast."""
         interval = self._run[0].interval
-        pace = self._pace() if interval > _FAST_AFTER_DELAY else None
+        pace = self._pace() if self._tested is None and interval > _FAST_AFTER_DELAY else None
         if pace is None or not pace.after_delay:
-            return False
+            return 0
         # Amid quick work, or at the pace of reading, two intervals are equal by chance too often.
         needed = 2 if pace.after_rest and interval < _REST + _EVEN else 3
         # After a rest, each further interval makes up for some of a busy machine's unevenness.
         allowed = _EVEN * min(pace.intervals - 1, 4) if needed == 2 else _EVEN
-        return pace.intervals >= needed and pace.unevenness <= allowed
+        return pace.intervals if pace.intervals >= needed and pace.unevenness <= allowed else 0
 
     def _is_nearly_even(self) -> bool:
         pace = self._pace()

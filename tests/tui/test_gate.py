@@ -31,17 +31,20 @@ class Screen:
 
     def __init__(self):
         self.rhythm, self.saves, self.waited = RepeatDetector(), 0, 0.0
+        self.lags = []
 
     def press(self, at, following=None):
         """Returns how long the key had to wait."""
         self.rhythm.record("a", at, self.saves)
         if seconds := self.rhythm.wait_needed(moved_on=True):
             self.rhythm.end_wait(*(("a", following) if following and following < at + seconds else ("", 0)))
+        if lag := 0 if seconds else self.rhythm.lag_needed():
+            self.lags.append(lag)
         if self.rhythm.just_held:
             self.saves = self.rhythm.saves_before_repeats()
         self.saves += not self.rhythm.held
         self.waited += seconds
-        return seconds
+        return seconds + lag
 
     def play(self, times):
         for at, following in zip(times, [*times[1:], None], strict=True):
@@ -75,7 +78,7 @@ def test_a_short_hold_at_a_slow_rate_decides_twice(delay, interval, presses):
 def test_steady_presses_without_a_delay_are_a_persons(interval):
     screen = Screen()
     screen.play([number * interval for number in range(50)])
-    assert (screen.saves, screen.waited) == (50, 0)
+    assert (screen.saves, screen.waited, screen.lags) == (50, 0, [])
 
 
 @pytest.mark.parametrize("pace", [(0.15, 0.35), (0.3, 0.8), (0.2, 2), (1, 4)])
@@ -102,6 +105,7 @@ def test_a_person_loses_no_key_and_does_not_wait(pace):
     lot, screen = Random(2), Screen()
     screen.play(list(accumulate(lot.uniform(*pace) for _ in range(200))))
     assert (screen.saves, screen.waited) == (200, 0)
+    assert screen.lags in ([], [0.03])
 
 
 @pytest.mark.parametrize("reaction", [0.02, 0.12, 0.5])
@@ -110,3 +114,15 @@ def test_whoever_waits_for_each_paint_is_never_held_however_regular(reaction):
     for _ in range(200):
         at += screen.press(at) + reaction
     assert screen.saves == 200 and screen.waited < 10 * (reaction + 0.04)
+
+
+@pytest.mark.parametrize(
+    "pauses", [{0: 0.1}, {0: 0.4}, {3: 0.4}, {0: 3, 1: 0.2}, {2: 1.5, 3: 0.3}, {0: 2, 5: 2}]
+)
+def test_whoever_waits_for_each_paint_loses_no_key_after_a_pause(pauses):
+    lot = Random(3)
+    for reaction in range(20, 1200, 20):
+        screen, at = Screen(), 0
+        for number in range(20):
+            at += screen.press(at) + reaction / 1000 + pauses.get(number, 0) + lot.uniform(0, 0.002)
+        assert screen.saves == 20, reaction
