@@ -13,6 +13,8 @@ CRITERIA = "criteria"
 """The key of a turn's `Criteria` in its `extra`."""
 EPISODE = "episode"
 """In a verdict's `extra`: it is on one trial of a whole episode."""
+OTHER_GOLD = "other_gold"
+"""In a reward's `extra`: it was given for another gold than the dataset's."""
 CUT_SHORT = "cut_short"
 """In a prediction's `extra`: why the episode ended before the user or the agent ended it."""
 

@@ -8,6 +8,7 @@ from callaudit.audit.judging.judges import IMPORTED, choose_judge
 from callaudit.audit.judging.scored import check_judge_fits
 from callaudit.audit.judging.verdicts import Verdicts
 from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.calls.episode import OTHER_GOLD
 from callaudit.calls.errors import AuditError
 from callaudit.calls.verdict import Verdict
 from callaudit.store.datasets import Dataset
@@ -29,7 +30,7 @@ def reward_agreement(
         raise AuditError(
             f"{dataset.name} holds no episodes with rewards. To compare its judges, use `callaudit agree`."
         )
-    hits, disagreements, unscored = [], [], 0
+    hits, disagreements, unscored, other_gold = [], [], 0, 0
     for trial in run.trials:
         judges = [choose_judge(project, trial), choose_judge(project, trial, IMPORTED)]
         check_judge_fits(project, trial, judges[1])
@@ -39,6 +40,9 @@ def reward_agreement(
                 ours, reward = by_judge[number], by_reward[number]
                 if "unscored" in (ours.status, reward.status):
                     unscored += 1
+                    continue
+                if reward.extra.get(OTHER_GOLD):
+                    other_gold += 1
                     continue
                 hits.append((turns[0].position, ours.status == reward.status))
                 if ours.status != reward.status:
@@ -51,6 +55,7 @@ def reward_agreement(
         "compared": len(hits),
         "agreed": len(hits) - len(rows),
         "unscored": unscored,
+        "other_gold": other_gold,
         "agreement": rate_of(hits).to_json(),
         "causes": dict(Counter(row["cause"] for row in rows).most_common()),
         "disagreements": rows,

@@ -64,6 +64,8 @@ def rewards(run: RunName = None, dataset: DatasetName = None, as_json: AsJson = 
     )
     if found["unscored"]:
         say(f"Left out {counted(found['unscored'], 'trial')} that one of the two does not score.")
+    if found["other_gold"]:
+        say(f"Left out {counted(found['other_gold'], 'trial')} whose reward was given for another gold.")
     for cause, count in found["causes"].items():
         say("")
         say(f"{cause} ({count:,}):")

@@ -91,10 +91,9 @@ def export_run(
         exported = project.run(chosen, run)
         result = export_run(project, chosen, exported, out, format_name, force, progress, only is not None)
     if result.failed or result.unanswered:
-        warn(
-            f"The run has {counted(result.failed, 'failed request')} and nothing for "
-            f"{counted(result.unanswered, 'turn')}. Official tools may count those against the model."
-        )
+        gaps = [counted(result.failed, "failed request")] if result.failed else []
+        gaps += [f"nothing for {counted(result.unanswered, 'turn')}"] if result.unanswered else []
+        warn(f"The run has {' and '.join(gaps)}. Official tools may count those against the model.")
     if as_json:
         print_json({"out": str(out), "run": exported.name, **vars(result)})
         return

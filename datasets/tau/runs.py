@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from callaudit.calls.episode import OTHER_GOLD
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import Item, ItemKey
@@ -75,7 +76,7 @@ def _joined(
     for key, share in likeness.items():
         by_source[key.source] += share >= _ALIKE
     keys: dict[str, ItemKey] = {}
-    others, regraded = [], []
+    others, regraded = [], dict[str, str]()
     for name, items in ((name, items) for name, items in found.items() if items):
         item = max(
             items, key=lambda one: (one.source == source, by_source[one.source], likeness.get(one.key, 0))
@@ -85,7 +86,7 @@ def _joined(
             continue
         keys[name] = item.key
         if name in tasks and not same_gold(_gold(tasks[name]), item.turns[0].gold):
-            regraded.append(printable(name, 40))
+            regraded[name] = printable(name, 40)
     if len(others) > len(keys):
         raise AuditError(
             f"{file} was run on other tasks than this dataset's: the ids {choices(others, 5)} stand for "
@@ -99,10 +100,14 @@ def _joined(
     if regraded:
         context.warnings.append(
             f"{file} has other gold actions than the dataset for {counted(len(regraded), 'task')} "
-            f"({choices(regraded, 5)}). Its rewards go by its own gold, and the anchored judge by the other."
+            f"({choices(regraded.values(), 5)}). Its rewards go by its own gold, and the anchored judge "
+            "by the other."
         )
     for name, prediction in trials:
-        if name in keys:
+        if name in regraded and prediction.ruling:
+            reward = prediction.ruling.replace(extra={OTHER_GOLD: True})
+            yield Output(keys[name], 0, prediction.replace(ruling=reward))
+        elif name in keys:
             yield Output(keys[name], 0, prediction)
         else:
             context.left_out.append(name)

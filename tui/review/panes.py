@@ -98,7 +98,7 @@ def calls_pane(page: Page, keymap: Keymap, width: int, room: int) -> PaneContent
     pane = grid.pane(joined([[safe("Calls", "title")], findings], DOT), width, room)
     if (origin := view.turn.provenance.get("origin")) and (GOLD, "") not in view.answers:
         pane.status = [safe(f"draft gold: {origin}", "warn")]
-    else:
+    elif grid.tools or not (grid.gold.calls or grid.conventions.episodes):  # else the source lists none
         pane.status = [safe(f"{counted(len(grid.tools), 'tool')} on offer", "muted", "tools")]
     if (check := view.turn.provenance.get("check")) and (GOLD, "") not in view.answers:
         asking = wrap([safe(str(check), "warn")], width - MARGINS, 3, [safe("? check ", "warn bold")])

@@ -62,6 +62,19 @@ def test_the_user_overrides_a_name_and_the_rewards_show_the_gain(cli, tmp_path):
     assert cli.lines("effects")[0]["basis"] == "user"
 
 
+def test_a_reward_for_another_gold_says_nothing_of_the_judge(cli, tmp_path):
+    cli("import", domain(tmp_path / "library", task("0", LONGER), task("1", CANCEL)))
+    trials = [simulation("0", 0, 1, RENEW), simulation("1", 0, 1, CANCEL)]
+    cli(
+        "import-run",
+        results(tmp_path / "r.json", [task("0", RENEW), task("1", CANCEL)], trials),
+        "--run",
+        "m",
+    )
+    found = cli.json("rewards")
+    assert (found["compared"], found["agreed"], found["other_gold"]) == (1, 1, 1)
+
+
 def test_trials_that_agree_against_the_gold_rank_first(cli, tmp_path):
     tasks = [task(name, RENEW, reason=f"You have wish {name}.") for name in "0123"]
     tasks[0]["evaluation_criteria"]["nl_assertions"] = ["Agent does not renew LN4471."]
