@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
+from callaudit.audit.audited import Audited
 from callaudit.audit.audited_item import AuditedItem, audited_items, change_in_words
 from callaudit.audit.judging.flips import Flips, ItemJudge, total_flips
 from callaudit.audit.project import Project
@@ -61,7 +62,8 @@ def repaired_causes(project: Project, dataset: Dataset, left_out: Container[int]
     judge = ItemJudge(project, dataset)
     firsts = (turn.first for turn in repaired.values() if turn.first not in left_out)
     causes: dict[str, RepairedCause] = {}
-    for item in audited_items(project, dataset, firsts):
+    audited = Audited.of(project, dataset)
+    for item in (_as_exported(one, audited) for one in audited_items(project, dataset, firsts)):
         if not (steps := list(_steps(item))):
             continue
         was = {} if item.dropped else judge.judged(steps[0][1])
@@ -76,6 +78,17 @@ def repaired_causes(project: Project, dataset: Dataset, left_out: Container[int]
                 if change:
                     cause.turns.append(ChangedTurn(repaired[item.first + number], change))
     return sorted((cause for cause in causes.values() if cause.turns), key=lambda cause: -len(cause.turns))
+
+
+def _as_exported(item: AuditedItem, audited: Audited) -> AuditedItem:
+    """The item without the repairs that wait on a dispute, which a repairer still has in view."""
+    states = enumerate(map(audited.gold_states.get, item.source.positions))
+    return replace(
+        item,
+        golds=audited.golds_of(item.source),
+        edits=audited.edits.get(item.first, ()),
+        contested=frozenset(number for number, state in states if state == "disputed"),
+    )
 
 
 def affected(repairs: Sequence[tuple[int, Decision]]) -> list[tuple[int, Decision]]:

@@ -57,6 +57,7 @@ def dataset_status(project: Project, dataset: Dataset) -> dict[str, Any]:
         "disputed_turns": len(disputed_turns(db, dataset.id)),
         "verified_turns": len(settled - audited.golds.keys() - audited.errors.keys()),
         "unverified_turns": len(audited.errors),
+        "corrected_turns": len(audited.golds),  # without those that wait on a dispute
         "dropped_items": len(audited.dropped),
         "runs": {
             run.name: sum(count_predictions(db, one) + count_only_edited(db, one) for one in run.trials)

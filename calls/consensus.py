@@ -86,6 +86,9 @@ def outcomes(latest: Sequence[LatestAnswer], wanted: int = 1, majority: bool = F
         gold = _gold(answers, latest, wanted, majority)
         if any(_was_made_without(gold.decision, edit.decision, latest) for edit in edits.values()):
             gold = Outcome(GOLD, "", "disputed", gold.answers)
+        for question, edit in edits.items():
+            if _was_ruled_against(edit.decision, gold.decision, latest):
+                edits[question] = Outcome(question, "", "disputed", edit.answers)
         found.append(gold)
         audited = gold.decision.against if gold.decision else ORIGINAL
     for (question, run), answers in asked.items():
@@ -132,6 +135,21 @@ def _was_made_without(gold: Decision | None, edit: Decision | None, latest: Sequ
         for made, _ in latest
     )
     return is_overruled and edit.role == "adjudicator" and edit.at > gold.at
+
+
+def _was_ruled_against(edit: Decision | None, gold: Decision | None, latest: Sequence[LatestAnswer]) -> bool:
+    """Whether an adjudicator took the gold of people who had not seen an edit, over that of its authors."""
+    if edit is None or gold is None or edit.label == KEEP:
+        return False
+    if gold.role != "adjudicator" or edit.role == "adjudicator" or gold.at < edit.at:
+        return False
+    given = [made for made, _ in latest if made.role != "adjudicator"]
+    golds = {(made.person, made.role): made for made in given if made.question == GOLD}
+    authors = [(d.person, d.role) for d in given if (d.question, d.label) == (edit.question, edit.label)]
+    if gold.against in (golds[who].against if who in golds else ORIGINAL for who in authors):
+        return False
+    backers = [made for made in golds.values() if made.against == gold.against]
+    return bool(backers) and not any(made.shown_edits for made in backers)
 
 
 def _edit(

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import benchmark_cases as cases
+import bfcl_files
 import pytest
 from command_line import CommandLine, write_lines
 from edited_items import asked, repairing
@@ -279,6 +280,7 @@ def pair(cli, tmp_path):
     record = json.loads(Path(out, "weather.jsonl").read_text().splitlines()[0])
     assert request(cli, 0) == record["query"]
     assert cli.json("score")["audit"]["outdated_turns"] == (record["query"] != SOURCE_PAIR[0])
+    assert ("Bergen" in Path(out, "callaudit", "pull-request.md").read_text()) == ("Bergen" in str(record))
     return record["query"], record["gold"][0]["arguments"]["city"]
 
 
@@ -294,6 +296,21 @@ def test_a_disputed_gold_holds_back_the_edit_that_it_came_with(cli, source, tmp_
         assert view.item.messages[-1].content == BERGEN[0]
         session.apply(view.questions[0].pick(view.questions[0].candidates[1]))
     assert pair(cli, tmp_path) == BERGEN
+
+
+def test_an_adjudicator_who_takes_the_sources_gold_is_asked_about_the_edit_too(cli, source, tmp_path):
+    cli("plan", "--annotators", "a", "--per-turn", 1)
+    repair_to_bergen(cli)
+    label(cli, tmp_path, accept("a", 0))
+    with Project(cli.db) as project:
+        session = ReviewSession(project, project.dataset(), "c", "adjudicator")
+        for name in ("gold", "edit:request"):
+            view = session.view()
+            question = view.questions[view.open_questions[0]]
+            assert question.name == name
+            session.apply(question.pick(question.candidates[0]))
+            assert pair(cli, tmp_path) == SOURCE_PAIR
+    assert cli.json("status")["disputed_turns"] == 0
 
 
 def test_annotators_who_agree_on_an_edit_and_not_on_the_gold_change_neither(cli, source, tmp_path):
@@ -320,6 +337,26 @@ def test_a_correction_holds_beside_an_edit_only_if_its_author_saw_that(cli, sour
     label(cli, tmp_path, city("a", "Bergen"))
     assert pair(cli, tmp_path) == (SOURCE_PAIR if planned else BERGEN)
     assert cli.json("status")["disputed_turns"] == planned
+
+
+def test_a_dispute_on_a_later_turn_holds_back_the_edit_and_the_golds_that_follow_it(cli, tmp_path):
+    cli("import", bfcl_files.multi_turn(tmp_path / "data"))
+    original, where = asked(cli), {"item": "multi_turn_miss_func_0", "confirmed": True}
+    label(
+        cli,
+        tmp_path,
+        where | {"annotator": "a", "turn": 0, "gold": "accept"},
+        where | {"annotator": "a", "turn": 1, "request": "Do nothing.", "gold": "accept"},
+        where | {"annotator": "a", "turn": 2, "gold": "correct", "calls": []},
+    )
+
+    def settled():
+        status = cli.json("status")
+        return status["verified_turns"], status["corrected_turns"]
+
+    assert asked(cli) != original and settled() == (2, 1)
+    label(cli, tmp_path, where | {"annotator": "b", "turn": 2, "gold": "accept"})
+    assert asked(cli) == original and settled() == (1, 0)
 
 
 def test_annotators_see_edits_except_during_a_study(cli, source):
