@@ -57,7 +57,8 @@ def test_an_edit_reaches_the_copies(shop, tmp_path):
     import_labels(shop, tmp_path, {"annotator": "mei", "item": "a", "request": "Books on maps?"})
     shop("export", "--out", tmp_path / "out")
     assert (tmp_path / "out" / "logs.jsonl").read_text().count("Books on maps?") == 3
-    assert import_run(shop, tmp_path, "m", [finding("b", "maps", "Books on maps?")])["predictions"] == 1
+    answers = [finding("b", "maps", "Books on maps?")]
+    assert import_run(shop, tmp_path, "m", answers, "--made-on", "edited")["predictions"] == 1
 
 
 def test_an_attribution_holds_only_for_the_same_prediction(shop, tmp_path):
