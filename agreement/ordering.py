@@ -64,6 +64,11 @@ def serving_order(tiers: Sequence[int], seed: int) -> tuple[int, ...]:
     return (*order, *waiting[SUSPICIOUS], *waiting[ORDINARY])
 
 
+def first_of_any_tier(count: int, seed: int) -> int:
+    """The position that `serving_order` serves first of its tier, so long as neither tier is empty."""
+    return shuffled(count, seed, "tiers")[-1]
+
+
 def dialogue_order(lengths: Sequence[int], seed: int) -> list[int]:
     """Whole dialogues at random, each with its turns in order. `lengths` are theirs, in source order.
 

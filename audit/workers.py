@@ -14,7 +14,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
@@ -248,7 +248,8 @@ def _settings_for_workers() -> Iterator[None]:
     # Else Ctrl-C, which reaches the whole process group, prints a traceback from each starting worker.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]) if os.name == "posix" else None
     try:
-        yield
+        with redirect_stderr(sys.__stderr__):  # its number is passed on, and Textual's stand-in has none
+            yield
     finally:
         if earlier is None:
             del os.environ["PYTHONSAFEPATH"]

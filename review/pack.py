@@ -9,6 +9,7 @@ from typing import Any
 
 from callaudit.audit.project import Project, checked_name
 from callaudit.audit.qualification import answer_key, stopped_annotators
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.audit.records import SourceFiles
 from callaudit.audit.speech import clips_of, stored_clip
 from callaudit.calls.errors import AuditError, choices
@@ -62,6 +63,7 @@ def pack(
     study = Study(project, dataset, run=run)
     names = _owners(project, dataset, study.plan or Plan(), annotators)
     paths = _paths(names, out, several=len(annotators) != 1)
+    ensure_ranks(project, dataset)
     queues = {name: open_turns(project, dataset, name, study, "balanced") for name in names}
     shares = {name: share for name, turns in queues.items() if (share := _share(turns, limit))}
     if idle := [name for name in names if name not in shares and (annotators or not shares)]:

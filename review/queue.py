@@ -10,7 +10,7 @@ from callaudit.agreement.ordering import SUSPICIOUS
 from callaudit.audit.audited import shown_edits
 from callaudit.audit.project import Project
 from callaudit.audit.qualification import stopped_annotators
-from callaudit.audit.ranking.orders import ensure_ranks, ensure_tiers
+from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.calls.consensus import latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError, StorageError
@@ -48,14 +48,8 @@ class ServedTurn(NamedTuple):
     selection: str
 
 
-def open_turns(
-    project: Project, dataset: Dataset, annotator: str, study: Study, order: Order, rerank: bool = True
-) -> OpenTurns:
-    """The turns that an annotator has yet to finish. `rerank` can take seconds if a run has new answers."""
-    if rerank:
-        ensure_ranks(project, dataset)
-    else:
-        ensure_tiers(project, dataset)
+def open_turns(project: Project, dataset: Dataset, annotator: str, study: Study, order: Order) -> OpenTurns:
+    """The turns that an annotator has yet to finish. To read them in an order, call `ensure_ranks` first."""
     required = study.required()
     runs = [] if study.planned else [one.run for one in required if one.run]
     contexts = shown_edits(project, dataset).contexts if runs else {}
@@ -84,7 +78,7 @@ class AnnotatorQueue:
         self, project: Project, dataset: Dataset, annotator: str, study: Study, order: Order
     ) -> None:
         self._project, self._db, self._dataset, self._order = project, project.db, dataset, order
-        self._turns = open_turns(project, dataset, annotator, study, order, rerank=False)
+        self._turns = open_turns(project, dataset, annotator, study, order)
         self._plan = study.plan
         self._loader = TurnLoader(project, dataset, annotator, study, self._turns)
         self._qualifying = bool(self._plan and self._plan.checks and annotator != self._plan.known)
@@ -314,6 +308,7 @@ def queue_rows(
     study = study or Study(project, dataset)
     blind = annotator is not None and study.blind
     listed: set[int] = set()
+    ensure_ranks(project, dataset)
     for page in in_serving_order(open_turns(project, dataset, name, study, order)):
         positions = [queued.position for queued in page]
         turns, suspicions = turns_at(db, dataset.id, positions), suspicions_at(db, dataset.id, positions)

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from callaudit.audit.judging.judges import IMPORTED
-from callaudit.audit.project import Project
+from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.qualification import stopped_annotators
-from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.audit.ranking.orders import ensure_ranks, ensure_tiers, opening_turn
+from callaudit.audit.workers import worker_processes
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
@@ -122,6 +123,8 @@ class ReviewSession:
             if self.task == "both" or (question.about == "turn") == (self.task == "gold")
         )
         self._rules = ReviewRules(dataset, self.task, questions)
+        self.is_unranked = False
+        """The first turn is served before the dataset has been ranked."""
         self._started = False
         self._current: ServedTurn | None = None
         self._served: ServedTurn | None = None
@@ -155,6 +158,23 @@ class ReviewSession:
         """The annotator's open turns, and their progress."""
         ensure_ranks(self.project, self.dataset)
         return self._annotator_queue()
+
+    def start_unranked(self) -> None:
+        """Serve the first turn without waiting for lint and ranks, if they are due and it is known already.
+
+        That turn has no findings until `rank` has run, which any later action waits for.
+        """
+        position = opening_turn(self.project, self.dataset) if self.order == "balanced" else None
+        if position is not None and (queue := self._annotator_queue()).unanswered([position]):
+            self.queue, self.is_unranked = queue, True
+            self.serve_next([position], self.order)
+
+    def rank(self, progress: Progress = no_progress) -> None:
+        """Do the work that `start_unranked` put off."""
+        if self.is_unranked:
+            with worker_processes():
+                ensure_ranks(self.project, self.dataset, progress)
+            self.is_unranked, self._turn = False, None
 
     def _annotator_queue(self) -> AnnotatorQueue:
         return AnnotatorQueue(self.project, self.dataset, self.annotator, self.study, self.order)
@@ -190,6 +210,8 @@ class ReviewSession:
     def apply(self, action: Action) -> None:
         """Check and carry out one action. A decision leaves its turn in view: `Next` moves on."""
         self.just_finished = False
+        if self._started:
+            self.rank()
         if not isinstance(action, Next):
             self._refuse_if_stopped(action)
         match action:
@@ -247,6 +269,7 @@ class ReviewSession:
         """Put another run under review. The annotator's queue starts afresh."""
         self.study.put_under_review(run)
         self._turn = None
+        ensure_tiers(self.project, self.dataset)
         self.queue = self._annotator_queue()
 
     def serve_next(

@@ -38,6 +38,7 @@ Phase = Literal["assigned", "any", "skipped"]
 CLAIM_SECONDS = 900
 _FEW_TURNS = 5_000
 """A plan of up to this size is quicker to sort than to look for along the dataset's order."""
+_TURN = aliased(TurnRow, name="asked")
 
 
 class RequiredQuestion(NamedTuple):
@@ -93,12 +94,12 @@ class OpenTurns:
         has_share = planned and (self._sizes is None or self._sizes[1] > 0)
         self.phases: tuple[Phase, ...] = ("assigned", "any", "skipped") if has_share else ("any", "skipped")
         self._pages: dict[Phase, AnySelect] = {}
-        position = col(RankRow.position)
-        among = and_(RankRow.dataset_id == dataset_id, position.in_(bindparam("positions", expanding=True)))
+        position = col(_TURN.position)  # not of the ranks, as the first turn may be shown before those exist
+        among = and_(_TURN.dataset_id == dataset_id, position.in_(bindparam("positions", expanding=True)))
         is_open = self._is_open(position, shared=False)
         self._open_among = select(position).where(among, is_open)
         self._states_among = (
-            select(is_open, is_reviewed(dataset_id, position)).select_from(RankRow).where(among)
+            select(is_open, is_reviewed(dataset_id, position)).select_from(_TURN).where(among)
         )
 
     def page(self, phase: Phase, start: int, most: int) -> list[QueuedTurn]:
@@ -134,7 +135,7 @@ class OpenTurns:
 
     def not_skipped(self, positions: Sequence[int]) -> set[int]:
         """The `unanswered` turns that this annotator has not skipped."""
-        query = self._open_among.where(~self._answered(col(RankRow.position), SKIP))
+        query = self._open_among.where(~self._answered(col(_TURN.position), SKIP))
         return {position for (position,) in self.db.rows(query, {"positions": list(positions)})}
 
     @cached_property

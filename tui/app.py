@@ -99,7 +99,7 @@ class ReviewApp(CallauditApp):
         from callaudit.tui.browser.screen import BrowserQuery, BrowserScreen
 
         filters, self._where = [read_filter(text) for text in self._where], ()
-        await self.pop_to_first_screen()
+        await self._leave_turn()
         await self.push_screen(
             BrowserScreen(self.session, BrowserQuery(filters=filters) if filters else None)
         )
@@ -107,14 +107,19 @@ class ReviewApp(CallauditApp):
     async def action_dashboard(self) -> None:
         from callaudit.tui.dashboard.screen import DashboardScreen
 
-        await self.pop_to_first_screen()
+        await self._leave_turn()
         await self.push_screen(DashboardScreen(self.session))
 
     async def action_coverage(self) -> None:
         from callaudit.tui.coverage import CoverageScreen
 
-        await self.pop_to_first_screen()
+        await self._leave_turn()
         await self.push_screen(CoverageScreen(self.session))
+
+    async def _leave_turn(self) -> None:
+        """The overviews read the project on threads of their own, so they wait for the ranks here."""
+        await self.on_project_thread(self.session.rank)
+        await self.pop_to_first_screen()
 
 
 class AdjudicationApp(CallauditApp):

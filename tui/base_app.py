@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
 from inspect import isawaitable
 from pathlib import Path
@@ -16,6 +16,7 @@ from textual.dom import DOMNode
 from textual.screen import SystemModalScreen
 from textual.theme import Theme
 
+from callaudit.audit.project import Progress
 from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.tui.gate import Gate, StrayText
 from callaudit.tui.keys import Keymap
@@ -57,6 +58,8 @@ class BaseApp(App[None], inherit_bindings=False):
         self._jobs: deque[Job] = deque()
         self._stray: StrayText | None = None
         self._message: Line = []
+        self._waiting = _WAITING
+        """The message for a key that waits for the project's thread."""
         self._running_jobs = self._action_failed = self._exiting = False
         self._thread = ThreadPoolExecutor(1, "project")
         self.register_theme(DARK)
@@ -146,7 +149,7 @@ class BaseApp(App[None], inherit_bindings=False):
         """All work on the project runs on one thread, in the order it was asked for."""
 
         def show_waiting() -> None:
-            self._message = _WAITING
+            self._message = self._waiting
             self._redraw()
 
         timer = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, show_waiting)
@@ -154,8 +157,32 @@ class BaseApp(App[None], inherit_bindings=False):
             return await asyncio.wrap_future(self._thread.submit(work))
         finally:
             timer.cancel()
-            if self._message is _WAITING:
+            if self._message is self._waiting:
                 self._message = []
+
+    def prepare(self, work: Callable[[Progress], object], then: Job) -> None:
+        """Start long work on the project's thread. Only the keys that need the project wait for it.
+
+        Quitting stops it. If it fails, the next action that needs its result says why.
+        """
+
+        def progress(step: str, done: int, total: int | None) -> None:
+            if self._leaving:
+                raise CancelledError
+            self.call_later(self._wait_with, [safe(f"{step}… {done / (total or 1):.0%}", "warn")])
+
+        def ended(future: Future[object]) -> None:
+            self.call_later(self._wait_with, _WAITING)
+            if not future.exception():
+                self.call_later(self.enqueue, then)
+
+        self._thread.submit(work, progress).add_done_callback(ended)
+
+    def _wait_with(self, message: Line) -> None:
+        is_shown, self._waiting = self._message is self._waiting, message
+        if is_shown:
+            self._message = message
+            self._redraw()
 
     def painted(self) -> None:
         """Tell the gate that the turn is being painted.

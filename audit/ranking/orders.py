@@ -6,7 +6,13 @@ before the first decision, and never move once anything was drawn from them. Onl
 
 from collections.abc import Sequence
 
-from callaudit.agreement.ordering import dialogue_order, serving_order, shuffled, two_tier_order
+from callaudit.agreement.ordering import (
+    dialogue_order,
+    first_of_any_tier,
+    serving_order,
+    shuffled,
+    two_tier_order,
+)
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.findings import LINT_MODULES, ensure_findings
 from callaudit.audit.ranking.versions import has_current_ranks, note_current_ranks, runs_version
@@ -16,6 +22,11 @@ from callaudit.store.items import cached_items
 from callaudit.store.plans import plan_of, rank_column, tiers_frozen
 from callaudit.store.ranks import put_ranks, tiers_between
 from callaudit.store.turns import all_turns
+
+_FEWEST_TO_WAIT_FOR = 1_000
+"""Fewer turns are ranked in a moment."""
+_MOST_WHILE_READING = 30_000
+"""Turns to lint and to judge. More would outlast the reading of a turn, and keep its decision waiting."""
 
 
 def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
@@ -31,6 +42,19 @@ def ensure_tiers(project: Project, dataset: Dataset, progress: Progress = no_pro
     """Call it before a decision is recorded. Tiers that exist stay, as its turn may be a draw from them."""
     if not _has_tiers(project, dataset):
         _rank(project, dataset, progress, redraw=False)
+
+
+def opening_turn(project: Project, dataset: Dataset) -> int | None:
+    """The first turn of the `balanced` order, where ranking is due and can go on while that turn is read."""
+    if _ranking_work(project, dataset) > _MOST_WHILE_READING or _has_tiers(project, dataset):
+        return None
+    return _opening_turn(project, dataset)
+
+
+def _opening_turn(project: Project, dataset: Dataset) -> int | None:
+    if dataset.turns < _FEWEST_TO_WAIT_FOR or plan_of(project.db, dataset.id):
+        return None
+    return first_of_any_tier(dataset.turns, 0)
 
 
 def redraw_tiers(project: Project, dataset: Dataset) -> None:
@@ -49,7 +73,11 @@ def redraw_serving_order(project: Project, dataset: Dataset) -> None:
 
 def expect_ranking(project: Project, dataset: Dataset) -> None:
     """Start the workers if they will help: each turn may need linting, and judging for each run."""
-    expect_job(dataset.turns * (1 + len(project.runs(dataset))), *LINT_MODULES)
+    expect_job(_ranking_work(project, dataset), *LINT_MODULES)
+
+
+def _ranking_work(project: Project, dataset: Dataset) -> int:
+    return dataset.turns * (1 + len(project.runs(dataset)))
 
 
 def ranks_in(order: Sequence[int]) -> list[int]:
@@ -100,9 +128,12 @@ def _sampled_orders(project: Project, dataset: Dataset, scores: Sequence[float])
     plan = plan_of(project.db, dataset.id)
     seed = plan.seed if plan else 0
     design = two_tier_order(scores, seed)
+    balanced = list(_by_dialogue(project, dataset) or design.order)
+    if (opening := _opening_turn(project, dataset)) is not None:  # it is the first or the second already
+        balanced.insert(0, balanced.pop(balanced.index(opening)))
     return {
         "tier": list(design.tiers),
-        "balanced": ranks_in(_by_dialogue(project, dataset) or design.order),
+        "balanced": ranks_in(balanced),
         "random": ranks_in(shuffled(dataset.turns, seed)),
     }
 

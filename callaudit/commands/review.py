@@ -130,7 +130,10 @@ def review(
                 judge=judge,
                 show_verdicts=show_verdicts,
             )
-        bring_up_to_date(project, chosen)
+        if not where:
+            session.start_unranked()
+        if not session.is_unranked:
+            bring_up_to_date(project, chosen)
         if where:
             from callaudit.review.browsing.search import serve_where
 

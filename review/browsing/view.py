@@ -91,9 +91,7 @@ class DatasetView:
 
     @cached_property
     def _queue(self) -> OpenTurns:
-        return open_turns(
-            self.project, self.dataset, self.annotator or "", self.study, "source", rerank=False
-        )
+        return open_turns(self.project, self.dataset, self.annotator or "", self.study, "source")
 
     def tags(self, stored: str) -> dict[str, str]:
         """Those of a turn's stored tags that may be seen."""

@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from callaudit.agreement.ordering import ORDINARY, SUSPICIOUS, shuffled, stratified_sample, two_tier_order
+from callaudit.agreement.ordering import (
+    ORDINARY,
+    SUSPICIOUS,
+    first_of_any_tier,
+    shuffled,
+    stratified_sample,
+    two_tier_order,
+)
 
 
 @given(st.lists(st.integers(0, 5), max_size=60), st.integers())
@@ -13,6 +20,12 @@ def test_every_turn_is_served_once_and_the_top_fifth_is_suspicious(scores, seed)
     assert sorted(queue.order) == list(range(len(scores)))
     suspicious = [score for score, tier in zip(scores, queue.tiers, strict=True) if tier == SUSPICIOUS]
     assert sorted(suspicious, reverse=True) == sorted(scores, reverse=True)[: round(len(scores) / 5)]
+
+
+@given(st.lists(st.integers(0, 5), min_size=3, max_size=60), st.integers())
+def test_one_turn_heads_its_tier_whatever_the_scores(scores, seed):
+    queue, first = two_tier_order(scores, seed), first_of_any_tier(len(scores), seed)
+    assert next(at for at in queue.order if queue.tiers[at] == queue.tiers[first]) == first
 
 
 def test_two_in_five_are_suspicious_until_they_run_out():

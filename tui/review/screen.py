@@ -31,7 +31,7 @@ from callaudit.tui.review.correcting import Correcting
 from callaudit.tui.review.deciding import Deciding
 from callaudit.tui.review.editing import ItemEditing
 from callaudit.tui.review.offers import SecondOpinion, SimilarTurns
-from callaudit.tui.review.page import value_sources
+from callaudit.tui.review.page import Page, value_sources
 from callaudit.tui.review.panes import policy_pane
 from callaudit.tui.review.proposals import Proposals
 from callaudit.tui.review.questions import job_in_words, question_pane
@@ -94,9 +94,15 @@ class ReviewScreen(ReviewBase):
     def _get_under_way(self) -> None:
         self._under_way, self._since = True, time.monotonic()
         self.app.redraw()
+        if self.session.is_unranked:
+            self.app.prepare(self.session.rank, partial(self._show_findings, self._page))
         self._warm_up_in_a_pause()
         if self.session.role == "annotator" and not self.session.study.planned:
             self.set_interval(COUNT_SECONDS, self._count_when_due)
+
+    def _show_findings(self, first: Page | None) -> None:
+        if self._page is first:
+            self.reload()
 
     def _count_when_due(self) -> None:
         if self._counted_on is not self._page:
