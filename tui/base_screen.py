@@ -41,11 +41,6 @@ class BaseScreen(Screen[None], inherit_bindings=False):
         self.dialog_corner = (0, sys.maxsize)
         """The column at which dialogs start, and the row up to which they reach at least."""
 
-    @property
-    def host(self) -> "BaseScreen":
-        """The screen under the dialogs that are open."""
-        return host_screen(self.app)
-
     def compose(self) -> ComposeResult:
         yield self._message_line
         yield Footer(compact=True, show_command_palette=False)
@@ -192,4 +187,5 @@ class BaseScreen(Screen[None], inherit_bindings=False):
 
 
 def host_screen(app: BaseApp) -> BaseScreen:
+    """The screen under the dialogs that are open."""
     return next(s for s in reversed(app.screen_stack) if isinstance(s, BaseScreen) and not s.is_modal)

@@ -18,7 +18,7 @@ from textual.widgets import Button, Input, Label, OptionList, SelectionList, Sta
 
 from callaudit.calls.errors import AuditError
 from callaudit.tui.base_app import Job
-from callaudit.tui.base_screen import BaseScreen
+from callaudit.tui.base_screen import BaseScreen, host_screen
 from callaudit.tui.gate import READING_SECONDS
 from callaudit.tui.keys import character, key
 from callaudit.tui.text import Line, cells, fit, gap, safe, shown, wrap
@@ -65,13 +65,13 @@ class Dialog(BaseScreen, ModalScreen[None], inherit_bindings=False):
 
     @property
     def dialog_width(self) -> int:
-        return self.app.size.width - self.host.dialog_corner[0]
+        return self.app.size.width - host_screen(self.app).dialog_corner[0]
 
     def needs_paint(self, binding: Binding | None) -> bool:
-        return self.host is self.app.screen_stack[0]  # overviews decide nothing
+        return host_screen(self.app) is self.app.screen_stack[0]  # overviews decide nothing
 
     def glossary(self) -> dict[str, dict[str, str]]:
-        return self.host.glossary()
+        return host_screen(self.app).glossary()
 
     def finish(self, then: Job | None = None) -> None:
         """Close, and then act. Of two clicks in a row, only the first counts."""
@@ -91,8 +91,8 @@ class Dialog(BaseScreen, ModalScreen[None], inherit_bindings=False):
         self._scroll_host(event, -3)
 
     def _scroll_host(self, event: events.MouseEvent, rows: int) -> None:
-        if self.styles.background.is_transparent and event.screen_x < self.host.dialog_corner[0]:
-            self.app.enqueue(partial(self.host.scroll_beside_dialog, rows))
+        if self.styles.background.is_transparent and event.screen_x < host_screen(self.app).dialog_corner[0]:
+            self.app.enqueue(partial(host_screen(self.app).scroll_beside_dialog, rows))
 
 
 class ChoiceDialog(Dialog):
@@ -138,7 +138,7 @@ class ChoiceDialog(Dialog):
         yield from super().compose()
 
     def redraw(self) -> None:
-        height, (left, top) = self.app.size.height, self.host.dialog_corner
+        height, (left, top) = self.app.size.height, host_screen(self.app).dialog_corner
         self._frame.styles.margin = (0, 0, 0, left)
         self._frame.styles.min_height = max(0, height - 1 - top)
         rows = [row for line in self.intro for row in wrap(line, self.dialog_width - MARGINS, most=4)]

@@ -13,7 +13,7 @@ from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold, GoldKind
 from callaudit.calls.question import Question
 from callaudit.calls.schema import place
-from callaudit.tui.base_screen import BaseScreen
+from callaudit.tui.base_screen import BaseScreen, host_screen
 from callaudit.tui.describe import description, facts
 from callaudit.tui.dialogs import Checklist, Choice, Dialog, DialogFrame, Menu, TextPrompt, confirmation
 from callaudit.tui.diff import Side, mark_changes
@@ -132,7 +132,7 @@ class CallEditor(Dialog, ArgumentEdits):
         yield from super().compose()
 
     def redraw(self) -> None:
-        width, left = self.dialog_width, self.host.dialog_corner[0]
+        width, left = self.dialog_width, host_screen(self.app).dialog_corner[0]
         contents = {
             pane: content
             for pane, content in zip(self._panes, self._contents(width), strict=True)
@@ -158,7 +158,9 @@ class CallEditor(Dialog, ArgumentEdits):
         row, tool = grid.row, grid.tool(grid.row.function)
         table = grid.pane([safe("Edit the gold", "title")], width, self.app.size.height - 12)
         table.status = [safe("changed", "warn")] if self._changed else []
-        most = 12 if self.host.dialog_corner[0] else 2  # beside the dialogue, there are rows to spare
+        most = (
+            12 if host_screen(self.app).dialog_corner[0] else 2
+        )  # beside the dialogue, there are rows to spare
         about = wrap(facts(tool, row.path), inner, most) if row.path else []
         about += wrap([safe(description(tool, row.path), "muted")], inner, most)
         about += [[]] * (3 - len(about))  # so that the table stays in its place from row to row
