@@ -3,7 +3,7 @@
     python benchmarks/review_speed.py RELEASE [--turns 100000] [--rounds 7] [--keys 40] [--keep FOLDER]
 
 RELEASE is a checkout of the release to compare with, in which `make links` has been run. The floor is a bare
-Textual app that reads one row through SQLModel. Programs take turns within each round, so that load
+Textual app that reads one row through SQLModel. Programs alternate at each start and key, so that load
 on the machine falls on all alike. The targets are on wall times, which a busy machine inflates more for
 longer work; CPU times stand beside them. The exit status is 1 if a target is missed.
 """
@@ -18,8 +18,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
@@ -163,33 +163,46 @@ def environment(scratch: Path) -> dict[str, str]:
     return {"XDG_CONFIG_HOME": str(scratch)} | bytecode
 
 
-def measure(subject: Subject, scratch: Path) -> None:
+def start(subject: Subject, scratch: Path, running: ExitStack) -> Terminal:
     command: list[object] = [sys.executable, "-c", FLOOR]
     if subject.project:
-        copy = shutil.copy(subject.project, subject.project.with_name("measured.db"))
+        copy = shutil.copy(subject.project, subject.project.with_name(f"measured-{subject.order}.db"))
         os.sync()  # or the first commit would pay for writing the copy
         command = [*CALLAUDIT, "review", "--as", "bench", "--order", subject.order, "--db", copy]
     began = time.perf_counter()
-    with Terminal(command, env=environment(scratch) | code_of(subject.release)) as terminal:
-        terminal.wait_for_output(subject.served[0])
-        subject.starts.append(time.perf_counter() - began)
-        subject.start_cpu.append(terminal.cpu_seconds())
-        terminal.drain(0.5)
-        for shown, upcoming in pairwise(subject.served):
-            key = "a"
-            if subject.project and not subject.release:  # blind: the gold, and then how the model did
-                terminal.send("a")
-                terminal.wait_for_output("you accepted")
-                terminal.drain(random.uniform(0.05, 0.25))
-                key = "1" if int(shown.removeprefix("item-")) % 3 else "5"
-            cpu, began = terminal.cpu_seconds(), time.perf_counter()
-            terminal.send(key)
-            terminal.wait_for_output(upcoming)
-            subject.keys.append(time.perf_counter() - began)
-            # Unevenly, as people press: a key that keeps time is made to wait, to see whether it is held.
-            terminal.drain(random.uniform(0.05, 0.25))
-            subject.key_cpu.append(terminal.cpu_seconds() - cpu)
-        subject.megabytes = max(subject.megabytes, terminal.peak_megabytes() or 0)
+    terminal = running.enter_context(Terminal(command, env=environment(scratch) | code_of(subject.release)))
+    terminal.wait_for_output(subject.served[0])
+    subject.starts.append(time.perf_counter() - began)
+    subject.start_cpu.append(terminal.cpu_seconds())
+    terminal.drain(2)  # until it has done what it does in its first pause
+    return terminal
+
+
+def finish_turn(subject: Subject, terminal: Terminal, shown: str, upcoming: str) -> None:
+    key = "a"
+    if subject.project and not subject.release:  # blind: the gold, and then how the model did
+        terminal.send("a")
+        terminal.wait_for_output("you accepted")
+        terminal.drain(random.uniform(0.05, 0.25))
+        key = "1" if int(shown.removeprefix("item-")) % 3 else "5"
+    cpu, began = terminal.cpu_seconds(), time.perf_counter()
+    terminal.send(key)
+    terminal.wait_for_output(upcoming)
+    subject.keys.append(time.perf_counter() - began)
+    # Unevenly, as people press: a key that keeps time is made to wait, to see whether it is held.
+    terminal.drain(random.uniform(0.05, 0.25))
+    subject.key_cpu.append(terminal.cpu_seconds() - cpu)
+    subject.megabytes = max(subject.megabytes, terminal.peak_megabytes() or 0)
+
+
+def measure(subjects: list[Subject], scratch: Path) -> None:
+    """One round. The machine's speed drifts within seconds, so the programs alternate at every turn."""
+    with ExitStack() as running:
+        terminals = [start(subject, scratch, running) for subject in subjects]
+        for turn in range(max(len(subject.served) for subject in subjects) - 1):
+            for subject, terminal in zip(subjects, terminals, strict=True):
+                if turn + 1 < len(subject.served):
+                    finish_turn(subject, terminal, *subject.served[turn : turn + 2])
 
 
 def report(
@@ -239,13 +252,10 @@ def main() -> int:
             prepared("in the suspect order", folder, options.turns, options.keys, order="suspect"),
             prepared("2 MB tool results", folder, 12, options.keys, result_bytes=2_000_000),
         ]
-        for subject in subjects[:3]:  # writes the bytecode
-            measure(
-                Subject(subject.name, subject.project, subject.served[:5], subject.release), Path(scratch)
-            )
+        warming = [Subject(one.name, one.project, one.served[:5], one.release) for one in subjects[:3]]
+        measure(warming, Path(scratch))  # writes the bytecode
         for _ in range(options.rounds):
-            for subject in subjects:
-                measure(subject, Path(scratch))
+            measure(subjects, Path(scratch))
     return 0 if report(*subjects) else 1
 
 

@@ -124,10 +124,9 @@ def screens(folders: dict[int, Path], scratch: Path) -> dict[int, Subject]:
             rows = islice(queue_rows(project, project.dataset(), "balanced", "anyone"), KEYS + 1)
             subjects[turns] = Subject(f"{turns:,}", folder / "audit.db", [row["item"] for row in rows])
     first = next(iter(subjects.values()))
-    measure(Subject("writing the bytecode", first.project, first.served[:5]), scratch)
+    measure([Subject("writing the bytecode", first.project, first.served[:5])], scratch)
     for _ in range(ROUNDS):
-        for subject in subjects.values():
-            measure(subject, scratch)
+        measure(list(subjects.values()), scratch)
     return subjects
 
 
