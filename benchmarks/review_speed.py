@@ -87,6 +87,8 @@ class Subject:
     release: Path | None = None
     """The checkout whose code is run, in place of the installed one."""
     order: str = "balanced"
+    task: str | None = None
+    """With "gold", one key finishes a turn."""
     starts: list[float] = field(default_factory=list)
     keys: list[float] = field(default_factory=list)
     start_cpu: list[float] = field(default_factory=list)
@@ -169,6 +171,7 @@ def start(subject: Subject, scratch: Path, running: ExitStack) -> Terminal:
         copy = shutil.copy(subject.project, subject.project.with_name(f"measured-{subject.order}.db"))
         os.sync()  # or the first commit would pay for writing the copy
         command = [*CALLAUDIT, "review", "--as", "bench", "--order", subject.order, "--db", copy]
+        command += ["--task", subject.task] if subject.task else []
     began = time.perf_counter()
     terminal = running.enter_context(Terminal(command, env=environment(scratch) | code_of(subject.release)))
     terminal.wait_for_output(subject.served[0])
@@ -180,7 +183,9 @@ def start(subject: Subject, scratch: Path, running: ExitStack) -> Terminal:
 
 def finish_turn(subject: Subject, terminal: Terminal, shown: str, upcoming: str) -> None:
     key = "a"
-    if subject.project and not subject.release:  # blind: the gold, and then how the model did
+    if (
+        subject.project and not subject.release and subject.task != "gold"
+    ):  # blind: the gold, and then how the model did
         terminal.send("a")
         terminal.wait_for_output("you accepted")
         terminal.drain(random.uniform(0.05, 0.25))

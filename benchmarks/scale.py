@@ -24,6 +24,7 @@ from review_speed import Subject, measure
 
 from callaudit.audit.project import Project
 from callaudit.review.queue import queue_rows
+from callaudit.review.study import Study
 
 BFCL = Path(__file__).resolve().parents[2] / "shared" / "data" / "bfcl"
 KEYS, ROUNDS = 40, 5
@@ -102,7 +103,7 @@ def simulated_labels(key: str, gold: list[dict[str, Any]], count: int) -> list[d
     bare = [{"name": name, "arguments": {}} for call in gold for name in call]
     labels = []
     for annotator, corrects in (("a", count % 10 == 0), ("b", count % 10 == 0 or count % 41 == 0)):
-        answer = {"gold": "correct", "calls": bare} if corrects else {"gold": "accept"}
+        answer = {"gold": "correct", "calls": bare, "confirmed": True} if corrects else {"gold": "accept"}
         labels.append({"annotator": annotator, "item": key, "run": "qwen", "attribution": "none"} | answer)
     return labels
 
@@ -121,10 +122,13 @@ def screens(folders: dict[int, Path], scratch: Path) -> dict[int, Subject]:
     subjects = {}
     for turns, folder in folders.items():
         with Project(folder / "audit.db") as project:
-            rows = islice(queue_rows(project, project.dataset(), "balanced", "anyone"), KEYS + 1)
-            subjects[turns] = Subject(f"{turns:,}", folder / "audit.db", [row["item"] for row in rows])
+            study = Study(project, project.dataset(), task="gold")
+            rows = islice(queue_rows(project, project.dataset(), "balanced", "bench", study), KEYS + 1)
+            subjects[turns] = Subject(
+                f"{turns:,}", folder / "audit.db", [row["item"] for row in rows], task="gold"
+            )
     first = next(iter(subjects.values()))
-    measure([Subject("writing the bytecode", first.project, first.served[:5])], scratch)
+    measure([Subject("writing the bytecode", first.project, first.served[:5], task="gold")], scratch)
     for _ in range(ROUNDS):
         measure(list(subjects.values()), scratch)
     return subjects
