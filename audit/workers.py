@@ -41,10 +41,11 @@ _FEWEST_TURNS = 5_000
 """Linted or judged. A smaller job is over before a worker has started."""
 _FEWEST_BYTES = 4_000_000
 _MOST_WORKERS = 3
-_TASKS_AHEAD = 3
-_MOST_UNREAD = 24
+_TASKS_AHEAD = 8
+"""For each worker: enough to last while this process writes."""
+_MOST_UNREAD = 32
 """Tasks whose results wait for those of an earlier one."""
-_SWITCH_SECONDS = 0.0003
+_SWITCH_SECONDS = 0.00005
 """How soon the pool's thread gets the interpreter. A worker waits that long for each 64 KB of its result."""
 
 

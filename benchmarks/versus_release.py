@@ -73,7 +73,7 @@ def run(arguments: list[object], settings: dict[str, str]) -> Cost:
         ended = os.pidfd_open(process.pid)  # `wait` with a timeout would notice the end late
         while process.returncode is None:
             peak = max(peak, megabytes(process.pid))
-            select.select([ended], [], [], 0.1)
+            select.select([ended], [], [], 0.5)  # each look takes a core from the command
             process.poll()
         os.close(ended)
     if process.returncode:

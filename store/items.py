@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import pydantic_core
@@ -29,7 +29,6 @@ _WITHOUT_TOOLS: Any = {"turns": {"__all__": {"tools"}}}
 
 # Keyed by content, so it is right for every project.
 _tools: dict[str, Tool] = {}
-_tool_bodies: dict[str, str] = {}
 
 
 class StoredItem(NamedTuple):
@@ -89,7 +88,7 @@ class PackedItem(NamedTuple):
     """An item as the columns of its rows, before it has a position."""
 
     tools: dict[str, str]
-    """The body of each tool that it offers, by version."""
+    """By version, the bodies of its tools that its packer has not given before."""
     offered: str
     body: bytes
     turns: list[dict[str, Any]]
@@ -97,17 +96,41 @@ class PackedItem(NamedTuple):
     spoken: bool
 
 
-def pack_item(item: Item) -> PackedItem:
-    """Most of the work of storing an item. It needs no database, so another process can do it."""
-    item = _storable_item(item)
-    return PackedItem(
-        {tool.version: _tool_body(tool) for turn in item.turns for tool in turn.tools},
-        dump_json([[tool.version for tool in turn.tools] for turn in item.turns]),
-        packed(_body(item)),
-        [_turn_columns(item, number, context) for number, context in enumerate(contexts(item))],
-        [_searchable(item, number) for number in range(len(item.turns))],
-        any(message.speech for message in item.messages),
-    )
+class ItemPacker:
+    """Does most of the work of storing one dataset's items. It needs no database, so a worker can do it."""
+
+    def __init__(self, dataset_id: int) -> None:
+        self._dataset_id = dataset_id
+        self._packed_tools: set[str] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _packer_in_worker, (self._dataset_id,)
+
+    def pack(self, item: Item) -> PackedItem:
+        item = _storable_item(item)
+        offered = [[tool.version for tool in turn.tools] for turn in item.turns]
+        new: dict[str, str] = {}
+        for turn, versions in zip(item.turns, offered, strict=True):
+            if not self._packed_tools.issuperset(versions):
+                new |= {
+                    tool.version: tool.to_json()
+                    for tool in turn.tools
+                    if tool.version not in self._packed_tools
+                }
+                self._packed_tools.update(versions)
+        return PackedItem(
+            new,
+            dump_json(offered),
+            packed(_body(item)),
+            [_turn_columns(item, number, context) for number, context in enumerate(contexts(item))],
+            [_searchable(item, number) for number in range(len(item.turns))],
+            any(message.speech for message in item.messages),
+        )
+
+
+@cache
+def _packer_in_worker(dataset_id: int) -> ItemPacker:
+    return ItemPacker(dataset_id)
 
 
 class ItemWriter:
@@ -116,28 +139,27 @@ class ItemWriter:
     def __init__(self, db: Database, dataset_id: int) -> None:
         self.items = 0
         self.turns = 0
+        self._packer = ItemPacker(dataset_id)
         self._db = db
         self._dataset_id = dataset_id
-        self._stored_tools: set[str] = set()
         self._bytes = 0
         self._rows: dict[Any, list[dict[str, Any]]] = {ToolRow: [], ItemRow: [], TurnRow: [], TurnTextRow: []}
 
     def add(self, item: Item) -> StoredItem:
         stored = StoredItem(self.turns, _storable_item(item))
-        self.add_packed(pack_item(stored.item))
+        self.add_packed(self._packer.pack(stored.item))
         return stored
 
     def add_packed(self, item: PackedItem) -> None:
-        for version, body in item.tools.items():
-            if version not in self._stored_tools:
-                self._stored_tools.add(version)
-                self._rows[ToolRow].append({"version": version, "body": body})
-        self._rows[ItemRow].append({**self._at(self.turns), "tools": item.offered, "body": item.body})
+        if item.tools:
+            self._rows[ToolRow] += (
+                {"version": version, "body": body} for version, body in item.tools.items()
+            )
+        self._rows[ItemRow].append(self._at(tools=item.offered, body=item.body))
         self._bytes += len(item.body)
         for columns, searchable in zip(item.turns, item.searchable, strict=True):
-            at = self._at(self.turns)
-            self._rows[TurnRow].append(at | columns)
-            self._rows[TurnTextRow].append(at | {"folded": searchable})
+            self._rows[TurnRow].append(columns | self._at())
+            self._rows[TurnTextRow].append(self._at(folded=searchable))
             self.turns += 1
         self.items += 1
         if len(self._rows[TurnRow]) >= _BATCH_TURNS or self._bytes >= _BATCH_BYTES:
@@ -152,23 +174,16 @@ class ItemWriter:
         self._rows = {table: [] for table in self._rows}
         self._bytes = 0
 
-    def _at(self, position: int) -> dict[str, Any]:
-        return {"dataset_id": self._dataset_id, "position": position}
+    def _at(self, **columns: Any) -> dict[str, Any]:
+        """A row at the next position."""
+        columns["dataset_id"], columns["position"] = self._dataset_id, self.turns
+        return columns
 
 
 def _storable_item(item: Item) -> Item:
     """The item with one spelling of its id and source, for the index and for the body."""
     item_id, source = storable(item.id), storable(item.source)
     return item if (item_id, source) == (item.id, item.source) else item.replace(id=item_id, source=source)
-
-
-def _tool_body(tool: Tool) -> str:
-    body = _tool_bodies.get(tool.version)
-    if body is None:
-        if len(_tool_bodies) > _CACHED_TOOLS:
-            _tool_bodies.clear()
-        body = _tool_bodies[tool.version] = tool.to_json()
-    return body
 
 
 def _body(item: Item) -> str:
@@ -271,7 +286,7 @@ def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredI
     tools = _tools_by_version(
         db, {version for turns in offered for versions in turns for version in versions}
     )
-    cache = _item_caches.get(db)
+    kept = _item_caches.get(db)
     page = []
     for (position, _, data), turns in zip(rows, offered, strict=True):
         body = unpacked(data)
@@ -280,8 +295,8 @@ def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredI
             turn["tools"] = [tools[version] for version in versions]
             _share_arguments(turn["gold"])
         page.append(StoredItem(position, Item.model_validate(fields)))
-        if cache is not None:
-            cache.offer(dataset_id, page[-1], len(body))
+        if kept is not None:
+            kept.offer(dataset_id, page[-1], len(body))
     return page
 
 

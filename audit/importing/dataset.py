@@ -42,7 +42,7 @@ from callaudit.store.datasets import (
     stored_encodings,
 )
 from callaudit.store.decisions import all_decisions
-from callaudit.store.items import ItemWriter, PackedItem, all_items, pack_item
+from callaudit.store.items import ItemPacker, ItemWriter, PackedItem, all_items
 from callaudit.store.plans import plan_of, tiers_frozen
 from callaudit.store.runs import put_predictions
 
@@ -124,7 +124,7 @@ def import_dataset(
         name = replaces.name if replaces else _free_name(held, name, path, draft, context)
         layout = checking_layout(lambda trial: kind.read(paths[0], trial).items, context)
         with layout, staged_dataset(project.db) as dataset_id:
-            items = _packed_items(project.db, reading, context)
+            items = _packed_items(project.db, ItemPacker(dataset_id), reading, context)
             dataset = _fill(project, replace(draft, id=dataset_id, name=name), reading, items, path, progress)
             put_encodings(project.db, dataset_id, encodings)
             if kind.is_log:
@@ -160,12 +160,16 @@ def _within_limits(items: Iterable[Item], context: ReadContext) -> Iterator[Item
             yield item
 
 
-def _packed_items(db: Database, reading: Reading, context: ReadContext) -> Iterator[PackedItem]:
+def _packed_items(
+    db: Database, packer: ItemPacker, reading: Reading, context: ReadContext
+) -> Iterator[PackedItem]:
     # Skipped records and an export's ids must be dealt with one after another.
     if reading.shared is None or context.skip_bad or has_exported_ids(reading.root, reading.files):
-        return map(pack_item, reading.items)
+        return map(packer.pack, reading.items)
     return reading.shared(
-        Sharing(_pack_within_limits, lambda work, jobs: run_jobs(db, partial(_map, work), jobs))
+        Sharing(
+            partial(_pack_within_limits, packer), lambda work, jobs: run_jobs(db, partial(_map, work), jobs)
+        )
     )
 
 
@@ -173,10 +177,10 @@ def _map(work: Callable[[Any], Any], _db: Database, batch: list[Any]) -> Iterato
     return map(work, batch)
 
 
-def _pack_within_limits(item: Item) -> PackedItem:
+def _pack_within_limits(packer: ItemPacker, item: Item) -> PackedItem:
     if excess := _excess(item):
         raise BadRecordError(excess)
-    return pack_item(item)
+    return packer.pack(item)
 
 
 def _excess(item: Item) -> str | None:
