@@ -10,7 +10,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from callaudit.calls.frozen import content_digest, digest, dump_json, load_json
-from callaudit.calls.gold import Accepted
+from callaudit.calls.gold import Accepted, Gold
 from callaudit.calls.item import Item, Message
 from callaudit.calls.tool import Tool
 from callaudit.store.database import Database, packed, storable, unpacked
@@ -274,37 +274,46 @@ def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iter
             yield from _decoded(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": page}))
 
 
+def items_without_golds(db: Database, dataset_id: int, firsts: Sequence[int]) -> list[StoredItem]:
+    """The same for a page of items, with every gold unknown. That is quicker, and enough to read a run."""
+    return _decoded(
+        db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}), golds=False
+    )
+
+
 def items_offering(db: Database, dataset_id: int, tool: Tool) -> Iterator[StoredItem]:
     """The items that offer this very tool on some turn, in order."""
     query = select(ItemRow.position).where(col(ItemRow.tools).contains(tool.version))
     return items_starting(db, dataset_id, (first for (first,) in scan_turns(db, query, ItemRow, dataset_id)))
 
 
-def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredItem]:
+def _decoded(db: Database, dataset_id: int, rows: Sequence[Any], *, golds: bool = True) -> list[StoredItem]:
     """The items of these rows, each turn with its tools."""
     offered = [load_json(row.tools) for row in rows]
     tools = _tools_by_version(
         db, {version for turns in offered for versions in turns for version in versions}
     )
-    kept = _item_caches.get(db)
+    kept = _item_caches.get(db) if golds else None
+    unknown = Gold(kind="unknown")
     page = []
     for (position, _, data), turns in zip(rows, offered, strict=True):
         body = unpacked(data)
         fields = load_json(body)
         for turn, versions in zip(fields["turns"], turns, strict=True):
             turn["tools"] = [tools[version] for version in versions]
-            _share_arguments(turn["gold"])
+            turn["gold"] = _with_shared_arguments(turn["gold"]) if golds else unknown
         page.append(StoredItem(position, Item.model_validate(fields)))
         if kept is not None:
             kept.offer(dataset_id, page[-1], len(body))
     return page
 
 
-def _share_arguments(gold: dict[str, Any]) -> None:
+def _with_shared_arguments(gold: dict[str, Any]) -> dict[str, Any]:
     """Put in the accepted values from a cache. Most recur, and a look-up is quicker than building one."""
     for call in gold.get("calls", ()):
         if arguments := call.get("arguments"):
             call["arguments"] = {name: _accepted(dump_json(held)) for name, held in arguments.items()}
+    return gold
 
 
 _accepted = lru_cache(maxsize=8_192)(Accepted.from_json)

@@ -27,7 +27,7 @@ from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import edited_predictions, runs
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset, retired_editions
-from callaudit.store.items import items_starting
+from callaudit.store.items import items_without_golds
 from callaudit.store.plans import name_planned_run
 from callaudit.store.runs import Run, predictions
 from callaudit.store.set_aside import reinstate
@@ -166,7 +166,7 @@ def _map_with_items(
 def _work_on_items(
     dataset_id: int, work: Callable[[Any, Item], Any], db: Database, batch: list[_JobOnItem]
 ) -> Iterator[Any]:
-    items = dict(items_starting(db, dataset_id, (one.first for one in batch)))
+    items = dict(items_without_golds(db, dataset_id, [one.first for one in batch]))
     return (work(one.job, with_edits(items[one.first], one.edits)) for one in batch)
 
 
