@@ -115,9 +115,11 @@ class Backends:
         """
         modules = {} if is_padded(item) else {_PADDING: self._unread_padding}
         names = item.extra.get("involved_classes") or ()
-        return [
+        sessions = [
             BackendSession({name: self._started(name, item, modules) for name in names}) for _ in range(count)
         ]
+        modules.clear()  # they refer to this, so the padding would fill the memory until cycles are collected
+        return sessions
 
     @cached_property
     def _unread_padding(self) -> ModuleType:

@@ -52,7 +52,7 @@ class Replay:
     @cached_property
     def replies(self) -> list[str]:
         """One for each call of the conversation. Raises `AuditError` if the backends cannot start."""
-        return _replies(self)
+        return self.run() if is_padded(self._item) else _replies(self)
 
     def calls_before(self, number: int) -> int:
         return sum(map(len, self._turns[:number]))
@@ -71,7 +71,7 @@ class Replay:
 
 @lru_cache(maxsize=512)
 def _replies(replay: Replay) -> list[str]:
-    """Kept, as BFCL has most conversations three times."""
+    """Kept, as BFCL has most conversations three times. Padded ones are large, and come once."""
     return replay.run()
 
 
