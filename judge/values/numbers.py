@@ -43,12 +43,13 @@ _SCALED = re.compile(
 )
 _NUMBER = re.compile(NUMBER)
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d+),(\d+)(?![,.]?\d)")
-_IN_TEXT = re.compile(r"(?:(?<![a-z0-9])-)?(?:[0-9]+(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)")
-_NUMERAL = re.compile(r"(-[ $€£¥]?)?(\d+(?:\.\d+)?)")
+# Each of the next three first looks ahead for its first character, which passes over other text far sooner.
+_IN_TEXT = re.compile(r"(?=[-.0-9])(?:(?<![a-z0-9])-)?(?:[0-9]+(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)")
+_NUMERAL = re.compile(r"(?=[-\d])(-[ $€£¥]?)?(\d+(?:\.\d+)?)")
 # A word beside a number that makes it negative. South and west are so in coordinates.
 _MADE_NEGATIVE = re.compile(
-    r"(?:[南西][纬经]|地下|海平面以下) ?(\d+(?:\.\d+)?)"
-    r"|(\d+(?:\.\d+)?)(?: ?°?[sw]\b| ?° ?[sw]\b|°?(?: ?[a-z]+){0,2} (?:below|south|west|bce?)\b)"
+    r"(?=[南西地海\d])(?:(?:[南西][纬经]|地下|海平面以下) ?(\d+(?:\.\d+)?)"
+    r"|(\d+(?:\.\d+)?)(?: ?°?[sw]\b| ?° ?[sw]\b|°?(?: ?[a-z]+){0,2} (?:below|south|west|bce?)\b))"
 )
 _FILLERS = frozenset({"um", "umm", "uh", "uhh", "uhm", "er", "erm", "hmm", "呃", "嗯"})
 # A recogniser writes these as the symbols themselves, which are not words.

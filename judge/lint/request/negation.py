@@ -167,7 +167,7 @@ def _flipped(reading: RequestReading, slot: Slot) -> Iterator[Remedy]:
 def _ruled_out(reading: RequestReading, slot: Slot) -> Iterator[RuleHit]:
     """A value that stands only after "not", "except" or the like, in an argument that is not for such."""
     places = reading.places(slot)
-    if not (places and reading.request.has_denial and all(_follows_refusal(reading, *at) for at in places)):
+    if not (places and all(_follows_refusal(reading, *at) for at in places) and reading.request.has_denial):
         return
     words = identifier_words(f"{slot.path[0]} {slot.path[-1]} {reading.turn.gold.calls[slot.call].name}")
     if _NEGATIVE_NAMES.isdisjoint(words) and not _NEGATIVE_DESCRIPTION.search(slot.description):

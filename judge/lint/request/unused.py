@@ -158,7 +158,8 @@ def _cut_short(reading: RequestReading, slot: Slot) -> Iterator[RuleHit]:
 def check_unplaced(reading: RequestReading) -> Iterator[RuleHit]:
     """For a turn in which no other rule has found a place for the unused values."""
     turn, numbers, names = reading.turn, reading.unused_numbers, reading.unused_names
-    if turn.conventions.cumulative_arguments and turn.number and turn.gold == turn.golds[turn.number - 1]:
+    only_restates = turn.conventions.cumulative_arguments and turn.number and not reading.demanded
+    if only_restates and turn.gold == turn.golds[turn.number - 1]:
         yield RuleHit("unused_name", "the user has answered, but the gold is that of the turn before")
     if not (numbers or names):
         return
