@@ -80,7 +80,7 @@ class Doubts:
             turn = LintedTurn(stored.item, at - stored.first, golds, self._dataset.conventions)
             if _is_garbled(turn):
                 yield GARBLED_ANSWER if turn.number else "garbled_request"
-            yield from (hit.rule for hit in rule_hits(turn, _doubtful_values))
+            yield from (hit.rule for hit in rule_hits(turn, lambda one: [list(_doubtful_values(one))]))
         # Only stored findings have the LLM reader's, and those that need other items or a backend.
         unchanged = [at for at in unverified if at not in audited.golds and at not in audited.contexts]
         if unchanged and self._has_findings:

@@ -9,7 +9,7 @@ from callaudit.calls.item import Item
 from callaudit.datasets.fetch import WHEELS, cached_bfcl_wheel, fetched_releases
 from callaudit.judge.backends import Backends, needs_backends
 from callaudit.judge.lint.checking import Check
-from callaudit.judge.lint.replay import Replay, check_replay
+from callaudit.judge.lint.replay import Replay, replay_steps
 
 
 class BackendChecks:
@@ -27,7 +27,7 @@ class BackendChecks:
             is_fetched = release in fetched_releases()
             self._backends[release] = _verified(release, WHEELS[release].path) if is_fetched else None
         backends = self._backends[release]
-        return partial(check_replay, Replay(backends, item, golds)) if backends else None
+        return partial(replay_steps, Replay(backends, item, golds)) if backends else None
 
 
 @cache

@@ -10,7 +10,7 @@ from callaudit.audit.audited import NO_EDITS, Audited, GoldChoice, SettledEdits
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.readings import StoredReadings
 from callaudit.audit.ranking.versions import has_current_findings, note_current_findings, note_nothing_current
-from callaudit.audit.workers import TASK_TURNS, expect_job, run_tasks
+from callaudit.audit.workers import expect_job, run_tasks
 from callaudit.calls.errors import StorageError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import ItemKey
@@ -28,6 +28,8 @@ LINT_MODULES = ("audit.ranking.findings", "judge.lint.checking")
 _FIELD = 1 << 40
 """Room for a position, or for the start of a hash, in a packed sort key."""
 _MOST_TWINS = 4
+_TASK_TURNS = 250
+"""More than for other jobs, as each task makes four queries."""
 _PAGE_TURNS = 10_000
 """A longer page would hold more repeated turns, but show progress too seldom."""
 
@@ -99,7 +101,7 @@ class Linter:
         if is_changed:  # the changes would be sent along with every task
             return work(self._db, wanted)
         wanted.sort(key=lambda turn: originals.get(turn.first, turn.first))  # repeats share a task
-        return run_tasks(self._db, work, batches(wanted, TASK_TURNS))
+        return run_tasks(self._db, work, batches(wanted, _TASK_TURNS))
 
 
 def _lint(
@@ -111,8 +113,9 @@ def _lint(
 ) -> dict[int, Suspicion]:
     # Slow to load, and stored findings do without them.
     from callaudit.audit.ranking.backends import BackendChecks
-    from callaudit.judge.lint.checking import LintResult, examine, reads_beyond_turns
+    from callaudit.judge.lint.checking import Check, examine_all, reads_beyond_turns
     from callaudit.judge.lint.duplicates import Asked, conflict
+    from callaudit.judge.lint.turn import LintedTurn
 
     def load(firsts: Mapping[int, int]) -> Iterator[tuple[int, Asked]]:
         for stored in map(edits.item_of, items_starting(db, dataset.id, firsts.values())):
@@ -126,17 +129,21 @@ def _lint(
     twin_turns = turns_at(db, dataset.id, (twin for turn in turns for twin in turn.twins))
     twins = dict(load({position: turn.first for position, turn in twin_turns.items()}))
     readings = StoredReadings(db, dataset, by_position)
-    found = {}
-    examined: dict[tuple[int, ItemKey | None], LintResult] = {}
+    asked = dict(load({turn.position: turn.first for turn in turns}))
+    keys: dict[int, tuple[int, ItemKey | None]] = {}
+    distinct: dict[tuple[int, ItemKey | None], tuple[Asked, Check | None]] = {}
     checks, item, on_backends, unshared = BackendChecks(), None, None, None
-    for position, turn in load({turn.position: turn.first for turn in turns}):
+    for position, turn in asked.items():
         if turn.item is not item:
             item, on_backends = turn.item, checks.of(turn.item, turn.golds)
             unshared = item.key if reads_beyond_turns(item, dataset.conventions) else None
-        key = by_position[position].original, unshared
-        if key not in examined:
-            examined[key] = examine(turn.item, turn.number, dataset.conventions, turn.golds, on_backends)
-        findings, hints = list(examined[key].findings), examined[key].hints
+        keys[position] = by_position[position].original, unshared
+        distinct.setdefault(keys[position], (turn, on_backends))
+    linted = ((LintedTurn(*turn, dataset.conventions), further) for turn, further in distinct.values())
+    examined = dict(zip(distinct, examine_all(linted), strict=True))
+    found = {}
+    for position, turn in asked.items():
+        findings, hints = list(examined[keys[position]].findings), examined[keys[position]].hints
         for twin in by_position[position].twins:
             if finding := conflict(turn, twins[twin], dataset.conventions):
                 findings.append(finding)

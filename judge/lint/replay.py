@@ -75,24 +75,37 @@ def _replies(replay: Replay) -> list[str]:
     return replay.run()
 
 
-def check_replay(replay: Replay, turn: LintedTurn) -> Iterator[RuleHit]:
+def replay_steps(replay: Replay, turn: LintedTurn) -> Iterator[list[RuleHit]]:
+    """The hits of one rule after another."""
     if not turn.gold.calls:
         return
     try:
         replies = replay.replies
     except AuditError as error:
-        yield RuleHit("not_checked", f"the gold was not run: {printable(str(error), 200)}")
+        yield [RuleHit("not_checked", f"the gold was not run: {printable(str(error), 200)}")]
         return
     first = replay.calls_before(turn.number)
+    yield list(_failing(turn, replies, first))
+    yield list(_unsaid(turn, replies, first))
+    yield list(_unchanged(turn, replay))
+
+
+def _failing(turn: LintedTurn, replies: Sequence[str], first: int) -> Iterator[RuleHit]:
     for index, (call, tool) in enumerate(zip(turn.gold.calls, turn.tools, strict=True)):
         reply = replies[first + index]
         if tool and (is_refusal(reply) or _DENIED.match(reply)):
             message = f"{call.name} fails on the backend: {printable(reply, 120)}"
             yield RuleHit("failing_call", message, index, gist="fails on the backend")
+
+
+def _unsaid(turn: LintedTurn, replies: Sequence[str], first: int) -> Iterator[RuleHit]:
     said = "\n".join(message.content for message in turn.history).lower()
     for slot in turn.slots:
         if slot.values and not slot.optional and str(slot.values[0]).lower().removesuffix(".0") not in said:
             yield from _unsupplied(turn, slot, replies[: first + slot.call])
+
+
+def _unchanged(turn: LintedTurn, replay: Replay) -> Iterator[RuleHit]:
     if (tool := changes_ordered(turn)) and not replay.changes_state(turn.number):
         message = f"the request asks for a change, but the gold changes nothing: {tool.name} is never called"
         yield RuleHit("action_not_taken", message, 0, gist=f"{tool.name} is never called")

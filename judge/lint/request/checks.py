@@ -14,8 +14,8 @@ from callaudit.judge.lint.request.words import is_number
 from callaudit.judge.lint.turn import LintedTurn, RuleHit
 
 
-def check_request(turn: LintedTurn) -> Iterator[RuleHit]:
-    """The hits of the rules that start from the request.
+def request_steps(turn: LintedTurn) -> Iterator[list[RuleHit]]:
+    """The hits of the rules that start from the request, one group of rules after another.
 
     After a tool's result, the request may have been served in part, so it is not read.
     """
@@ -26,14 +26,19 @@ def check_request(turn: LintedTurn) -> Iterator[RuleHit]:
     if turn.simulated:
         # These calls also take steps that nobody asked for, with values from results: see `lint.replay`.
         if any(slot.values and is_number(slot.values[0]) and unit_wanted_by(slot) for slot in turn.slots):
-            yield from check_units(RequestReading(turn))
+            yield list(check_units(RequestReading(turn)))
         return
     reading = RequestReading(turn)
-    yield from check_tools(reading)
+    yield []  # reading is a step of its own
+    yield list(check_tools(reading))
     if not turn.gold.calls:
         return
-    yield from check_units(reading)
-    placed = [*check_differing(reading), *check_beside(reading), *check_options(reading)]
-    yield from placed or check_unplaced(reading)
-    yield from check_negation(reading)
-    yield from check_roles(reading)
+    yield list(check_units(reading))
+    placed = []
+    for check in (check_differing, check_beside, check_options):
+        hits = list(check(reading))
+        placed += hits
+        yield hits
+    yield [] if placed else list(check_unplaced(reading))
+    yield list(check_negation(reading))
+    yield list(check_roles(reading))

@@ -8,7 +8,7 @@ from callaudit.calls.gold import Gold
 from callaudit.calls.item import Conventions, Item, Message, Turn
 from callaudit.calls.parsing import parse_call
 from callaudit.calls.tool import Tool
-from callaudit.judge.lint.checking import examine
+from callaudit.judge.lint.checking import examine, examine_all
 from callaudit.judge.lint.remedies import with_fixes
 from callaudit.judge.lint.turn import LintedTurn
 
@@ -296,3 +296,25 @@ def test_no_mixture_of_requests_and_golds_makes_lint_fail():
         said = chance.choice([" ", ""]).join(chance.choices(words, k=chance.randint(0, 20)))
         calls = "; ".join(case[2] for case in chance.sample(known, chance.randint(0, 3)))
         assert [one.message for one in findings(said, calls) if one.rule == "not_checked"] == [], said
+
+
+def test_turns_that_are_linted_together_get_what_each_gets_alone():
+    def failing(turn):
+        yield []
+        raise ValueError("our own fault")
+
+    kinds = [
+        ("Trains from Oslo to Bergen.", "find_trains(origin='Bergen', destination='Oslo')", None),
+        ("Get the weather in Oslo.", "", None),
+        ("Set a timer for 5 minutes.", "start_timer(seconds=5)", failing),
+        ("Set a timer for 5 seconds.", "start_timer(seconds=5)", None),
+    ]
+    turns = [(linted(request, calls), further) for request, calls, further in kinds * 30]
+    together = list(examine_all(turns))
+    assert together == [examine(turn.item, 0, Conventions(), None, further) for turn, further in turns]
+    assert [[one.rule for one in result.findings] for result in together[-4:]] == [
+        ["swapped_values"],
+        [],
+        ["unconverted_unit", "not_checked"],
+        [],
+    ]
