@@ -39,10 +39,12 @@ def ensure_findings(project: Project, dataset: Dataset, progress: Progress = no_
     if has_current_findings(project, dataset):
         return
     expect_job(dataset.turns, *LINT_MODULES)
-    db, linter = project.db, Linter(project, dataset, {})
+    db, linter = project.db, None
     for page in turn_pages(db, dataset.id, _PAGE_TURNS):
         positions = positions_of(page)
         progress("Linting", positions.start, dataset.turns)
+        if linter is None:
+            linter = Linter(project, dataset, {}, among=page if len(page) == dataset.turns else None)
         found = linter.lint(page)
         with db.writing():
             if has_current_findings(project, dataset):  # another process was quicker, and may have ranked
