@@ -78,10 +78,11 @@ def calls_at(
 
 def offered_head(text: str, start: int, offered: OfferedTools) -> str | None:
     """The longest name of a tool on offer that stands here before a parenthesis, whatever its characters."""
-    names = (
-        text[start : hit.start()] for hit in _PARENTHESIS.finditer(text, start, start + offered.longest + 2)
-    )
-    return max(filter(offered.written_as, names), key=len, default=None)
+    longest = None
+    for hit in _PARENTHESIS.finditer(text, start, start + offered.longest + 2):
+        if offered.written_as(name := text[start : hit.start()]):
+            longest = name
+    return longest
 
 
 def _call_at(text: str, start: int, offered: OfferedTools, syntax: str, depth: int) -> tuple[list[Call], int]:
@@ -105,6 +106,8 @@ def _call_at(text: str, start: int, offered: OfferedTools, syntax: str, depth: i
 
 def _with_thousands(parts: list[str], written: str) -> list[str]:
     """Join the parts that were split at a thousands separator, as in `amount=1,250`."""
+    if not any(map(_THOUSANDS.fullmatch, parts)):
+        return parts
     joined: list[list[str]] = []
     for part in parts:
         if joined and _THOUSANDS.fullmatch(part) and _UP_TO_THOUSANDS.search(joined[-1][0]):
@@ -139,8 +142,9 @@ def _arguments(parts: list[str], parameters: Mapping[str, Mapping[str, Any]], sy
             if name is None:
                 name = in_order[index] if index < len(in_order) else f"_{index}"
             given = {name: _value(source, parameters.get(name, {}), syntax)}
-        if twice := given.keys() & arguments.keys():
-            raise CallSyntaxError(f"the argument {printable(min(twice), 60)} is given twice")
+        if not arguments.keys().isdisjoint(given):
+            twice = min(given.keys() & arguments.keys())
+            raise CallSyntaxError(f"the argument {printable(twice, 60)} is given twice")
         arguments |= given
     return arguments
 

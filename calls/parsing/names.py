@@ -75,6 +75,8 @@ class OfferedTools:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.tools = tools
         self._exact = {tool.name: tool for tool in reversed(tools)}
+        self.longest = max(map(len, self._exact), default=0) + len("default_api.")
+        """The most characters that a name can have, with a namespace."""
 
     @cached_property
     def spellings(self) -> dict[str, Tool | None]:
@@ -84,11 +86,6 @@ class OfferedTools:
             for spelling in {api_name(name), name.replace(".", "_")}:
                 found[spelling] = None if spelling in found else tool
         return found | self._exact
-
-    @cached_property
-    def longest(self) -> int:
-        """The most characters that a name can have, with a namespace."""
-        return max(map(len, self._exact), default=0) + len("default_api.")
 
     def tool(self, name: str) -> Tool | None:
         """The tool of that name, or else the only one that an API would have given that name."""
@@ -132,7 +129,7 @@ def mentions(text: str, offered: OfferedTools) -> Iterator[Mention]:
             if head:
                 found.append(Mention(head.start() if head["space"] else start, end, tool))
             start = text.find(name, end)
-    return iter(sorted(found, key=lambda mention: (mention.start, -mention.end)))
+    yield from sorted(found, key=lambda mention: (mention.start, -mention.end))
 
 
 def looks_like_attempt(text: str, mention: Mention) -> bool:

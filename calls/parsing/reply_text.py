@@ -124,16 +124,16 @@ class _ReplyScanner:
     def read(self) -> None:
         text, reply = self.text, self.reply
         position = self.prose_start = self._after_unopened_reasoning()
-        named = mentions(text, reply.offered)
-        mention = next(named, None)
+        named, mention = mentions(text, reply.offered), None
         opening = _OPENING.search(text, position) if _ANY_OPENING.search(text) else None
-        while True:
-            while mention and mention.start < position:
-                mention = next(named, None)
+        while position < len(text):
             if opening and opening.start() < position:
                 opening = _OPENING.search(text, position)
+            opens_here = opening and opening.start() == position  # most replies never need their mentions
+            if not opens_here and not (mention and mention.start >= position):
+                mention = next((one for one in named if one.start >= position), None)
             found_before, is_markup = len(reply.calls), False
-            if opening and (not mention or opening.start() <= mention.start):
+            if opening and (opens_here or not mention or opening.start() <= mention.start):
                 start = opening.start()
                 position = max(self._read_opening(opening), start + 1)
                 is_markup = bool(opening["marker"] or (opening["reasoning"] and position > opening.end()))
@@ -154,6 +154,8 @@ class _ReplyScanner:
             self._add_answer(without_framing(text[self.prose_start :]))
 
     def _add_prose(self, text: str) -> None:
+        if not text:
+            return
         if self.reply.calls and (chained := _CHAINED.match(text)):
             self.reply.suspect(chained[1])  # such as `f().g()`
         text = without_framing(text)
@@ -304,8 +306,7 @@ class _ReplyScanner:
             if keywords:
                 reply.suspect(name)
             return start + 1
-        following = after(SEPARATORS, text, end)
-        ends_line = _LINE_END.match(text, end) or starts_call(text, following, reply)
+        ends_line = _LINE_END.match(text, end) or starts_call(text, after(SEPARATORS, text, end), reply)
         is_all = leads and " " not in name and not text[end : end + 20].strip("`\n ")
         if (
             meant
@@ -383,8 +384,8 @@ class _ReplyScanner:
 
     def _leads(self, start: int) -> bool:
         """Whether nothing but a fence, a list's mark or a label comes before in the answer."""
-        if not 0 <= start - self.answer_start < 100:
-            return False
+        if not 0 < start - self.answer_start < 100:
+            return start == self.answer_start
         return bool(_LEADING.fullmatch(without_framing(self.text[self.answer_start : start] + "\0")[:-1]))
 
     def _starts_line(self, start: int) -> bool:

@@ -270,7 +270,7 @@ def starts_call(text: str, position: int, reply: ParsedReply) -> bool:
 
 def read_following(text: str, position: int, reply: ParsedReply) -> int:
     """Calls in code or JSON that follow one another with only separators between."""
-    while starts_call(text, start := after(SEPARATORS, text, position), reply):
+    while position < len(text) and starts_call(text, start := after(SEPARATORS, text, position), reply):
         if (head := _NEXT_CALL.match(text, start)) and head[0].endswith("{"):
             position = split_group(text, start)[1]
             value = read_literal(text[start:position])

@@ -187,23 +187,24 @@ def _multi_turn(line: dict[str, Any], item: Item) -> Iterator[_Detailed]:
 
 
 def _details(line: dict[str, Any], number: int | None, **more: Any) -> dict[str, Any]:
-    def own(value: Any) -> Any:
-        if number is None:
-            return value
-        if isinstance(value, list):
-            return value[number] if number < len(value) else None
-        return value if number == 0 else None
-
-    details = {key: value for key in MEASURES if (value := own(line.get(key))) is not None}
-    if reasoning := "\n\n".join(_texts(own(line.get("reasoning_content")))):
+    if number is not None:
+        line = {key: _of_turn(line.get(key), number) for key in (*MEASURES, "reasoning_content")}
+    details = {key: line[key] for key in MEASURES if line.get(key) is not None}
+    if reasoning := "\n\n".join(_texts(line.get("reasoning_content"))):
         details["reasoning"] = reasoning
     return details | more
+
+
+def _of_turn(value: Any, number: int) -> Any:
+    if isinstance(value, list):
+        return value[number] if number < len(value) else None
+    return value if number == 0 else None
 
 
 def _texts(value: Any) -> list[str]:
     if isinstance(value, list):
         return [text for inner in value for text in _texts(inner)]
-    return [value] if isinstance(value, str) and value.strip() else []
+    return [value] if isinstance(value, str) and value and not value.isspace() else []
 
 
 def _logged_turns(line: dict[str, Any]) -> list[_LoggedTurn]:
@@ -391,7 +392,7 @@ class _BfclRunReader(Generic[Kept]):
         if not found:
             self._context.left_out.append(item_id)
             return None
-        if len({listed.key.source for listed, _ in found}) > 1:
+        if len(found) > 1 and len({listed.key.source for listed, _ in found}) > 1:
             source = _source_for(path, item_id, sorted({listed.key.source for listed, _ in found}))
             found = [match for match in found if match[0].key.source == source]
         for listed, turn in found:

@@ -39,7 +39,8 @@ class BfclTally(Tally):
 
     def add(self, item: Sequence[Scored]) -> None:
         for scored in item:
-            self._remarks.update(scored.verdict.measures.keys())
+            for remark in scored.verdict.measures:
+                self._remarks[remark] += 1
             if not (spelled := scored.tags.get("category")):
                 continue
             category = _V3_NAMES.get(spelled, spelled)
