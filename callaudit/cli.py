@@ -173,4 +173,13 @@ def main() -> None:
         )
         sys.exit(1)
     finally:
-        gc.freeze()  # or the interpreter searches all objects once more on its way out
+        _skip_freeing_memory()
+
+
+def _skip_freeing_memory() -> None:
+    """Keep the interpreter from searching all objects on its way out, and from emptying our caches."""
+    held: list[object] = [
+        vars(module).copy() for name, module in sys.modules.copy().items() if name.startswith("callaudit.")
+    ]
+    held.append(held)
+    gc.freeze()  # so this cycle is never collected

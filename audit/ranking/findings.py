@@ -10,7 +10,7 @@ from callaudit.audit.audited import NO_EDITS, Audited, GoldChoice, SettledEdits
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.readings import StoredReadings
 from callaudit.audit.ranking.versions import has_current_findings, note_current_findings, note_nothing_current
-from callaudit.audit.workers import expect_job, run_tasks
+from callaudit.audit.workers import TASK_TURNS, expect_job, run_tasks
 from callaudit.calls.errors import StorageError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import ItemKey
@@ -28,8 +28,6 @@ LINT_MODULES = ("audit.ranking.findings", "judge.lint.checking")
 _FIELD = 1 << 40
 """Room for a position, or for the start of a hash, in a packed sort key."""
 _MOST_TWINS = 4
-_TASK_TURNS = 250
-"""More than for other jobs, as each task makes four queries."""
 _PAGE_TURNS = 10_000
 """A longer page would hold more repeated turns, but show progress too seldom."""
 
@@ -103,7 +101,7 @@ class Linter:
         if is_changed:  # the changes would be sent along with every task
             return work(self._db, wanted)
         wanted.sort(key=lambda turn: originals.get(turn.first, turn.first))  # repeats share a task
-        return run_tasks(self._db, work, batches(wanted, _TASK_TURNS))
+        return run_tasks(self._db, work, batches(wanted, TASK_TURNS))
 
 
 def _lint(
