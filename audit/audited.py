@@ -18,8 +18,9 @@ from callaudit.calls.question import ATTRIBUTION, BUILT_IN, DROP, FLAG, GOLD
 from callaudit.store.copies import shared_answers
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset
-from callaudit.store.items import StoredItem, all_items, contexts, items_starting
+from callaudit.store.items import StoredItem, all_items, items_starting
 from callaudit.store.outcomes import StoredOutcome, all_outcomes, changed_gold_outcomes, edit_outcomes
+from callaudit.store.packing import contexts
 from callaudit.store.turns import TurnEntry, turns_at
 
 GoldChoice = Literal["original", "audited"]

@@ -11,7 +11,7 @@ from callaudit.calls.item import Item, Span
 from callaudit.datasets.files.encoding import byte_order_mark
 from callaudit.datasets.files.splice import ByteSlices, Edit, splice, spliced
 from callaudit.datasets.files.text import unpacked
-from callaudit.store.database import Database, storable
+from callaudit.store.database import Database
 from callaudit.store.datasets import (
     CHUNK_BYTES,
     Dataset,
@@ -20,6 +20,7 @@ from callaudit.store.datasets import (
     file_chunks,
     stored_encodings,
 )
+from callaudit.store.encoding import storable
 from callaudit.store.items import all_items
 
 _UNRECORDED = ("utf-8", "gb18030", "cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")

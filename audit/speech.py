@@ -9,8 +9,8 @@ from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.item import Item
 from callaudit.calls.speech import CLEAN, CLIP_SUFFIXES, FAILURE_MODE, Clip, Input, SpeechForm
 from callaudit.calls.text import counted, printable
-from callaudit.store.database import storable
 from callaudit.store.datasets import Dataset, file_bytes, replace_file
+from callaudit.store.encoding import storable
 from callaudit.store.items import all_items
 from callaudit.store.runs import TRIAL_OF, Run
 from callaudit.store.settings import put_setting, setting

@@ -20,7 +20,7 @@ from functools import cache, partial
 from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from callaudit.calls.errors import AuditError
 
@@ -149,20 +149,42 @@ def stream_tasks(
     db: Database, work: Callable[[Database, Task], dict[int, Value]], tasks: Iterable[Task]
 ) -> Iterator[tuple[int, Value]]:
     """The same results in the order of their tasks. The workers go on while the caller uses them."""
-    return _in_order(db, partial(_entries, work), tasks)
+    return _in_order(db, _OnDatabase(partial(_entries, work), db), tasks)
 
 
 def run_jobs(
     db: Database, work: Callable[[Database, list[Job]], Iterable[Value]], jobs: Iterable[Job]
 ) -> Iterator[Value]:
-    """What `work` yields for a reader's jobs, which it gets a batch at a time.
+    """What `work` yields for a reader's jobs, which it gets a batch at a time."""
+    return _in_batches(db, _OnDatabase(work, db), jobs)
 
-    The reader runs ahead, so its error is held back until those of the records before it have had their turn.
-    """
+
+def map_jobs(db: Database, work: Callable[[Job], Value], jobs: Iterable[Job]) -> Iterator[Value]:
+    """What `work` makes of each of a reader's jobs, without the database."""
+    return _in_batches(db, partial(map, work), jobs)
+
+
+def _in_batches(
+    db: Database, work: Callable[[list[Job]], Iterable[Value]], jobs: Iterable[Job]
+) -> Iterator[Value]:
+    """The reader runs ahead, so its error waits for those of the records before it."""
     errors: list[AuditError] = []
     yield from _in_order(db, work, _batches(jobs, errors))
     if errors:
         raise errors[0]
+
+
+class _OnDatabase(Generic[Task, Value]):
+    """Work with the database that it reads. A worker opens its own."""
+
+    def __init__(self, work: Callable[[Database, Task], Iterable[Value]], db: Database) -> None:
+        self._work, self._db = work, db
+
+    def __call__(self, task: Task) -> Iterable[Value]:
+        return self._work(self._db, task)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_own_database, (self._work, self._db.target)
 
 
 def _batches(jobs: Iterable[Job], errors: list[AuditError]) -> Iterator[list[Job]]:
@@ -182,7 +204,7 @@ def _batches(jobs: Iterable[Job], errors: list[AuditError]) -> Iterator[list[Job
 
 
 def _in_order(
-    db: Database, work: Callable[[Database, Task], Iterable[Value]], tasks: Iterable[Task]
+    db: Database, work: Callable[[Task], Iterable[Value]], tasks: Iterable[Task]
 ) -> Iterator[Value]:
     """What `work` yields for each task. This process takes the tasks that the workers have no room for.
 
@@ -194,15 +216,15 @@ def _in_order(
 
     def read_first() -> Iterable[Value]:
         task, future = unread.popleft()
-        return work(db, task) if future.exception() else future.result()
+        return work(task) if future.exception() else future.result()
 
     for task, later in _looking_ahead(tasks):
         waiting = sum(not future.done() for _, future in unread)
-        future = pool.submit(waiting, later, _run_in_worker, db.target, work, task) if pool else None
+        future = pool.submit(waiting, later, _run_in_worker, work, task) if pool else None
         if future is None and not unread:
-            yield from work(db, task)
+            yield from work(task)
         else:
-            unread.append((task, future or _run_here(db, work, task)))
+            unread.append((task, future or _run_here(work, task)))
         while unread and (unread[0][1].done() or len(unread) > _MOST_UNREAD):
             yield from read_first()
     while unread:
@@ -220,14 +242,12 @@ def _looking_ahead(tasks: Iterable[Task]) -> Iterator[tuple[Task, int]]:
         yield ahead.popleft(), len(ahead)
 
 
-def _run_here(
-    db: Database, work: Callable[[Database, Task], Iterable[Value]], task: Task
-) -> Future[list[Value]]:
+def _run_here(work: Callable[[Task], Iterable[Value]], task: Task) -> Future[list[Value]]:
     from concurrent.futures import Future
 
     future: Future[list[Value]] = Future()
     try:
-        future.set_result(list(work(db, task)))
+        future.set_result(list(work(task)))
     except AuditError as error:
         future.set_exception(error)
     return future
@@ -288,5 +308,11 @@ def _open_database(target: str) -> Database:
     return Database(target)
 
 
-def _run_in_worker(target: str, work: Callable[[Database, Task], Iterable[Value]], task: Task) -> list[Value]:
-    return list(work(_open_database(target), task))
+def _on_own_database(
+    work: Callable[[Database, Task], Iterable[Value]], target: str
+) -> _OnDatabase[Task, Value]:
+    return _OnDatabase(work, _open_database(target))
+
+
+def _run_in_worker(work: Callable[[Task], Iterable[Value]], task: Task) -> list[Value]:
+    return list(work(task))

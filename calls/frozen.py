@@ -8,7 +8,7 @@ from typing import Any, Self
 import pydantic_core
 from pydantic import BaseModel, ConfigDict
 
-_STABLE = json.JSONEncoder(separators=(",", ":"))
+_STABLE = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _CONTAINERS = (dict, list, tuple)
 
 

@@ -24,8 +24,9 @@ from callaudit.store import decisions
 from callaudit.store.attachments import DRAFT, READING
 from callaudit.store.copies import has_copies, note_copies
 from callaudit.store.copying import Excerpt, copy_outline, new_file
-from callaudit.store.database import Database, storable
+from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset, is_current, publish, replace_file
+from callaudit.store.encoding import storable
 from callaudit.store.items import ItemWriter, items_starting
 from callaudit.store.people import known_people
 from callaudit.store.plans import freeze_tiers, put_assignments, put_plan

@@ -10,7 +10,8 @@ from callaudit.calls.decision import CORRECT, Decision
 from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Gold
 from callaudit.calls.question import GOLD
-from callaudit.store.database import Database, storable
+from callaudit.store.database import Database
+from callaudit.store.encoding import storable
 from callaudit.store.paging import SPAN, AnySelect, batches
 from callaudit.store.queue import Order, QueuedTurn, rank_in
 from callaudit.store.tables import DecisionRow, LatestAnswerRow, RankRow, SuspicionRow, TurnRow, TurnTextRow

@@ -10,8 +10,9 @@ from callaudit.calls.frozen import load_json
 from callaudit.calls.text import counted
 from callaudit.store import decisions, edited_predictions
 from callaudit.store.copying import row_pages
-from callaudit.store.database import Database, unpacked
+from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset, datasets, file_chunks, file_paths
+from callaudit.store.encoding import unpacked
 from callaudit.store.engines import DAMAGED
 from callaudit.store.items import item_pages
 from callaudit.store.outcomes import all_answers, all_outcomes

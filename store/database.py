@@ -1,4 +1,4 @@
-"""The connection to a project, its transactions and their sessions, and how values are packed.
+"""The connection to a project, with its transactions and their sessions.
 
 Ordinary reads and writes use the SQLModel `Session` that a transaction gives. Bulk writes and scans use
 `rows`, `run` and the inserts, which run SQLAlchemy Core statements and so build no object for each row.
@@ -12,7 +12,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import zstandard
 from sqlalchemy import Connection, Executable, UpdateBase, insert
 from sqlalchemy.exc import DBAPIError, InvalidRequestError
 from sqlmodel import Session
@@ -225,38 +224,3 @@ def _follows_ctrl_c(error: BaseException) -> bool:
 def now() -> int:
     """Microseconds since 1970."""
     return time.time_ns() // 1000
-
-
-class _Codecs(threading.local):
-    """A compressor and a decompressor for each thread, as they keep buffers between calls."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_CODECS = _Codecs()
-
-
-def compressed(data: bytes) -> bytes:
-    return _CODECS.compress(data)
-
-
-def packed(json_text: str) -> bytes:
-    """JSON as it is stored: compressed, unless it is too short to gain."""
-    data = json_text.encode()
-    return data if len(data) < 400 and data.startswith(b"{") else compressed(data)
-
-
-def unpacked(data: bytes) -> bytes:
-    try:
-        return data if data.startswith(b"{") else _CODECS.decompress(data)
-    except zstandard.ZstdError:
-        raise StorageError("The project is damaged. Run `callaudit doctor`, and restore a backup.") from None
-
-
-def storable(text: str) -> str:
-    """Text for a plain column: no database takes a lone surrogate, and PostgreSQL takes no NUL."""
-    if not text.isascii():
-        text = text.encode("utf-8", "backslashreplace").decode()
-    return text.replace("\0", "\\x00")

@@ -18,7 +18,8 @@ from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.item import Conventions
 from callaudit.calls.question import Question
 from callaudit.store import tables
-from callaudit.store.database import Database, compressed, now, storable, unpacked
+from callaudit.store.database import Database, now
+from callaudit.store.encoding import compressed, storable, unpacked
 from callaudit.store.paging import SPAN
 from callaudit.store.settings import put_setting, setting
 from callaudit.store.tables import (

@@ -15,7 +15,8 @@ from callaudit.calls.frozen import digest, load_json
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
 from callaudit.store import runs
-from callaudit.store.database import Database, unpacked
+from callaudit.store.database import Database
+from callaudit.store.encoding import unpacked
 from callaudit.store.paging import batches, scan
 from callaudit.store.runs import Run
 from callaudit.store.tables import EditedPredictionRow, PredictionRow

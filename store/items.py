@@ -2,30 +2,29 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-import pydantic_core
 from sqlalchemy import bindparam
 from sqlmodel import col, select
 
-from callaudit.calls.frozen import content_digest, digest, dump_json, load_json
+from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.gold import Accepted, Gold
-from callaudit.calls.item import Item, Message
+from callaudit.calls.item import Item
 from callaudit.calls.tool import Tool
-from callaudit.store.database import Database, packed, storable, unpacked
+from callaudit.store.database import Database
 from callaudit.store.datasets import keep_alive
+from callaudit.store.encoding import unpacked
+from callaudit.store.packing import ItemPacker, PackedItem, storable_item
 from callaudit.store.paging import batches, scan_turns
 from callaudit.store.tables import DatasetRow, ItemRow, ToolRow, TurnRow, TurnTextRow
 
 PAGE = 250
 _BATCH_TURNS = 2_000
 _BATCH_BYTES = 4_000_000
-_SEARCHABLE_CHARACTERS = 100_000
 _CACHED_TOOLS = 8_000
 _CACHED_ITEMS = 5_000
 _CACHED_CHARACTERS = 8_000_000
-_WITHOUT_TOOLS: Any = {"turns": {"__all__": {"tools"}}}
 
 # Keyed by content, so it is right for every project.
 _tools: dict[str, Tool] = {}
@@ -70,69 +69,6 @@ def cached_items(db: Database) -> Iterator[None]:
         _item_caches.pop(db, None)
 
 
-def contexts(item: Item) -> list[str]:
-    """For each turn, a hash of its history and tools. Stored, so it must never change."""
-    messages = [_message_hash(message) for message in item.messages]
-    return [
-        digest(*messages[turn.start : turn.end], *(tool.version for tool in turn.tools))
-        for turn in item.turns
-    ]
-
-
-def _message_hash(message: Message) -> str:
-    calls = content_digest([[call.name, call.arguments] for call in message.calls]) if message.calls else ""
-    return digest(message.role, message.content, calls, message.speech.spoken if message.speech else "")
-
-
-class PackedItem(NamedTuple):
-    """An item as the columns of its rows, before it has a position."""
-
-    tools: dict[str, str]
-    """By version, the bodies of its tools that its packer has not given before."""
-    offered: str
-    body: bytes
-    turns: list[dict[str, Any]]
-    searchable: list[str]
-    spoken: bool
-
-
-class ItemPacker:
-    """Does most of the work of storing one dataset's items. It needs no database, so a worker can do it."""
-
-    def __init__(self, dataset_id: int) -> None:
-        self._dataset_id = dataset_id
-        self._packed_tools: set[str] = set()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _packer_in_worker, (self._dataset_id,)
-
-    def pack(self, item: Item) -> PackedItem:
-        item = _storable_item(item)
-        offered = [[tool.version for tool in turn.tools] for turn in item.turns]
-        new: dict[str, str] = {}
-        for turn, versions in zip(item.turns, offered, strict=True):
-            if not self._packed_tools.issuperset(versions):
-                new |= {
-                    tool.version: tool.to_json()
-                    for tool in turn.tools
-                    if tool.version not in self._packed_tools
-                }
-                self._packed_tools.update(versions)
-        return PackedItem(
-            new,
-            dump_json(offered),
-            packed(_body(item)),
-            [_turn_columns(item, number, context) for number, context in enumerate(contexts(item))],
-            [_searchable(item, number) for number in range(len(item.turns))],
-            any(message.speech for message in item.messages),
-        )
-
-
-@cache
-def _packer_in_worker(dataset_id: int) -> ItemPacker:
-    return ItemPacker(dataset_id)
-
-
 class ItemWriter:
     """Appends items to a staged dataset, a batch at a time, by Core inserts."""
 
@@ -146,7 +82,7 @@ class ItemWriter:
         self._rows: dict[Any, list[dict[str, Any]]] = {ToolRow: [], ItemRow: [], TurnRow: [], TurnTextRow: []}
 
     def add(self, item: Item) -> StoredItem:
-        stored = StoredItem(self.turns, _storable_item(item))
+        stored = StoredItem(self.turns, storable_item(item))
         self.add_packed(self._packer.pack(stored.item))
         return stored
 
@@ -178,48 +114,6 @@ class ItemWriter:
         """A row at the next position."""
         columns["dataset_id"], columns["position"] = self._dataset_id, self.turns
         return columns
-
-
-def _storable_item(item: Item) -> Item:
-    """The item with one spelling of its id and source, for the index and for the body."""
-    item_id, source = storable(item.id), storable(item.source)
-    return item if (item_id, source) == (item.id, item.source) else item.replace(id=item_id, source=source)
-
-
-def _body(item: Item) -> str:
-    try:
-        return item.model_dump_json(exclude_defaults=True, exclude=_WITHOUT_TOOLS)
-    except pydantic_core.PydanticSerializationError:  # a lone surrogate
-        return dump_json(item.model_dump(exclude_defaults=True, exclude=_WITHOUT_TOOLS))
-
-
-def _turn_columns(item: Item, number: int, context: str) -> dict[str, Any]:
-    turn = item.turns[number]
-    return {
-        "source": item.source,
-        "item": item.id,
-        "occurrence": item.occurrence,
-        "number": number,
-        "turn_count": len(item.turns),
-        "record_id": turn.record_id and storable(turn.record_id),
-        "context": context,
-        "gold_version": turn.gold.version,
-        "gold_kind": turn.gold.kind,
-        "gold_tools": dump_json([call.name for call in turn.gold.calls]),
-        "tool_count": len(turn.tools),
-        "tags": dump_json(item.tags_of(number)),
-    }
-
-
-def _searchable(item: Item, number: int) -> str:
-    """What is new in this turn, with the last request first, for a list to show."""
-    turn = item.turns[number]
-    earlier = item.turns[number - 1] if number else None
-    start = earlier.end if earlier and turn.start <= earlier.end <= turn.end else turn.start
-    request = next((m for m in reversed(item.history(number)) if m.role == "user"), None)
-    parts = [" ".join(request.content.split()) if request else "", item.id, str(turn.gold)]
-    parts += (message.content for message in item.messages[start : turn.end] if message is not request)
-    return storable("\n".join(parts)[:_SEARCHABLE_CHARACTERS].casefold())
 
 
 # Core, and built once: most commands read every item.

@@ -5,7 +5,8 @@ import uuid
 from sqlmodel import delete, or_, select
 
 from callaudit.llm.cache import LEASE_SECONDS
-from callaudit.store.database import Database, packed, unpacked
+from callaudit.store.database import Database
+from callaudit.store.encoding import packed, unpacked
 from callaudit.store.tables import LeaseRow, ModelReplyRow
 
 

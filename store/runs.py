@@ -13,8 +13,9 @@ from callaudit.calls.errors import StorageError
 from callaudit.calls.frozen import digest, dump_json, load_json
 from callaudit.calls.prediction import Prediction
 from callaudit.calls.verdict import Verdict
-from callaudit.store.database import Database, now, packed, unpacked
+from callaudit.store.database import Database, now
 from callaudit.store.datasets import abandoned_ids, discard_run, keep_alive, next_id
+from callaudit.store.encoding import packed, unpacked
 from callaudit.store.paging import AnySelect, scan
 from callaudit.store.tables import PredictionRow, RunRow
 

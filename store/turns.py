@@ -11,7 +11,8 @@ from sqlmodel import col, select
 from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.gold import GoldKind
 from callaudit.calls.item import ItemKey
-from callaudit.store.database import Database, storable
+from callaudit.store.database import Database
+from callaudit.store.encoding import storable
 from callaudit.store.paging import SPAN, batches, scan_turns
 from callaudit.store.tables import TurnRow
 

@@ -20,8 +20,8 @@ from callaudit.datasets.tables.columns import Columns
 from callaudit.datasets.tables.delimited import WHOLE_LINE, cell_of, glance, with_cells
 from callaudit.datasets.tables.read import KNOWN
 from callaudit.datasets.tables.rows import text_of
-from callaudit.store.database import storable
 from callaudit.store.datasets import Dataset
+from callaudit.store.encoding import storable
 from callaudit.store.items import items_starting
 from callaudit.store.turns import TurnEntry, all_turns
 

@@ -23,8 +23,8 @@ from callaudit.datasets.bfcl.layout import numbered_id
 from callaudit.datasets.files.restyle import restyle
 from callaudit.datasets.files.splice import Edit
 from callaudit.datasets.registry import format_named
-from callaudit.store.database import storable
 from callaudit.store.datasets import Dataset, file_chunks, file_paths
+from callaudit.store.encoding import storable
 from callaudit.store.items import StoredItem, item_at, items_starting
 from callaudit.store.turns import all_turns
 

@@ -11,8 +11,9 @@ from callaudit.calls.item import Item, ItemKey
 from callaudit.datasets.base import Listed
 from callaudit.datasets.bfcl.moves import moved_ids
 from callaudit.datasets.common.values import plain_id
-from callaudit.store.database import Database, storable
+from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset
+from callaudit.store.encoding import storable
 from callaudit.store.items import PAGE, item_page, items_starting
 from callaudit.store.paging import batches
 from callaudit.store.turns import TurnEntry, all_turns, turns_of_item

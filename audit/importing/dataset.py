@@ -1,7 +1,7 @@
 """Importing a dataset: all or nothing, and the same content only once."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from callaudit.audit.importing.catalog import StoredCatalog
+from callaudit.audit.importing.limits import pack_within_limits, within_limits
 from callaudit.audit.importing.run import RunImported, import_run
 from callaudit.audit.importing.update import UpdateCounts, carry_decisions, carry_runs
 from callaudit.audit.late_turns import carry_late_turns, first_selections
@@ -17,7 +18,7 @@ from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.audit.records import SourceFiles
 from callaudit.audit.speech import is_spoken, keep_clips
-from callaudit.audit.workers import run_jobs
+from callaudit.audit.workers import map_jobs
 from callaudit.calls.errors import AuditError, BadRecordError, StorageError
 from callaudit.calls.frozen import digest
 from callaudit.calls.item import Item
@@ -31,7 +32,7 @@ from callaudit.datasets.files.encoding import named_encoding
 from callaudit.datasets.files.text import encoding_of, plain_name
 from callaudit.datasets.registry import SeveralPaths, format_of
 from callaudit.store.copies import note_copies
-from callaudit.store.database import Database, storable
+from callaudit.store.database import Database
 from callaudit.store.datasets import (
     CHUNK_BYTES,
     Dataset,
@@ -42,18 +43,15 @@ from callaudit.store.datasets import (
     stored_encodings,
 )
 from callaudit.store.decisions import all_decisions
-from callaudit.store.items import ItemPacker, ItemWriter, PackedItem, all_items
+from callaudit.store.encoding import storable
+from callaudit.store.items import ItemWriter, all_items
+from callaudit.store.packing import ItemPacker, PackedItem
 from callaudit.store.plans import plan_of, tiers_frozen
 from callaudit.store.runs import put_predictions
 
 _OWN_RUN = "logged"
 """The run of the predictions that a dataset's own files hold."""
-
-# Past these sizes, time grows faster than the file.
-MOST_TURNS = 2_000
-"""In one item. Each turn is checked against all of its history."""
-MOST_CALLS = 250
-"""In one gold. Judges set each against every call that the model made."""
+_CHUNKS_MEANWHILE = 16
 
 
 @dataclass
@@ -106,7 +104,7 @@ def import_dataset(
     reading = kind.read(paths[0], context)
     path = reading.root if isinstance(kind, SeveralPaths) else paths[0]
     reading.items = with_exported_ids(reading.items, reading.root, context)
-    reading.items = _within_limits(reading.items, context)
+    reading.items = within_limits(reading.items, context)
     stamps = _stamps(reading)
     content = _content(reading, context)
     draft = Dataset(
@@ -152,49 +150,13 @@ def import_dataset(
     return result
 
 
-def _within_limits(items: Iterable[Item], context: ReadContext) -> Iterator[Item]:
-    for item in items:
-        if excess := _excess(item):
-            context.bad_record(excess)
-        else:
-            yield item
-
-
 def _packed_items(
     db: Database, packer: ItemPacker, reading: Reading, context: ReadContext
 ) -> Iterator[PackedItem]:
     # Skipped records and an export's ids must be dealt with one after another.
     if reading.shared is None or context.skip_bad or has_exported_ids(reading.root, reading.files):
         return map(packer.pack, reading.items)
-    return reading.shared(
-        Sharing(
-            partial(_pack_within_limits, packer), lambda work, jobs: run_jobs(db, partial(_map, work), jobs)
-        )
-    )
-
-
-def _map(work: Callable[[Any], Any], _db: Database, batch: list[Any]) -> Iterator[Any]:
-    return map(work, batch)
-
-
-def _pack_within_limits(packer: ItemPacker, item: Item) -> PackedItem:
-    if excess := _excess(item):
-        raise BadRecordError(excess)
-    return packer.pack(item)
-
-
-def _excess(item: Item) -> str | None:
-    problem = _passed_limit(item)
-    return problem and f"{item.source}, item {printable(item.id, 60)}: {problem}"
-
-
-def _passed_limit(item: Item) -> str | None:
-    if (turns := len(item.turns)) > MOST_TURNS:
-        return f"it has {turns:,} turns, and the limit is {MOST_TURNS:,}. Split the conversation."
-    for number, turn in enumerate(item.turns):
-        if (calls := len(turn.gold.calls)) > MOST_CALLS:
-            return f"turn {number} has {calls:,} gold calls, and the limit is {MOST_CALLS}. Split the turn."
-    return None
+    return reading.shared(Sharing(partial(pack_within_limits, packer), partial(map_jobs, db)))
 
 
 def _is_read_anew(project: Project, dataset: Dataset, encodings: dict[str, str], update: bool) -> bool:
@@ -241,8 +203,13 @@ def _fill(
     progress: Progress,
 ) -> Dataset:
     writer = ItemWriter(project.db, dataset.id)
+    chunks = (
+        (storable(file), *chunk) for file in reading.files for chunk in enumerate(_chunks(reading, file))
+    )
     for item in items:
         writer.add_packed(item)
+        if writer.items % 1_000 == 0:  # some now, while the workers have tasks
+            put_files(project.db, dataset.id, itertools.islice(chunks, _CHUNKS_MEANWHILE))
         if item.spoken and not is_spoken(dataset):
             dataset = replace(dataset, questions=(*dataset.questions, FAILURE_MODE))
         if writer.items % 200 == 0:
@@ -250,9 +217,6 @@ def _fill(
     if not writer.items:
         raise AuditError(f"{path} holds no item that could be read, so nothing was imported.")
     writer.flush()
-    chunks = (
-        (storable(file), *chunk) for file in reading.files for chunk in enumerate(_chunks(reading, file))
-    )
     put_files(project.db, dataset.id, chunks)
     return replace(dataset, items=writer.items, turns=writer.turns)
 

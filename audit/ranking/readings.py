@@ -11,7 +11,7 @@ from callaudit.judge.lint.rules import Finding
 from callaudit.store.attachments import READING, attach, attachments_of_kind
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset
-from callaudit.store.items import contexts
+from callaudit.store.packing import contexts
 
 if TYPE_CHECKING:
     from callaudit.judge.lint.turn import LintedTurn

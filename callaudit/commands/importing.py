@@ -126,7 +126,7 @@ def import_dataset(
 
     Example: callaudit import data/BFCL_v4_live_multiple.json
     """
-    expect_reading(map(Path, paths), "audit.importing.dataset", "datasets.bfcl")
+    expect_reading(map(Path, paths), "audit.importing.limits", "datasets.bfcl")
     from callaudit import operations
     from callaudit.audit.project import Project
     from callaudit.datasets.files.encoding import read_as
