@@ -33,19 +33,19 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Value = TypeVar("Value")
 
-TASK_TURNS = 100
+TASK_TURNS = 200
 """The turns in one task: enough to pay for sending it, and few enough that nobody waits long for the last."""
-_TASK_BYTES = 500_000
+_TASK_BYTES = 1_000_000
 """Of source records, so that long ones do not fill the memory while they wait."""
 _FEWEST_TURNS = 5_000
 """Linted or judged. A smaller job is over before a worker has started."""
 _FEWEST_BYTES = 4_000_000
 _MOST_WORKERS = 3
-_TASKS_AHEAD = 8
+_TASKS_AHEAD = 5
 """For each worker: enough to last while this process writes."""
-_MOST_UNREAD = 32
+_MOST_UNREAD = 16
 """Tasks whose results wait for those of an earlier one."""
-_SWITCH_SECONDS = 0.00005
+_SWITCH_SECONDS = 0.0001
 """How soon the pool's thread gets the interpreter. A worker waits that long for each 64 KB of its result."""
 
 
