@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs /proc and two cores"
 )
 
-TURNS = 330
+TURNS = 650
 SMALL_JOBS_COUNT = "from callaudit.audit import workers\nworkers._FEWEST_TURNS = workers._FEWEST_BYTES = 1\n"
 # The jobs here are short, so the program waits for its worker, and for each task that it sends.
 COMMANDS = f"""
@@ -145,7 +145,7 @@ def test_several_cores_print_and_store_what_one_does(files, tmp_path):
 
 
 def bfcl_files(folder):
-    """One id is repeated, one question has no answer, and the results come backwards with a score file."""
+    """An id is repeated, an answer and a tool doc are absent, and the results come backwards with scores."""
     ids = [f"simple_python_{n}" for n in range(TURNS)]
     ids[200] = ids[3]
     tool = {"name": "wait", "parameters": {"type": "dict", "properties": {"days": {"type": "integer"}}}}
@@ -159,7 +159,17 @@ def bfcl_files(folder):
         {"accuracy": 0.9, "correct_count": TURNS - 1, "total_count": TURNS},
         {"id": ids[7], "valid": False},
     ]
+    said = [[{"role": "user", "content": "Wait."}]] * 2
+    dialogues = [
+        {"id": f"multi_turn_base_{n}", "question": said, "involved_classes": [name]}
+        for n, name in enumerate(["Clock", "Undocumented"])
+    ]
     for name, lines in {
+        "data/BFCL_v4_multi_turn_base.json": dialogues,
+        "data/possible_answer/BFCL_v4_multi_turn_base.json": [
+            {"id": one["id"], "ground_truth": [["wait(1)"], []]} for one in dialogues
+        ],
+        "data/multi_turn_func_doc/clock.json": [tool],
         "data/BFCL_v4_simple_python.json": questions,
         "data/possible_answer/BFCL_v4_simple_python.json": answers,
         "run/BFCL_v4_simple_python_result.json": results[::-1],
@@ -181,6 +191,7 @@ def test_several_cores_import_what_one_does(tmp_path):
     assert done.stdout == "".join(alone(*step).out for step in steps)
     assert "the id of an earlier item" in done.stdout
     assert "has no answer for 1 question" in done.stdout
+    assert "found no tool docs for Undocumented," in done.stdout
     tables = ("tool", "item", "turn", "turntext", "prediction")
     assert stored(shared.db, tables) == stored(alone.db, tables)
 
@@ -189,14 +200,14 @@ def test_the_first_bad_record_is_reported_though_the_reader_is_ahead(tmp_path):
     data, _ = bfcl_files(tmp_path)
     questions = Path(data, "BFCL_v4_simple_python.json")
     lines = questions.read_text().splitlines()
-    lines[149] = json.dumps(json.loads(lines[149]) | {"function": 5})
-    lines[159] = "not JSON"
+    lines[249] = json.dumps(json.loads(lines[249]) | {"function": 5})
+    lines[259] = "not JSON"
     questions.write_text("\n".join(lines))
     commands = json.dumps([["import", data, "--db", str(tmp_path / "audit.db")]])
     done = subprocess.run([sys.executable, "-c", COMMANDS, commands], capture_output=True, text=True)
     assert done.stderr.split()[:2] == ["shared", "failed"]
-    assert 'line 150 (simple_python_149): "function" must be a list' in done.stderr
-    assert "line 160" not in done.stderr
+    assert 'line 250 (simple_python_249): "function" must be a list' in done.stderr
+    assert "line 260" not in done.stderr
     assert stored(tmp_path / "audit.db", ["item"]) == {"item": []}
 
 
@@ -213,5 +224,5 @@ assert callaudit.cli.run(["pack", "--for", "a", "--db", "api.db"]) == 0
 """
     )
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.stdout.split()[:4], done.stderr) == (["started", "282", "True", "Packed"], "")
+    assert (done.stdout.split()[:4], done.stderr) == (["started", "556", "True", "Packed"], "")
     assert done.stdout.count("started") == 1
