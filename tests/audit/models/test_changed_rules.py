@@ -30,8 +30,8 @@ CHANGES = {
         '    if given - expected == 1:\n        return tolerated("near")\n    fractional = '
     ),
     ("anchored", "    members = "): '    if "Old" in predicted:\n        return wrong("old")\n    members = ',
-    ("lint", "    yield from check_results(turn)\n"): (
-        '    if "=7" in str(turn.gold):\n        yield RuleHit("placeholder", "seven")\n'
+    ("lint", "    yield list(check_results(turn))\n"): (
+        '    if "=7" in str(turn.gold):\n        yield [RuleHit("placeholder", "seven")]\n'
     ),
 }
 RUN_COMMANDS = """
