@@ -63,7 +63,7 @@ class Option(Frozen):
 
     def _exact(self) -> Any:
         if self.fields is not None:
-            return {"fields": {key: field._exact for key, field in self.fields.items()}}
+            return {"fields": {key: field._exact() for key, field in self.fields.items()}}
         if self.elements is not None:
             return {"elements": [element._exact() for element in self.elements]}
         if self.loose is not None:
@@ -126,7 +126,6 @@ class Accepted(Frozen):
         present = self.present
         return present[0].example() if present else None
 
-    @cached_property
     def _exact(self) -> Any:
         options = [option._exact() for option in self.options]
         return {"malformed": options} if self.malformed else options
@@ -213,7 +212,7 @@ class Gold(Frozen):
     def version(self) -> str:
         """A hash that changes with any edit, even `5` to `5.0`. See also `calls.meaning`."""
         calls = [
-            [call.name, {name: accepted._exact for name, accepted in call.arguments.items()}, call.after]
+            [call.name, {name: accepted._exact() for name, accepted in call.arguments.items()}, call.after]
             for call in self.calls
         ]
         return content_digest([self.kind, calls, self.acts, self.clarifications])

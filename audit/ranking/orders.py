@@ -48,10 +48,10 @@ def opening_turn(project: Project, dataset: Dataset) -> int | None:
     """The first turn of the `balanced` order, where ranking is due and can go on while that turn is read."""
     if _ranking_work(project, dataset) > _MOST_WHILE_READING or _has_tiers(project, dataset):
         return None
-    return _opening_turn(project, dataset)
+    return _first_draw(project, dataset)
 
 
-def _opening_turn(project: Project, dataset: Dataset) -> int | None:
+def _first_draw(project: Project, dataset: Dataset) -> int | None:
     if dataset.turns < _FEWEST_TO_WAIT_FOR or plan_of(project.db, dataset.id):
         return None
     return first_of_any_tier(dataset.turns, 0)
@@ -129,7 +129,7 @@ def _sampled_orders(project: Project, dataset: Dataset, scores: Sequence[float])
     seed = plan.seed if plan else 0
     design = two_tier_order(scores, seed)
     balanced = list(_by_dialogue(project, dataset) or design.order)
-    if (opening := _opening_turn(project, dataset)) is not None:  # it is the first or the second already
+    if (opening := _first_draw(project, dataset)) is not None:  # it is the first or the second already
         balanced.insert(0, balanced.pop(balanced.index(opening)))
     return {
         "tier": list(design.tiers),

@@ -39,7 +39,7 @@ from callaudit.datasets.bfcl.records import (
 )
 from callaudit.datasets.bfcl.tools import BfclToolReader
 from callaudit.datasets.common.sources import warn_of_unused
-from callaudit.datasets.files.records import Record, RecordText, read_objects
+from callaudit.datasets.files.records import Record, read_objects
 from callaudit.datasets.files.text import head
 
 GOLD_FORM = "gold_form"
@@ -111,8 +111,8 @@ class _Question(NamedTuple):
     builder: "_BfclItemBuilder"
     id: str
     occurrence: int
-    record: RecordText
-    answer: RecordText | None
+    record: Record
+    answer: Record | None
     backends: _BackendTools
 
     @property

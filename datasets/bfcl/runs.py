@@ -20,7 +20,7 @@ from callaudit.datasets.bfcl.read import listed_ids, record_id, without_agentic
 from callaudit.datasets.bfcl.records import is_multi_turn
 from callaudit.datasets.common.ids import check_surplus
 from callaudit.datasets.common.values import as_text, objects_in
-from callaudit.datasets.files.records import RecordText, read_objects
+from callaudit.datasets.files.records import Record, read_objects
 
 MEASURES = ("input_token_count", "output_token_count", "latency")
 _NOT_REACHED = "The run stopped before this turn."
@@ -97,7 +97,7 @@ class _LoggedTurn(NamedTuple):
 class _Result(NamedTuple):
     """A result line, with the item that it answers."""
 
-    record: RecordText
+    record: Record
     key: ItemKey
     turn: int | None
     verdict: Verdict | None

@@ -62,22 +62,12 @@ class Record(NamedTuple):
     def span(self, source: str) -> Span:
         return Span(path=source, start=self.start, end=self.end)
 
-    def unparsed(self) -> "RecordText":
-        return RecordText._make(self[1:])
+    def unparsed(self) -> "Record":
+        """Without its value, to wait for its turn. Parsing again is quicker than keeping or pickling that."""
+        return Record(None, *self[1:])
 
-
-class RecordText(NamedTuple):
-    """A record that waits for its turn. Parsing it again is quicker than keeping or pickling its value."""
-
-    text: str
-    path: Path
-    line: int
-    start: int
-    end: int
-    position: int
-
-    def parsed(self) -> Record:
-        return Record(load_json(self.text), *self)
+    def parsed(self) -> "Record":
+        return Record(load_json(self.text), *self[1:])
 
 
 def read_records(path: Path, context: ReadContext) -> Iterator[Record]:

@@ -105,7 +105,7 @@ def _joined(
         )
     for name, prediction in trials:
         if name in regraded and prediction.ruling:
-            reward = prediction.ruling.replace(extra={OTHER_GOLD: True})
+            reward = prediction.ruling.replace(extra=prediction.ruling.extra | {OTHER_GOLD: True})
             yield Output(keys[name], 0, prediction.replace(ruling=reward))
         elif name in keys:
             yield Output(keys[name], 0, prediction)

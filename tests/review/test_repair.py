@@ -7,10 +7,8 @@ import sys
 import pytest
 from command_line import CommandLine, write_lines
 from repair_project import (
-    AS_THE_GOLD,
     ITEMS,
     NO_PETS,
-    RIGHT,
     audited,
     book,
     cause_at,
@@ -36,17 +34,6 @@ from callaudit.review.session import ReviewSession
 from callaudit.sample import load_sample
 
 ANY_PETS = {"$any_of": ["any"], "$optional": True}
-
-
-@pytest.fixture
-def source(cli, tmp_path):
-    return fill(cli, tmp_path, a=RIGHT, b=RIGHT, c=AS_THE_GOLD)
-
-
-@pytest.fixture
-def session(source, db):
-    with Project(db) as project:
-        yield ReviewSession(project, project.dataset(), "mei", "repairer")
 
 
 def passes(cli, run):

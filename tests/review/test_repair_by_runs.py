@@ -3,8 +3,6 @@
 import pytest
 from command_line import write_lines
 from repair_project import (
-    AS_THE_GOLD,
-    RIGHT,
     audited,
     book,
     causes,
@@ -22,17 +20,6 @@ from callaudit.judge.lint.turn import LintedTurn
 from callaudit.review.actions import Repair
 from callaudit.review.repair.run_values import may_be_right
 from callaudit.review.session import ReviewSession
-
-
-@pytest.fixture
-def source(cli, tmp_path):
-    return fill(cli, tmp_path, a=RIGHT, b=RIGHT, c=AS_THE_GOLD)
-
-
-@pytest.fixture
-def session(source, db):
-    with Project(db) as project:
-        yield ReviewSession(project, project.dataset(), "mei", "repairer")
 
 
 def test_runs_that_agree_against_the_gold_offer_their_answer(session, cli):

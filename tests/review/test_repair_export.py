@@ -2,11 +2,9 @@
 
 import json
 
-import pytest
 from command_line import CommandLine
 from loopback_llm import LoopbackLLM, call, say
 from repair_project import (
-    AS_THE_GOLD,
     ITEMS,
     RIGHT,
     TWO_COLOURS,
@@ -16,11 +14,6 @@ from repair_project import (
     fill,
 )
 from small_project import label
-
-
-@pytest.fixture
-def source(cli, tmp_path):
-    return fill(cli, tmp_path, a=RIGHT, b=RIGHT, c=AS_THE_GOLD)
 
 
 def test_the_export_describes_each_cause_and_the_report_has_flags_and_notes(source, cli, tmp_path):
