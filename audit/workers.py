@@ -45,8 +45,10 @@ _TASKS_AHEAD = 5
 """For each worker: enough to last while this process writes."""
 _MOST_UNREAD = 16
 """Tasks whose results wait for those of an earlier one."""
-_SWITCH_SECONDS = 0.0001
-"""How soon the pool's thread gets the interpreter. A worker waits that long for each 64 KB of its result."""
+_SWITCH_SECONDS = 0.0005
+"""How soon the pool's threads get the interpreter, to pass on a task or a result."""
+_PIPE_BYTES = 1 << 20
+"""The most that Linux allows by default."""
 
 
 class _Pool:
@@ -69,6 +71,7 @@ class _Pool:
         try:
             with _settings_for_workers():  # this starts a helper process, and then unblocks Ctrl-C
                 self._executor = ProcessPoolExecutor(self._size, get_context("spawn"), _prepare_worker)
+            _enlarge_pipes(self._executor)
             with _settings_for_workers():
                 self._starting = [self._executor.submit(_load, modules) for _ in range(self._size)]
         except (OSError, NotImplementedError):  # out of processes, or a system without semaphores
@@ -90,6 +93,19 @@ class _Pool:
         sys.setswitchinterval(self._usual_switch)
         if self._executor is not None:
             self._executor.shutdown(cancel_futures=True)
+
+
+def _enlarge_pipes(executor: Any) -> None:
+    """Let a whole task or result fit in the pool's pipes, or a worker waits for this process at every 64 KB.
+
+    The pool has no setting for this, and only Linux allows it.
+    """
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(AttributeError, OSError):
+            for queue in (executor._call_queue, executor._result_queue):
+                fcntl.fcntl(queue._reader, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)

@@ -1,6 +1,7 @@
 """Items, which are conversations, and the turns in them that people review."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -102,6 +103,19 @@ class Item(Frozen):
 
     def tool(self, number: int, name: str) -> Tool | None:
         return next((tool for tool in self.turns[number].tools if tool.name == name), None)
+
+
+class Outline(NamedTuple):
+    """All that is needed of an item to read a model's answers to it. It is far quicker to load."""
+
+    turns: Sequence[Sequence[Tool]]
+    """The tools of each."""
+    tags: Mapping[str, str]
+    extra: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, item: Item) -> "Outline":
+        return cls([turn.tools for turn in item.turns], item.tags, item.extra)
 
 
 class Conventions(Frozen):

@@ -69,7 +69,7 @@ class Sharing(Generic[Made, Kept]):
     map: Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]
     """Like the built-in, but it may read ahead and call the function twice. The function and the jobs must be
     fit to pickle, and each job has a `size` in bytes. For a run it has a `key` too, and the function gets
-    that item, without its golds, after the job."""
+    that item's outline after the job."""
 
 
 @dataclass

@@ -9,8 +9,8 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from callaudit.calls.frozen import dump_json, load_json
-from callaudit.calls.gold import Accepted, Gold
-from callaudit.calls.item import Item
+from callaudit.calls.gold import Accepted
+from callaudit.calls.item import Item, Outline
 from callaudit.calls.tool import Tool
 from callaudit.store.database import Database
 from callaudit.store.datasets import keep_alive
@@ -168,11 +168,14 @@ def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iter
             yield from _decoded(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": page}))
 
 
-def items_without_golds(db: Database, dataset_id: int, firsts: Sequence[int]) -> list[StoredItem]:
-    """The same for a page of items, with every gold unknown. That is quicker, and enough to read a run."""
-    return _decoded(
-        db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts}), golds=False
-    )
+def outlines_starting(db: Database, dataset_id: int, firsts: Sequence[int]) -> dict[int, Outline]:
+    """The outlines of a page of items, by first position."""
+    rows = db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts})
+    found = {}
+    for (position, _, data), tools in zip(rows, _offered(db, rows), strict=True):
+        fields = load_json(unpacked(data))
+        found[position] = Outline(tools, fields.get("tags", {}), fields.get("extra", {}))
+    return found
 
 
 def items_offering(db: Database, dataset_id: int, tool: Tool) -> Iterator[StoredItem]:
@@ -181,25 +184,27 @@ def items_offering(db: Database, dataset_id: int, tool: Tool) -> Iterator[Stored
     return items_starting(db, dataset_id, (first for (first,) in scan_turns(db, query, ItemRow, dataset_id)))
 
 
-def _decoded(db: Database, dataset_id: int, rows: Sequence[Any], *, golds: bool = True) -> list[StoredItem]:
+def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredItem]:
     """The items of these rows, each turn with its tools."""
-    offered = [load_json(row.tools) for row in rows]
-    tools = _tools_by_version(
-        db, {version for turns in offered for versions in turns for version in versions}
-    )
-    kept = _item_caches.get(db) if golds else None
-    unknown = Gold(kind="unknown")
+    kept = _item_caches.get(db)
     page = []
-    for (position, _, data), turns in zip(rows, offered, strict=True):
+    for (position, _, data), offered in zip(rows, _offered(db, rows), strict=True):
         body = unpacked(data)
         fields = load_json(body)
-        for turn, versions in zip(fields["turns"], turns, strict=True):
-            turn["tools"] = [tools[version] for version in versions]
-            turn["gold"] = _with_shared_arguments(turn["gold"]) if golds else unknown
+        for turn, tools in zip(fields["turns"], offered, strict=True):
+            turn["tools"], turn["gold"] = tools, _with_shared_arguments(turn["gold"])
         page.append(StoredItem(position, Item.model_validate(fields)))
         if kept is not None:
             kept.offer(dataset_id, page[-1], len(body))
     return page
+
+
+def _offered(db: Database, rows: Sequence[Any]) -> list[list[tuple[Tool, ...]]]:
+    """For each of these rows, each turn's tools."""
+    listed = [load_json(tools) for _, tools, _ in rows]
+    wanted = {version for turns in listed for versions in turns for version in versions}
+    tool = _tools_by_version(db, wanted).__getitem__
+    return [[tuple(map(tool, versions)) for versions in turns] for turns in listed]
 
 
 def _with_shared_arguments(gold: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ for command in json.loads(sys.argv[1]):
     assert run(command) == 0
 """
 TASKS = """
-import multiprocessing, os, sys, time
+import fcntl, multiprocessing, os, sys, time
 from concurrent.futures import wait
 from callaudit.audit import workers
 from callaudit.store.database import Database
@@ -60,6 +60,10 @@ if __name__ == "__main__":
         if sys.argv[1] == "tasks":
             for task in ("works", "raises", "dies", "after"):
                 print(workers.run_tasks(Database("unused.db"), work, [task, "the last"])[task])
+        elif sys.argv[1] == "pipes":
+            pool = workers._pool.get()._executor
+            for queue in (pool._call_queue, pool._result_queue):
+                print(fcntl.fcntl(queue._writer, fcntl.F_GETPIPE_SZ))
         else:
             try:
                 print(flush=True)
@@ -92,6 +96,11 @@ def running_in_session(leader):
 def test_a_task_that_fails_in_a_worker_is_done_here(tmp_path):
     out, err = start(tmp_path, "tasks").communicate(timeout=60)
     assert (out.split(), err) == (["worker", "here", "here", "here"], "")
+
+
+def test_a_whole_task_fits_in_the_pipes_of_this_pythons_pool(tmp_path):
+    out, err = start(tmp_path, "pipes").communicate(timeout=60)
+    assert (out.split(), err) == (["1048576", "1048576"], "")
 
 
 @pytest.mark.parametrize(("moment", "stop"), [("starting", "ctrl-c"), ("ready", "kill")])

@@ -21,9 +21,13 @@ from callaudit.calls.text import counted
 from callaudit.judge.base import Headline, Tally
 from callaudit.store.datasets import Dataset
 from callaudit.store.outcomes import count_reviewed
+from callaudit.store.paging import SPAN
 from callaudit.store.ranks import tiers_between
 from callaudit.store.runs import Run
 from callaudit.store.turns import positions_of, turn_pages
+
+_PAGE_VERDICTS = 20_000
+"""Of all runs together. The workers wait between two pages."""
 
 
 def score(
@@ -73,7 +77,8 @@ def score(
     proposed = reviews.proposed_golds()
     left_out: set[int] = set()
 
-    for page in turn_pages(project.db, dataset.id) if runs else ():
+    page_turns = max(SPAN, _PAGE_VERDICTS // max(sum(map(len, scorings)), 1))
+    for page in turn_pages(project.db, dataset.id, page_turns) if runs else ():
         span = positions_of(page)
         progress("Scoring", span.start, dataset.turns)
         tiers = tiers_between(project.db, dataset.id, span) if estimates.started else {}

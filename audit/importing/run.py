@@ -16,7 +16,7 @@ from callaudit.audit.project import Progress, Project, checked_name, no_progress
 from callaudit.audit.workers import run_jobs
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
-from callaudit.calls.item import Item, ItemKey
+from callaudit.calls.item import ItemKey, Outline
 from callaudit.calls.item_edits import ItemEdit, with_edits
 from callaudit.calls.prediction import MOST_TRIALS, Prediction
 from callaudit.calls.text import counted
@@ -27,7 +27,7 @@ from callaudit.datasets.registry import detect_run, format_named
 from callaudit.store import edited_predictions, runs
 from callaudit.store.database import Database
 from callaudit.store.datasets import Dataset, retired_editions
-from callaudit.store.items import items_without_golds
+from callaudit.store.items import items_starting, outlines_starting
 from callaudit.store.plans import name_planned_run
 from callaudit.store.runs import Run, predictions
 from callaudit.store.set_aside import reinstate
@@ -155,7 +155,7 @@ def _map_with_items(
     db: Database,
     dataset_id: int,
     catalog: StoredCatalog,
-    work: Callable[[Any, Item], Any],
+    work: Callable[[Any, Outline], Any],
     jobs: Iterable[Any],
 ) -> Iterator[Any]:
     firsts = ((job, catalog.positions(job.key).start) for job in jobs)
@@ -164,10 +164,13 @@ def _map_with_items(
 
 
 def _work_on_items(
-    dataset_id: int, work: Callable[[Any, Item], Any], db: Database, batch: list[_JobOnItem]
+    dataset_id: int, work: Callable[[Any, Outline], Any], db: Database, batch: list[_JobOnItem]
 ) -> Iterator[Any]:
-    items = dict(items_without_golds(db, dataset_id, [one.first for one in batch]))
-    return (work(one.job, with_edits(items[one.first], one.edits)) for one in batch)
+    outlines = outlines_starting(db, dataset_id, [one.first for one in batch])
+    edits = {one.first: one.edits for one in batch if one.edits}
+    for first, item in items_starting(db, dataset_id, edits):
+        outlines[first] = Outline.of(with_edits(item, edits[first]))
+    return (work(one.job, outlines[one.first]) for one in batch)
 
 
 def _with_positions(

@@ -4,11 +4,12 @@ A stored verdict names the rules that made it. One that an LLM had a part in is 
 from the LLM's answers that it holds, with no request.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
+from itertools import tee
 from typing import NamedTuple
 
 from callaudit.audit.audited import NO_EDITS, SettledEdits
@@ -28,6 +29,7 @@ from callaudit.judge.version import rules_version
 from callaudit.store.datasets import Dataset
 from callaudit.store.edited_predictions import prediction_versions, predictions
 from callaudit.store.items import StoredItem
+from callaudit.store.paging import batches
 from callaudit.store.runs import Run
 from callaudit.store.turns import TurnEntry, by_item, positions_of, turn_pages
 from callaudit.store.verdicts import RULES, NewVerdict, StoredVerdict, put_verdicts, stored_verdicts
@@ -37,8 +39,8 @@ ByTurn = dict[int, Verdict]
 
 _ORIGINAL = "original"
 """In a stored verdict's `extra`: the one that the LLM had a part in. Later rules may need all its answers."""
-_STORED_AT_ONCE = 2_000
-"""Fewer than a page holds, so that the workers have tasks while they are written."""
+_ITEMS_AT_ONCE = 2_000
+"""Looked up or stored. Fewer than a page holds, so that the workers have tasks meanwhile."""
 
 
 class JudgedItem(NamedTuple):
@@ -56,6 +58,8 @@ class _Inputs(NamedTuple):
     golds: Sequence[str]
     """On an edited turn, of the history and tools too."""
     answers: Mapping[int, str]
+    turns: Sequence[TurnEntry] = ()
+    """Where they were read from the index."""
 
     def slot(self, number: int | None, together: bool) -> tuple[int, str, str]:
         """The position, gold version and answers' version of a verdict on one turn, or on the whole item."""
@@ -125,7 +129,7 @@ class Verdicts:
         if not inputs.answers:
             return {}
         by_rules = self._current(inputs, self._stored(RULES, entry.positions))
-        if not _complete(inputs, by_rules):
+        if by_rules is None:
             by_rules = rule_safely(self.choice.rules, replace(case, earlier={}))
         found = self._by_model(inputs, self._stored(self.choice.variant or None, entry.positions))
         if not found.outdated:
@@ -158,50 +162,48 @@ class Verdicts:
 
     def stream(self, page: Sequence[TurnEntry], corrected: Mapping[int, Gold]) -> Iterator[JudgedItem]:
         """The same, each as soon as it is judged. The last verdicts are stored when all have been taken."""
-        positions = positions_of(page)
-        answers = self._answer_versions(positions)
-        items = {turns[0].position: turns for turns in by_item(page)}
-        inputs = [self._inputs_of_turns(turns, corrected, answers) for turns in items.values()]
-        judged: Iterable[tuple[int, ByTurn]] = self._by_rules(inputs, positions, corrected)
-        if by_model := self._stored(self.choice.variant or None, positions):
-            by_rules = dict(judged)
-            judged = (by_rules | self._with_model(inputs, by_model, by_rules, corrected)).items()
-        return (JudgedItem(items[first], verdicts) for first, verdicts in judged)
+        if by_model := self._stored(self.choice.variant or None, positions_of(page)):
+            return self._with_model(list(self._by_rules(page, corrected)), by_model, corrected)
+        return (JudgedItem(inputs.turns, verdicts) for inputs, verdicts in self._by_rules(page, corrected))
 
     def _by_rules(
-        self, items: Sequence[_Inputs], positions: range, corrected: Mapping[int, Gold]
-    ) -> Iterator[tuple[int, ByTurn]]:
-        stored = self._stored(RULES, positions)
-        current = [self._current(inputs, stored) for inputs in items]
-        lacking = {
-            one.first: one for one, held in zip(items, current, strict=True) if not _complete(one, held)
-        }
-        # The pages to come are likely to lack as many as this one.
-        expect_job((self.dataset.turns - positions.start) * len(lacking) // len(items), "audit.judging.rules")
-        fresh = self._rules.apply(
-            self._db, (one.to_judge(corrected, self._edits, {}) for one in lacking.values())
-        )
+        self, page: Sequence[TurnEntry], corrected: Mapping[int, Gold]
+    ) -> Iterator[tuple[_Inputs, ByTurn]]:
+        parts = batches(list(by_item(page)), _ITEMS_AT_ONCE)
+        held, ahead = tee(one for part in parts for one in self._held(part, corrected))
+        lacking = (inputs.to_judge(corrected, self._edits, {}) for inputs, found in ahead if found is None)
+        fresh = self._rules.apply(self._db, lacking)
         rows: list[NewVerdict] = []
-        for inputs, verdicts in zip(items, current, strict=True):
-            if inputs.first in lacking:
+        for inputs, verdicts in held:
+            if verdicts is None:
                 verdicts = next(fresh)
                 rows += self._new_rows(inputs, verdicts)
-            if len(rows) >= _STORED_AT_ONCE:
+            if len(rows) >= _ITEMS_AT_ONCE:
                 self._put(RULES, rows)
                 rows = []
-            yield inputs.first, verdicts
+            yield inputs, verdicts
         self._put(RULES, rows)
 
+    def _held(
+        self, items: Sequence[Sequence[TurnEntry]], corrected: Mapping[int, Gold]
+    ) -> list[tuple[_Inputs, ByTurn | None]]:
+        """Each item with the stored verdicts of the rules, or with None if any is missing or out of date."""
+        positions = range(items[0][0].position, items[-1][-1].position + 1)
+        answers, stored = self._answer_versions(positions), self._stored(RULES, positions)
+        inputs = [self._inputs_of_turns(turns, corrected, answers) for turns in items]
+        held = [self._current(one, stored) for one in inputs]
+        # The items to come are likely to lack as many as these.
+        to_judge = (self.dataset.turns - positions.start) * held.count(None) // len(items)
+        expect_job(to_judge, "audit.judging.rules")
+        return list(zip(inputs, held, strict=True))
+
     def _with_model(
-        self,
-        items: Sequence[_Inputs],
-        stored: Stored,
-        by_rules: Mapping[int, ByTurn],
-        corrected: Mapping[int, Gold],
-    ) -> dict[int, ByTurn]:
-        found = {inputs.first: self._by_model(inputs, stored) for inputs in items}
-        judged = {first: by_rules[first] | one.verdicts for first, one in found.items() if one.verdicts}
-        outdated = [inputs for inputs in items if found[inputs.first].outdated]
+        self, items: Sequence[tuple[_Inputs, ByTurn]], stored: Stored, corrected: Mapping[int, Gold]
+    ) -> Iterator[JudgedItem]:
+        by_rules = {inputs.first: verdicts for inputs, verdicts in items}
+        found = {inputs.first: self._by_model(inputs, stored) for inputs, _ in items}
+        judged = {first: by_rules[first] | one.verdicts for first, one in found.items()}
+        outdated = [inputs for inputs, _ in items if found[inputs.first].outdated]
         earlier = {inputs.first: found[inputs.first].originals for inputs in outdated}
         wanted = (inputs.to_judge(corrected, self._edits, earlier[inputs.first]) for inputs in outdated)
         rows = []
@@ -215,7 +217,7 @@ class Verdicts:
             }
             rows += self._new_rows(inputs, kept)
         self._put(self.choice.variant, rows)
-        return judged
+        return (JudgedItem(inputs.turns, judged[inputs.first]) for inputs, _ in items)
 
     def _put(self, variant: str, rows: Sequence[NewVerdict]) -> None:
         with suppress(StorageError):  # a read-only project can still be scored
@@ -238,7 +240,7 @@ class Verdicts:
     ) -> _Inputs:
         golds = [corrected[t.position].version if t.position in corrected else t.gold_version for t in turns]
         by_number = {turn.number: answers[turn.position] for turn in turns if turn.position in answers}
-        return _Inputs(turns[0].position, self._in_context(turns[0].position, golds), by_number)
+        return _Inputs(turns[0].position, self._in_context(turns[0].position, golds), by_number, turns)
 
     def _inputs(self, entry: StoredItem, golds: Sequence[Gold], answers: Mapping[int, str]) -> _Inputs:
         by_number = {position - entry.first: version for position, version in answers.items()}
@@ -265,14 +267,16 @@ class Verdicts:
                 current = rules == version or rules == inputs.with_other_turns(version)
                 yield number or 0, row.body, current
 
-    def _current(self, inputs: _Inputs, stored: Stored) -> ByTurn:
+    def _current(self, inputs: _Inputs, stored: Stored) -> ByTurn | None:
+        """The stored verdicts that still hold, if they cover all the item's answers."""
         current: ByTurn = {}
         for number, body, is_current in self._rows(inputs, stored):
             if is_current:
                 current[number] = _shared_verdict(body)
                 if len(current) == len(inputs.answers):
                     break
-        return current
+        is_complete = len(current) == len(inputs.answers) or (0 in current and current[0].whole_item)
+        return current if is_complete else None
 
     def _by_model(self, inputs: _Inputs, stored: Stored) -> _ModelVerdicts:
         verdicts, originals, outdated = {}, {}, False
@@ -313,10 +317,6 @@ def _with_original(verdict: Verdict, original: Verdict) -> Verdict:
     if verdict == original:
         return verdict
     return verdict.replace(extra=verdict.extra | {_ORIGINAL: original.to_json()})
-
-
-def _complete(inputs: _Inputs, current: Mapping[int, Verdict]) -> bool:
-    return len(current) == len(inputs.answers) or (0 in current and current[0].whole_item)
 
 
 def verdict_on(verdicts: Mapping[int, Verdict], number: int) -> Verdict | None:

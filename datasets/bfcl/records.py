@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from callaudit.calls.errors import choices
 from callaudit.calls.gold import Accepted, Gold, GoldCall, Option
-from callaudit.calls.item import Item, Message, Role
+from callaudit.calls.item import Item, Message, Outline, Role
 from callaudit.calls.official.bfcl_checker import first_type, has_patterns
 from callaudit.calls.official.bfcl_gold import (
     alternatives,
@@ -282,7 +282,7 @@ def _text(content: Any) -> str:
     return "" if content is None else as_text(content)
 
 
-def is_multi_turn(item: Item) -> bool:
+def is_multi_turn(item: Item | Outline) -> bool:
     return "involved_classes" in item.extra or len(item.turns) > 1
 
 

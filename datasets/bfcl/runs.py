@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
 from callaudit.calls.errors import AuditError, choices
-from callaudit.calls.item import Item, ItemKey
+from callaudit.calls.item import Item, ItemKey, Outline
 from callaudit.calls.parsing import read_output, read_steps
 from callaudit.calls.prediction import Prediction, Shape, Step, verdict_only
 from callaudit.calls.text import counted, printable
@@ -108,7 +108,7 @@ class _Result(NamedTuple):
 
 
 def _outputs(
-    style: RunStyle, finish: Callable[[Output], Kept], result: _Result, item: Item
+    style: RunStyle, finish: Callable[[Output], Kept], result: _Result, item: Outline
 ) -> tuple[list[Kept], str | None, str | None]:
     """One result's outputs, with the releases of BFCL that it and its item are from."""
     read = _predictions(result.record.parsed().value, item, result.turn, style)
@@ -119,12 +119,12 @@ def _outputs(
     return outputs, file_parts(result.record.path)[0], item.tags.get("release")
 
 
-def _on_item(verdict: Verdict, item: Item) -> Verdict:
+def _on_item(verdict: Verdict, item: Outline) -> Verdict:
     return verdict.replace(whole_item=True) if is_multi_turn(item) else verdict
 
 
 def _predictions(
-    line: dict[str, Any], item: Item, turn: int | None, style: RunStyle
+    line: dict[str, Any], item: Outline, turn: int | None, style: RunStyle
 ) -> dict[int, Prediction]:
     """One result line as predictions, by turn. `turn` is given when the line's id names a turn."""
     if turn is None and is_multi_turn(item):
@@ -150,8 +150,8 @@ def _is_by_turn(result: Any) -> bool:
     return isinstance(result, list) and bool(result) and all(isinstance(turn, list) for turn in result)
 
 
-def _single_turn(line: dict[str, Any], item: Item, number: int) -> _Detailed:
-    result, tools = line["result"], item.turns[number].tools
+def _single_turn(line: dict[str, Any], item: Outline, number: int) -> _Detailed:
+    result, tools = line["result"], item.turns[number]
     syntax = item.tags.get("syntax", "python")
     if not _is_by_turn(result):
         return read_output(result, syntax, tools), _details(line, None)
@@ -168,19 +168,19 @@ def _single_turn(line: dict[str, Any], item: Item, number: int) -> _Detailed:
     return stepped.replace(raw=raw), _details(line, None, result=result)
 
 
-def _multi_turn(line: dict[str, Any], item: Item) -> Iterator[_Detailed]:
+def _multi_turn(line: dict[str, Any], item: Outline) -> Iterator[_Detailed]:
     result = line["result"]
     if not isinstance(result, list):
         failed = Prediction(outcome="failed", text=as_text(result), raw=result, extra={"result_turns": None})
         yield from [(failed, {})] * len(item.turns)
         return
     logged = _logged_turns(line)
-    for number, turn in enumerate(item.turns):
+    for number, tools in enumerate(item.turns):
         if number >= len(result):
             yield Prediction(outcome="failed", text=_NOT_REACHED, extra={"result_turns": len(result)}), {}
             continue
         outputs = result[number]
-        read = read_steps(outputs if isinstance(outputs, list) else [outputs], tools=turn.tools)
+        read = read_steps(outputs if isinstance(outputs, list) else [outputs], tools=tools)
         read = _with_log(read.replace(raw=outputs), logged[number] if number < len(logged) else None)
         surplus = {"later_turns": result[number + 1 :]} if len(result) > len(item.turns) == number + 1 else {}
         yield read, _details(line, number, result_turns=len(result), **surplus)
@@ -356,7 +356,7 @@ class _BfclRunReader(Generic[Kept]):
             if target := self._target(item_id, scores.path):
                 listed, turn = target
                 verdict = scores.verdict(listed.key.item, passes_implied=passes_implied)
-                verdict = verdict and _on_item(verdict, items.get(listed.key))
+                verdict = verdict and _on_item(verdict, Outline.of(items.get(listed.key)))
                 yield Output(listed.key, turn or 0, verdict_only(verdict))
 
     def warnings(self, path: Path) -> Iterator[str]:
@@ -429,8 +429,8 @@ class _ItemLookup:
         self._walks: dict[str, Iterator[Item]] = {}
         self._passed: dict[ItemKey, Item] = {}
 
-    def map(self, work: Callable[[_Result, Item], Kept], results: Iterable[_Result]) -> Iterator[Kept]:
-        return (work(result, self.get(result.key)) for result in results)
+    def map(self, work: Callable[[_Result, Outline], Kept], results: Iterable[_Result]) -> Iterator[Kept]:
+        return (work(result, Outline.of(self.get(result.key))) for result in results)
 
     def get(self, key: ItemKey) -> Item:
         if key in self._passed:
