@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from callaudit.calls.frozen import digest
 from callaudit.calls.gold import Gold, GoldKind
 from callaudit.calls.item import Conventions, Item, ItemKey
 from callaudit.calls.prediction import Prediction
@@ -108,7 +109,7 @@ class Judge:
 
     @property
     def version(self) -> str:
-        return f"{rules_version()}+{self.aids}"
+        return f"{rules_version()}+{digest(self.aids)}"
 
     def rule(self, case: Case) -> dict[int, Verdict]:
         """A verdict for every predicted turn, or else one `whole_item` verdict under turn 0."""

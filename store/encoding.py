@@ -12,6 +12,7 @@ class _Codecs(threading.local):
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.compress_quickly = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
 
 
@@ -23,9 +24,12 @@ def compressed(data: bytes) -> bytes:
 
 
 def packed(json_text: str) -> bytes:
-    """JSON as it is stored: compressed, unless it is too short to gain."""
+    """JSON as it is stored: compressed, unless it is too short to gain.
+
+    The quick level builds no Huffman table, which is half the work on a short text.
+    """
     data = json_text.encode()
-    return data if len(data) < 400 and data.startswith(b"{") else compressed(data)
+    return data if len(data) < 400 and data.startswith(b"{") else _CODECS.compress_quickly(data)
 
 
 def unpacked(data: bytes) -> bytes:

@@ -91,11 +91,13 @@ class ItemWriter:
             self._rows[ToolRow] += (
                 {"version": version, "body": body} for version, body in item.tools.items()
             )
-        self._rows[ItemRow].append(self._at(tools=item.offered, body=item.body))
+        at = {"dataset_id": self._dataset_id, "position": self.turns}
+        self._rows[ItemRow].append({**at, "tools": item.offered, "body": item.body})
         self._bytes += len(item.body)
         for columns, searchable in zip(item.turns, item.searchable, strict=True):
-            self._rows[TurnRow].append(columns | self._at())
-            self._rows[TurnTextRow].append(self._at(folded=searchable))
+            at["position"] = self.turns
+            self._rows[TurnRow].append(columns | at)
+            self._rows[TurnTextRow].append({**at, "folded": searchable})
             self.turns += 1
         self.items += 1
         if len(self._rows[TurnRow]) >= _BATCH_TURNS or self._bytes >= _BATCH_BYTES:
@@ -110,11 +112,6 @@ class ItemWriter:
         self._rows = {table: [] for table in self._rows}
         self._bytes = 0
 
-    def _at(self, **columns: Any) -> dict[str, Any]:
-        """A row at the next position."""
-        columns["dataset_id"], columns["position"] = self._dataset_id, self.turns
-        return columns
-
 
 # Core, and built once: most commands read every item.
 _OF_DATASET = (
@@ -124,6 +121,7 @@ _OF_DATASET = (
 )
 _FROM = _OF_DATASET.where(ItemRow.position >= bindparam("start")).limit(bindparam("most"))
 _AMONG = _OF_DATASET.where(col(ItemRow.position).in_(bindparam("firsts", expanding=True)))
+_BETWEEN = _OF_DATASET.where(col(ItemRow.position).between(bindparam("first"), bindparam("last")))
 _HOLDING = (
     _OF_DATASET.where(ItemRow.position <= bindparam("position"))
     .order_by(None)
@@ -165,12 +163,12 @@ def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iter
         if all((dataset_id, first) in cached for first in page):
             yield from (cached[dataset_id, first] for first in page)
         else:
-            yield from _decoded(db, dataset_id, db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": page}))
+            yield from _decoded(db, dataset_id, _rows_starting(db, dataset_id, page))
 
 
 def outlines_starting(db: Database, dataset_id: int, firsts: Sequence[int]) -> dict[int, Outline]:
     """The outlines of a page of items, by first position."""
-    rows = db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts})
+    rows = _rows_starting(db, dataset_id, sorted(set(firsts)))
     found = {}
     for (position, _, data), tools in zip(rows, _offered(db, rows), strict=True):
         fields = load_json(unpacked(data))
@@ -182,6 +180,13 @@ def items_offering(db: Database, dataset_id: int, tool: Tool) -> Iterator[Stored
     """The items that offer this very tool on some turn, in order."""
     query = select(ItemRow.position).where(col(ItemRow.tools).contains(tool.version))
     return items_starting(db, dataset_id, (first for (first,) in scan_turns(db, query, ItemRow, dataset_id)))
+
+
+def _rows_starting(db: Database, dataset_id: int, firsts: Sequence[int]) -> Sequence[Any]:
+    """`firsts` are distinct and ascending."""
+    if firsts[-1] - firsts[0] < len(firsts):  # a range is quicker to read
+        return db.rows(_BETWEEN, {"dataset_id": dataset_id, "first": firsts[0], "last": firsts[-1]})
+    return db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts})
 
 
 def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredItem]:

@@ -267,7 +267,7 @@ def argument_fault(
     if gold_type not in (None, declared) or declared not in (str, list, dict):
         return None if value in accepted else CheckerFailure("value_error:others", "value")
     if declared is str:
-        matches = normalised(value) in map(normalised, accepted)
+        matches = value in accepted or normalised(value) in map(normalised, accepted)
         return None if matches else CheckerFailure("value_error:string", "value")
     if declared is dict:
         return _object_fault(value, accepted)
