@@ -41,9 +41,11 @@ TARGETS = {
     "to the first turn, s": 1.0,
     "of that, review, s": None,
     "lint BFCL, s": 1.5,
-    "lint BFCL, CPU s": 1.5,
+    "lint BFCL, CPU s": None,
+    "lint BFCL, one core, s": 1.5,
     "lint HammerBench, s": 1.5,
-    "lint HammerBench, CPU s": 1.5,
+    "lint HammerBench, CPU s": None,
+    "lint HammerBench, one core, s": 1.5,
 }
 
 
@@ -112,26 +114,32 @@ def to_first_turn(folder: Path, settings: dict[str, str], item: str) -> list[flo
     return [importing + opening, opening]
 
 
+def linted(dataset: Path, settings: dict[str, str]) -> float:
+    Path(settings["CALLAUDIT_DB"]).unlink(missing_ok=True)
+    os.sync()
+    return run(["import", dataset], settings).seconds + run(["lint"], settings).seconds
+
+
 def to_findings(settings: dict[str, str]) -> list[float]:
-    """The wall time and the CPU time, for each dataset."""
-    times = []
+    """The wall time, the CPU time and the wall time on one core, for each dataset."""
+    times, cores = [], os.sched_getaffinity(0)
     for dataset in LINTED:
-        Path(settings["CALLAUDIT_DB"]).unlink(missing_ok=True)
-        os.sync()
         before = cpu_seconds()
-        seconds = run(["import", dataset], settings).seconds + run(["lint"], settings).seconds
-        times += [seconds, cpu_seconds() - before]
+        times += [linted(dataset, settings), cpu_seconds() - before]
+        os.sched_setaffinity(0, {min(cores)})  # the commands inherit it
+        times.append(linted(dataset, settings))
+        os.sched_setaffinity(0, cores)
     return times
 
 
 def report(ours: list[list[float]], theirs: list[list[float]]) -> bool:
     met = True
-    print(f"{'':24}{'release':>9}{'this':>9}{'ratio':>8}")
+    print(f"{'':30}{'release':>9}{'this':>9}{'ratio':>8}")
     for index, (name, most) in enumerate(TARGETS.items()):
         new, old = (statistics.median(one[index] for one in rounds) for rounds in (ours, theirs))
         missed = most is not None and new / old > most
         target = "" if most is None else f"  at most {most}  {'MISSED' if missed else 'met'}"
-        print(f"{name:24}{old:9.2f}{new:9.2f}{new / old:8.2f}{target}")
+        print(f"{name:30}{old:9.2f}{new:9.2f}{new / old:8.2f}{target}")
         met &= not missed
     return met
 
