@@ -158,14 +158,14 @@ def run_tasks(
     db: Database, work: Callable[[Database, Task], dict[int, Value]], tasks: Iterable[Task]
 ) -> dict[int, Value]:
     """The results of all tasks, merged. `work` only reads the database. It and the tasks can be pickled."""
-    return dict(stream_tasks(db, work, tasks))
+    return {key: value for result in stream_tasks(db, work, tasks) for key, value in result.items()}
 
 
 def stream_tasks(
     db: Database, work: Callable[[Database, Task], dict[int, Value]], tasks: Iterable[Task]
-) -> Iterator[tuple[int, Value]]:
-    """The same results in the order of their tasks. The workers go on while the caller uses them."""
-    return _in_order(db, _OnDatabase(partial(_entries, work), db), tasks)
+) -> Iterator[dict[int, Value]]:
+    """The result of each task, in order. The workers go on while the caller uses them."""
+    return _in_order(db, _OnDatabase(partial(_in_session, work), db), tasks)
 
 
 def run_jobs(
@@ -269,11 +269,9 @@ def _run_here(work: Callable[[Task], Iterable[Value]], task: Task) -> Future[lis
     return future
 
 
-def _entries(
-    work: Callable[[Database, Task], dict[int, Value]], db: Database, task: Task
-) -> Iterable[tuple[int, Value]]:
+def _in_session(work: Callable[[Database, Task], Value], db: Database, task: Task) -> list[Value]:
     with db.session():  # its queries join this, as opening one costs as much as running one
-        return work(db, task).items()
+        return [work(db, task)]
 
 
 @contextmanager

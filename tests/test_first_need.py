@@ -13,6 +13,7 @@ from small_project import accept, calls, item, label
 import callaudit
 from callaudit.audit.project import Project
 from callaudit.audit.ranking import suspicion
+from callaudit.audit.ranking.findings import ensure_findings
 from callaudit.audit.ranking.orders import ensure_ranks
 from callaudit.review.actions import Accept
 from callaudit.review.session import ReviewSession
@@ -163,7 +164,7 @@ def test_ranking_that_is_cut_short_or_overtaken_comes_out_the_same(fresh, tmp_pa
     def progress(now, done, total):
         if now == step and mishap == "overtaken":
             fresh("queue")
-        elif now == step and (done or step == "Linting"):
+        elif now == step and done:
             raise KeyboardInterrupt
 
     with Project(fresh.db) as project:
@@ -172,6 +173,14 @@ def test_ranking_that_is_cut_short_or_overtaken_comes_out_the_same(fresh, tmp_pa
         except KeyboardInterrupt:
             assert mishap == "interrupted"
     assert fresh.lines("queue") == undisturbed.lines("queue")
+
+
+def test_lint_reports_its_progress_within_a_page(cli, tmp_path):
+    cli("import", write_lines(tmp_path / "weather.jsonl", map(item, range(600))))
+    reported = []
+    with Project(cli.db) as project:
+        ensure_findings(project, project.dataset(), lambda *report: reported.append(report))
+    assert reported == [("Linting", done, 600) for done in (0, 200, 400, 600)]
 
 
 def test_an_update_ranks_only_a_dataset_that_is_under_audit(fresh, tmp_path):

@@ -71,7 +71,7 @@ class Rules:
 
     def apply(self, db: Database, items: Iterable[ItemToJudge]) -> Iterator[dict[int, Verdict]]:
         """Each item's verdicts by turn number. The items are in source order."""
-        return (verdicts for _, verdicts in stream_tasks(db, self._judge, _tasks(items)))
+        return (one for judged in stream_tasks(db, self._judge, _tasks(items)) for one in judged.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A judge may hold loaded code, which cannot be pickled, so a worker makes its own."""

@@ -10,7 +10,7 @@ from callaudit.audit.audited import NO_EDITS, Audited, GoldChoice, SettledEdits
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.readings import StoredReadings
 from callaudit.audit.ranking.versions import has_current_findings, note_current_findings, note_nothing_current
-from callaudit.audit.workers import TASK_TURNS, expect_job, run_tasks
+from callaudit.audit.workers import TASK_TURNS, expect_job, stream_tasks
 from callaudit.calls.errors import StorageError
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import ItemKey
@@ -29,7 +29,7 @@ _FIELD = 1 << 40
 """Room for a position, or for the start of a hash, in a packed sort key."""
 _MOST_TWINS = 4
 _PAGE_TURNS = 10_000
-"""A longer page would hold more repeated turns, but show progress too seldom."""
+"""A longer page would hold more repeated turns, but take more memory."""
 
 
 def ensure_findings(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
@@ -43,7 +43,7 @@ def ensure_findings(project: Project, dataset: Dataset, progress: Progress = no_
         progress("Linting", positions.start, dataset.turns)
         if linter is None:
             linter = Linter(project, dataset, {}, among=page if len(page) == dataset.turns else None)
-        found = linter.lint(page)
+        found = linter.lint(page, progress)
         with db.writing():
             if has_current_findings(project, dataset):  # another process was quicker, and may have ranked
                 return
@@ -83,7 +83,7 @@ class Linter:
         kept = (turn for turn in among if turn.first not in dropped)
         self.twins = _twins(map(edits.turn_of, kept) if edits.contexts else kept, corrected)
 
-    def lint(self, turns: Sequence[TurnEntry]) -> dict[int, Suspicion]:
+    def lint(self, turns: Sequence[TurnEntry], progress: Progress = no_progress) -> dict[int, Suspicion]:
         """The findings and hints by position, for those of the turns that have any."""
         is_changed = self._corrected or self._edits.contexts
         originals = {turn.position: turn.position for turn in turns} if is_changed else _originals(turns)
@@ -101,7 +101,12 @@ class Linter:
         if is_changed:  # the changes would be sent along with every task
             return work(self._db, wanted)
         wanted.sort(key=lambda turn: originals.get(turn.first, turn.first))  # repeats share a task
-        return run_tasks(self._db, work, batches(wanted, TASK_TURNS))
+        tasks = list(batches(wanted, TASK_TURNS))
+        found: dict[int, Suspicion] = {}
+        for done, result in enumerate(stream_tasks(self._db, work, tasks), 1):
+            found |= result
+            progress("Linting", turns[0].position + len(turns) * done // len(tasks), self._dataset.turns)
+        return found
 
 
 def _lint(

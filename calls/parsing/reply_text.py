@@ -52,8 +52,8 @@ _OPENING = re.compile(
     rf"|\[\s{{0,80}}+(?:\w{{1,40}}+=)?(?P<listed>{SPACED_NAME})\(|(?<![\w$.-])(?P<bare>{NAME})\(",
     re.MULTILINE,
 )
-# Most prose has none of the characters that every opening needs.
-_ANY_OPENING = re.compile(r"[<\[{(◁✿]|to=|Action|\Aanalysis|\AHere is my")
+# Every opening holds one of these, and most prose holds none.
+_IN_OPENING = (*"(<[{◁✿", "to=", "Action", "analysis", "Here is my")
 _MARKER = re.compile(MARKER)
 _NAME = re.compile(SPACED_NAME)
 _LAST_MARKER = re.compile(rf"({MARKER})(?:\s|{SPECIAL})*\Z")
@@ -125,7 +125,7 @@ class _ReplyScanner:
         text, reply = self.text, self.reply
         position = self.prose_start = self._after_unopened_reasoning()
         named, mention = mentions(text, reply.offered), None
-        opening = _OPENING.search(text, position) if _ANY_OPENING.search(text) else None
+        opening = _OPENING.search(text, position) if any(map(text.__contains__, _IN_OPENING)) else None
         while position < len(text):
             if opening and opening.start() < position:
                 opening = _OPENING.search(text, position)
