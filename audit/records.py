@@ -45,7 +45,10 @@ class _ChunkedText:
 
 
 class SourceFiles:
-    """A UTF-8 file is read in chunks, however large. A packed or otherwise encoded one is read whole."""
+    """A dataset's stored source files, to read records from and splice changes into.
+
+    A UTF-8 file is read in chunks, however large. A packed or otherwise encoded one is read whole.
+    """
 
     def __init__(self, db: Database, dataset: Dataset) -> None:
         self._db = db
@@ -65,6 +68,7 @@ class SourceFiles:
         ]
 
     def edited(self, path: str, edits: Iterable[Edit]) -> Iterator[bytes]:
+        """The file's bytes, with these spans replaced."""
         if (text := self._chunked(path)) is None:
             yield splice(file_bytes(self._db, self._dataset.id, path), edits, self.encoding(path))
         else:

@@ -50,7 +50,7 @@ class TurnLoader:
         self._item: StoredItem | None = None
 
     def load(self, position: int, selection: str) -> TurnView:
-        """Hidden verdicts are marked, and still there. The session takes them out."""
+        """The view of one turn, with its hidden verdicts marked. The session takes them out."""
         if self._item is None or position not in self._item.positions:
             self._item = item_at(self._db, self._dataset.id, position)
         stored = self._item

@@ -171,6 +171,7 @@ class AnnotatorQueue:
             self._qualifying = self.stopped
 
     def load_next(self, leaving: int | None) -> TurnView | None:
+        """The view of the next turn that is open for this person, or None if there is none."""
         self.check_qualification()
         if self.stopped:
             return None

@@ -359,6 +359,7 @@ class ReviewSession:
         self._show(self._own_queue.load(position, selection))
 
     def _decide(self, action: Decide) -> None:
+        """Check an action against the turn in view, and store its decisions."""
         turn = self._turn_to_decide()
         entries = self.check(action, turn)
         if not entries:

@@ -183,7 +183,7 @@ def items_offering(db: Database, dataset_id: int, tool: Tool) -> Iterator[Stored
 
 
 def _rows_starting(db: Database, dataset_id: int, firsts: Sequence[int]) -> Sequence[Any]:
-    """`firsts` are distinct and ascending."""
+    """The rows of the items that start at these positions, which are distinct and ascending."""
     if firsts[-1] - firsts[0] < len(firsts):  # a range is quicker to read
         return db.rows(_BETWEEN, {"dataset_id": dataset_id, "first": firsts[0], "last": firsts[-1]})
     return db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts})

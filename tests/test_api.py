@@ -124,7 +124,8 @@ def test_every_method_gives_what_its_command_prints_and_leaves_the_same_project(
                     "http://127.0.0.1:8000", 8000
                 )  # as a first start does
         assert cli.json("serve", "--revoke", "a") == audit.change_links(revoke=["a"])
-        assert cli.json("delete-run", "m") == audit.delete_run("m")
+        with pytest.warns(UserWarning):
+            assert cli.json("delete-run", "m") == audit.delete_run("m")
         for project in (cli, twin):
             project("import", write_results(tmp_path), "--name", "episodes")
         assert cli.json("rewards", "--dataset", "episodes") == audit.rewards(dataset="episodes")

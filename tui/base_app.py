@@ -146,7 +146,7 @@ class BaseApp(App[None], inherit_bindings=False):
             await self.pop_screen()
 
     async def on_project_thread(self, work: Callable[[], _Result]) -> _Result:
-        """All work on the project runs on one thread, in the order it was asked for."""
+        """Run `work` on the project's one thread, after all that was asked for before it."""
 
         def show_waiting() -> None:
             self._message = self._waiting
@@ -207,6 +207,7 @@ class BaseApp(App[None], inherit_bindings=False):
             self.run_worker(self._work, group="input", description="keys")  # type: ignore[arg-type]
 
     async def _work(self) -> None:
+        """Handle the waiting inputs in order, each with the jobs that it starts."""
         while (self._jobs or self._inputs) and not self._leaving:
             try:
                 if not self._jobs:

@@ -63,6 +63,7 @@ class OrderedKeysApp(BaseApp):
             await self._let_widgets_finish()
 
     async def _press(self, event: events.Key) -> None:
+        """Pass one key to its binding or widget, unless it is held down or the gate refuses it."""
         screen, host = self.screen, host_screen(self)
         if self.keymap.find([QUIT_ANYWHERE], event):
             self.exit()

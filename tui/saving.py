@@ -66,7 +66,10 @@ class SavingScreen(BaseScreen):
         *,
         auto_retry: bool = True,
     ) -> None:
-        """Like `save`, for work that has a result. Unless `auto_retry`, a retry waits for the person."""
+        """Run a save on the project's thread, and pass its result to `then`.
+
+        Unless `auto_retry`, a retry waits for the person.
+        """
 
         def done(result: _Result) -> None:
             self.saved, self._since = True, time.monotonic()
@@ -76,7 +79,7 @@ class SavingScreen(BaseScreen):
         self._with_retries(work, done, decision, auto_retry)
 
     def load(self, work: Callable[[], _Result], done: Callable[[_Result], object]) -> None:
-        """Like `later`, but a failure of the store is tried again."""
+        """Run a read on the project's thread, and try again if the store fails."""
         self._with_retries(work, done, None, True)
 
     def _with_retries(

@@ -118,7 +118,10 @@ def export_gold(
 
 
 def _unverified_items(audited: GoldStates, by_turn: bool) -> set[int]:
-    """Their first positions. A conversion goes by turn, and so keeps an item that has one verified turn."""
+    """The first positions of the items that `--only verified` leaves out.
+
+    A conversion goes by turn, and so keeps an item that has one verified turn.
+    """
     enough = any if by_turn else all
     return {
         turns[0].first

@@ -174,6 +174,7 @@ class NativeWriter:
         self._written = Written(dataset.items)
 
     def write(self, folder: Path, progress: Progress) -> Written:
+        """Write the source's files with the audit's changes, and the patch between the two."""
         db = self._project.db
         for placed in items_starting(db, self._dataset.id, self._touched_items()):
             self._edit(placed)

@@ -93,6 +93,7 @@ def import_dataset(
     context: ReadContext | None = None,
     progress: Progress = no_progress,
 ) -> Imported:
+    """Read these files, and store them as a dataset or as its next edition, whole or not at all."""
     context = context or ReadContext()
     name = name if name is None else checked_name(name, "a dataset")
     paths = [paths] if isinstance(paths, Path) else paths
@@ -153,6 +154,7 @@ def import_dataset(
 def _packed_items(
     db: Database, packer: ItemPacker, reading: Reading, context: ReadContext
 ) -> Iterator[PackedItem]:
+    """The items as rows to store, made by worker processes where the format allows it."""
     # Skipped records and an export's ids must be dealt with one after another.
     if reading.shared is None or context.skip_bad or has_exported_ids(reading.root, reading.files):
         return map(packer.pack, reading.items)

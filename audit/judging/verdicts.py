@@ -157,11 +157,11 @@ class Verdicts:
             progress(f"Judging {self.run.name}", page[-1].position + 1, self.dataset.turns)
 
     def page(self, page: Sequence[TurnEntry], corrected: Mapping[int, Gold]) -> list[JudgedItem]:
-        """The same, for consecutive whole items."""
+        """Consecutive whole items, judged against the source's gold with these corrections."""
         return list(self.stream(page, corrected))
 
     def stream(self, page: Sequence[TurnEntry], corrected: Mapping[int, Gold]) -> Iterator[JudgedItem]:
-        """The same, each as soon as it is judged. The last verdicts are stored when all have been taken."""
+        """The items of `page`, each as soon as it is judged. The last verdicts are stored at the end."""
         if by_model := self._stored(self.choice.variant or None, positions_of(page)):
             return self._with_model(list(self._by_rules(page, corrected)), by_model, corrected)
         return (JudgedItem(inputs.turns, verdicts) for inputs, verdicts in self._by_rules(page, corrected))

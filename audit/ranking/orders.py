@@ -39,7 +39,10 @@ def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_pro
 
 
 def ensure_tiers(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
-    """Call it before a decision is recorded. Tiers that exist stay, as its turn may be a draw from them."""
+    """Rank the dataset if it has no tiers yet.
+
+    Call it before a decision is recorded. Tiers that exist stay, as its turn may be a draw from them.
+    """
     if not _has_tiers(project, dataset):
         _rank(project, dataset, progress, redraw=False)
 

@@ -61,7 +61,7 @@ class ReviewBase(TurnScreen):
         super().save(decision, self._on_this_page(action), then)
 
     def answer(self, decision: str, action: Decide, then: Callable[[], None]) -> None:
-        """`save` and `reload_or_advance`, in one visit to the project's thread."""
+        """Save an answer, and load the turn that is due, in one call on the project's thread."""
         checked = self._on_this_page(action)
 
         def work() -> Callable[[], None]:
