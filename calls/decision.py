@@ -104,7 +104,7 @@ class Decision(Frozen):
 
     @property
     def person(self) -> str:
-        """The same for every spelling of the annotator's name."""
+        """The author's identity, which every spelling of their name shares."""
         return identity(self.annotator)
 
     @property

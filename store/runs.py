@@ -152,7 +152,7 @@ def put_predictions(db: Database, run: Run, predictions: Mapping[int, Prediction
 
 
 def put_prediction_columns(db: Database, run: Run, columns: Mapping[int, dict[str, Any]]) -> None:
-    """The same, for predictions that have been through `prediction_columns`."""
+    """Store predictions that have been through `prediction_columns`, replacing what is there."""
     rows = [{"run_id": run.id, "position": position, **own} for position, own in columns.items()]
     with db.writing():
         touch_run(db, run)
@@ -210,7 +210,7 @@ def predictions(db: Database, run: Run, positions: range) -> dict[int, Predictio
 
 
 def predictions_at(db: Database, run: Run, positions: Sequence[int]) -> dict[int, Prediction]:
-    """The same for a few hundred scattered turns at the most."""
+    """A run's predictions for a few hundred scattered turns at the most, by position."""
     return _decoded(db.rows(_BODIES_AMONG, {"run_id": run.id, "positions": positions}))
 
 

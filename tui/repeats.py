@@ -22,7 +22,7 @@ _PERSON = 0.195
 _EVEN = 0.003
 """By how much one repeat's interval differs from the next."""
 _NEARLY_EVEN = 0.01
-"""The same on a busy machine or over ssh."""
+"""By how much those intervals differ on a busy machine or over ssh."""
 _REST = 1.0
 """A key that comes sooner after the same key is part of quick work."""
 _LAG = 0.03

@@ -92,7 +92,7 @@ class Written:
     unwritten: dict[int, str] = field(default_factory=dict)
     """Why a correction or a drop is not in the data, by position."""
     unwritten_edits: dict[tuple[int, str], str] = field(default_factory=dict)
-    """The same for an edit to a request or a tool, by position and question."""
+    """Why an edit to a request or a tool is not in the data, by position and question."""
     unwritten_tags: set[int] = field(default_factory=set)
     """The positions of the turns whose corrected tags have no place in the files."""
     moved: dict[int, dict[str, Any]] = field(default_factory=dict)

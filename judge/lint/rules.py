@@ -91,7 +91,7 @@ class Finding(Frozen):
 
     @property
     def title(self) -> str:
-        """The same for all findings of a root."""
+        """A heading that all findings of a root share."""
         where = ".".join(filter(None, (self.tool, self.argument)))
         fault = self.gist or self.rule.replace("_", " ")
         return f"{where}: {fault}" if where else fault

@@ -55,7 +55,7 @@ class WordingFailed(LeftOut):
 
 
 class CheckFailed(WordingFailed):
-    """The same, where the model gave no verdict on a finished draft."""
+    """An item that is left out because the model gave no verdict on its finished draft."""
 
 
 class DraftWriter:
