@@ -124,7 +124,7 @@ def test_every_method_gives_what_its_command_prints_and_leaves_the_same_project(
                     "http://127.0.0.1:8000", 8000
                 )  # as a first start does
         assert cli.json("serve", "--revoke", "a") == audit.change_links(revoke=["a"])
-        with pytest.warns(UserWarning):
+        with pytest.warns(UserWarning, match="The plan is about"):
             assert cli.json("delete-run", "m") == audit.delete_run("m")
         for project in (cli, twin):
             project("import", write_results(tmp_path), "--name", "episodes")
