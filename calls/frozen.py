@@ -5,10 +5,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+import msgspec
 import pydantic_core
 from pydantic import BaseModel, ConfigDict
 
 _STABLE = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_WHOLE = msgspec.json.Decoder()
 _CONTAINERS = (dict, list, tuple)
 
 
@@ -47,10 +49,11 @@ def dump_json(value: Any) -> str:
         return json.dumps(value, separators=(",", ":"), default=lambda moment: moment.isoformat())
 
 
-def load_json(text: str | bytes) -> Any:
+def load_json(text: str | bytes, decoder: msgspec.json.Decoder[Any] = _WHOLE) -> Any:
+    """The value of a JSON text. A typed decoder reads only the parts that it names, if the text fits it."""
     try:
-        return pydantic_core.from_json(text)
-    except (ValueError, TypeError):  # it refuses lone surrogates, which JSON allows
+        return decoder.decode(text)
+    except ValueError:  # it refuses lone surrogates and NaN, which people's files hold
         return json.loads(text)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
+import msgspec
 from sqlalchemy import bindparam
 from sqlmodel import col, select
 
@@ -166,12 +167,22 @@ def items_starting(db: Database, dataset_id: int, firsts: Iterable[int]) -> Iter
             yield from _decoded(db, dataset_id, _rows_starting(db, dataset_id, page))
 
 
+class _OutlineFields(TypedDict, total=False):
+    """What an outline takes from an item's body."""
+
+    tags: Any
+    extra: Any
+
+
+_OUTLINE = msgspec.json.Decoder(_OutlineFields)
+
+
 def outlines_starting(db: Database, dataset_id: int, firsts: Sequence[int]) -> dict[int, Outline]:
     """The outlines of a page of items, by first position."""
     rows = _rows_starting(db, dataset_id, sorted(set(firsts)))
     found = {}
     for (position, _, data), tools in zip(rows, _offered(db, rows), strict=True):
-        fields = load_json(unpacked(data))
+        fields = load_json(unpacked(data), _OUTLINE)
         found[position] = Outline(tools, fields.get("tags", {}), fields.get("extra", {}))
     return found
 

@@ -125,7 +125,9 @@ def reasoning_end(opening: str, text: str, position: int) -> re.Match[str] | Non
 
 
 def without_framing(prose: str) -> str:
-    return _FRAMING.sub("", prose).strip()
+    if "<" in prose or "all\n" in prose:  # all framing holds one of these, and most prose neither
+        prose = _FRAMING.sub("", prose)
+    return prose.strip()
 
 
 def in_common_spelling(text: str) -> str:

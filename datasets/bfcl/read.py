@@ -6,9 +6,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
+
+import msgspec
 
 from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.frozen import load_json
 from callaudit.calls.gold import Gold, GoldCall
 from callaudit.calls.item import Conventions, Item, Message, Span, Turn
 from callaudit.calls.speech import FAILURE_MODE
@@ -105,6 +108,21 @@ _BackendTools = dict[str, tuple[Tool, ...] | None]
 """By backend. None for one that has no doc."""
 
 
+class _QuestionFields(TypedDict, total=False):
+    """The fields of a question's record that its item is made from."""
+
+    question: Any
+    function: list[msgspec.Raw]
+    """Left as text, since a tool that was read before need not be parsed."""
+    ground_truth: Any
+    involved_classes: Any
+    initial_config: Any
+    missed_function: Any
+
+
+_QUESTION = msgspec.json.Decoder(_QuestionFields)
+
+
 class _Question(NamedTuple):
     """A question's record, with its answer's and all else that a worker process needs to make its item."""
 
@@ -138,16 +156,17 @@ class _BfclItemBuilder:
 
     def read(self, question: _Question) -> tuple[Item | None, list[_Note]]:
         """The item, unless its record is skipped, and the notes on it."""
-        record, answer = question.record.parsed(), question.answer and question.answer.parsed()
+        record, answer = question.record, question.answer
+        asked, answered = load_json(record.text, _QUESTION), load_json(answer.text) if answer else None
         spans = (record.span(self._source), *([answer.span(self._answers_source)] if answer else []))
-        truth = (answer or record).value.get("ground_truth")
+        truth = (answered or asked).get("ground_truth")
         try:
-            item = self._item(question, record.value, truth, spans)
+            item = self._item(question, asked, truth, spans)
         except MalformedRecord as error:
             at_fault = answer if answer and isinstance(error, MalformedAnswer) else record
             self._tool_reader.context.bad_record(f"{at_fault.where} ({printable(question.id, 80)}): {error}.")
             return None, []
-        notes = [_Note(self._path, remark, question.id) for remark in _remarks(item, record, answer, truth)]
+        notes = [_Note(self._path, remark, question.id) for remark in _remarks(item, asked, answered, truth)]
         undocumented = (name for name, tools in question.backends.items() if tools is None)
         notes += (_Note(self._path, _UNDOCUMENTED, name) for name in undocumented)
         return item, notes
@@ -203,16 +222,14 @@ def _read(finish: Callable[[Item], Kept], question: _Question) -> tuple[Kept | N
     return None if item is None else finish(item), notes
 
 
-def _remarks(item: Item, record: Record, answer: Record | None, truth: Any) -> Iterator[str]:
-    if item.extra.get(GOLD_FORM) == STRINGS_BY_TURN and len(truth) != len(
-        question_turns(record.value["question"])
-    ):
+def _remarks(item: Item, asked: dict[str, Any], answer: dict[str, Any] | None, truth: Any) -> Iterator[str]:
+    if item.extra.get(GOLD_FORM) == STRINGS_BY_TURN and len(truth) != len(question_turns(asked["question"])):
         yield "more or fewer gold turns than question turns"
     if any(is_unread(call) for turn in item.turns for call in turn.gold.calls):
         yield "a gold call whose arguments cannot be read, kept as written"
     if item.occurrence:
         yield "the id of an earlier item, and both are kept"
-    if answer and (record_id(answer.value) or item.id) != item.id:
+    if answer and (record_id(answer) or item.id) != item.id:
         yield "an answer whose id ends otherwise, paired by its number"
     if truth is None and item.turns[0].gold.kind == "unknown":
         yield _UNANSWERED

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
 from callaudit.calls.errors import AuditError, choices
+from callaudit.calls.frozen import load_json
 from callaudit.calls.item import Item, ItemKey, Outline
 from callaudit.calls.parsing import read_output, read_steps
 from callaudit.calls.prediction import Prediction, Shape, Step, verdict_only
@@ -111,7 +112,7 @@ def _outputs(
     style: RunStyle, finish: Callable[[Output], Kept], result: _Result, item: Outline
 ) -> tuple[list[Kept], str | None, str | None]:
     """One result's outputs, with the releases of BFCL that it and its item are from."""
-    read = _predictions(result.record.parsed().value, item, result.turn, style)
+    read = _predictions(load_json(result.record.text), item, result.turn, style)
     if result.verdict and read:
         first = next(iter(read))
         read[first] = read[first].replace(ruling=_on_item(result.verdict, item))

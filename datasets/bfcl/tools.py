@@ -5,7 +5,9 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from callaudit.calls.frozen import dump_json
+import msgspec
+
+from callaudit.calls.frozen import dump_json, load_json
 from callaudit.calls.official.bfcl_gold import BACKEND_MODULES
 from callaudit.calls.tool import Tool
 from callaudit.datasets.base import ReadContext
@@ -61,7 +63,7 @@ class BfclToolReader:
 
     def __init__(self, context: ReadContext) -> None:
         self.context = context
-        self._seen: dict[str, Tool] = {}
+        self._seen: dict[bytes | str, Tool] = {}
         self._docs: dict[Path, tuple[Tool, ...]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,11 +99,11 @@ class BfclToolReader:
         return tuple(tools)
 
     def _tool(self, described: Any) -> Tool:
-        key = dump_json(described)
+        key = bytes(described) if isinstance(described, msgspec.Raw) else dump_json(described)
         if key not in self._seen:
             if len(self._seen) >= _MOST_REMEMBERED:
                 self._seen.clear()
-            self._seen[key] = _tool(described)
+            self._seen[key] = _tool(load_json(key))
         return self._seen[key]
 
 

@@ -31,6 +31,8 @@ _NOT_SPACE = re.compile(r"[^ \t\r\n]|\Z")
 _CONTENT = re.compile("[^ \t\r\n\ufeff\x1a\x1e]")
 _LONGEST_TOKEN = 16
 """The parser stumbles at most this far before the end of a text that stops inside a number or a word."""
+_LONGEST_LINE = 50_000
+"""That is tried as a whole record, which takes half the time of parsing to find a record's end."""
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels. Flatten or remove it."
 _TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES // MEGABYTE} MB. Split or remove it."
 _PEEK_PAST_BAD = 20
@@ -65,9 +67,6 @@ class Record(NamedTuple):
     def unparsed(self) -> "Record":
         """Without its value, to wait for its turn. Parsing again is quicker than keeping or pickling that."""
         return Record(None, *self[1:])
-
-    def parsed(self) -> "Record":
-        return Record(load_json(self.text), *self[1:])
 
 
 def read_records(path: Path, context: ReadContext) -> Iterator[Record]:
@@ -194,6 +193,12 @@ class _Scanner:
         return Record(value, text, self.path, line, start, self.offset, position)
 
     def _parse(self, in_array: bool) -> tuple[Any, int]:
+        end = self.window.find("\n", self.at, self.at + _LONGEST_LINE)
+        if end > 0 and (line := self.window[self.at : end].rstrip("\r")).endswith("}"):
+            try:
+                return load_json(line), self.at + len(line)
+            except (ValueError, RecursionError):
+                pass  # the parser below finds where the record ends, or what is wrong with it
         while True:
             try:
                 value, end = DECODER.raw_decode(self.window, self.at)
