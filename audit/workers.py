@@ -18,7 +18,7 @@ from contextlib import contextmanager, redirect_stderr, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -27,16 +27,19 @@ from callaudit.calls.errors import AuditError
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
-    from callaudit.datasets.base import Job
+    from callaudit.datasets.base import Job, Kept, Made
     from callaudit.store.database import Database
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
+_Noted = tuple[list[Value], Any]
 
 TASK_TURNS = 200
 """The turns in one task: enough to pay for sending it, and few enough that nobody waits long for the last."""
 _TASK_BYTES = 1_000_000
 """Of source records, so that long ones do not fill the memory while they wait."""
+_READ_TOGETHER = 25
+"""Jobs, before any is finished. That keeps the code of each step in the processor's cache."""
 _FEWEST_TURNS = 5_000
 """Linted or judged. A smaller job is over before a worker has started."""
 _FEWEST_BYTES = 4_000_000
@@ -175,9 +178,20 @@ def run_jobs(
     return _in_batches(db, _OnDatabase(work, db), jobs)
 
 
-def map_jobs(db: Database, work: Callable[[Job], Value], jobs: Iterable[Job]) -> Iterator[Value]:
-    """What `work` makes of each of a reader's jobs, without the database."""
-    return _in_batches(db, partial(map, work), jobs)
+def map_jobs(
+    db: Database, finish: Callable[[Made], Kept], read: Callable[[Job], _Noted[Made]], jobs: Iterable[Job]
+) -> Iterator[_Noted[Kept]]:
+    """`Sharing.map`, for jobs that need no database."""
+    return _in_batches(db, partial(read_and_finish, finish, read), jobs)
+
+
+def read_and_finish(
+    finish: Callable[[Made], Kept], read: Callable[..., _Noted[Made]], *arguments: Iterable[Any]
+) -> Iterator[_Noted[Kept]]:
+    """What `read` makes of each job, finished, with its notes."""
+    made = map(read, *arguments)
+    while some := list(islice(made, _READ_TOGETHER)):
+        yield from [(list(map(finish, own)), notes) for own, notes in some]
 
 
 def _in_batches(

@@ -78,7 +78,7 @@ def nested_deeper(value: Any, levels: int) -> bool:
             child
             for container in level
             for child in (container.values() if isinstance(container, dict) else container)
-            if isinstance(child, _CONTAINERS)
+            if type(child) is not str and isinstance(child, _CONTAINERS)  # the first test is much quicker
         ]
     return bool(level)
 

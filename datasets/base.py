@@ -66,10 +66,11 @@ class Sharing(Generic[Made, Kept]):
 
     finish: Callable[[Made], Kept]
     """Turns an item or an output into what is stored, which is much quicker to send back."""
-    map: Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]
-    """Like the built-in, but it may read ahead and call the function twice. The function and the jobs must be
-    fit to pickle, and each job has a `size` in bytes. For a run it has a `key` too, and the function gets
-    that item's outline after the job."""
+    map: Callable[[Callable[..., tuple[list[Made], Any]], Iterable[Any]], Iterator[tuple[list[Kept], Any]]]
+    """Like the built-in, for a function that gives what it made of a job, and any notes. What it made comes
+    back finished. It may read ahead and call the function twice. The function and the jobs must be fit to
+    pickle, and each job has a `size` in bytes. For a run it has a `key` too, and the function gets that
+    item's outline after the job."""
 
 
 @dataclass

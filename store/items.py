@@ -21,6 +21,8 @@ from callaudit.store.paging import batches, scan_turns
 from callaudit.store.tables import DatasetRow, ItemRow, ToolRow, TurnRow, TurnTextRow
 
 PAGE = 250
+_DECODED_TOGETHER = 20
+"""Items. So few are still in the processor's cache when they are used."""
 _BATCH_TURNS = 2_000
 _BATCH_BYTES = 4_000_000
 _CACHED_TOOLS = 8_000
@@ -137,12 +139,13 @@ _TOOLS = select(ToolRow.version, ToolRow.body).where(
 def item_at(db: Database, dataset_id: int, position: int) -> StoredItem:
     """The item that holds the turn at this position."""
     rows = db.rows(_HOLDING, {"dataset_id": dataset_id, "position": position})
-    return _decoded(db, dataset_id, rows)[0]
+    [stored] = _decoded(db, dataset_id, rows)
+    return stored
 
 
 def item_page(db: Database, dataset_id: int, start: int, most: int = PAGE) -> list[StoredItem]:
     rows = db.rows(_FROM, {"dataset_id": dataset_id, "start": start, "most": most})
-    return _decoded(db, dataset_id, rows)
+    return list(_decoded(db, dataset_id, rows))
 
 
 def item_pages(db: Database, dataset_id: int, start: int = 0) -> Iterator[list[StoredItem]]:
@@ -200,19 +203,20 @@ def _rows_starting(db: Database, dataset_id: int, firsts: Sequence[int]) -> Sequ
     return db.rows(_AMONG, {"dataset_id": dataset_id, "firsts": firsts})
 
 
-def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> list[StoredItem]:
+def _decoded(db: Database, dataset_id: int, rows: Sequence[Any]) -> Iterator[StoredItem]:
     """The items of these rows, each turn with its tools."""
     kept = _item_caches.get(db)
-    page = []
-    for (position, _, data), offered in zip(rows, _offered(db, rows), strict=True):
-        body = unpacked(data)
-        fields = load_json(body)
-        for turn, tools in zip(fields["turns"], offered, strict=True):
-            turn["tools"], turn["gold"] = tools, _with_shared_arguments(turn["gold"])
-        page.append(StoredItem(position, Item.model_validate(fields)))
-        if kept is not None:
-            kept.offer(dataset_id, page[-1], len(body))
-    return page
+    for some in batches(list(zip(rows, _offered(db, rows), strict=True)), _DECODED_TOGETHER):
+        items = []
+        for (position, _, data), offered in some:
+            body = unpacked(data)
+            fields = load_json(body)
+            for turn, tools in zip(fields["turns"], offered, strict=True):
+                turn["tools"], turn["gold"] = tools, _with_shared_arguments(turn["gold"])
+            items.append(StoredItem(position, Item.model_validate(fields)))
+            if kept is not None:
+                kept.offer(dataset_id, items[-1], len(body))
+        yield from items
 
 
 def _offered(db: Database, rows: Sequence[Any]) -> list[list[tuple[Tool, ...]]]:

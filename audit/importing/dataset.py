@@ -158,7 +158,8 @@ def _packed_items(
     # Skipped records and an export's ids must be dealt with one after another.
     if reading.shared is None or context.skip_bad or has_exported_ids(reading.root, reading.files):
         return map(packer.pack, reading.items)
-    return reading.shared(Sharing(partial(pack_within_limits, packer), partial(map_jobs, db)))
+    pack = partial(pack_within_limits, packer)
+    return reading.shared(Sharing(pack, partial(map_jobs, db, pack)))
 
 
 def _is_read_anew(project: Project, dataset: Dataset, encodings: dict[str, str], update: bool) -> bool:

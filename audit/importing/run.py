@@ -13,7 +13,7 @@ from callaudit.audit.importing.edited import EditsSeen, MadeOn
 from callaudit.audit.importing.removal import withdraw
 from callaudit.audit.late_turns import note_gaps
 from callaudit.audit.project import Progress, Project, checked_name, no_progress
-from callaudit.audit.workers import run_jobs
+from callaudit.audit.workers import read_and_finish, run_jobs
 from callaudit.calls.errors import AuditError, choices
 from callaudit.calls.gold import Gold
 from callaudit.calls.item import ItemKey, Outline
@@ -170,7 +170,8 @@ def _work_on_items(
     edits = {one.first: one.edits for one in batch if one.edits}
     for first, item in items_starting(db, dataset_id, edits):
         outlines[first] = Outline.of(with_edits(item, edits[first]))
-    return (work(one.job, outlines[one.first]) for one in batch)
+    jobs, items = (one.job for one in batch), (outlines[one.first] for one in batch)
+    return read_and_finish(_finished, work, jobs, items)
 
 
 def _with_positions(

@@ -29,7 +29,6 @@ _RUN_FILE = re.compile(r".*_(result|score)\.jsonl?")
 _QUESTION_KEYS = re.compile(r'"question"\s*:\s*\[\s*\[')
 
 
-@lru_cache(maxsize=256)
 @lru_cache(maxsize=256)  # it is asked for every record
 def file_parts(path: Path) -> tuple[str | None, str]:
     """The release and the category in the name of a question, answer, result or score file."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -154,7 +154,7 @@ class _BfclItemBuilder:
         self._source = _relative(pair.questions, root)
         self._answers_source = _relative(pair.answers, root) if pair.answers else ""
 
-    def read(self, question: _Question) -> tuple[Item | None, list[_Note]]:
+    def read(self, question: _Question) -> tuple[list[Item], list[_Note]]:
         """The item, unless its record is skipped, and the notes on it."""
         record, answer = question.record, question.answer
         asked, answered = load_json(record.text, _QUESTION), load_json(answer.text) if answer else None
@@ -165,11 +165,11 @@ class _BfclItemBuilder:
         except MalformedRecord as error:
             at_fault = answer if answer and isinstance(error, MalformedAnswer) else record
             self._tool_reader.context.bad_record(f"{at_fault.where} ({printable(question.id, 80)}): {error}.")
-            return None, []
+            return [], []
         notes = [_Note(self._path, remark, question.id) for remark in _remarks(item, asked, answered, truth)]
         undocumented = (name for name, tools in question.backends.items() if tools is None)
         notes += (_Note(self._path, _UNDOCUMENTED, name) for name in undocumented)
-        return item, notes
+        return [item], notes
 
     def _item(self, asked: _Question, question: dict[str, Any], truth: Any, spans: tuple[Span, ...]) -> Item:
         category = category_of(asked.id, self._path)
@@ -217,9 +217,8 @@ class _BfclItemBuilder:
         return inline or tuple(tool for backend in backends for tool in documented[backend] or ())
 
 
-def _read(finish: Callable[[Item], Kept], question: _Question) -> tuple[Kept | None, list[_Note]]:
-    item, notes = question.builder.read(question)
-    return None if item is None else finish(item), notes
+def _read(question: _Question) -> tuple[list[Item], list[_Note]]:
+    return question.builder.read(question)
 
 
 def _remarks(item: Item, asked: dict[str, Any], answer: dict[str, Any] | None, truth: Any) -> Iterator[str]:
@@ -322,11 +321,10 @@ def _all_items(
         one for files in zip(pairs, answers, strict=True) for one in _questions(*files, root, tool_reader)
     )
     remarks: dict[Path, defaultdict[str, list[str]]] = {pair.questions: defaultdict(list) for pair in pairs}
-    for item, notes in sharing.map(partial(_read, sharing.finish), questions):
+    for items, notes in sharing.map(_read, questions):
         for file, remark, name in notes:
             remarks[file][remark].append(name)
-        if item is not None:
-            yield item
+        yield from items
     for pair, own in zip(pairs, answers, strict=True):
         context.warnings += _warnings(pair, remarks[pair.questions], own.left_over())
 

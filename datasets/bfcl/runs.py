@@ -21,13 +21,14 @@ from callaudit.datasets.bfcl.read import listed_ids, record_id, without_agentic
 from callaudit.datasets.bfcl.records import is_multi_turn
 from callaudit.datasets.common.ids import check_surplus
 from callaudit.datasets.common.values import as_text, objects_in
-from callaudit.datasets.files.records import Record, read_objects
+from callaudit.datasets.files.records import read_objects
 
 MEASURES = ("input_token_count", "output_token_count", "latency")
 _NOT_REACHED = "The run stopped before this turn."
 
 _Detailed = tuple[Prediction, dict[str, Any]]
 """With what the line adds to its `extra`."""
+_ReadResult = tuple[list[Output], tuple[str | None, str | None]]
 
 _LONGEST_REASON = 2000
 _ATTRIBUTIONS: dict[str, tuple[Attribution, str | None]] = {
@@ -98,26 +99,25 @@ class _LoggedTurn(NamedTuple):
 class _Result(NamedTuple):
     """A result line, with the item that it answers."""
 
-    record: Record
+    text: str
+    release: str | None
+    """Of BFCL, as its file's name gives it."""
     key: ItemKey
     turn: int | None
     verdict: Verdict | None
 
     @property
     def size(self) -> int:
-        return len(self.record.text)
+        return len(self.text)
 
 
-def _outputs(
-    style: RunStyle, finish: Callable[[Output], Kept], result: _Result, item: Outline
-) -> tuple[list[Kept], str | None, str | None]:
+def _outputs(style: RunStyle, result: _Result, item: Outline) -> _ReadResult:
     """One result's outputs, with the releases of BFCL that it and its item are from."""
-    read = _predictions(load_json(result.record.text), item, result.turn, style)
+    read = _predictions(load_json(result.text), item, result.turn, style)
     if result.verdict and read:
         first = next(iter(read))
         read[first] = read[first].replace(ruling=_on_item(result.verdict, item))
-    outputs = [finish(Output(result.key, *one)) for one in read.items()]
-    return outputs, file_parts(result.record.path)[0], item.tags.get("release")
+    return [Output(result.key, *one) for one in read.items()], (result.release, item.tags.get("release"))
 
 
 def _on_item(verdict: Verdict, item: Outline) -> Verdict:
@@ -134,9 +134,10 @@ def _predictions(
         read = {turn or 0: _single_turn(line, item, turn or 0)}
     styled = {}
     for number, (prediction, details) in read.items():
-        extra = prediction.extra | details | ({"underscored": True} if style.underscored else {})
-        shape = prediction.shape if style.shape == "other" else style.shape
-        styled[number] = prediction.model_copy(update={"shape": shape, "extra": extra})
+        # It was only just made, so nothing else holds its `extra`.
+        prediction.extra.update(details | {"underscored": True} if style.underscored else details)
+        keeps_shape = style.shape in ("other", prediction.shape)
+        styled[number] = prediction if keeps_shape else prediction.model_copy(update={"shape": style.shape})
     return styled
 
 
@@ -324,8 +325,7 @@ class _BfclRunReader(Generic[Kept]):
     def results(self, files: Mapping[Path, Path | None]) -> Iterator[Kept]:
         """`files` has each result file's score file. They make one stream, so that workers never wait."""
         lines = (line for pair in files.items() for line in self._lines(*pair))
-        work = partial(_outputs, self._style, self._sharing.finish)
-        for outputs, theirs, ours in self._sharing.map(work, lines):
+        for outputs, (theirs, ours) in self._sharing.map(partial(_outputs, self._style), lines):
             if theirs and ours not in (None, theirs):
                 self._other_releases.add((theirs, ours))
             yield from outputs
@@ -333,6 +333,7 @@ class _BfclRunReader(Generic[Kept]):
     def _lines(self, path: Path, score_file: Path | None) -> Iterator[_Result]:
         scores = read_scores(score_file, self._context) if score_file else None
         passes_implied = scores is not None and self._covers(scores, _ids_in(path), "results")
+        release = file_parts(path)[0]
         for record in read_objects(path, self._context):
             item_id = record_id(record.value)
             if item_id is None or "result" not in record.value:
@@ -340,7 +341,7 @@ class _BfclRunReader(Generic[Kept]):
             elif target := self._target(item_id, path):
                 listed, turn = target
                 verdict = scores.verdict(listed.key.item, passes_implied=passes_implied) if scores else None
-                yield _Result(record.unparsed(), listed.key, turn, verdict)
+                yield _Result(record.text, release, listed.key, turn, verdict)
 
     def verdicts_alone(self, scores: ScoreFile) -> Iterator[Output]:
         named = next((category_of(item_id, scores.path) for item_id in scores.failures), None)
@@ -430,7 +431,7 @@ class _ItemLookup:
         self._walks: dict[str, Iterator[Item]] = {}
         self._passed: dict[ItemKey, Item] = {}
 
-    def map(self, work: Callable[[_Result, Outline], Kept], results: Iterable[_Result]) -> Iterator[Kept]:
+    def map(self, work: Callable[..., _ReadResult], results: Iterable[_Result]) -> Iterator[_ReadResult]:
         return (work(result, Outline.of(self.get(result.key))) for result in results)
 
     def get(self, key: ItemKey) -> Item:
