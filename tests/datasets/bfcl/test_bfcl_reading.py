@@ -27,6 +27,16 @@ def test_alternatives_patterns_and_omission(tmp_path):
     assert pattern["extras"] == Accepted.of({"cot": [True]})  # patterns go one level deep
 
 
+def test_tools_that_differ_in_one_awkward_value_stay_apart(tmp_path):
+    defaults = [None, float("nan"), float("inf"), 1, 1.0, True, 10**30, "\ud83d", None]
+    questions = [
+        question(f"irrelevance_{number}") | {"function": [{"name": "f", "parameters": {"default": default}}]}
+        for number, default in enumerate(defaults)
+    ]
+    items = items_of(dataset(tmp_path, "irrelevance", questions))
+    assert repr([item.turns[0].tools[0].parameters["default"] for item in items]) == repr(defaults)
+
+
 def test_alternatives_that_python_holds_equal_keep_their_own_spelling(tmp_path):
     spellings = [[1], [True], [1.0], [0], [False], [0.0], [-0.0], [1, ""], [True, ""]]
     ids = [f"multiple_{number}" for number in range(len(spellings))]

@@ -92,6 +92,28 @@ def test_chunk_boundaries_change_nothing(tmp_path_factory, values, layout, chunk
     assert [record.line for record in read] == [content.count(b"\n", 0, r.start) + 1 for r in read]
 
 
+AWKWARD = [
+    "-0",
+    "-0.0",
+    "1E400",
+    "NaN",
+    "-Infinity",
+    "9" * 20,
+    "-" + "9" * 19,
+    r'"\ud83d"',
+    '{"a": 1, "a": 2}',
+]
+NUMBERS = st.from_regex(r"-?[1-9][0-9]{0,25}(\.[0-9]{1,30})?(e-?[0-9]{1,3})?", fullmatch=True)
+
+
+@given(st.lists(NUMBERS | st.sampled_from(AWKWARD), max_size=4), st.sampled_from(["\n", "\r\n", " \n", ""]))
+def test_every_value_is_read_as_the_standard_library_reads_it(tmp_path_factory, values, ending):
+    lines = [f'{{"value": {value}}}' for value in values]
+    path = saved(tmp_path_factory.mktemp("values"), "".join(line + ending for line in lines))
+    read = list(read_records(path, ReadContext()))
+    assert [(record.text, repr(record.value)) for record in read] == [(x, repr(json.loads(x))) for x in lines]
+
+
 def test_blank_lines_and_joined_files_keep_their_line_numbers(tmp_path):
     path = saved(tmp_path, '\n{"a": 1}\n \n\ufeff{"a": 2}\n\n')
     assert [(r.line, r.value["a"]) for r in read_records(path, ReadContext())] == [(2, 1), (4, 2)]
