@@ -27,11 +27,12 @@ test: setup
 	$(BIN)/pytest --numprocesses auto --quiet
 
 test-slow: setup
-	$(BIN)/pytest --quiet -m slow
+	$(BIN)/pytest --numprocesses auto --quiet -m slow
+	$(BIN)/pytest --quiet -m alone
 
 # Needs CALLAUDIT_TEST_POSTGRES, the URL of a server; .ci/postgres starts one. ON_BOTH_ENGINES=tests runs all.
 test-postgres: setup
-	$(BIN)/pytest --numprocesses auto --quiet --postgres $(ON_BOTH_ENGINES)
+	$(BIN)/pytest --numprocesses auto --quiet -m "not local_model and not alone" --postgres $(ON_BOTH_ENGINES)
 
 check: setup links
 	$(BIN)/ruff check .

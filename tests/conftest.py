@@ -56,6 +56,8 @@ def _rare_garbage_collection():
     """Searching every imported library for cycles, again and again, takes a quarter of the suite's time."""
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)
+    yield
+    gc.freeze()  # or pytest's last collections outlast xdist's patience, and it interrupts them
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -19,10 +19,12 @@ def run_capped(code):
 
 
 @pytest.mark.parametrize("target", fuzzing.TARGETS)
+@pytest.mark.slow
 def test_any_input_is_read_or_refused(target):
     assert run_capped(f"fuzzing.fuzz({target!r}, 300, 0)") == (0, "")
 
 
+@pytest.mark.slow
 def test_long_repetitive_text_is_read():
     assert run_capped("fuzzing.repeat_pieces()") == (0, "")
 

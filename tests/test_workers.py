@@ -136,6 +136,7 @@ def stored(db, tables=("doubt", "rank", "verdict")):
         return {table: sorted(connection.execute(f"SELECT * FROM {table}")) for table in tables}
 
 
+@pytest.mark.slow
 def test_several_cores_print_and_store_what_one_does(files, tmp_path):
     alone, shared = CommandLine(tmp_path / "alone.db"), CommandLine(tmp_path / "shared.db")
     for cli in (alone, shared):

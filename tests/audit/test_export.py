@@ -83,6 +83,7 @@ def test_git_applies_the_patch_to_the_source(cli, tmp_path, saved):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.slow
 def test_a_file_of_many_chunks_is_patched_in_passing(cli, tmp_path, indent):
     rows = [item(number, query=f"北京 {number} " * 30) for number in range(1_500)]
     source = write_lines(tmp_path / "data" / "big.json", rows)

@@ -194,6 +194,7 @@ QUICK = (
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in SOURCES]
 )
+@pytest.mark.slow
 def test_the_export_holds_the_edits_and_undoing_them_gives_the_source(cli, tmp_path, name):
     SOURCES[name](tmp_path / "data")
     check_round_trip(cli, tmp_path / "data", tmp_path, SEED + name)

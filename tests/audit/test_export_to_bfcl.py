@@ -65,6 +65,7 @@ def can_be_met(gold, calls, turn):
     return all(set(tool.required) <= names <= tool.properties.keys() for tool, names in known)
 
 
+@pytest.mark.slow
 def test_random_corrections_of_real_items_pass_the_official_evaluator(cli, data, wheel, tmp_path):
     rng = random.Random(int(os.environ.get("CALLAUDIT_TEST_BFCL_SEED", 1)))
     WHEELS["v4"].path.parent.mkdir(parents=True)

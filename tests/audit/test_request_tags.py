@@ -57,6 +57,7 @@ def test_rules_derive_four_aspects_and_leave_constraints_undecided(tours):
     assert "aspect" in tours.refused("score", "--by", "aspects")
 
 
+@pytest.mark.slow
 def test_a_model_proposes_only_what_rules_cannot(tours, server):
     server.respond = lambda body: say({"tags": ["constraints"] * ("cheapest" in last_said(body))})
     assert "5 requests" in tours("propose", "--tags", "--estimate", *server.options).out

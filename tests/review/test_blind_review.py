@@ -148,6 +148,7 @@ def test_the_rubric_and_every_planned_run_come_before_the_reveal(small, tmp_path
 
 
 @pytest.mark.parametrize("show_verdicts", [False, True])
+@pytest.mark.slow
 def test_a_turn_that_is_said_to_be_just_finished_has_nothing_left(small, tmp_path, show_verdicts):
     small("import-run", write_lines(tmp_path / "twin.jsonl", outputs()), "--run", "twin")
     (tmp_path / "rubric.toml").write_text('[tone]\nlabels = ["polite", "rude"]')
@@ -322,6 +323,7 @@ def copy_or_guess(seed):
     return act
 
 
+@pytest.mark.slow
 def test_annotators_who_copy_what_they_are_shown_get_a_kappa_near_zero(cli, tmp_path):
     plant(cli, tmp_path, 100, {"m": 0.5})
     cli("plan", "--annotators", "mei,ana,tom")

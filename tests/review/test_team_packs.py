@@ -65,6 +65,7 @@ def test_tiers_stay_put_while_a_pack_is_out(cli, tmp_path):
     assert {made.selection for made in stored(cli.db)} == {"balanced"}
 
 
+@pytest.mark.slow
 def test_merging_twice_or_in_another_order_changes_nothing_nor_the_files(cli, tmp_path):
     cli("import", write_items(tmp_path, range(6)))
     paths = [packed(cli, tmp_path, name) for name in ("mei", "ana")]

@@ -10,5 +10,6 @@ def kills(tmp_path_factory):
 
 
 @pytest.mark.parametrize("job", Kills.JOBS)
+@pytest.mark.slow
 def test_a_kill_loses_nothing_and_leaves_nothing_half_done(kills, job):
     getattr(kills, job)()  # each job asserts what must hold after its kill

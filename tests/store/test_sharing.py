@@ -1,6 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from command_line import CommandLine, write_lines
 from crowd import decide_at_once
 from session_steps import decide_at, turn_at
@@ -14,6 +15,7 @@ from callaudit.store import replies
 from callaudit.store.replies import ReplyCache
 
 
+@pytest.mark.slow
 def test_sixteen_processes_lose_no_decision_while_a_backup_is_taken(cli, db, tmp_path):
     cli("import", write_lines(tmp_path / "weather.jsonl", items(12)))
     decide_at_once(db, people=16, turns=12, meanwhile=lambda: cli("backup", tmp_path / "backup.db"))

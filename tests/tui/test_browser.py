@@ -150,6 +150,7 @@ async def test_any_key_calls_off_what_waits_for_the_search(hotels, monkeypatch):
         assert "1 of 3 turns" in await look(mei, [])
 
 
+@pytest.mark.slow
 async def test_hostile_text_is_plain_everywhere(cli, tmp_path):
     call = {"name": HOSTILE, "arguments": {}}
     fill(
@@ -172,6 +173,7 @@ async def test_hostile_text_is_plain_everywhere(cli, tmp_path):
 
 
 @pytest.mark.parametrize(("seed", "size"), [(1, (80, 24)), (2, (140, 40)), (3, (41, 12))])
+@pytest.mark.slow
 async def test_whatever_is_pressed_the_screen_stays_whole_and_nothing_is_decided(hotels, seed, size):
     keys = [
         *'fffstolde!c/"北rbdd?',

@@ -18,6 +18,7 @@ KEYS = [
 @pytest.mark.parametrize(
     ("seed", "size", "shown"), [(1, (80, 24), None), (2, (140, 40), True), (3, (45, 14), None)]
 )
+@pytest.mark.slow
 async def test_random_keys(cli, tmp_path, seed, size, shown):
     fill(cli, tmp_path, first=OUTPUTS, second=[{"item": "lisbon", "output": "[hotels.search(city="}])
     chance = random.Random(seed)

@@ -143,7 +143,7 @@ async def test_quitting_stops_the_ranking(cli, order, may_rank):
     assert mei.app.session.is_unranked and queued(cli) == order
 
 
-@pytest.mark.slow
+@pytest.mark.alone
 def test_workers_start_under_the_screen_of_a_real_terminal(cli, tmp_path):
     fill(cli, tmp_path, [item(n) for n in range(5_000)])
     order = queued(CommandLine(shutil.copy(cli.db, tmp_path / "copy.db")))

@@ -62,6 +62,7 @@ async def test_tools_source_record_and_help_are_one_key_away(hotels):
 
 
 @pytest.mark.parametrize("size", [(80, 24), (140, 40), (41, 13)])
+@pytest.mark.slow
 async def test_hostile_text_is_plain_everywhere(cli, tmp_path, size):
     schema = {"type": "string", "description": HOSTILE, "enum": [HOSTILE, "b"]}
     tool = {"name": HOSTILE, "description": HOSTILE, "parameters": {"properties": {HOSTILE: schema}}}

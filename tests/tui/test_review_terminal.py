@@ -78,7 +78,7 @@ def hold(terminal, key, delay, interval):
     assert terminal.wait_for_exit() == 0
 
 
-@pytest.mark.slow  # its keys must arrive on time, so it runs with no test beside it
+@pytest.mark.alone  # its keys must arrive on time
 @pytest.mark.parametrize(("delay", "interval"), [(0.5, 0.12), (1.1, 0.09), (0.6, 0.3)])
 def test_a_held_key_decides_at_most_once_more(cli, tmp_path, delay, interval):
     many(cli, tmp_path, 200)
@@ -88,7 +88,7 @@ def test_a_held_key_decides_at_most_once_more(cli, tmp_path, delay, interval):
     assert cli.json("status")["reviewed_turns"] in (1, 2)
 
 
-@pytest.mark.slow  # its keys must arrive on time to a few milliseconds, so it runs with no test beside it
+@pytest.mark.alone  # its keys must arrive on time to a few milliseconds
 @pytest.mark.parametrize(
     ("times", "standing"), [([0, 0.6, 0.85, 1.1, 1.35, 1.6], 2), ([0.3 * press for press in range(8)], 8)]
 )
@@ -108,7 +108,7 @@ def test_a_short_slow_hold_is_taken_back_and_steady_presses_stand(cli, tmp_path,
     assert cli.json("status")["reviewed_turns"] == standing
 
 
-@pytest.mark.slow  # as above
+@pytest.mark.alone  # as above
 def test_a_held_undo_takes_back_at_most_one_more(cli, tmp_path):
     many(cli, tmp_path, 200)
     accepts = [{"annotator": "mei", "item": f"item-{number:03}", "gold": "accept"} for number in range(199)]

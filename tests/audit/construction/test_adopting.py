@@ -7,6 +7,7 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import pytest
 from command_line import write_lines
 from loopback_llm import say
 from review_project import Annotator, reviewing, stored
@@ -41,6 +42,7 @@ def library_answer(asked):
     return draft() if "Thanks" in asked.query else draft(("find_books", {"text": "Austen"}))
 
 
+@pytest.mark.slow
 async def test_the_documented_commands_lead_from_twenty_bare_queries_to_an_exported_gold_set(
     cli, db, tmp_path, model, monkeypatch
 ):

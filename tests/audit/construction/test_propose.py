@@ -106,6 +106,7 @@ def test_a_forbidden_tool_never_runs_whatever_the_data_says(cli, db, tmp_path, m
     assert not planted.exists()
 
 
+@pytest.mark.slow
 def test_a_failed_proposal_runs_its_calls_anew_only_on_request(cli, tmp_path, model):
     servers = servers_file(tmp_path)
     import_queries(cli, tmp_path, "good", "bad", mcp=servers)
@@ -128,6 +129,7 @@ def test_a_dead_server_fails_its_proposal_alone_and_no_secret_is_kept(cli, db, t
     assert TOKEN not in f"{result} {model.requests} {named}"
 
 
+@pytest.mark.slow
 def test_a_killed_job_resumes_with_no_repeated_request_or_call(cli, db, tmp_path, model):
     servers, words = servers_file(tmp_path), ["one", "two", "three"]
     import_queries(cli, tmp_path, *words, mcp=servers)

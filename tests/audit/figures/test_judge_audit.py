@@ -126,6 +126,7 @@ def test_weights_by_hand():
     assert (found.labels["bad"].precision, found.labels["bad"].recall) == pytest.approx((0.5, 10 / 11))
 
 
+@pytest.mark.slow
 def test_weighting_recovers_the_planted_agreement_and_the_alt_test_runs(cli, tmp_path):
     planted = plant(cli, tmp_path, 400, {"m": 0.7})
     drawn = queued(cli, "balanced", 150)

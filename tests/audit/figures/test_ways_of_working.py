@@ -97,6 +97,7 @@ def test_a_plans_sample_counts_in_any_order_and_outlives_the_plan(cli, tmp_path)
     assert bounds(wrong_gold(cli)) == pytest.approx(bounds(complete))
 
 
+@pytest.mark.slow
 def test_second_opinions_are_weighted_if_drawn_and_withheld_if_picked(cli, tmp_path):
     planted = plant(cli, tmp_path, 400, {"m": 0.8, "n": 0.8})
     review(cli, tmp_path, planted, range(400), "a")

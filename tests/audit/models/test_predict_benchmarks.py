@@ -61,6 +61,7 @@ def test_java_arguments_travel_as_source_text(cli, db, data, server, predict, tm
 
 
 @pytest.mark.parametrize("calling", ["native", "prompt"])
+@pytest.mark.slow
 def test_multi_turn_runs_on_the_simulated_backends(cli, db, data, server, predict, tmp_path, calling):
     fetched_wheels()
     import_bfcl(cli, data, tmp_path, "multi_turn_miss_func", 2)

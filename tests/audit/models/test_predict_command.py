@@ -133,6 +133,7 @@ def test_ctrl_c_keeps_the_answer_under_way(cli, db, server, predict):
     assert len(server.requests) == 6
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_job_and_one_finishes_what_a_killed_one_held(cli, db, server, predict):
     """The other process answers one turn, and is killed while it waits for its second."""
     holding, killed = threading.Event(), threading.Event()

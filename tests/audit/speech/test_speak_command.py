@@ -237,6 +237,7 @@ def test_a_spoken_bfcl_set_is_bfcl_audio_with_the_same_turns(cli, data, tmp_path
     assert [bool(json.loads(line)["question"][0][-1]["transcript"]) for line in lines] == [True] * 5
 
 
+@pytest.mark.slow
 def test_real_piper_and_whisper_on_real_items(cli, data, tmp_path):
     needs("piper", "faster_whisper", "safetensors", "pyroomacoustics")
     voice = "en_US-ljspeech-medium"

@@ -31,6 +31,7 @@ def based(request, dialogues, tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", STEMS)
+@pytest.mark.slow
 def test_a_kind_needs_no_key_passes_lint_and_exports_natively(based, kind, tmp_path):
     cli, language, inherited = based
     made = vary(cli, kind, name=kind)

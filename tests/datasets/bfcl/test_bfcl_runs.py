@@ -157,6 +157,7 @@ def test_predictions_from_elsewhere_are_written_in_the_native_shape(tmp_path, it
 
 
 @pytest.mark.parametrize("release", ["bfcl", "bfcl/v3"])
+@pytest.mark.slow
 def test_every_real_run_reads_and_writes_back_the_same_results(data, release):
     items = items_of(data / release / "data")
     for folder in (data / release / "results").iterdir():

@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 
+import pytest
 from anchored_cases import real_cases
 
 from callaudit.calls.official.hammerbench import decode_reply
@@ -11,6 +12,7 @@ def filled(call):
     return call.name, {name for name, value in call.arguments.items() if value != ""}
 
 
+@pytest.mark.slow
 def test_hammerbench_is_mostly_settled_and_as_the_authors_settled_it(data):
     judge, counts = AnchoredJudge(), Counter()
     for folder in sorted((data / "benchmarks/hammerbench/gpt4o-logs").glob("HammerBench_*")):

@@ -56,6 +56,7 @@ def can_be_matched(call, tool):
     )
 
 
+@pytest.mark.slow
 def test_every_bfcl_gold_that_no_valid_call_can_match_is_an_error_and_few_are(data):
     turns = linted(data / "bfcl" / "data")
     with_error = {(item.id, n) for item, n, found in turns if any(one.severity == "error" for one in found)}

@@ -11,7 +11,7 @@ from served import CHROMIUM_FLAGS, FIRST_SCREEN, Screen, Server, eventually, pla
 from spoken_project import write_spoken
 from yarl import URL
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.alone
 VIEWPORT = {"width": 900, "height": 520}
 
 

@@ -16,6 +16,7 @@ def answered(db):
     return sorted((made.annotator, made.item) for made in stored(db, "gold"))
 
 
+@pytest.mark.slow
 async def test_a_closed_tab_and_a_killed_server_lose_nothing_and_leave_no_process(cli, db, tmp_path):
     name = "王芳 $(touch x); 'y'"
     plan_trips(cli, tmp_path, 5, [name])
@@ -48,6 +49,7 @@ async def test_a_closed_tab_and_a_killed_server_lose_nothing_and_leave_no_proces
     assert answered(db) == [(name, trip) for trip in sorted(done)]
 
 
+@pytest.mark.slow
 async def test_a_visitor_can_only_review(cli, tmp_path):
     plan_trips(cli, tmp_path, 3, ["mei", "ana"])
     ran, settings = tmp_path / "ran", tmp_path / "user-config" / "callaudit" / "settings.toml"
@@ -88,6 +90,7 @@ async def test_a_visitor_can_only_review(cli, tmp_path):
     assert [made.annotator for made in stored(cli.db)] == ["mei"]
 
 
+@pytest.mark.slow
 async def test_sessions_are_limited_and_end_with_their_link(cli, db, tmp_path):
     plan_trips(cli, tmp_path, 3, ["mei", "ana"])
     with Server(db, "--max-sessions", 4) as server:
@@ -116,7 +119,7 @@ async def test_sessions_are_limited_and_end_with_their_link(cli, db, tmp_path):
             assert not server.apps()
 
 
-@pytest.mark.slow
+@pytest.mark.alone
 async def test_twenty_sessions_at_a_decision_a_second_lose_nothing(cli, db, tmp_path):
     names, each = [f"annotator {number}" for number in range(20)], 8
     plan_trips(cli, tmp_path, each + 1, names)
