@@ -67,6 +67,10 @@ class TurnEntry(NamedTuple):
         return address
 
 
+TurnIds = tuple[int, str, str, int, int, int, str | None]
+"""The fields of a `TurnEntry` up to its `record_id`."""
+
+
 @lru_cache(maxsize=4096)
 def _tags(text: str) -> dict[str, str]:
     return dict(load_json(text))
@@ -130,6 +134,16 @@ def positions_of(page: Sequence[TurnEntry]) -> range:
 def all_turns(db: Database, dataset_id: int) -> Iterator[TurnEntry]:
     for page in turn_pages(db, dataset_id):
         yield from page
+
+
+def turn_ids(db: Database, dataset_id: int, item_id: str | None = None) -> Iterator[TurnIds]:
+    """What names each turn, in order: of the items with this id if there are any, or else of all."""
+    query = select(*TurnRow.columns(TurnEntry._fields[:7]))
+    if item_id:
+        named = query.where(TurnRow.dataset_id == dataset_id, TurnRow.item == storable(item_id))
+        if rows := db.rows(named):
+            return iter(sorted(rows))
+    return scan_turns(db, query.order_by(col(TurnRow.position)), TurnRow, dataset_id)
 
 
 def by_item(turns: Iterable[TurnEntry]) -> Iterator[list[TurnEntry]]:

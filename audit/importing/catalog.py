@@ -2,6 +2,7 @@
 
 import sys
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -16,7 +17,7 @@ from callaudit.store.datasets import Dataset
 from callaudit.store.encoding import storable
 from callaudit.store.items import PAGE, item_page, items_starting
 from callaudit.store.paging import batches
-from callaudit.store.turns import TurnEntry, all_turns, turns_of_item
+from callaudit.store.turns import turn_ids
 
 
 class StoredCatalog:
@@ -37,26 +38,26 @@ class StoredCatalog:
         self._by_id: dict[str, int] = {}
         self._repeats: dict[str, list[int]] = {}
         self._by_record: dict[str, tuple[tuple[int, int], ...]] = {}
-        self._by_source: dict[str, array[int]] = {}
+        self._by_source: defaultdict[str, array[int]] = defaultdict(lambda: array("l"))
         self._page: dict[int, Item] = {}
         self._last_loaded = -1
-        for turn in (only and turns_of_item(db, dataset.id, only)) or all_turns(db, dataset.id):
-            if turn.number == 0:
-                self._add(turn)
-            if turn.record_id is not None:
-                known = self._by_record.get(turn.record_id, ())
-                self._by_record[turn.record_id] = (*known, (len(self._ids) - 1, turn.number))
+        for position, source, item, occurrence, number, turns, record_id in turn_ids(db, dataset.id, only):
+            if number == 0:
+                self._add(source, item, occurrence, position, turns)
+            if record_id is not None:
+                known = self._by_record.get(record_id, ())
+                self._by_record[record_id] = (*known, (len(self._ids) - 1, number))
 
-    def _add(self, turn: TurnEntry) -> None:
+    def _add(self, source: str, item: str, occurrence: int, first: int, turns: int) -> None:
         index = len(self._ids)
-        if self._by_id.setdefault(turn.item, index) != index:
-            self._repeats.setdefault(turn.item, []).append(index)
-        self._by_source.setdefault(turn.source, array("l")).append(index)
-        self._ids.append(turn.item)
-        self._sources.append(sys.intern(turn.source))
-        self._occurrences.append(turn.occurrence)
-        self._firsts.append(turn.position)
-        self._counts.append(turn.turn_count)
+        if self._by_id.setdefault(item, index) != index:
+            self._repeats.setdefault(item, []).append(index)
+        self._by_source[source].append(index)
+        self._ids.append(item)
+        self._sources.append(sys.intern(source))
+        self._occurrences.append(occurrence)
+        self._firsts.append(first)
+        self._counts.append(turns)
 
     def sources(self) -> Sequence[str]:
         return list(self._by_source)
