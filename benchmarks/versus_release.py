@@ -4,8 +4,9 @@
     python benchmarks/versus_release.py ../release [--turns 100000] [--rounds 3]
 
 The score is `--judge bfcl` on `--turns` turns, made as in scale.py. The first turn is that of `review` in a
-pseudo-terminal, on BFCL's 3,641 single-turn items and one run. Lint is timed together with `import`, as
-release af1bc4e lints while it imports; after `callaudit fetch bfcl` it also runs BFCL's multi-turn golds.
+pseudo-terminal, on BFCL's 3,641 single-turn items and one run, and on the large data. Lint is timed together
+with `import`, as release af1bc4e lints while it imports; after `callaudit fetch bfcl` it also runs BFCL's
+multi-turn golds.
 
 The two versions take turns in this Python, after a round that writes their bytecode. Times are medians.
 Memory is the peak of all a command's processes together, counting shared pages once, which needs Linux.
@@ -40,6 +41,8 @@ TARGETS = {
     "to a score, MB": 1.0,
     "to the first turn, s": 1.0,
     "of that, review, s": None,
+    "large, to the first turn, s": None,
+    "large, of that, review, s": None,
     "lint BFCL, s": 1.5,
     "lint BFCL, CPU s": None,
     "lint BFCL, one core, s": 1.5,
@@ -109,7 +112,7 @@ def to_first_turn(folder: Path, settings: dict[str, str], item: str) -> list[flo
     importing = sum(cost.seconds for cost in imported(folder, settings))
     began = time.perf_counter()
     with Terminal([*CALLAUDIT, "review", "--as", "bench"], env=settings) as terminal:
-        terminal.wait_for_output(item)
+        terminal.wait_for_output(item, seconds=3600)
         opening = time.perf_counter() - began
     return [importing + opening, opening]
 
@@ -164,16 +167,18 @@ def main() -> int:
             "PYTHONSAFEPATH": "1",
         }
         versions = [ours, ours | {"PYTHONPATH": str(links)}]
-        items = [first_item(small, settings) for settings in versions]
+        items = [{one: first_item(one, settings) for one in (small, large)} for settings in versions]
         rounds: list[list[list[float]]] = [[], []]
         for settings, item in zip(versions, items, strict=True):
             to_score(small, settings)
-            to_first_turn(small, settings, item)
+            to_first_turn(small, settings, item[small])
         for _ in range(options.rounds):
             for settings, item, own in zip(versions, items, rounds, strict=True):
-                own.append(
-                    to_score(large, settings) + to_first_turn(small, settings, item) + to_findings(settings)
-                )
+                own.append(to_score(large, settings))
+                for folder in (small, large):
+                    own[-1] += to_first_turn(folder, settings, item[folder])
+                own[-1] += to_findings(settings)
+            print("To a score, s:", *(f"{own[-1][0]:.1f}" for own in reversed(rounds)), flush=True)
     return 0 if report(*rounds) else 1
 
 
