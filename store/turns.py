@@ -138,12 +138,10 @@ def all_turns(db: Database, dataset_id: int) -> Iterator[TurnEntry]:
 
 def turn_ids(db: Database, dataset_id: int, item_id: str | None = None) -> Iterator[TurnIds]:
     """What names each turn, in order: of the items with this id if there are any, or else of all."""
-    query = select(*TurnRow.columns(TurnEntry._fields[:7]))
-    if item_id:
-        named = query.where(TurnRow.dataset_id == dataset_id, TurnRow.item == storable(item_id))
-        if rows := db.rows(named):
-            return iter(sorted(rows))
-    return scan_turns(db, query.order_by(col(TurnRow.position)), TurnRow, dataset_id)
+    if item_id and (named := turns_of_item(db, dataset_id, item_id)):
+        return (turn[:7] for turn in named)
+    query = select(*TurnRow.columns(TurnEntry._fields[:7])).order_by(col(TurnRow.position))
+    return scan_turns(db, query, TurnRow, dataset_id)
 
 
 def by_item(turns: Iterable[TurnEntry]) -> Iterator[list[TurnEntry]]:
