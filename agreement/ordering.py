@@ -54,7 +54,7 @@ def assign_tiers(scores: Sequence[float], seed: int) -> tuple[int, ...]:
 def serving_order(tiers: Sequence[int], seed: int) -> tuple[int, ...]:
     """Two suspicious turns for every three others, at random, so any prefix is a stratified random sample."""
     waiting: tuple[list[int], list[int]] = ([], [])
-    for position in shuffled(len(tiers), seed, "tiers"):
+    for position in reversed(order_before_tiers(len(tiers), seed)):
         waiting[tiers[position]].append(position)
     order = []
     for tier in cycle(SERVING_PATTERN):
@@ -64,9 +64,12 @@ def serving_order(tiers: Sequence[int], seed: int) -> tuple[int, ...]:
     return (*order, *waiting[SUSPICIOUS], *waiting[ORDINARY])
 
 
-def first_of_any_tier(count: int, seed: int) -> int:
-    """The position that `serving_order` serves first of its tier, so long as neither tier is empty."""
-    return shuffled(count, seed, "tiers")[-1]
+def order_before_tiers(count: int, seed: int) -> list[int]:
+    """A random order that needs no tiers. Whatever they are, `serving_order` takes each tier in this order.
+
+    So review can begin with it and go on with the other, and each tier is still sampled at random.
+    """
+    return shuffled(count, seed, "tiers")[::-1]
 
 
 def dialogue_order(lengths: Sequence[int], seed: int) -> list[int]:

@@ -91,7 +91,7 @@ class Project:
 
         A project that must not be written goes on in a temporary copy, which is read only outside this block.
         """
-        if not self._in_copy and self._is_writable():
+        if not self._in_copy and self.is_writable():
             yield
             return
         if not self._in_copy:
@@ -102,7 +102,7 @@ class Project:
         finally:
             self.db.read_only = True  # a decision saved in the copy would be lost
 
-    def _is_writable(self) -> bool:
+    def is_writable(self) -> bool:
         if self._as_stored:
             return False
         path = self.db.backend.path
@@ -123,7 +123,7 @@ class Project:
         self._in_copy = True
 
     def _read_runs_again(self) -> None:
-        if not self._is_writable() and not reads_differently(self.db):
+        if not self.is_writable() and not reads_differently(self.db):
             return
         if self._as_stored and self.db.backend.path is None:
             raise AuditError(f"{self.label} is of another release. Run `callaudit status --db` on it first.")

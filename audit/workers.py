@@ -72,10 +72,10 @@ class _Pool:
 
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
-            with _settings_for_workers():  # this starts a helper process, and then unblocks Ctrl-C
-                self._executor = ProcessPoolExecutor(self._size, get_context("spawn"), _prepare_worker)
+            with settings_for_workers():  # this starts a helper process, and then unblocks Ctrl-C
+                self._executor = ProcessPoolExecutor(self._size, get_context("spawn"), prepare_worker)
             _enlarge_pipes(self._executor)
-            with _settings_for_workers():
+            with settings_for_workers():
                 self._starting = [self._executor.submit(_load, modules) for _ in range(self._size)]
         except (OSError, NotImplementedError):  # out of processes, or a system without semaphores
             self._size = 0
@@ -88,7 +88,7 @@ class _Pool:
         started = any(one.done() for one in self._starting)
         if self._executor is None or not started or waiting >= later * self._size:
             return None
-        with suppress(RuntimeError, OSError), _settings_for_workers():  # a broken pool raises the first
+        with suppress(RuntimeError, OSError), settings_for_workers():  # a broken pool raises the first
             return self._executor.submit(*call)
         return None
 
@@ -119,6 +119,10 @@ def allow_workers() -> None:
     """For a program whose main script can be imported without running it."""
     global _allowed
     _allowed = True
+
+
+def workers_allowed() -> bool:
+    return _allowed
 
 
 @contextmanager
@@ -289,8 +293,8 @@ def _in_session(work: Callable[[Database, Task], Value], db: Database, task: Tas
 
 
 @contextmanager
-def _settings_for_workers() -> Iterator[None]:
-    """What a worker must inherit, because it matters before `_prepare_worker` runs."""
+def settings_for_workers() -> Iterator[None]:
+    """What a worker must inherit, because it matters before `prepare_worker` runs."""
     # Else a `random.py` in the working folder would be run in place of the standard library's.
     earlier = os.environ.get("PYTHONSAFEPATH")
     os.environ["PYTHONSAFEPATH"] = "1"
@@ -308,7 +312,7 @@ def _settings_for_workers() -> Iterator[None]:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _prepare_worker() -> None:
+def prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
     gc.set_threshold(1_000_000, 10, 10)  # as the command line does
     atexit.register(os._exit, 0)  # the command waits for this process to end, and it has nothing to save

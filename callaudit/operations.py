@@ -68,10 +68,13 @@ def import_run(
     progress: Progress = no_progress,
 ) -> RunImported:
     from callaudit.audit.importing.run import import_run
+    from callaudit.audit.ranking.orders import ensure_tiers_if_reviewed
     from callaudit.datasets.files.encoding import read_as
 
     with read_as(encoding):
         chosen = project.dataset(dataset)
+        # A run of just the reviewed turns must not decide which tier they were drawn from.
+        ensure_tiers_if_reviewed(project, chosen, progress)
         return import_run(
             project,
             chosen,
@@ -315,12 +318,15 @@ def agree(
     run: str | None,
     dataset: str | None,
     epsilon: float | None = None,
+    progress: Progress = no_progress,
 ) -> Json:
     from callaudit.audit.figures.agree import agree
     from callaudit.audit.figures.judge_audit import DEFAULT_EPSILON
+    from callaudit.audit.figures.reviews import Reviews
 
     chosen = project.dataset(dataset, run)
-    return agree(project, chosen, judges, run, DEFAULT_EPSILON if epsilon is None else epsilon)
+    reviews = Reviews.of(project, chosen, progress)
+    return agree(project, chosen, judges, run, DEFAULT_EPSILON if epsilon is None else epsilon, reviews)
 
 
 def score(
@@ -377,10 +383,14 @@ def flips(
     )
 
 
-def gold_errors(project: Project, *, by: str | None, dataset: str | None) -> Json:
+def gold_errors(
+    project: Project, *, by: str | None, dataset: str | None, progress: Progress = no_progress
+) -> Json:
     from callaudit.audit.figures.gold_errors import gold_errors
+    from callaudit.audit.figures.reviews import Reviews
 
-    return gold_errors(project, project.dataset(dataset), by)
+    chosen = project.dataset(dataset)
+    return gold_errors(project, chosen, by, Reviews.of(project, chosen, progress))
 
 
 def check(

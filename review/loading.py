@@ -7,6 +7,7 @@ from callaudit.audit.audited import NO_EDITS, item_edits
 from callaudit.audit.judging.judges import choose_judge
 from callaudit.audit.judging.verdicts import Verdicts, verdict_on
 from callaudit.audit.project import Project
+from callaudit.audit.ranking.findings import Linter
 from callaudit.calls.consensus import in_force, latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.gold import Gold
@@ -22,6 +23,7 @@ from callaudit.store.decisions import decisions_on
 from callaudit.store.items import StoredItem, item_at
 from callaudit.store.queue import OpenTurns
 from callaudit.store.ranks import Suspicion, suspicions_between
+from callaudit.store.turns import turns_at
 
 
 class TurnLoader:
@@ -38,6 +40,9 @@ class TurnLoader:
         study: Study,
         turns: OpenTurns,
     ) -> None:
+        self.lints = False
+        """Lint each turn as it is loaded, as no findings are stored yet."""
+        self._project = project
         self._study = study
         self._db = project.db
         self._dataset = dataset
@@ -73,11 +78,10 @@ class TurnLoader:
                 self._reply(verdicts.under(edits), stored, number, golds, here) for verdicts in self._verdicts
             )
             replies = [reply for reply in found if reply is not None]
-            suspicion = suspicions_between(self._db, self._dataset.id, range(position, position + 1)).get(
-                position, Suspicion()
-            )
+            stored_suspicions = suspicions_between(self._db, self._dataset.id, range(position, position + 1))
             unanswered = self._turns.unanswered(stored.positions)
             attached = attachments(self._db, self._dataset.id, position)
+        suspicion = (self._linted(position) if self.lints else stored_suspicions).get(position, Suspicion())
         # Reasons speak of models' answers, which gold-only review and hidden verdicts must not give away.
         of_runs = suspicion.reasons if self._verdicts and not self._hides(stored, number) else ()
         unedited = golds[number] is stored.item.turns[number].gold
@@ -107,6 +111,11 @@ class TurnLoader:
             # It came up early because the runs fail it, which tells as much as the verdict.
             return replace(turn, known_verdicts=turn.known_verdicts | {reply.run for reply in replies})
         return turn
+
+    def _linted(self, position: int) -> dict[int, Suspicion]:
+        """What lint finds without the rest of the dataset, which is all but a conflicting duplicate."""
+        turns = turns_at(self._db, self._dataset.id, [position])
+        return Linter(self._project, self._dataset, {}, among=()).lint([turns[position]])
 
     def _asks(
         self, answers: Mapping[tuple[str, str], Decision], replies: Sequence[RunReply], is_last: bool

@@ -277,6 +277,8 @@ def same_tiers(project: Project, ours: Dataset, other: Project, theirs: Dataset)
         rank_column(other.db, theirs.id, "tier"),
         rank_column(project.db, ours.id, "tier"),
     )
+    if not their_tiers:  # left during its first ranking, so its draws were from all turns alike
+        return True
     tiers = {
         (turn.key, turn.number, turn.context): their_tiers[turn.position]
         for turn in all_turns(other.db, theirs.id)

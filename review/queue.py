@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from callaudit.agreement.ordering import SUSPICIOUS
@@ -11,6 +12,7 @@ from callaudit.audit.audited import shown_edits
 from callaudit.audit.project import Project
 from callaudit.audit.qualification import stopped_annotators
 from callaudit.audit.ranking.orders import ensure_ranks
+from callaudit.audit.ranking.versions import has_current_findings
 from callaudit.calls.consensus import latest_answers
 from callaudit.calls.decision import Decision
 from callaudit.calls.errors import AuditError, StorageError
@@ -32,6 +34,7 @@ from callaudit.store.turns import turns_at
 
 _CLAIMED_AT_ONCE = 8
 """Under a plan, turns are claimed in groups, so that few keypresses pay for a second commit."""
+_DRAWS_AT_ONCE = 20
 _WHY_SERVED = {
     "balanced": "drawn at random from the {tier} tier",
     "random": "drawn at random",
@@ -87,6 +90,7 @@ class AnnotatorQueue:
         self._cursors: dict[Phase, int] = dict.fromkeys(self._turns.phases, 0)
         self._picks: deque[tuple[ServedTurn, bool]] = deque()
         """The turns that come first, each with whether it does so even if it is done."""
+        self._early_draws: deque[int] = deque()
         self._skipped_now: set[int] = set()
         self._newly_decided: set[int] = set()
         self._claimed: deque[int] = deque()
@@ -128,6 +132,18 @@ class AnnotatorQueue:
     def put_first(self, positions: Iterable[int], selection: str, even_if_done: bool) -> None:
         picks = [(ServedTurn(position, selection), even_if_done) for position in positions]
         self._picks.extendleft(reversed(picks))
+
+    def draw_before_ranking(self, order: Iterable[int]) -> None:
+        """Serve turns in this order, until `follow_ranks`."""
+        self._early_draws = deque(order)
+
+    def lint_as_served(self) -> None:
+        """Lint each turn when it is loaded, until `follow_ranks`, unless the findings are stored."""
+        self._loader.lints = not has_current_findings(self._project, self._dataset)
+
+    def follow_ranks(self) -> None:
+        self._early_draws.clear()
+        self._loader.lints = False
 
     def drop_picks(self) -> None:
         self._picks.clear()
@@ -230,6 +246,8 @@ class AnnotatorQueue:
             served, even_if_done = self._picks.popleft()
             if served.position != leaving and (even_if_done or self._turns.unanswered([served.position])):
                 return served
+        if (drawn := self._next_early_draw(leaving)) is not None:
+            return ServedTurn(drawn, self._order)
         if self._plan is not None:
             check = self._check_due(leaving)
             if check is not None:
@@ -251,6 +269,15 @@ class AnnotatorQueue:
             if found is not None:
                 self._cursors[phase] = found.rank
                 return ServedTurn(found.position, self._order)
+        return None
+
+    def _next_early_draw(self, leaving: int | None) -> int | None:
+        while head := list(islice(self._early_draws, _DRAWS_AT_ONCE)):
+            still_open = self._turns.not_skipped(head) - {leaving}
+            for position in head:
+                if position in still_open:
+                    return position
+                self._early_draws.popleft()
         return None
 
     def _open_checks(self) -> list[int]:

@@ -6,7 +6,6 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from callaudit.audit.project import Project
-from callaudit.audit.ranking.orders import ensure_tiers
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import StorageError
 from callaudit.calls.question import REDO, UNDO
@@ -30,10 +29,7 @@ class DecisionBatch(NamedTuple):
 def record(
     project: Project, dataset: Dataset, batches: Sequence[DecisionBatch]
 ) -> list[tuple[int, Decision]]:
-    """Store new decisions, with times that keep their order. Durable on return, unless in a transaction.
-
-    Call `ensure_tiers` first, as estimates weight a decision by the tier that its turn had.
-    """
+    """Store new decisions, with times that keep their order. Durable on return, unless in a transaction."""
     db = project.db
     with db.writing():
         if not is_current(db, dataset.id):
@@ -87,8 +83,6 @@ class DecisionRecorder:
         self._run_ids = self._current_runs()
 
     def record(self, *batches: Sequence[DecisionEntry]) -> None:
-        if not self.recorded:
-            ensure_tiers(self._project, self._dataset)
         signed = [DecisionBatch(self.annotator, self.role, entries) for entries in batches]
         with self._db.writing():
             self._check_runs({entry.fields.get("run", "") for entries in batches for entry in entries})

@@ -1,5 +1,6 @@
 """The review session. The screens, labels files and the Python API all record through it."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +8,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from callaudit.audit.judging.judges import IMPORTED
-from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.project import Progress, Project
 from callaudit.audit.qualification import stopped_annotators
-from callaudit.audit.ranking.orders import ensure_ranks, ensure_tiers, opening_turn
+from callaudit.audit.ranking.orders import (
+    draws_before_ranking,
+    ensure_ranks,
+    ensure_tiers,
+    rank_in_background,
+)
 from callaudit.audit.workers import worker_processes
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import AuditError
@@ -54,6 +60,8 @@ from callaudit.store.runs import Run, has_imported_verdicts
 if TYPE_CHECKING:
     from callaudit.review.repair.queue import RepairQueue
 
+_PATIENCE_SECONDS = 4
+"""How long a key waits for the first ranking. A dataset of a few thousand turns takes less."""
 _STOPPED = (
     "Thank you. Your answers are saved. Your first few turns were a trial, and some of your answers differ "
     "from those of the study's owner, which often means that the guidelines need a word more. Please get in "
@@ -124,7 +132,8 @@ class ReviewSession:
         )
         self._rules = ReviewRules(dataset, self.task, questions)
         self.is_unranked = False
-        """The first turn is served before the dataset has been ranked."""
+        """Turns are being served before the dataset has been ranked."""
+        self._ranking = threading.Lock()
         self._started = False
         self._current: ServedTurn | None = None
         self._served: ServedTurn | None = None
@@ -160,21 +169,40 @@ class ReviewSession:
         return self._annotator_queue()
 
     def start_unranked(self) -> None:
-        """Serve the first turn without waiting for lint and ranks, if they are due and it is known already.
+        """Serve turns without waiting for a first ranking, which `rank_in_background` then does.
 
-        That turn has no findings until `rank` has run, which any later action waits for.
+        Meanwhile they are drawn from all turns alike, and have no findings until `lint_as_served`.
         """
-        position = opening_turn(self.project, self.dataset) if self.order == "balanced" else None
-        if position is not None and (queue := self._annotator_queue()).unanswered([position]):
-            self.queue, self.is_unranked = queue, True
-            self.serve_next([position], self.order)
+        if self.order == "balanced" and (draws := draws_before_ranking(self.project, self.dataset)):
+            self.queue, self.is_unranked = self._annotator_queue(), True
+            self.queue.draw_before_ranking(draws)
 
-    def rank(self, progress: Progress = no_progress) -> None:
-        """Do the work that `start_unranked` put off."""
+    def lint_as_served(self) -> None:
+        """Give turns their findings during the first ranking. It loads lint, so call it after a frame."""
         if self.is_unranked:
+            self.queue.lint_as_served()
+            self._turn = None
+
+    def rank_in_background(self, progress: Progress) -> bool:
+        """Rank while the person works. Call it on a thread of its own, and then `rank` if it returns True."""
+        with self._ranking:
+            return rank_in_background(self.project, self.dataset, progress)
+
+    def rank(self, *, however_long: bool = False) -> None:
+        """Go on by the ranks that `start_unranked` did without, after a short wait for them at most."""
+        if not self.is_unranked:
+            return
+        if not self._ranking.acquire(timeout=-1 if however_long else _PATIENCE_SECONDS):
+            raise AuditError(
+                "That needs the ranking, which is still under way. You can go on deciding meanwhile."
+            )
+        try:
             with worker_processes():
-                ensure_ranks(self.project, self.dataset, progress)
-            self.is_unranked, self._turn = False, None
+                ensure_tiers(self.project, self.dataset)
+        finally:
+            self._ranking.release()
+        self.queue.follow_ranks()
+        self.is_unranked, self._turn = False, None
 
     def _annotator_queue(self) -> AnnotatorQueue:
         return AnnotatorQueue(self.project, self.dataset, self.annotator, self.study, self.order)
@@ -210,8 +238,6 @@ class ReviewSession:
     def apply(self, action: Action) -> None:
         """Check and carry out one action. A decision leaves its turn in view: `Next` moves on."""
         self.just_finished = False
-        if self._started:
-            self.rank()
         if not isinstance(action, Next):
             self._refuse_if_stopped(action)
         match action:
@@ -228,6 +254,7 @@ class ReviewSession:
             case Next(leave):
                 self._next(leave)
             case BringBackSkipped():
+                self.rank()
                 self.queue.bring_back_skipped()
                 self._next(leave=False)
             case GoTo():
@@ -267,6 +294,7 @@ class ReviewSession:
 
     def switch_run(self, run: Run | None) -> None:
         """Put another run under review. The annotator's queue starts afresh."""
+        self.rank()
         self.study.put_under_review(run)
         self._turn = None
         ensure_tiers(self.project, self.dataset)
@@ -325,7 +353,11 @@ class ReviewSession:
         resuming = self.role == "annotator" and not self._started
         turn = self.queue.load_unfinished_reveal() if resuming else None
         leaving = self._current.position if leave and self._current else None
-        self._show(turn or self._own_queue.load_next(leaving))
+        turn = turn or self._own_queue.load_next(leaving)
+        if turn is None and self.is_unranked:  # only the ranks tell what was skipped or left open
+            self.rank(however_long=True)
+            turn = self.queue.load_next(leaving)
+        self._show(turn)
         self._served = self._current
 
     def _loaded_turn(self) -> TurnView | None:

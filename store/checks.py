@@ -17,7 +17,7 @@ from callaudit.store.engines import DAMAGED
 from callaudit.store.items import item_pages
 from callaudit.store.outcomes import all_answers, all_outcomes
 from callaudit.store.paging import batches
-from callaudit.store.plans import tiers_frozen
+from callaudit.store.plans import is_packed
 from callaudit.store.runs import all_trials, predictions
 from callaudit.store.tables import ItemRow, LeaseRow, ModelReplyRow, PerTurnRow, RankRow, Row, TurnRow
 
@@ -108,7 +108,7 @@ def dataset_faults(db: Database, dataset: Dataset) -> Iterator[str]:
         for table, count in expected.items():
             found = db.value(select(func.count()).where(table.dataset_id == dataset.id))
             # Ranks are worked out when they are first needed.
-            unranked = table is RankRow and not found and not tiers_frozen(db, dataset.id)
+            unranked = table is RankRow and not found and not is_packed(db, dataset.id)
             if found != count and not unranked:
                 yield f"{dataset.name} has {found:,} {table.__tablename__} rows, and should have {count:,}."
         its_runs = all_trials(db, dataset.id)

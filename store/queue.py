@@ -94,7 +94,7 @@ class OpenTurns:
         has_share = planned and (self._sizes is None or self._sizes[1] > 0)
         self.phases: tuple[Phase, ...] = ("assigned", "any", "skipped") if has_share else ("any", "skipped")
         self._pages: dict[Phase, AnySelect] = {}
-        position = col(_TURN.position)  # not of the ranks, as the first turn may be shown before those exist
+        position = col(_TURN.position)  # not of the ranks, as turns may be served before those exist
         among = and_(_TURN.dataset_id == dataset_id, position.in_(bindparam("positions", expanding=True)))
         is_open = self._is_open(position, shared=False)
         self._open_among = select(position).where(among, is_open)

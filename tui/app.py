@@ -117,7 +117,7 @@ class ReviewApp(CallauditApp):
         await self.push_screen(CoverageScreen(self.session))
 
     async def _leave_turn(self) -> None:
-        """The overviews read the project on threads of their own, so they wait for the ranks here."""
+        """The overviews read the project on threads of their own, so the ranks must be there first."""
         await self.on_project_thread(self.session.rank)
         await self.pop_to_first_screen()
 

@@ -62,6 +62,7 @@ class BaseApp(App[None], inherit_bindings=False):
         """The message for a key that waits for the project's thread."""
         self._running_jobs = self._action_failed = self._exiting = False
         self._thread = ThreadPoolExecutor(1, "project")
+        self._long_work = ThreadPoolExecutor(1, "long work")
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         if settings.theme not in self.available_themes:
@@ -88,6 +89,7 @@ class BaseApp(App[None], inherit_bindings=False):
         self.theme_changed_signal.subscribe(self, self._use_theme)
 
     def on_unmount(self) -> None:
+        self._long_work.shutdown()
         self._thread.shutdown()
 
     def _use_theme(self, theme: Theme) -> None:
@@ -160,10 +162,10 @@ class BaseApp(App[None], inherit_bindings=False):
             if self._message is self._waiting:
                 self._message = []
 
-    def prepare(self, work: Callable[[Progress], object], then: Job) -> None:
-        """Start long work on the project's thread. Only the keys that need the project wait for it.
+    def prepare(self, work: Callable[[Progress], bool], then: Job) -> None:
+        """Start long work on a thread of its own, and do `then` if it succeeds. Quitting stops it.
 
-        Quitting stops it. If it fails, the next action that needs its result says why.
+        A key that waits meanwhile is shown its progress. If it fails, whatever needs its result says why.
         """
 
         def progress(step: str, done: int, total: int | None) -> None:
@@ -171,12 +173,12 @@ class BaseApp(App[None], inherit_bindings=False):
                 raise CancelledError
             self.call_later(self._wait_with, [safe(f"{step}… {done / (total or 1):.0%}", "warn")])
 
-        def ended(future: Future[object]) -> None:
+        def ended(future: Future[bool]) -> None:
             self.call_later(self._wait_with, _WAITING)
-            if not future.exception():
+            if not future.exception() and future.result():
                 self.call_later(self.enqueue, then)
 
-        self._thread.submit(work, progress).add_done_callback(ended)
+        self._long_work.submit(work, progress).add_done_callback(ended)
 
     def _wait_with(self, message: Line) -> None:
         is_shown, self._waiting = self._message is self._waiting, message

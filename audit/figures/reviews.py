@@ -21,7 +21,8 @@ from callaudit.audit.figures.answers import (
 )
 from callaudit.audit.figures.changes import BEFORE_ALL, Changes
 from callaudit.audit.late_turns import late_turns
-from callaudit.audit.project import Project
+from callaudit.audit.project import Progress, Project, no_progress
+from callaudit.audit.ranking.orders import ensure_tiers_if_reviewed
 from callaudit.calls.consensus import SETTLED, in_force, latest_answers, outcomes
 from callaudit.calls.decision import CORRECT, ORIGINAL, RANDOM_SELECTIONS, Decision
 from callaudit.calls.gold import Gold
@@ -90,7 +91,8 @@ class Reviews:
     _any_picked: bool = False
 
     @classmethod
-    def of(cls, project: Project, dataset: Dataset) -> Self:
+    def of(cls, project: Project, dataset: Dataset, progress: Progress = no_progress) -> Self:
+        ensure_tiers_if_reviewed(project, dataset, progress)
         reviews, db = cls(), project.db
         corrected: dict[str | None, str] = {}
         repaired: dict[int, Sequence[Decision]] = {}

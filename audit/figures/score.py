@@ -55,7 +55,7 @@ def score(
         name: tags[name].groups if name in tags else grouping(project, dataset, name, known) for name in by
     }
     audited = Audited.of(project, dataset)
-    reviews = reviews or Reviews.of(project, dataset)
+    reviews = reviews or Reviews.of(project, dataset, progress)
     options = {} if mix is None else {"mix": mix}
     chosen = [[choose_judge(project, trial, judge, **options) for trial in run.trials] for run in runs]
     outdated_in = [outdated_turns(project, [run], audited) for run in runs]

@@ -1,32 +1,34 @@
 """The tiers and serving orders of a dataset, worked out when a command first needs them.
 
-Estimates weight each review by the tier that it was drawn from. So the tiers and the two sampled orders exist
-before the first decision, and never move once anything was drawn from them. Only `suspect` follows new runs.
+Estimates weight each review by its tier. So the tiers and the two sampled orders never move once anything was
+drawn from them, and a turn that is served before they exist is drawn from all alike. Only `suspect` follows
+new runs.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from callaudit.agreement.ordering import (
     dialogue_order,
-    first_of_any_tier,
+    order_before_tiers,
     serving_order,
     shuffled,
     two_tier_order,
 )
+from callaudit.audit.background import run_in_background
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.findings import LINT_MODULES, ensure_findings
 from callaudit.audit.ranking.versions import has_current_ranks, note_current_ranks, runs_version
 from callaudit.audit.workers import expect_job
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import cached_items
+from callaudit.store.outcomes import has_decisions
 from callaudit.store.plans import plan_of, rank_column, tiers_frozen
 from callaudit.store.ranks import put_ranks, tiers_between
 from callaudit.store.turns import all_turns
 
 _FEWEST_TO_WAIT_FOR = 1_000
 """Fewer turns are ranked in a moment."""
-_MOST_WHILE_READING = 30_000
-"""Turns to lint and to judge. More would outlast the reading of a turn, and keep its decision waiting."""
 
 
 def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
@@ -39,25 +41,39 @@ def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_pro
 
 
 def ensure_tiers(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
-    """Rank the dataset if it has no tiers yet.
-
-    Call it before a decision is recorded. Tiers that exist stay, as its turn may be a draw from them.
-    """
+    """Rank the dataset if it has no tiers yet. Those that exist stay, as a turn in view may be a draw."""
     if not _has_tiers(project, dataset):
         _rank(project, dataset, progress, redraw=False)
 
 
-def opening_turn(project: Project, dataset: Dataset) -> int | None:
-    """The first turn of the `balanced` order, where ranking is due and can go on while that turn is read."""
-    if _ranking_work(project, dataset) > _MOST_WHILE_READING or _has_tiers(project, dataset):
-        return None
-    return _first_draw(project, dataset)
+def ensure_tiers_if_reviewed(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
+    """Rank a dataset whose review was left before its first ranking had ended."""
+    if has_decisions(project.db, dataset.id):
+        ensure_tiers(project, dataset, progress)
 
 
-def _first_draw(project: Project, dataset: Dataset) -> int | None:
+def draws_before_ranking(project: Project, dataset: Dataset) -> list[int]:
+    """The order in which to serve turns during a first ranking. It is empty where ranking comes first."""
+    if _has_tiers(project, dataset) or not project.is_writable():
+        return []
+    return _early_order(project, dataset)
+
+
+def _early_order(project: Project, dataset: Dataset) -> list[int]:
     if dataset.turns < _FEWEST_TO_WAIT_FOR or plan_of(project.db, dataset.id):
-        return None
-    return first_of_any_tier(dataset.turns, 0)
+        return []
+    return order_before_tiers(dataset.turns, 0)
+
+
+def rank_in_background(project: Project, dataset: Dataset, progress: Progress) -> bool:
+    """`ensure_tiers` in another process, so that it slows no key. Returns whether it succeeded."""
+    run_in_background(partial(_rank_project_at, project.db.target, dataset), progress)
+    return _has_tiers(project, dataset)
+
+
+def _rank_project_at(target: str, dataset: Dataset, progress: Progress) -> None:
+    with Project(target) as project:
+        ensure_tiers(project, dataset, progress)
 
 
 def redraw_tiers(project: Project, dataset: Dataset) -> None:
@@ -76,11 +92,7 @@ def redraw_serving_order(project: Project, dataset: Dataset) -> None:
 
 def expect_ranking(project: Project, dataset: Dataset) -> None:
     """Start the workers if they will help: each turn may need linting, and judging for each run."""
-    expect_job(_ranking_work(project, dataset), *LINT_MODULES)
-
-
-def _ranking_work(project: Project, dataset: Dataset) -> int:
-    return dataset.turns * (1 + len(project.runs(dataset)))
+    expect_job(dataset.turns * (1 + len(project.runs(dataset))), *LINT_MODULES)
 
 
 def ranks_in(order: Sequence[int]) -> list[int]:
@@ -132,8 +144,8 @@ def _sampled_orders(project: Project, dataset: Dataset, scores: Sequence[float])
     seed = plan.seed if plan else 0
     design = two_tier_order(scores, seed)
     balanced = list(_by_dialogue(project, dataset) or design.order)
-    if (opening := _first_draw(project, dataset)) is not None:  # it is the first or the second already
-        balanced.insert(0, balanced.pop(balanced.index(opening)))
+    if early := _early_order(project, dataset):  # review opens with its first, which is first or second here
+        balanced.insert(0, balanced.pop(balanced.index(early[0])))
     return {
         "tier": list(design.tiers),
         "balanced": ranks_in(balanced),

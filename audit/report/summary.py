@@ -48,7 +48,7 @@ class ReportData:
         progress: Progress = no_progress,
     ) -> Self:
         runs = project.runs(dataset) if run is None else project.chosen_runs(dataset, run)
-        reviews = Reviews.of(project, dataset)
+        reviews = Reviews.of(project, dataset, progress)
         by = with_tag_names(dataset, by)
         scores = score(
             project, dataset, runs, judge or ANCHORED, "audited", progress, by=by, mix=mix, reviews=reviews

@@ -89,8 +89,10 @@ def agree(
     from callaudit.datasets.files.encoding import read_as
 
     if ratings_file is None:
-        with Project(db) as project, long_job():
-            found = operations.agree(project, judges or (), run=run, dataset=dataset, epsilon=epsilon)
+        with Project(db) as project, long_job() as progress:
+            found = operations.agree(
+                project, judges or (), run=run, dataset=dataset, epsilon=epsilon, progress=progress
+            )
     else:
         context = read_context(skip_bad, columns)
         order = None if scale is None else [label.strip() for label in scale.split(",")]
@@ -271,8 +273,8 @@ def gold_errors(
     from callaudit.audit.project import Project
     from callaudit.audit.report.gold_errors import gold_error_blocks
 
-    with Project(db) as project:
-        found = operations.gold_errors(project, by=by, dataset=dataset)
+    with Project(db) as project, long_job() as progress:
+        found = operations.gold_errors(project, by=by, dataset=dataset, progress=progress)
     if as_json:
         print_json(found)
     else:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from callaudit.agreement.ordering import (
     ORDINARY,
     SUSPICIOUS,
-    first_of_any_tier,
+    order_before_tiers,
     shuffled,
     stratified_sample,
     two_tier_order,
@@ -23,9 +23,12 @@ def test_every_turn_is_served_once_and_the_top_fifth_is_suspicious(scores, seed)
 
 
 @given(st.lists(st.integers(0, 5), min_size=3, max_size=60), st.integers())
-def test_one_turn_heads_its_tier_whatever_the_scores(scores, seed):
-    queue, first = two_tier_order(scores, seed), first_of_any_tier(len(scores), seed)
-    assert next(at for at in queue.order if queue.tiers[at] == queue.tiers[first]) == first
+def test_the_order_before_tiers_is_that_within_each_tier_whatever_the_scores(scores, seed):
+    queue, early = two_tier_order(scores, seed), order_before_tiers(len(scores), seed)
+    served = queue.order[: 2 * queue.tiers.count(SUSPICIOUS)]  # up to here, neither tier has run out
+    for tier in (SUSPICIOUS, ORDINARY):
+        own = [at for at in served if queue.tiers[at] == tier]
+        assert own == [at for at in early if queue.tiers[at] == tier][: len(own)]
 
 
 def test_two_in_five_are_suspicious_until_they_run_out():

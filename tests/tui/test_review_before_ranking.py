@@ -1,27 +1,33 @@
-"""The first turn of a dataset that has not been ranked is shown while ranking goes on."""
+"""A dataset that has not been ranked is reviewed while ranking goes on."""
 
 import asyncio
 import json
 import shutil
 import sys
 import threading
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
-from command_line import CommandLine
+from command_line import CommandLine, write_lines
 from review_project import Annotator, fill, stored
 from small_project import calls, item
 from terminal import Terminal
 
+from callaudit.agreement.ordering import order_before_tiers
 from callaudit.audit.project import Project
 from callaudit.audit.ranking import orders
+from callaudit.audit.ranking.versions import has_current_ranks
 from callaudit.calls.errors import StorageError
-from callaudit.review.actions import Accept, Next
+from callaudit.calls.gold import Gold
+from callaudit.review import session as sessions
+from callaudit.review.actions import Accept, BringBackSkipped, Next, SetGold, Skip
 from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
 
 TURNS = 60
+UNDER_WAY = "Ranking is under way"
 
 
 def mistyped(count):
@@ -71,69 +77,129 @@ async def opened(db):
             yield mei
 
 
-async def until_shown(mei, text):
+async def until(holds):
     async with asyncio.timeout(30):
-        while text not in mei.screen:
+        while not holds():
             await asyncio.sleep(0.01)
 
 
-def test_the_turns_are_those_of_the_queue_and_count_as_draws(cli, order):
-    with Project(cli.db) as project:
-        session = unranked(project)
-        assert session.view().item.id == order[0] and session.is_unranked
-        for _ in range(12):
-            session.apply(Accept())
+async def until_shown(mei, text):
+    await until(lambda: text in mei.screen)
+
+
+def reviewed(db, count, *, ranked_after=None, **options):
+    """Every third gold is corrected. Returns the items."""
+    with Project(db) as project:
+        session = unranked(project, **options)
+        for done in range(count):
+            if done == ranked_after:
+                session.rank()
+            session.apply(Accept() if done % 3 else SetGold(Gold(kind="no_call"), confirmed=True))
             session.apply(Next())
-    assert [(made.item, made.selection) for made in stored(cli.db)] == [
-        (one, "balanced") for one in order[:12]
-    ]
-    assert queued(cli) == order[12:]
+    return [made.item for made in stored(db)]
 
 
-def test_it_is_only_for_the_balanced_order_before_any_ranking(cli, order, monkeypatch):
+def tiers(cli):
+    return {row["item"]: row["tier"] for row in cli.lines("queue", "--as", "nobody", "--task", "gold")}
+
+
+@pytest.mark.parametrize("ranked_after", [0, 7, None])
+def test_the_turns_head_their_tiers_and_count_as_draws(cli, order, ranked_after):
+    items = reviewed(cli.db, 12, ranked_after=ranked_after)
+    assert {made.selection for made in stored(cli.db)} == {"balanced"}
+    assert items[0] == order[0] and (items == order[:12]) == (ranked_after == 0)
+    tier_of = tiers(cli)
+    for tier in ("suspicious", "ordinary"):
+        own = [one for one in items if tier_of[one] == tier]
+        assert own and own == [one for one in order if tier_of[one] == tier][: len(own)]
+    assert queued(cli) == [one for one in order if one not in items]
+
+
+def test_a_second_sitting_goes_on_where_the_first_ended(cli, order, tmp_path):
+    at_once = reviewed(shutil.copy(cli.db, tmp_path / "other.db"), 9)
+    reviewed(cli.db, 4)
+    assert reviewed(cli.db, 5) == at_once
+
+
+@pytest.mark.parametrize("command", ["score", "gold-errors", "agree", "status", "doctor"])
+def test_figures_are_the_same_whether_or_not_ranking_had_ended(cli, order, tmp_path, command):
+    answers = [{"item": f"w{n}", "calls": calls(city="Oslo", days=n + n % 2)} for n in range(TURNS)]
+    cli("import-run", write_lines(tmp_path / "run.jsonl", answers), "--run", "m")
+    reviewed(cli.db, 30, task="gold")
+    ranked = CommandLine(shutil.copy(cli.db, tmp_path / "ranked.db"))
+    queued(ranked)
+    assert cli(command, "--json").out == ranked(command, "--json").out.replace(ranked.db, cli.db)
+
+
+def test_a_run_of_just_the_reviewed_turns_does_not_choose_their_tiers(cli, order, tmp_path):
+    answers = [{"item": name, "calls": []} for name in reviewed(cli.db, 12)]
+    cli("import-run", write_lines(tmp_path / "run.jsonl", answers), "--run", "m")
+    assert tiers(cli) == tiers(CommandLine(tmp_path / "copy.db"))
+
+
+def test_its_draws_count_in_the_project_that_they_are_merged_into(cli, order, tmp_path):
+    reviewed(cli.db, 12)
+    owner = CommandLine(tmp_path / "copy.db")
+    assert owner.json("merge", cli.db)["files"][0]["warnings"] == []
+    assert owner.json("gold-errors") == cli.json("gold-errors")
+
+
+def test_it_is_only_for_the_balanced_order_before_any_ranking(cli, order):
     with Project(cli.db) as project:
         assert not unranked(project, order="random").is_unranked
-        with monkeypatch.context() as longer:
-            longer.setattr(orders, "_MOST_WHILE_READING", TURNS - 1)
-            assert not unranked(project).is_unranked
         queued(cli)
         assert not unranked(project).is_unranked
 
 
-def test_nothing_is_decided_or_called_finished_while_ranking_fails(cli, order, monkeypatch):
+def test_skipped_turns_come_back_when_asked_for_and_at_the_end(cli, order, tmp_path):
+    for db, others in ((shutil.copy(cli.db, tmp_path / "other.db"), 3), (cli.db, TURNS - 1)):
+        with Project(db) as project:
+            session = unranked(project)
+            for action in (Skip(), Next(), *(Accept(), Next()) * others):
+                session.apply(action)
+            if others == 3:
+                session.apply(BringBackSkipped())
+            assert (session.view() is None) == (others > 3)
+            assert session.queue.count_skipped() == 1 and (others > 3 or session.view().item.id == order[0])
+
+
+async def test_review_goes_on_if_ranking_fails_and_what_needs_it_says_why(cli, order, monkeypatch):
     def fail(*_):
         raise StorageError("the disk is full")
 
-    with Project(cli.db) as project:
-        session = unranked(project)
-        session.view()
-        with monkeypatch.context() as outage:
-            outage.setattr(orders, "put_ranks", fail)
-            for action in (Accept(), Next()):
-                with pytest.raises(StorageError):
-                    session.apply(action)
-        session.apply(Accept())
-    assert [made.item for made in stored(cli.db)] == order[:1]
-
-
-async def test_the_turn_can_be_read_meanwhile_and_then_gets_its_findings(cli, order, may_rank):
+    monkeypatch.setattr(orders, "put_ranks", fail)
     async with opened(cli.db) as mei:
-        await mei.press("down")
-        assert order[0] in mei.screen and "▸  days" in mei.screen and "must be an integer" not in mei.screen
-        may_rank.set()
+        await mei.press("b")
+        assert "the disk is full" in mei.screen
+        await mei.press("s", "s")
+    assert len(stored(cli.db)) == 2
+
+
+async def test_turns_have_their_findings_and_are_saved_meanwhile(cli, order, may_rank):
+    async with opened(cli.db) as mei:
         await until_shown(mei, "must be an integer")
-        assert order[0] in mei.screen and "▸  days" in mei.screen
-
-
-async def test_a_decision_waits_with_the_progress_in_view(cli, order, may_rank):
-    async with opened(cli.db) as mei:
-        pressing = asyncio.create_task(mei.press("s"))
-        await until_shown(mei, "Linting… 25%")
-        assert not stored(cli.db)
+        assert order[0] in mei.screen and UNDER_WAY in mei.screen
+        await mei.press("s", "up")
+        assert [made.item for made in stored(cli.db)] == order[:1]
+        assert "must be an integer" in mei.screen and "▸  city" in mei.screen
+        position = mei.app.session.view().position
         may_rank.set()
+        await until(lambda: UNDER_WAY not in mei.screen)
+        assert mei.app.session.view().position == position
+        assert "must be an integer" in mei.screen and "▸  city" in mei.screen
+
+
+async def test_the_browser_waits_a_little_with_the_progress_in_view(cli, order, may_rank, monkeypatch):
+    monkeypatch.setattr(sessions, "_PATIENCE_SECONDS", 1)
+    async with opened(cli.db) as mei:
+        pressing = asyncio.create_task(mei.press("b"))
+        await until_shown(mei, "Linting… 25%")
         await pressing
-        assert order[1] in mei.screen and "Linting" not in mei.screen
-    assert [made.item for made in stored(cli.db)] == order[:1]
+        assert "still under way" in mei.screen and len(mei.app.screen_stack) == 1
+        may_rank.set()
+        await until(lambda: not mei.app.session.is_unranked)
+        await mei.press("b")
+        assert len(mei.app.screen_stack) == 2
 
 
 async def test_quitting_stops_the_ranking(cli, order, may_rank):
@@ -143,16 +209,23 @@ async def test_quitting_stops_the_ranking(cli, order, may_rank):
     assert mei.app.session.is_unranked and queued(cli) == order
 
 
-@pytest.mark.alone
-def test_workers_start_under_the_screen_of_a_real_terminal(cli, tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("waits", [False, True])
+def test_ranking_runs_beside_a_real_terminal_and_ends_with_it(cli, tmp_path, waits):
     fill(cli, tmp_path, [item(n) for n in range(5_000)])
-    order = queued(CommandLine(shutil.copy(cli.db, tmp_path / "copy.db")))
+    order = [f"w{position}" for position in order_before_tiers(5_000, 0)]
     command = [Path(sys.executable).with_name("callaudit"), "review", "--as", "mei", "--db", cli.db]
     with Terminal(command) as terminal:
-        for name in order[:3]:
-            terminal.wait_for(f"{name} ")
-            terminal.send("a")
-        terminal.wait_for(f"{order[3]} ")
+        terminal.wait_for(f"{order[0]} ")
+        terminal.send("a")
+        terminal.wait_for("saved")
+        with Project(cli.db) as project:
+            deadline = time.monotonic() + 60
+            while waits and not has_current_ranks(project, project.dataset()):
+                assert time.monotonic() < deadline
+                terminal.drain(0.1)
         terminal.send("q")
         assert terminal.wait_for_exit() == 0
-    assert [made.item for made in stored(cli.db)] == order[:3]
+        assert b"Traceback" not in terminal.output and b"Warning" not in terminal.output
+    assert [made.item for made in stored(cli.db)] == order[:1]
+    assert cli.json("doctor")["ok"]

@@ -31,7 +31,7 @@ from callaudit.tui.review.correcting import Correcting
 from callaudit.tui.review.deciding import Deciding
 from callaudit.tui.review.editing import ItemEditing
 from callaudit.tui.review.offers import SecondOpinion, SimilarTurns
-from callaudit.tui.review.page import Page, value_sources
+from callaudit.tui.review.page import value_sources
 from callaudit.tui.review.panes import policy_pane
 from callaudit.tui.review.proposals import Proposals
 from callaudit.tui.review.questions import job_in_words, question_pane
@@ -95,13 +95,19 @@ class ReviewScreen(ReviewBase):
         self._under_way, self._since = True, time.monotonic()
         self.app.redraw()
         if self.session.is_unranked:
-            self.app.prepare(self.session.rank, partial(self._show_findings, self._page))
+            self.app.prepare(self.session.rank_in_background, self._follow_ranks)
+            self.app.enqueue(self._show_findings)
         self._warm_up_in_a_pause()
         if self.session.role == "annotator" and not self.session.study.planned:
             self.set_interval(COUNT_SECONDS, self._count_when_due)
 
-    def _show_findings(self, first: Page | None) -> None:
-        if self._page is first:
+    def _show_findings(self) -> None:
+        self.later(self.session.lint_as_served)
+        self.reload()
+
+    def _follow_ranks(self) -> None:
+        self.later(self.session.rank)
+        if self._page and not self._page.view.reveals:  # which would count as a new turn for the gate
             self.reload()
 
     def _count_when_due(self) -> None:
