@@ -9,7 +9,10 @@ import pytest
 from command_line import CommandLine
 from hypothesis import HealthCheck, settings
 from loopback_llm import LoopbackLLM
+from sqlalchemy import event
+from sqlalchemy.util import LRUCache
 
+from callaudit.store import engines
 from callaudit.store.engines import SQLite
 
 settings.register_profile(
@@ -71,6 +74,27 @@ def _no_wait_for_the_disk():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(SQLite, "_configure", staticmethod(without_fsync))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _sql_compiled_once():
+    """Each command opens an engine, which would compile its statements anew, for a sixth of the suite's time.
+
+    SQLAlchemy caches them by dialect, so the engines in this process share the first that has connected.
+    """
+    create, dialects, compiled = engines.create_engine, {}, LRUCache(5_000)
+
+    def sharing(url, **options):
+        engine = create(url, execution_options={"compiled_cache": compiled}, **options)
+        if engine.name in dialects:
+            engine.dialect = dialects[engine.name]
+        else:
+            event.listen(engine, "engine_connect", lambda _: dialects.setdefault(engine.name, engine.dialect))
+        return engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engines, "create_engine", sharing)
         yield
 
 
