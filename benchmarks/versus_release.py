@@ -41,7 +41,7 @@ TARGETS = {
     "to a score, MB": 1.0,
     "to the first turn, s": 1.0,
     "of that, review, s": None,
-    "large, to the first turn, s": None,
+    "large, to the first turn, s": 1.0,
     "large, of that, review, s": None,
     "lint BFCL, s": 1.5,
     "lint BFCL, CPU s": None,

@@ -171,9 +171,9 @@ class ReviewSession:
     def start_unranked(self) -> None:
         """Serve turns without waiting for a first ranking, which `rank_in_background` then does.
 
-        Meanwhile they are drawn from all turns alike, and have no findings until `lint_as_served`.
+        Meanwhile `balanced` draws from all turns alike, and none has findings until `lint_as_served`.
         """
-        if self.order == "balanced" and (draws := draws_before_ranking(self.project, self.dataset)):
+        if draws := draws_before_ranking(self.project, self.dataset, self.order):
             self.queue, self.is_unranked = self._annotator_queue(), True
             self.queue.draw_before_ranking(draws)
 

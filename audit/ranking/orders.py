@@ -1,7 +1,7 @@
 """The tiers and serving orders of a dataset, worked out when a command first needs them.
 
 Estimates weight each review by its tier. So the tiers and the two sampled orders never move once anything was
-drawn from them, and a turn that is served before they exist is drawn from all alike. Only `suspect` follows
+drawn from them, and a turn that is drawn before they exist is drawn from all alike. Only `suspect` follows
 new runs.
 """
 
@@ -24,6 +24,7 @@ from callaudit.store.datasets import Dataset
 from callaudit.store.items import cached_items
 from callaudit.store.outcomes import has_decisions
 from callaudit.store.plans import plan_of, rank_column, tiers_frozen
+from callaudit.store.queue import Order
 from callaudit.store.ranks import put_ranks, tiers_between
 from callaudit.store.turns import all_turns
 
@@ -52,17 +53,19 @@ def ensure_tiers_if_reviewed(project: Project, dataset: Dataset, progress: Progr
         ensure_tiers(project, dataset, progress)
 
 
-def draws_before_ranking(project: Project, dataset: Dataset) -> list[int]:
-    """The order in which to serve turns during a first ranking. It is empty where ranking comes first."""
-    if _has_tiers(project, dataset) or not project.is_writable():
-        return []
-    return _early_order(project, dataset)
+def draws_before_ranking(project: Project, dataset: Dataset, order: Order) -> Sequence[int]:
+    """The turns as that order serves them during a first ranking. It is empty where ranking comes first."""
+    if order == "suspect" or _has_tiers(project, dataset):
+        return ()
+    if not _may_start_unranked(project, dataset) or not project.is_writable():
+        return ()
+    if order == "source":
+        return range(dataset.turns)
+    return (order_before_tiers if order == "balanced" else shuffled)(dataset.turns, 0)
 
 
-def _early_order(project: Project, dataset: Dataset) -> list[int]:
-    if dataset.turns < _FEWEST_TO_WAIT_FOR or plan_of(project.db, dataset.id):
-        return []
-    return order_before_tiers(dataset.turns, 0)
+def _may_start_unranked(project: Project, dataset: Dataset) -> bool:
+    return dataset.turns >= _FEWEST_TO_WAIT_FOR and plan_of(project.db, dataset.id) is None
 
 
 def rank_in_background(project: Project, dataset: Dataset, progress: Progress) -> bool:
@@ -144,8 +147,9 @@ def _sampled_orders(project: Project, dataset: Dataset, scores: Sequence[float])
     seed = plan.seed if plan else 0
     design = two_tier_order(scores, seed)
     balanced = list(_by_dialogue(project, dataset) or design.order)
-    if early := _early_order(project, dataset):  # review opens with its first, which is first or second here
-        balanced.insert(0, balanced.pop(balanced.index(early[0])))
+    if _may_start_unranked(project, dataset):
+        opening = order_before_tiers(dataset.turns, seed)[0]  # it is the first or the second already
+        balanced.insert(0, balanced.pop(balanced.index(opening)))
     return {
         "tier": list(design.tiers),
         "balanced": ranks_in(balanced),

@@ -91,6 +91,7 @@ def reviewed(db, count, *, ranked_after=None, **options):
     """Every third gold is corrected. Returns the items."""
     with Project(db) as project:
         session = unranked(project, **options)
+        assert session.is_unranked
         for done in range(count):
             if done == ranked_after:
                 session.rank()
@@ -144,9 +145,16 @@ def test_its_draws_count_in_the_project_that_they_are_merged_into(cli, order, tm
     assert owner.json("gold-errors") == cli.json("gold-errors")
 
 
-def test_it_is_only_for_the_balanced_order_before_any_ranking(cli, order):
+@pytest.mark.parametrize("name", ["random", "source"])
+def test_an_order_that_needs_no_tiers_is_the_same_before_and_after(cli, order, tmp_path, name):
+    listed = CommandLine(tmp_path / "copy.db").lines("queue", "--order", name)
+    assert reviewed(cli.db, 12, ranked_after=7, order=name) == [row["item"] for row in listed[:12]]
+    assert {made.selection for made in stored(cli.db)} == {name}
+
+
+def test_it_is_only_before_any_ranking_and_not_for_the_suspect_order(cli, order):
     with Project(cli.db) as project:
-        assert not unranked(project, order="random").is_unranked
+        assert not unranked(project, order="suspect").is_unranked
         queued(cli)
         assert not unranked(project).is_unranked
 

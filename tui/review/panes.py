@@ -279,7 +279,7 @@ def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple
         more = f", with {session.queue.picks_left:,} more to come" if session.queue.picks_left else ""
         yield [], [safe(f"This turn is {how}{more}.", "muted")]
     if session.is_unranked:
-        yield [], [safe("Ranking is under way. Doubtful turns will then come more often.", "muted")]
+        yield [], [safe("Ranking is under way. You can go on meanwhile.", "muted")]
 
 
 def _question(question: Question, page: Page) -> Line:
