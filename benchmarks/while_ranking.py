@@ -37,7 +37,7 @@ def main() -> int:
             print(f"First turn: {time.perf_counter() - began:.2f} s")
             while len(afterwards) < KEYS_AFTERWARDS:
                 terminal.drain(lot.uniform(0.25, 0.45))  # even pauses would pass for a held key
-                times, pressed = during if "under way" in terminal.text else afterwards, time.perf_counter()
+                times, pressed = during if "under way" in terminal.text() else afterwards, time.perf_counter()
                 ranked = pressed if times is during else ranked
                 terminal.send("a")
                 terminal.wait_for_output(f"{len(during) + len(afterwards) + 1:,}/")
