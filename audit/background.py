@@ -27,11 +27,10 @@ _NICENESS = 10
 def run_in_background(job: Callable[[Progress], None], progress: Progress) -> None:
     """Run a job that can be pickled, and wait for it. An error from `progress` stops it.
 
-    A job that fails just ends. Whoever needs its result does it again, and so meets the error. Where workers
-    are not allowed, it runs in this thread.
+    A job that fails just ends, and where workers are not allowed it is not begun. So the caller does what is
+    left, and meets any error itself.
     """
     if not workers_allowed():
-        job(progress)
         return
     from multiprocessing import get_context
 

@@ -17,6 +17,9 @@ from callaudit.store.plans import all_assignments, forget_parts, is_packed, rank
 from callaudit.store.runs import Run, answered_positions
 from callaudit.store.settings import put_setting, setting
 
+FEW_MISSED = 0.02
+"""The share of turns that draws may have had no chance of, and still stand for all."""
+
 
 class LateTurns(NamedTuple):
     """What has changed under a review, by position."""

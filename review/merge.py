@@ -11,9 +11,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
 from callaudit.audit.importing.matching import place
+from callaudit.audit.late_turns import FEW_MISSED, late_turns
 from callaudit.audit.project import Progress, Project, no_progress
-from callaudit.audit.ranking.orders import ensure_tiers
-from callaudit.calls.decision import Decision
+from callaudit.audit.ranking.orders import ensure_tiers, has_tiers
+from callaudit.calls.decision import RANDOM_SELECTIONS, Decision
 from callaudit.calls.errors import AuditError, StorageError, choices
 from callaudit.calls.question import Question, split_labels
 from callaudit.calls.text import counted
@@ -29,8 +30,8 @@ from callaudit.store.set_aside import UNKNOWN, predictions_judged, removed_runs
 from callaudit.store.tables import REVISION, stored_revision
 from callaudit.store.turns import all_turns
 
-OTHER_TIERS = "elsewhere"
-"""The selection of a turn that was drawn under tiers that this project does not have."""
+DRAWN_ELSEWHERE = "elsewhere"
+"""The selection of a turn that was drawn under other tiers than ours, or from a part of our turns."""
 
 _SPAN = 2_000
 _WHAT_MERGES = "Give a file that `callaudit pack` made, or another project."
@@ -166,14 +167,20 @@ def _translated(
             "and count once you import those same outputs under the same name."
         )
     selections = {}
-    if any(made.selection == "balanced" for _, made in recorded) and not same_tiers(
-        project, ours, other, theirs
-    ):
-        selections["balanced"] = OTHER_TIERS
-        result.warnings.append(
-            f"{result.file} drew its turns from other tiers than this project's, so estimates count them as "
-            "hand-picked. Packs, and `review --order random`, avoid that."
-        )
+    drawn = {made.selection for _, made in recorded}.intersection(RANDOM_SELECTIONS)
+    if drawn and not same_tiers(project, ours, other, theirs):
+        if not _holds_our_turns(project, ours, other, theirs):
+            selections = dict.fromkeys(drawn, DRAWN_ELSEWHERE)
+            result.warnings.append(
+                f"{result.file} drew its turns from only a part of {ours.name}, so estimates count them as "
+                "hand-picked. Packs avoid that."
+            )
+        elif "balanced" in drawn and has_tiers(other, theirs):  # or else it drew from all turns alike
+            selections["balanced"] = DRAWN_ELSEWHERE
+            result.warnings.append(
+                f"{result.file} drew its turns from other tiers than this project's, so estimates count them "
+                "as hand-picked. Packs, and `review --order random`, avoid that."
+            )
     judged = predictions_judged(other.db, theirs, (one for one in recorded if not one[1].set_aside))
     placed = [
         (
@@ -277,8 +284,8 @@ def same_tiers(project: Project, ours: Dataset, other: Project, theirs: Dataset)
         rank_column(other.db, theirs.id, "tier"),
         rank_column(project.db, ours.id, "tier"),
     )
-    if not their_tiers:  # left during its first ranking, so its draws were from all turns alike
-        return True
+    if not their_tiers:
+        return False
     tiers = {
         (turn.key, turn.number, turn.context): their_tiers[turn.position]
         for turn in all_turns(other.db, theirs.id)
@@ -290,6 +297,20 @@ def same_tiers(project: Project, ours: Dataset, other: Project, theirs: Dataset)
             return False
         matched |= tier is not None
     return matched or their_tiers == our_tiers
+
+
+def _holds_our_turns(project: Project, ours: Dataset, other: Project, theirs: Dataset) -> bool:
+    """Whether the other project could have drawn any of our turns, but for a few and the late ones."""
+    keys, contexts = set(), set()  # either will do, as a file may have another name or an edited item
+    for turn in all_turns(other.db, theirs.id):
+        keys.add((turn.key, turn.number))
+        contexts.add(turn.context)
+    lacking = {
+        turn.position
+        for turn in all_turns(project.db, ours.id)
+        if (turn.key, turn.number) not in keys and turn.context not in contexts
+    }
+    return len(lacking - late_turns(project.db, ours).of_dataset) <= FEW_MISSED * ours.turns
 
 
 def run_names(

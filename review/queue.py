@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from callaudit.agreement.ordering import SUSPICIOUS
@@ -34,7 +34,8 @@ from callaudit.store.turns import turns_at
 
 _CLAIMED_AT_ONCE = 8
 """Under a plan, turns are claimed in groups, so that few keypresses pay for a second commit."""
-_DRAWS_AT_ONCE = 20
+_FIRST_PAGE, _LONGEST_PAGE = 8, 500
+"""How many early draws are looked up at once. Mostly the first or the second is open."""
 _WHY_SERVED = {
     "balanced": "drawn at random from the {tier} tier",
     "random": "drawn at random",
@@ -90,7 +91,8 @@ class AnnotatorQueue:
         self._cursors: dict[Phase, int] = dict.fromkeys(self._turns.phases, 0)
         self._picks: deque[tuple[ServedTurn, bool]] = deque()
         """The turns that come first, each with whether it does so even if it is done."""
-        self._early_draws: deque[int] = deque()
+        self._early_draws: Sequence[int] = ()
+        self._early_cursor = 0
         self._skipped_now: set[int] = set()
         self._newly_decided: set[int] = set()
         self._claimed: deque[int] = deque()
@@ -133,16 +135,16 @@ class AnnotatorQueue:
         picks = [(ServedTurn(position, selection), even_if_done) for position in positions]
         self._picks.extendleft(reversed(picks))
 
-    def draw_before_ranking(self, order: Iterable[int]) -> None:
+    def draw_before_ranking(self, order: Sequence[int]) -> None:
         """Serve turns in this order, until `follow_ranks`."""
-        self._early_draws = deque(order)
+        self._early_draws = order
 
     def lint_as_served(self) -> None:
         """Lint each turn when it is loaded, until `follow_ranks`, unless the findings are stored."""
         self._loader.lints = not has_current_findings(self._project, self._dataset)
 
     def follow_ranks(self) -> None:
-        self._early_draws.clear()
+        self._early_draws = ()
         self._loader.lints = False
 
     def drop_picks(self) -> None:
@@ -208,7 +210,7 @@ class AnnotatorQueue:
 
     def reopen(self, taken_back: Sequence[tuple[int, Decision]]) -> None:
         """Serve the turns of these decisions next, as they came, and then start from the head again."""
-        self._cursors = dict.fromkeys(self._turns.phases, 0)
+        self._cursors, self._early_cursor = dict.fromkeys(self._turns.phases, 0), 0
         if self._suspects:
             self._suspects.restart()
         decided = {at: made.selection for at, made in taken_back if made.question not in (UNDO, REDO)}
@@ -272,12 +274,14 @@ class AnnotatorQueue:
         return None
 
     def _next_early_draw(self, leaving: int | None) -> int | None:
-        while head := list(islice(self._early_draws, _DRAWS_AT_ONCE)):
-            still_open = self._turns.not_skipped(head) - {leaving}
-            for position in head:
-                if position in still_open:
-                    return position
-                self._early_draws.popleft()
+        draws, cursor, size = self._early_draws, self._early_cursor, _FIRST_PAGE
+        places = chain(range(cursor, len(draws)), range(min(cursor, len(draws))))
+        while page := {draws[place]: place for place in islice(places, size)}:
+            if still_open := self._turns.not_skipped(list(page)) - {leaving}:
+                position = next(position for position in page if position in still_open)
+                self._early_cursor = page[position]
+                return position
+            size = _LONGEST_PAGE
         return None
 
     def _open_checks(self) -> list[int]:

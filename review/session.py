@@ -14,9 +14,9 @@ from callaudit.audit.ranking.orders import (
     draws_before_ranking,
     ensure_ranks,
     ensure_tiers,
+    has_tiers,
     rank_in_background,
 )
-from callaudit.audit.workers import worker_processes
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
@@ -61,7 +61,9 @@ if TYPE_CHECKING:
     from callaudit.review.repair.queue import RepairQueue
 
 _PATIENCE_SECONDS = 4
-"""How long a key waits for the first ranking. A dataset of a few thousand turns takes less."""
+_SOON_RANKED = 10_000
+"""Up to this many turns, a key that needs the first ranking waits a little for it."""
+_NEEDS_RANKS = "That needs the ranking. Try again once it has ended; you can go on deciding meanwhile."
 _STOPPED = (
     "Thank you. Your answers are saved. Your first few turns were a trial, and some of your answers differ "
     "from those of the study's owner, which often means that the guidelines need a word more. Please get in "
@@ -133,7 +135,8 @@ class ReviewSession:
         self._rules = ReviewRules(dataset, self.task, questions)
         self.is_unranked = False
         """Turns are being served before the dataset has been ranked."""
-        self._ranking = threading.Lock()
+        self.ranking_error: str | None = None
+        self._ranking_ended = threading.Event()
         self._started = False
         self._current: ServedTurn | None = None
         self._served: ServedTurn | None = None
@@ -183,24 +186,22 @@ class ReviewSession:
             self.queue.lint_as_served()
             self._turn = None
 
-    def rank_in_background(self, progress: Progress) -> bool:
-        """Rank while the person works. Call it on a thread of its own, and then `rank` if it returns True."""
-        with self._ranking:
-            return rank_in_background(self.project, self.dataset, progress)
+    def rank_in_background(self, progress: Progress) -> None:
+        """Rank while the person works. Call it on a thread of its own, and then `follow_ranks`."""
+        try:
+            rank_in_background(self.project, self.dataset, progress)
+        except AuditError as error:
+            self.ranking_error = str(error)
+        finally:
+            self._ranking_ended.set()
 
-    def rank(self, *, however_long: bool = False) -> None:
-        """Go on by the ranks that `start_unranked` did without, after a short wait for them at most."""
+    def follow_ranks(self) -> None:
+        """Go on by the ranks that `start_unranked` did without, or say why they are not there."""
         if not self.is_unranked:
             return
-        if not self._ranking.acquire(timeout=-1 if however_long else _PATIENCE_SECONDS):
-            raise AuditError(
-                "That needs the ranking, which is still under way. You can go on deciding meanwhile."
-            )
-        try:
-            with worker_processes():
-                ensure_tiers(self.project, self.dataset)
-        finally:
-            self._ranking.release()
+        self._ranking_ended.wait(_PATIENCE_SECONDS if self.dataset.turns <= _SOON_RANKED else 0)
+        if not has_tiers(self.project, self.dataset):
+            raise AuditError(self.ranking_error or _NEEDS_RANKS)
         self.queue.follow_ranks()
         self.is_unranked, self._turn = False, None
 
@@ -254,7 +255,7 @@ class ReviewSession:
             case Next(leave):
                 self._next(leave)
             case BringBackSkipped():
-                self.rank()
+                self.follow_ranks()
                 self.queue.bring_back_skipped()
                 self._next(leave=False)
             case GoTo():
@@ -294,7 +295,7 @@ class ReviewSession:
 
     def switch_run(self, run: Run | None) -> None:
         """Put another run under review. The annotator's queue starts afresh."""
-        self.rank()
+        self.follow_ranks()
         self.study.put_under_review(run)
         self._turn = None
         ensure_tiers(self.project, self.dataset)
@@ -322,6 +323,8 @@ class ReviewSession:
 
     def similar(self, view: TurnView, gold: Gold) -> list[int]:
         """The annotator's open turns that seem to have the fault that `gold` mends. Any thread may ask."""
+        if self.is_unranked:  # they are found by the stored findings
+            return []
         found = similar_turns(self.project, self.dataset, view.position, view.original, gold)
         return self.queue.unanswered(found)
 
@@ -353,11 +356,7 @@ class ReviewSession:
         resuming = self.role == "annotator" and not self._started
         turn = self.queue.load_unfinished_reveal() if resuming else None
         leaving = self._current.position if leave and self._current else None
-        turn = turn or self._own_queue.load_next(leaving)
-        if turn is None and self.is_unranked:  # only the ranks tell what was skipped or left open
-            self.rank(however_long=True)
-            turn = self.queue.load_next(leaving)
-        self._show(turn)
+        self._show(turn or self._own_queue.load_next(leaving))
         self._served = self._current
 
     def _loaded_turn(self) -> TurnView | None:

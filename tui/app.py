@@ -118,7 +118,7 @@ class ReviewApp(CallauditApp):
 
     async def _leave_turn(self) -> None:
         """The overviews read the project on threads of their own, so the ranks must be there first."""
-        await self.on_project_thread(self.session.rank)
+        await self.on_project_thread(self.session.follow_ranks)
         await self.pop_to_first_screen()
 
 

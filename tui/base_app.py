@@ -162,10 +162,10 @@ class BaseApp(App[None], inherit_bindings=False):
             if self._message is self._waiting:
                 self._message = []
 
-    def prepare(self, work: Callable[[Progress], bool], then: Job) -> None:
-        """Start long work on a thread of its own, and do `then` if it succeeds. Quitting stops it.
+    def prepare(self, work: Callable[[Progress], None], then: Job) -> None:
+        """Start long work on a thread of its own, and do `then` after it. Quitting stops it.
 
-        A key that waits meanwhile is shown its progress. If it fails, whatever needs its result says why.
+        A key that waits meanwhile is shown its progress.
         """
 
         def progress(step: str, done: int, total: int | None) -> None:
@@ -173,9 +173,10 @@ class BaseApp(App[None], inherit_bindings=False):
                 raise CancelledError
             self.call_later(self._wait_with, [safe(f"{step}… {done / (total or 1):.0%}", "warn")])
 
-        def ended(future: Future[bool]) -> None:
+        def ended(future: Future[None]) -> None:
             self.call_later(self._wait_with, _WAITING)
-            if not future.exception() and future.result():
+            if not self._leaving:
+                self.call_later(self.enqueue, future.result)  # which raises its error, if any
                 self.call_later(self.enqueue, then)
 
         self._long_work.submit(work, progress).add_done_callback(ended)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from callaudit.audit.figures.answers import ReviewedTurn, Selection
-from callaudit.audit.late_turns import LateTurns, passed_by, serving_order
+from callaudit.audit.late_turns import FEW_MISSED, LateTurns, passed_by, serving_order
 from callaudit.calls.decision import RANDOM_SELECTIONS
 from callaudit.calls.question import ATTRIBUTION
 from callaudit.calls.text import counted
@@ -17,7 +17,6 @@ from callaudit.store.set_aside import set_aside_decisions
 
 BEFORE_ALL = Selection(0, picked=True)
 """Of a turn that was out of reach of every draw."""
-_FEW_MISSED = 0.02
 _SPENT = (
     "An update mended or removed turns that review had found wrong, so the reviewed turns cannot stand for "
     "the others. `callaudit review` draws new ones; under a plan, first raise its --sample."
@@ -79,7 +78,7 @@ class Changes:
         missed = _set_aside_draws(db, dataset, run) - reviewed if run else set()
         lacking = _count(db, dataset, missed, among)
         late = self.late.of(run.name if run else "")
-        if drawn and late and _count(db, dataset, late, among) > _FEW_MISSED * _size(db, dataset, among):
+        if drawn and late and _count(db, dataset, late, among) > FEW_MISSED * _size(db, dataset, among):
             queue = serving_order(db, dataset, order, drawn)
             if run:
                 answered = answered_positions(db, run)
@@ -87,7 +86,7 @@ class Changes:
             due = passed_by(queue, late, len(drawn - late), reviewed - drawn) - missed
             # Labels may come from a sample of their own, so any late draw makes up for one that is due.
             lacking += max(0, _count(db, dataset, due, among) - _count(db, dataset, drawn & late, among))
-        if lacking <= _FEW_MISSED * len(drawn) or not reviewed:
+        if lacking <= FEW_MISSED * len(drawn) or not reviewed:
             return None
         return (
             f"{run.name if run else dataset.name} has changed since its turns were drawn, and the draws "

@@ -19,7 +19,7 @@ from callaudit.audit.background import run_in_background
 from callaudit.audit.project import Progress, Project, no_progress
 from callaudit.audit.ranking.findings import LINT_MODULES, ensure_findings
 from callaudit.audit.ranking.versions import has_current_ranks, note_current_ranks, runs_version
-from callaudit.audit.workers import expect_job
+from callaudit.audit.workers import expect_job, worker_processes
 from callaudit.store.datasets import Dataset
 from callaudit.store.items import cached_items
 from callaudit.store.outcomes import has_decisions
@@ -43,7 +43,7 @@ def ensure_ranks(project: Project, dataset: Dataset, progress: Progress = no_pro
 
 def ensure_tiers(project: Project, dataset: Dataset, progress: Progress = no_progress) -> None:
     """Rank the dataset if it has no tiers yet. Those that exist stay, as a turn in view may be a draw."""
-    if not _has_tiers(project, dataset):
+    if not has_tiers(project, dataset):
         _rank(project, dataset, progress, redraw=False)
 
 
@@ -55,7 +55,7 @@ def ensure_tiers_if_reviewed(project: Project, dataset: Dataset, progress: Progr
 
 def draws_before_ranking(project: Project, dataset: Dataset, order: Order) -> Sequence[int]:
     """The turns as that order serves them during a first ranking. It is empty where ranking comes first."""
-    if order == "suspect" or _has_tiers(project, dataset):
+    if order == "suspect" or has_tiers(project, dataset):
         return ()
     if not _may_start_unranked(project, dataset) or not project.is_writable():
         return ()
@@ -68,10 +68,12 @@ def _may_start_unranked(project: Project, dataset: Dataset) -> bool:
     return dataset.turns >= _FEWEST_TO_WAIT_FOR and plan_of(project.db, dataset.id) is None
 
 
-def rank_in_background(project: Project, dataset: Dataset, progress: Progress) -> bool:
-    """`ensure_tiers` in another process, so that it slows no key. Returns whether it succeeded."""
-    run_in_background(partial(_rank_project_at, project.db.target, dataset), progress)
-    return _has_tiers(project, dataset)
+def rank_in_background(project: Project, dataset: Dataset, progress: Progress) -> None:
+    """`ensure_tiers` in another process, so that it slows no key. If that fails, this thread does it."""
+    job = partial(_rank_project_at, project.db.target, dataset)
+    run_in_background(job, progress)
+    with worker_processes():
+        job(progress)
 
 
 def _rank_project_at(target: str, dataset: Dataset, progress: Progress) -> None:
@@ -86,7 +88,7 @@ def redraw_tiers(project: Project, dataset: Dataset) -> None:
 
 def redraw_serving_order(project: Project, dataset: Dataset) -> None:
     """Draw the order of serving again, when a plan is made or removed. Either order is as random."""
-    if dataset.turns > dataset.items and _has_tiers(project, dataset):
+    if dataset.turns > dataset.items and has_tiers(project, dataset):
         order = _by_dialogue(project, dataset) or serving_order(
             rank_column(project.db, dataset.id, "tier"), 0
         )
@@ -128,13 +130,13 @@ def _rank(project: Project, dataset: Dataset, progress: Progress, redraw: bool) 
         note_current_ranks(project, dataset, of_runs)
 
 
-def _has_tiers(project: Project, dataset: Dataset) -> bool:
+def has_tiers(project: Project, dataset: Dataset) -> bool:
     return bool(tiers_between(project.db, dataset.id, range(1)))
 
 
 def _may_draw_tiers(project: Project, dataset: Dataset, redraw: bool) -> bool:
     """Decisions and packs are draws from the tiers as they stand, and so is a plan's sample."""
-    if not _has_tiers(project, dataset):
+    if not has_tiers(project, dataset):
         return True
     if tiers_frozen(project.db, dataset.id):
         return False

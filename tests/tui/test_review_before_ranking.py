@@ -16,13 +16,14 @@ from small_project import calls, item
 from terminal import Terminal
 
 from callaudit.agreement.ordering import order_before_tiers
-from callaudit.audit.project import Project
+from callaudit.audit.project import Project, no_progress
 from callaudit.audit.ranking import orders
 from callaudit.audit.ranking.versions import has_current_ranks
 from callaudit.calls.errors import StorageError
 from callaudit.calls.gold import Gold
+from callaudit.calls.tool import Call
 from callaudit.review import session as sessions
-from callaudit.review.actions import Accept, BringBackSkipped, Next, SetGold, Skip
+from callaudit.review.actions import Accept, Next, SetGold
 from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
 
@@ -94,7 +95,8 @@ def reviewed(db, count, *, ranked_after=None, **options):
         assert session.is_unranked
         for done in range(count):
             if done == ranked_after:
-                session.rank()
+                session.rank_in_background(no_progress)
+                session.follow_ranks()
             session.apply(Accept() if done % 3 else SetGold(Gold(kind="no_call"), confirmed=True))
             session.apply(Next())
     return [made.item for made in stored(db)]
@@ -138,9 +140,11 @@ def test_a_run_of_just_the_reviewed_turns_does_not_choose_their_tiers(cli, order
     assert tiers(cli) == tiers(CommandLine(tmp_path / "copy.db"))
 
 
-def test_its_draws_count_in_the_project_that_they_are_merged_into(cli, order, tmp_path):
-    reviewed(cli.db, 12)
-    owner = CommandLine(tmp_path / "copy.db")
+@pytest.mark.parametrize("name", ["balanced", "random"])
+def test_its_draws_count_in_the_project_that_they_are_merged_into(cli, order, tmp_path, name):
+    reviewed(cli.db, 12, order=name)
+    owner = CommandLine(tmp_path / "owner.db")
+    owner("import", shutil.copy(tmp_path / "hotels.jsonl", tmp_path / "renamed.jsonl"), "--name", "hotels")
     assert owner.json("merge", cli.db)["files"][0]["warnings"] == []
     assert owner.json("gold-errors") == cli.json("gold-errors")
 
@@ -159,28 +163,55 @@ def test_it_is_only_before_any_ranking_and_not_for_the_suspect_order(cli, order)
         assert not unranked(project).is_unranked
 
 
-def test_skipped_turns_come_back_when_asked_for_and_at_the_end(cli, order, tmp_path):
-    for db, others in ((shutil.copy(cli.db, tmp_path / "other.db"), 3), (cli.db, TURNS - 1)):
-        with Project(db) as project:
-            session = unranked(project)
-            for action in (Skip(), Next(), *(Accept(), Next()) * others):
-                session.apply(action)
-            if others == 3:
-                session.apply(BringBackSkipped())
-            assert (session.view() is None) == (others > 3)
-            assert session.queue.count_skipped() == 1 and (others > 3 or session.view().item.id == order[0])
+@pytest.mark.parametrize("name", ["balanced", "random"])
+@pytest.mark.parametrize("ranked", [False, True])
+def test_draws_from_a_part_of_the_dataset_do_not_stand_for_it(cli, order, tmp_path, name, ranked):
+    reviewed(cli.db, 12, order=name, ranked_after=0 if ranked else None)
+    owner = CommandLine(tmp_path / "owner.db")
+    fill(owner, tmp_path / "whole", [item(n) for n in range(100, 200)] + mistyped(TURNS))
+    assert "only a part" in owner("merge", cli.db).err
+    assert {made.selection for made in stored(owner.db)} == {"elsewhere"}
 
 
-async def test_review_goes_on_if_ranking_fails_and_what_needs_it_says_why(cli, order, monkeypatch):
+def test_a_turn_that_was_left_open_comes_back_at_the_end(cli, order):
+    with Project(cli.db) as project:
+        session = unranked(project)
+        session.view()
+        for action in (Next(leave=True), *(Accept(), Next()) * (TURNS - 1)):
+            session.apply(action)
+        assert session.view().item.id == order[0]
+
+
+async def test_the_queue_can_run_out_meanwhile_and_then_offers_what_was_skipped(cli, order, may_rank):
+    reviewed(cli.db, TURNS - 1)
+    async with opened(cli.db) as mei:
+        await mei.press("s")
+        assert "Nothing is left" in mei.screen and UNDER_WAY in mei.screen
+        may_rank.set()
+        await until_shown(mei, "brings back the 1 turn")
+
+
+async def test_review_goes_on_if_ranking_fails_and_says_why(cli, order, monkeypatch):
     def fail(*_):
         raise StorageError("the disk is full")
 
     monkeypatch.setattr(orders, "put_ranks", fail)
     async with opened(cli.db) as mei:
-        await mei.press("b")
-        assert "the disk is full" in mei.screen
-        await mei.press("s", "s")
+        await until_shown(mei, "Ranking failed: the disk is full")
+        await mei.press("s", "b", "s")
+        assert len(mei.app.screen_stack) == 1
     assert len(stored(cli.db)) == 2
+
+
+def test_no_similar_turns_are_offered_until_findings_are_stored(cli, order):
+    with Project(cli.db) as project:
+        session = unranked(project)
+        view = session.view()
+        mended = Gold.of([Call(**call) for call in calls(city="Oslo", days=view.position + 1)])
+        assert session.similar(view, mended) == []
+        session.rank_in_background(no_progress)
+        session.follow_ranks()
+        assert session.similar(view, mended)
 
 
 async def test_turns_have_their_findings_and_are_saved_meanwhile(cli, order, may_rank):
@@ -203,7 +234,7 @@ async def test_the_browser_waits_a_little_with_the_progress_in_view(cli, order, 
         pressing = asyncio.create_task(mei.press("b"))
         await until_shown(mei, "Linting… 25%")
         await pressing
-        assert "still under way" in mei.screen and len(mei.app.screen_stack) == 1
+        assert "needs the ranking" in mei.screen and len(mei.app.screen_stack) == 1
         may_rank.set()
         await until(lambda: not mei.app.session.is_unranked)
         await mei.press("b")

@@ -193,6 +193,10 @@ def finished_pane(
 ) -> PaneContent:
     """The `commands` that come next are for the project's owner, and not for the annotators of a plan."""
     lines: list[Line] = [[], *wrap([safe(progress_in_words(session), "bold")], width - MARGINS), []]
+    if session.is_unranked:
+        lines += wrap(
+            _ranking_note(session, "Any turns that you skipped come back after it."), width - MARGINS
+        )
     if skipped:
         lines.append(keymap.hint(SKIPPED, f"brings back the {counted(skipped, 'turn')} you skipped"))
     lines += [keymap.hint(UNDO, "takes back your last decision"), []]
@@ -279,7 +283,13 @@ def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple
         more = f", with {session.queue.picks_left:,} more to come" if session.queue.picks_left else ""
         yield [], [safe(f"This turn is {how}{more}.", "muted")]
     if session.is_unranked:
-        yield [], [safe("Ranking is under way. You can go on meanwhile.", "muted")]
+        yield [], _ranking_note(session, "You can go on meanwhile.")
+
+
+def _ranking_note(session: ReviewSession, advice: str) -> Line:
+    if session.ranking_error:
+        return [safe(f"Ranking failed: {session.ranking_error}", "bad")]
+    return [safe(f"Ranking is under way. {advice}", "muted")]
 
 
 def _question(question: Question, page: Page) -> Line:

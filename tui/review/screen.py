@@ -106,8 +106,10 @@ class ReviewScreen(ReviewBase):
         self.reload()
 
     def _follow_ranks(self) -> None:
-        self.later(self.session.rank)
-        if self._page and not self._page.view.reveals:  # which would count as a new turn for the gate
+        self.later(self.session.follow_ranks)
+        if self._page is None:
+            self.advance(leave=False)  # to the turns that were skipped
+        elif not self._page.view.reveals:  # which would count as a new turn for the gate
             self.reload()
 
     def _count_when_due(self) -> None:
