@@ -12,7 +12,7 @@ _MOST_SAVED = 2.0
 _EARNED_BY_MATCH = 0.000_1
 _EARNED_BY_CHARACTER = 0.000_000_2
 _LARGEST_PATTERN = 100_000
-_PATTERN_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
+_PATTERN_TOKEN = re.compile(r"\\.|\[(?>\\.|[^\]\\])*+\]?|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
 
 
 class PatternTooCostly(Exception):

@@ -12,17 +12,17 @@ from callaudit.calls.text import printable, spelled
 from callaudit.calls.tool import Call, Tool
 
 NAME = r"(?:[^\W\d]|\$)[\w$.-]{0,200}+"
-SPACED_NAME = rf"/?{NAME}(?:[ /][\w$.&-]{{1,60}}+){{0,12}}+"
+SPACED_NAME = rf"/?{NAME}(?>[ /][\w$.&-]{{1,60}}+){{0,12}}+"
 """ToolACE and RapidAPI name tools `Get All Breeds` or `/v1/breeds`."""
 LIST_MARK = r"(?:\d{1,3}[.)]|[-*•])[ \t]++"
-SEPARATORS = re.compile(rf"(?:[\s,;，；、&+]|->|→|(?i:and|then)\s|{LIST_MARK})*+")
+SEPARATORS = re.compile(rf"(?>[\s,;，；、&+]|->|→|(?i:and|then)\s|{LIST_MARK})*+")
 """What may stand between two calls."""
 
 _HEAD = re.compile(rf"({NAME}) ?(?=\()")
 _SPACED_HEAD = re.compile(rf"({SPACED_NAME})(?=\()")
 _PARENTHESIS = re.compile(r" ?\(")
 _KEYWORD = re.compile(
-    r"""(?P<quoted>"(?:[^"\\]++|\\.)*+"|'[^'\\]*+')\s*+[=:]"""
+    r"""(?P<quoted>"(?>[^"\\]++|\\.)*+"|'[^'\\]*+')\s*+[=:]"""
     r"|(?P<name>[\w$][\w$.-]*+(?:\[\])?)\s*+(?:=(?!=)|(?P<colon>:))"
     r"|(?P<spaced>\w++(?: \w++){1,5})=(?!=)"
 )

@@ -53,7 +53,7 @@ CURLY_QUOTES = "“”‘’„«＂＇"
 _SPREADSHEET_WORDS = {"TRUE": True, "FALSE": False}
 _PLAIN_STRING = re.compile(r"""(['"])[^'"\\]*+\1""")
 _ONE_STRING = re.compile(
-    rf"""[rRuU]?(?:"{{3}}(?:(?!"{{3}}).)*+"{{3,}}|'{{3}}(?:(?!'{{3}}).)*+'{{3}}|{STRING})""", re.DOTALL
+    rf"""[rRuU]?(?:"{{3}}(?>(?!"{{3}}).)*+"{{3,}}|'{{3}}(?>(?!'{{3}}).)*+'{{3}}|{STRING})""", re.DOTALL
 )
 # Leading zeros, a plus sign and underscores mark a code or a phone number, which a number would lose.
 _NUMBER = re.compile(
@@ -73,7 +73,7 @@ _INTEGER = re.compile(r"([-+]?[0-9]{1,300})[Lln]?")
 _FLOAT = re.compile(r"([-+]?(?:[0-9]{1,300}+\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,2})?)[fFdD]?")
 _TYPE_ARGUMENTS = r"\s*+(?:<[\w\s,.?<>\[\]]{0,200}>)?\s*+"
 _SEQUENCE = re.compile(
-    r"(?=\[)|new\s++[\w.]++\s*+(?:\[\s*+\]\s*+)++(?=\{)"
+    r"(?=\[)|new\s++[\w.]++\s*+(?>\[\s*+\]\s*+)++(?=\{)"
     r"|(?:new\s++Array|(?:java\.util\.)?(?:Arrays\.asList|List\.of|Set\.of))\s*+(?=\()"
 )
 _MAP_OF = re.compile(r"(?:java\.util\.)?Map\.of\s*+(?=\()")

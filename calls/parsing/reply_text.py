@@ -67,7 +67,7 @@ _LEADING = re.compile(
     rf"[\s,;\[\]`]*+(?:(?<=```)[a-z_]++\s*+)?(?:{LIST_MARK})?(?:{_CALL_LABEL}\s*+)?[\s\[`]*+"
 )
 _LEFTOVER = re.compile(
-    rf"(?:[\s,;.\[\]`*]|>>>|(?<=```)[a-z_]++|\d{{1,3}}[.)]|[-•]|{_CALL_LABEL}|functools|function)*+"
+    rf"(?>[\s,;.\[\]`*]|>>>|(?<=```)[a-z_]++|\d{{1,3}}[.)]|[-•]|{_CALL_LABEL}|functools|function)*+"
 )
 _AROUND_CALLS = re.compile(r"\A```\s|(?:```[a-z_]*+|>>>|\n\d{1,3}[.)] ?`?)\Z")
 _NAME_SEPARATOR = re.compile(r"[,;\n]")

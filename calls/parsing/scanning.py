@@ -8,7 +8,7 @@ from callaudit.calls.frozen import nested_deeper
 MAX_DEPTH = 64
 MAX_LENGTH = 1_000_000
 
-STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
+STRING = r""""(?>[^"\\]++|\\.)*+"|'(?>[^'\\]++|\\.)*+'|`(?>[^`\\]++|\\.)*+`"""
 _TRIPLE_QUOTED = r'''"""(?:[^\\]|\\.)*?(?:"""|\Z)''' + r"""|'''(?:[^\\]|\\.)*?(?:'''|\Z)"""
 # The comma in `new HashMap<String, Object>()` separates nothing.
 _GENERIC = r"n(?<!\wn)ew [\w.]{1,200}+<[\w\s,.?<>\[\]]{0,200}>"

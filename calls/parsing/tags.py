@@ -14,14 +14,14 @@ from callaudit.calls.text import printable
 from callaudit.calls.tool import Call, Tool
 
 _PREFIX = r"(?:｜\w{1,12}+｜ ?|(?!arg_)\w{1,12}+[:|])?"
-_ATTRIBUTES = r"""(?:\s++[\w-]++\s*+=\s*+(?:"[^"]{0,2000}+"|'[^']{0,2000}+'|[\w.-]++)){0,40}+"""
+_ATTRIBUTES = r"""(?>\s++[\w-]++\s*+=\s*+(?:"[^"]{0,2000}+"|'[^']{0,2000}+'|[\w.-]++)){0,40}+"""
 CALL_ELEMENT = (
     rf"<{_PREFIX}(?:function=|(?:function|invoke|call|tool|(?:tool|function)_(?:call|use))"
     r"""(?:\s++(?:id|index|type)="[^"]{0,80}+")?\s++(?:name|tool)\s*+=)"""
 )
 """The start of an element that names a tool."""
 
-_SPACE = r"(?:\s|\\n)*+"  # GLM also writes a backslash and an n
+_SPACE = r"(?>\s|\\n)*+"  # GLM also writes a backslash and an n
 _TAG = re.compile(
     rf"{_SPACE}<(?P<full>{_PREFIX}(?P<tag>[^\W\d][\w.-]{{0,200}}+)(?::\w{{1,20}}+)?)"
     rf"(?:=(?P<named>[^<>\n]{{1,200}}+)|(?P<attributes>{_ATTRIBUTES}))\s*+(?P<empty>/)?>"
@@ -52,7 +52,7 @@ INPUT_LABEL = (
     r"(?:\*\*)?(?i:(?:action|tool)[ _]input|arguments|parameters|args|input|✿ARGS✿)(?:\*\*)?[:：](?:\*\*)?"
 )
 BEFORE_ARGUMENTS = re.compile(
-    rf"(?:[\s:`*]|\\n|\[ARGS\]|\[CALL_ID\][\w-]*+|(?<=:)\d++|{INPUT_LABEL}|<\|channel\|>\w++"
+    rf"(?>[\s:`*]|\\n|\[ARGS\]|\[CALL_ID\][\w-]*+|(?<=:)\d++|{INPUT_LABEL}|<\|channel\|>\w++"
     r"|<[\w|｜▁:]{0,30}?(?:sep|argument_begin|args|constrain|message|content)(?:[|｜]|:\w++|_invoke\w++\|)?>"
     r"|json|python|code|commentary|analysis)*+"
 )
@@ -61,7 +61,7 @@ BEFORE_ARGUMENTS = re.compile(
 _MARKER = re.compile(rf"\s*+({MARKER})")
 _CALL_ELEMENT = re.compile(CALL_ELEMENT)
 _BEFORE_NAME = re.compile(
-    r"(?:\s|\\n)*+(?:function<[\w|｜▁]{0,20}?sep[|｜]?>|call:|[\w-]*+<\|tool_call:name\|>)?\s*+"
+    r"(?>\s|\\n)*+(?:function<[\w|｜▁]{0,20}?sep[|｜]?>|call:|[\w-]*+<\|tool_call:name\|>)?\s*+"
 )
 _NAME = re.compile(SPACED_NAME)
 _ANY_NAME = re.compile(r"[^<\[{:\n]{1,200}+")

@@ -36,18 +36,18 @@ _POSITIONAL_OR_DECIMAL = re.compile(r"\w\((?!\s*+(?:\w++\s*+=|\)))|\d[.eE]\d")
 _REQUEST_ERROR = re.compile(
     r"(?i:(?:\w{0,30}(?:error|exception)|http)\W++(?:code\W++)?"
     r"(?:[45]\d\d\b|rate.?limit|(?:request )?time[d ]*+out|connection\b))"
-    r"|(?:\w++\.)*+[A-Z]\w{1,40}(?:Error|Exception)[:(]"
+    r"|(?>\w++\.)*+[A-Z]\w{1,40}(?:Error|Exception)[:(]"
 )
 _STRING = re.compile(rf"(?P<raw>\b[rR])?(?<!\\)(?P<string>{STRING})", re.DOTALL)
 _STRING_OR_COMMENT = re.compile(
-    rf"(?<!\\)({STRING})|(?<=[)\]])[ \t]++# (?:(?!\w\()[^\n]){{0,300}}+(?=\n|\Z)", re.DOTALL
+    rf"(?<!\\)({STRING})|(?<=[)\]])[ \t]++# (?>(?!\w\()[^\n]){{0,300}}+(?=\n|\Z)", re.DOTALL
 )
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _CHANGING = frozenset("\\abfnrtvx01234567")
 _KEPT_BY_PROGRAMS = frozenset("'\"/uUN\n")
 _PATH = re.compile(
     r"""\A['"](?:[C-H]:\\[^\\]|[A-Za-z]:\\[^\\n]|\\\\[\w.-]++\\[^\\])"""  # a drive or a server; not 'Q:\nhi'
-    r"""|\A['"][\w -]++(?:\\[\w -]++)++\.[A-Za-z]\w{1,3}['"]\Z"""  # folders, then a file's name
+    r"""|\A['"][\w -]++(?>\\[\w -]++)++\.[A-Za-z]\w{1,3}['"]\Z"""  # folders, then a file's name
     r"|(?<!\\)\\(?:[abfv][a-z]|[1-7]\d)"  # control characters that nobody means before a word
 )
 _NUMBER_LIST = re.compile(r"\[[-+\d\s,.]++\]")

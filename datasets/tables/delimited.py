@@ -105,7 +105,7 @@ def read(path: Path, delimiter: str, context: ReadContext, spans: bool) -> Itera
 
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     separator = re.escape(delimiter)
-    return re.compile(rf'{separator}( *"(?:[^"]|"")*+" *(?={separator}|\Z)|[^{separator}]*)')
+    return re.compile(rf'{separator}( *"(?>[^"]|"")*+" *(?={separator}|\Z)|[^{separator}]*)')
 
 
 def _despite_quotes(text: str, delimiter: str) -> list[str]:
@@ -115,7 +115,7 @@ def _despite_quotes(text: str, delimiter: str) -> list[str]:
         return []
     cells = []
     for raw in _raw_cells(text, delimiter):
-        if quoted := re.fullmatch(r' *"((?:[^"]|"")*+)" *', raw):
+        if quoted := re.fullmatch(r' *"((?>[^"]|"")*+)" *', raw):
             cells.append(quoted[1].replace('""', '"'))
         elif raw.lstrip().startswith('"') and delimiter not in _SELDOM_QUOTED:
             return []
@@ -148,5 +148,5 @@ def cell_of(row: str, delimiter: str, place: int) -> str:
 
 def cells_of(row: str, delimiter: str) -> list[str]:
     """The text of each cell of a row, with its quoting undone."""
-    found = ((raw, re.fullmatch(r'\s*"((?:[^"]|"")*+)"\s*', raw)) for raw in _raw_cells(row, delimiter))
+    found = ((raw, re.fullmatch(r'\s*"((?>[^"]|"")*+)"\s*', raw)) for raw in _raw_cells(row, delimiter))
     return [quoted[1].replace('""', '"') if quoted else raw for raw, quoted in found]

@@ -31,7 +31,7 @@ _NAME = re.compile(
     r"(?=[^a-z ]|[a-z.]++[-_@\dA-Z])"  # passes over plain words far sooner
     r"(?:(?<!\w)'(?P<single>[^'\n]{2,80})'(?!\w)|[\"“‘《「`](?P<quoted>[^\"”’》」`\n]{2,80})[\"”’》」`]"
     r"|(?P<code>\b[A-Za-z][A-Za-z.]*+(?:[_@]|-?\d)[A-Za-z\d_@.-]*(?<![.-]))"
-    r"|(?<=[\w,] )(?P<capital>[A-Z][A-Za-z]++(?: [A-Z][A-Za-z]++)*+)(?!['’][a-rt-z]|[_@\d]|-\d))"
+    r"|(?<=[\w,] )(?P<capital>[A-Z][A-Za-z]++(?> [A-Z][A-Za-z]++)*+)(?!['’][a-rt-z]|[_@\d]|-\d))"
 )
 _MILLIONS = re.compile("thousand|million|billion|[万亿]")
 _BREAK = re.compile(r"[,;:.?!](?: |$)|[,;.?!](?=[^\x00-\x7f])|\b(?:and|but|then)\b|但")
