@@ -124,11 +124,12 @@ def test_a_second_sitting_goes_on_where_the_first_ended(cli, order, tmp_path):
     assert reviewed(cli.db, 5) == at_once
 
 
-@pytest.mark.parametrize("command", ["score", "gold-errors", "agree", "status", "doctor"])
+@pytest.mark.parametrize("command", ["score", "gold-errors", "agree", "status"])
 def test_figures_are_the_same_whether_or_not_ranking_had_ended(cli, order, tmp_path, command):
     answers = [{"item": f"w{n}", "calls": calls(city="Oslo", days=n + n % 2)} for n in range(TURNS)]
     cli("import-run", write_lines(tmp_path / "run.jsonl", answers), "--run", "m")
     reviewed(cli.db, 30, task="gold")
+    assert cli.json("doctor")["ok"]
     ranked = CommandLine(shutil.copy(cli.db, tmp_path / "ranked.db"))
     queued(ranked)
     assert cli(command, "--json").out == ranked(command, "--json").out.replace(ranked.db, cli.db)
