@@ -5,7 +5,6 @@ FOLDERS := agreement audit calls datasets judge llm review store synth tui
 LINKS := build/links/callaudit
 ON_BOTH_ENGINES ?= tests/store tests/audit/test_*.py tests/audit/figures tests/review tests/test_api.py \
 	tests/test_main_job.py tests/audit/models/test_predict_command.py tests/tui/test_adjudication.py
-SLOW_ON_BOTH_ENGINES := tests/store tests/review/test_team_packs.py tests/audit/models/test_predict_command.py
 INSTALLED := .venv/.installed-$(EXTRAS)
 
 # Setup compiles only what starting needs; the rest gets its bytecode on first use.
@@ -34,7 +33,7 @@ test-slow: setup
 # Needs CALLAUDIT_TEST_POSTGRES, the URL of a server; .ci/postgres starts one. ON_BOTH_ENGINES=tests runs all.
 test-postgres: setup
 	$(BIN)/pytest --numprocesses auto --quiet --postgres $(ON_BOTH_ENGINES)
-	$(BIN)/pytest --numprocesses auto --quiet --postgres -m slow $(SLOW_ON_BOTH_ENGINES)
+	$(BIN)/pytest --numprocesses auto --quiet --postgres -m slow $(ON_BOTH_ENGINES)
 
 check: setup links
 	$(BIN)/ruff check .
