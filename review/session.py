@@ -1,6 +1,5 @@
 """The review session. The screens, labels files and the Python API all record through it."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,15 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from callaudit.audit.judging.judges import IMPORTED
-from callaudit.audit.project import Progress, Project
+from callaudit.audit.project import Project
 from callaudit.audit.qualification import stopped_annotators
-from callaudit.audit.ranking.orders import (
-    draws_before_ranking,
-    ensure_ranks,
-    ensure_tiers,
-    has_tiers,
-    rank_in_background,
-)
+from callaudit.audit.ranking.orders import draws_before_ranking, ensure_ranks, ensure_tiers
 from callaudit.calls.decision import Decision, Role
 from callaudit.calls.errors import AuditError
 from callaudit.calls.gold import Gold
@@ -45,6 +38,7 @@ from callaudit.review.actions import (
 from callaudit.review.adjudication import ADJUDICATION, DisputeKind, DisputeQueue, adjudicator_draft_name
 from callaudit.review.blinding import finishes, with_exposure
 from callaudit.review.corrections import carry_offer, similar_turns
+from callaudit.review.first_ranking import FirstRanking
 from callaudit.review.queue import AnnotatorQueue, ServedTurn
 from callaudit.review.recording import DecisionBatch, DecisionRecorder, marks, record
 from callaudit.review.rules import DecisionEntry, ReviewRules
@@ -60,10 +54,6 @@ from callaudit.store.runs import Run, has_imported_verdicts
 if TYPE_CHECKING:
     from callaudit.review.repair.queue import RepairQueue
 
-_PATIENCE_SECONDS = 4
-_SOON_RANKED = 10_000
-"""Up to this many turns, a key that needs the first ranking waits a little for it."""
-_NEEDS_RANKS = "That needs the ranking. Try again once it has ended; you can go on deciding meanwhile."
 _STOPPED = (
     "Thank you. Your answers are saved. Your first few turns were a trial, and some of your answers differ "
     "from those of the study's owner, which often means that the guidelines need a word more. Please get in "
@@ -135,8 +125,7 @@ class ReviewSession:
         self._rules = ReviewRules(dataset, self.task, questions)
         self.is_unranked = False
         """Turns are being served before the dataset has been ranked."""
-        self.ranking_error: str | None = None
-        self._ranking_ended = threading.Event()
+        self.first_ranking = FirstRanking(project, dataset)
         self._started = False
         self._current: ServedTurn | None = None
         self._served: ServedTurn | None = None
@@ -172,7 +161,7 @@ class ReviewSession:
         return self._annotator_queue()
 
     def start_unranked(self) -> None:
-        """Serve turns without waiting for a first ranking, which `rank_in_background` then does.
+        """Serve turns without waiting for a first ranking, which `first_ranking.run` then does.
 
         Meanwhile `balanced` draws from all turns alike, and none has findings until `lint_as_served`.
         """
@@ -186,24 +175,12 @@ class ReviewSession:
             self.queue.lint_as_served()
             self._turn = None
 
-    def rank_in_background(self, progress: Progress) -> None:
-        """Rank while the person works. Call it on a thread of its own, and then `follow_ranks`."""
-        try:
-            rank_in_background(self.project, self.dataset, progress)
-        except AuditError as error:
-            self.ranking_error = str(error)
-        finally:
-            self._ranking_ended.set()
-
     def follow_ranks(self) -> None:
         """Go on by the ranks that `start_unranked` did without, or say why they are not there."""
-        if not self.is_unranked:
-            return
-        self._ranking_ended.wait(_PATIENCE_SECONDS if self.dataset.turns <= _SOON_RANKED else 0)
-        if not has_tiers(self.project, self.dataset):
-            raise AuditError(self.ranking_error or _NEEDS_RANKS)
-        self.queue.follow_ranks()
-        self.is_unranked, self._turn = False, None
+        if self.is_unranked:
+            self.first_ranking.require()
+            self.queue.follow_ranks()
+            self.is_unranked, self._turn = False, None
 
     def _annotator_queue(self) -> AnnotatorQueue:
         return AnnotatorQueue(self.project, self.dataset, self.annotator, self.study, self.order)

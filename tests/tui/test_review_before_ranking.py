@@ -22,7 +22,7 @@ from callaudit.audit.ranking.versions import has_current_ranks
 from callaudit.calls.errors import StorageError
 from callaudit.calls.gold import Gold
 from callaudit.calls.tool import Call
-from callaudit.review import session as sessions
+from callaudit.review import first_ranking
 from callaudit.review.actions import Accept, Next, SetGold
 from callaudit.review.session import ReviewSession
 from callaudit.tui.app import ReviewApp
@@ -95,7 +95,7 @@ def reviewed(db, count, *, ranked_after=None, **options):
         assert session.is_unranked
         for done in range(count):
             if done == ranked_after:
-                session.rank_in_background(no_progress)
+                session.first_ranking.run(no_progress)
                 session.follow_ranks()
             session.apply(Accept() if done % 3 else SetGold(Gold(kind="no_call"), confirmed=True))
             session.apply(Next())
@@ -210,7 +210,7 @@ def test_no_similar_turns_are_offered_until_findings_are_stored(cli, order):
         view = session.view()
         mended = Gold.of([Call(**call) for call in calls(city="Oslo", days=view.position + 1)])
         assert session.similar(view, mended) == []
-        session.rank_in_background(no_progress)
+        session.first_ranking.run(no_progress)
         session.follow_ranks()
         assert session.similar(view, mended)
 
@@ -230,7 +230,7 @@ async def test_turns_have_their_findings_and_are_saved_meanwhile(cli, order, may
 
 
 async def test_the_browser_waits_a_little_with_the_progress_in_view(cli, order, may_rank, monkeypatch):
-    monkeypatch.setattr(sessions, "_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(first_ranking, "_PATIENCE_SECONDS", 1)
     async with opened(cli.db) as mei:
         pressing = asyncio.create_task(mei.press("b"))
         await until_shown(mei, "Linting… 25%")

@@ -287,8 +287,8 @@ def _notes(page: Page, session: ReviewSession, keymap: Keymap) -> Iterator[tuple
 
 
 def _ranking_note(session: ReviewSession, advice: str) -> Line:
-    if session.ranking_error:
-        return [safe(f"Ranking failed: {session.ranking_error}", "bad")]
+    if error := session.first_ranking.error:
+        return [safe(f"Ranking failed: {error}", "bad")]
     return [safe(f"Ranking is under way. {advice}", "muted")]
 
 

@@ -95,7 +95,7 @@ class ReviewScreen(ReviewBase):
         self._under_way, self._since = True, time.monotonic()
         self.app.redraw()
         if self.session.is_unranked:
-            self.app.prepare(self.session.rank_in_background, self._follow_ranks)
+            self.app.prepare(self.session.first_ranking.run, self._follow_ranks)
             self.app.enqueue(self._show_findings)
         self._warm_up_in_a_pause()
         if self.session.role == "annotator" and not self.session.study.planned:
